@@ -1,0 +1,1 @@
+"""Does the new build answer real traffic the way the old one did?"""

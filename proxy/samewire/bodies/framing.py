@@ -1,0 +1,163 @@
+"""A body as it arrives, in pieces of any size -> one text, or the messages of a stream. And back.
+
+Memory is bounded by the limit: a longer body, or a longer message, is kept as its length and digest.
+"""
+
+import codecs
+import hashlib
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from samewire.bodies.compression import Inflater, Undecodable, codings, compress
+from samewire.model.events import Event, Headers, Stream, to_bytes, to_text
+
+BODY_LIMIT = 16 << 20
+MAX_INFLATED = 1 << 30  # past this, even a digest takes too long
+
+_STREAMS: dict[str, Stream] = {
+    "text/event-stream": "events",
+    **dict.fromkeys(("application/x-ndjson", "application/ndjson", "application/jsonl"), "lines"),
+    **dict.fromkeys(("application/stream+json", "application/json-seq"), "lines"),
+}
+_BREAK = {"events": re.compile(rb"(?>\r\n|\n|\r){2}"), "lines": re.compile(rb"\n")}
+_CHARSET = re.compile(r"""(?i)charset\s*=\s*["']?([\w.:-]+)""")
+
+
+class Content(NamedTuple):
+    body: str = ""
+    charset: str = ""
+    digest: str = ""
+    fields: Headers | None = None  # of a server-sent event
+
+    def into(self, event: Event) -> Event:
+        event.body, event.charset, event.digest = self.body, self.charset, self.digest
+        event.headers = event.headers if self.fields is None else self.fields
+        return event
+
+
+def stream_of(head: Event) -> Stream:
+    return _STREAMS.get(head.header("content-type").partition(";")[0].strip().lower(), "")
+
+
+class Collector:
+    """Bytes up to a limit, and past it their digest."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._size = limit, 0
+        self._data = bytearray()
+        self._hash: hashlib._Hash | None = None
+
+    def add(self, data: bytes) -> None:
+        self._size += len(data)
+        if self._size <= self._limit:
+            self._data += data
+            return
+        self._hash = self._hash or hashlib.sha256(self._data)
+        self._hash.update(data)
+        self._data.clear()
+
+    def content(self, media_type: str = "") -> Content:
+        if self._hash:
+            return Content(digest=f"{self._size} bytes, sha256 {self._hash.hexdigest()}")
+        data = bytes(self._data)
+        if named := _CHARSET.search(media_type):
+            try:
+                charset = codecs.lookup(named[1]).name
+                if charset != "utf-8":
+                    return Content(data.decode(charset), charset)
+            except (LookupError, ValueError):
+                pass  # the label is wrong: keep the bytes
+        return Content(to_text(data))
+
+
+class BodyReader:
+    """Reads the body that follows `head`. Raises Undecodable."""
+
+    def __init__(self, head: Event, limit: int = BODY_LIMIT) -> None:
+        self._head = head
+        self._inflaters = [Inflater(coding) for coding in reversed(codings(head.header("content-encoding")))]
+        self._new = partial(Collector, limit)
+        self._collector = self._new()
+        self._held = b""  # line ends that may be the start of a break
+        self._inflated = 0
+
+    def feed(self, data: bytes) -> Iterator[Content]:
+        """The messages that `data` completes."""
+        for piece in self._inflate(data, 0):
+            if not self._head.stream:
+                self._collector.add(piece)
+                continue
+            *whole, rest = _BREAK[self._head.stream].split(self._held + piece)
+            for block in whole:
+                self._collector.add(block)
+                yield from self._message()
+            kept = len(rest.rstrip(b"\r\n"))
+            self._collector.add(rest[:kept])
+            self._held = rest[kept:][-4:]
+
+    def finish(self) -> list[Content]:
+        """The body, or what a stream left unfinished."""
+        for inflater in self._inflaters:
+            inflater.finish()
+        if not self._head.stream:
+            return [self._collector.content(self._head.header("content-type"))]
+        cut = [("cut", "in mid-event")] if self._head.stream == "events" else []
+        return [rest._replace(fields=[*(rest.fields or []), *cut]) for rest in self._message()]
+
+    def _inflate(self, data: bytes, layer: int) -> Iterator[bytes]:
+        if layer == len(self._inflaters):
+            yield data
+        elif data:
+            for piece in self._inflaters[layer].feed(data):
+                self._inflated += len(piece)
+                if self._inflated > MAX_INFLATED:
+                    raise Undecodable("a body opens to more than 1 GB")
+                yield from self._inflate(piece, layer + 1)
+
+    def _message(self) -> Iterator[Content]:
+        content, self._collector = self._collector.content(), self._new()
+        if content.digest:
+            yield content
+        elif self._head.stream == "lines":
+            if line := content.body.strip("\r\x1e "):
+                yield Content(line)
+        else:
+            yield from _server_sent(content.body)
+
+
+def _server_sent(block: str) -> Iterator[Content]:
+    """One event, unless it is a keep-alive: a comment, or empty data with no other field."""
+    data, fields = [], {}
+    for line in re.split(r"\r\n|\n|\r", block.removeprefix("\ufeff")):
+        name, _, value = line.partition(":")
+        if name == "data":
+            data.append(value.removeprefix(" "))
+        elif name in ("event", "id", "retry"):
+            fields["type" if name == "event" else name] = value.removeprefix(" ")
+        elif name:
+            fields["line"] = f"{fields.get('line', '')}\n{line}".lstrip("\n")
+    if fields.get("type") in ("message", ""):
+        del fields["type"]
+    if any(data) or fields:
+        yield Content("\n".join(data), fields=list(fields.items()))
+
+
+def read_body(head: Event, data: bytes, limit: int = BODY_LIMIT) -> list[Content]:
+    """A whole body at once: its one content, or its messages."""
+    reader = BodyReader(head, limit)
+    return [*reader.feed(data), *reader.finish()]
+
+
+def wire_body(event: Event) -> bytes:
+    data = to_bytes(event.body, event.charset)
+    return data and compress(data, event.header("content-encoding"))
+
+
+def wire_message(message: Event, stream: Stream) -> bytes:
+    if stream != "events":
+        return to_bytes(message.body + "\n")
+    names = {"type": "event", "id": "id", "retry": "retry"}
+    lines = [f"{names[name]}: {value}" for name, value in message.headers if name in names]
+    return to_bytes("\n".join([*lines, *(f"data: {line}" for line in message.body.split("\n")), "", ""]))
