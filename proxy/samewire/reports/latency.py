@@ -1,0 +1,39 @@
+"""Which endpoints and tools became slower.
+
+A slowdown has to be both certain and large. Certain: a rank test, which a few stalls cannot sway, corrected for the
+number of labels tested. Large: a busy machine slows whole runs by amounts that a test alone would call certain.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from statistics import NormalDist, median, median_low
+
+from samewire.model.results import Result, Slowdown
+
+MIN_SAMPLES = 5
+MIN_RATIO = 2.0
+MIN_SECONDS = 0.010  # about what a busy scheduler adds to a request, however quick
+FALSE_ALARMS = 0.01  # the chance that noise passes the rank test, for any label of a run
+
+
+def slowdowns(result: Result) -> list[Slowdown]:
+    """The labels that became slower, the worst first. A step counts only if both runs gave the same answer."""
+    timings: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
+    for step in result.steps:
+        if step.outcome == "identical" and step.recorded_seconds is not None and step.live_seconds is not None:
+            timings[step.label].append((step.recorded_seconds, step.live_seconds))
+    tested = {label: pairs for label, pairs in timings.items() if len(pairs) >= MIN_SAMPLES}
+    found = []
+    for label, pairs in tested.items():
+        recorded, live = sorted(old for old, _ in pairs), [new for _, new in pairs]
+        large = median_low(new - max(old * MIN_RATIO, old + MIN_SECONDS) for old, new in pairs) >= 0
+        if large and _chance(recorded, live) < FALSE_ALARMS / len(tested):
+            found.append(Slowdown(label, len(pairs), median(recorded), median(live)))
+    return sorted(found, key=lambda slowdown: slowdown.recorded_seconds - slowdown.live_seconds)
+
+
+def _chance(recorded: list[float], live: list[float]) -> float:
+    """Mann-Whitney's U, one-sided: how likely chance is to rank `live` this far above the sorted `recorded`."""
+    size = len(recorded)
+    wins = sum(bisect_left(recorded, seconds) + bisect_right(recorded, seconds) for seconds in live) / 2
+    return 1 - NormalDist(size * size / 2, size * ((2 * size + 1) / 12) ** 0.5).cdf(wins)
