@@ -1,1 +1,24 @@
-"""Does the new build answer real traffic the way the old one did?"""
+"""Does the new build answer real traffic the way the old one did?
+
+The names in `__all__` are public, and every other name in the package is private. They load on first use, so
+that importing one part of samewire does not import the rest.
+"""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from samewire.api import Diverged, Result, Step, Unverified, diff, replay
+
+__all__ = ["Diverged", "Result", "Step", "Unverified", "diff", "replay"]
+
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'samewire' has no attribute {name!r}")
+        from samewire import api
+
+        return getattr(api, name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

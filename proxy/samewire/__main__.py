@@ -1,0 +1,5 @@
+"""`python -m samewire` is the `samewire` command."""
+
+from samewire.cli import main
+
+main()

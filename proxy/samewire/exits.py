@@ -1,0 +1,80 @@
+"""How a samewire process ends.
+
+Exit 1 means `diverged` and nothing else, so whatever goes wrong here, a signal or a bug included, becomes exit 2
+and one line. The message of an unexpected exception is never shown: it can quote a secret.
+"""
+
+import contextlib
+import io
+import os
+import re
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TextIO
+
+from samewire.model.errors import Unverified
+
+PACKAGE = Path(__file__).parent
+SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
+
+
+class Interrupted(BaseException):
+    """A signal, raised in the main thread so that context managers unwind. `except Exception` lets it pass."""
+
+
+def guarded(work: Callable[[], int]) -> int:
+    """Runs the whole work of a process, and gives its exit code."""
+    caught: list[Interrupted] = []
+    finished = False
+
+    def interrupt(number: int, _frame: object) -> None:
+        if not caught and not finished:  # a second signal must not cut the clean-up short
+            caught.append(Interrupted(f"stopped by {signal.Signals(number).name} before the end"))
+            raise caught[0]
+
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        for name in SIGNALS:
+            number = getattr(signal, name, None)
+            if number and not (name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN):  # nohup
+                signal.signal(number, interrupt)
+        code = work()
+        finished = True
+        if caught:  # Python drops an exception that is raised inside a finalizer
+            raise caught[0]
+        return code
+    except BaseException as error:
+        finished = True
+        message = describe(caught[0] if caught else error)
+        say(message if re.match(r"\S+:[0-9]+:", message) else f"samewire: {message}", sys.stderr)
+        return 2
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, Unverified | Interrupted):
+        return str(error)
+    if isinstance(error, OSError) and error.errno:
+        return (f"{error.filename}: " if error.filename else "") + os.strerror(error.errno)
+    where, frame = "", error.__traceback__
+    while frame:
+        file = Path(frame.tb_frame.f_code.co_filename)
+        if file.is_relative_to(PACKAGE):
+            where = f" at {file.relative_to(PACKAGE.parent)}:{frame.tb_lineno}"
+        frame = frame.tb_next
+    return f"internal error: {type(error).__name__}{where}; please report it"
+
+
+def say(text: str, stream: TextIO | None = None) -> None:
+    """Prints. A reader that has left, such as `head`, does not change the exit code."""
+    stream = stream or sys.stdout
+    try:
+        print(text.removesuffix("\n"), file=stream, flush=True)
+    except OSError as error:
+        with contextlib.suppress(OSError):  # or the flush at exit would fail again
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+            raise
