@@ -31,7 +31,9 @@ def _json(text: str) -> Tree:
 def rpc_messages(event: Event) -> list[dict[str, Any]]:
     """The JSON-RPC messages in a body: one, or several for a batch."""
     tree = _json(event.body) if '"jsonrpc"' in event.body else None
-    return [item for item in (tree if isinstance(tree, list) else [tree]) if isinstance(item, dict) and "jsonrpc" in item]
+    return [
+        item for item in (tree if isinstance(tree, list) else [tree]) if isinstance(item, dict) and "jsonrpc" in item
+    ]
 
 
 def rpc_labels(message: dict[str, Any]) -> list[str]:

@@ -62,9 +62,7 @@ SPELLINGS: dict[str, Spell] = {
     "base64-url-bare": lambda text: base64.urlsafe_b64encode(to_bytes(text)).decode().rstrip("="),
 }
 _FAMILIES = {"json": ("json",), "url": ("url",), "form": ("url", "form"), "html": ("html",), "base64": ("base64",)}
-_CHOICES = {
-    codec: [name for name in SPELLINGS if name.startswith(families)] for codec, families in _FAMILIES.items()
-}
+_CHOICES = {codec: [name for name in SPELLINGS if name.startswith(families)] for codec, families in _FAMILIES.items()}
 
 
 def decode(raw: str, codec: str) -> str:

@@ -21,7 +21,9 @@ _TOKEN = re.compile(
     re.S,
 )
 _ATTRIBUTE = re.compile(r"""([^\s=/"']++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|(\S++)))?""")
-_VOID = frozenset(("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"))
+_VOID = frozenset(
+    ("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr")
+)
 _RAW_END = {name: re.compile(f"(?i)</{name}|\\Z") for name in ("script", "style", "textarea")}
 _SPACE = re.compile(r"[ \t\r\n\f]+")
 
@@ -192,7 +194,9 @@ def html_tree(text: str) -> Page:
     for token, place, attributes in _walk(text):
         if token.kind == "open":
             values = {name: decode(text[start:end], "html") for name, (_, start, end) in attributes.items()}
-            page.append(Piece(place, token.name, values, next((k for k, _, _ in attributes.values() if k[0] != "@"), "")))
+            page.append(
+                Piece(place, token.name, values, next((k for k, _, _ in attributes.values() if k[0] != "@"), ""))
+            )
         elif token.kind == "close":
             page.append(Piece(place, f"/{token.name}", {}, ""))
         else:
