@@ -1,0 +1,87 @@
+"""The values that `added`, `removed` and `becomes` name: a JSON literal, or bare text.
+
+In a string, `{id}`, `{secret}` and `{time}` stand for what differs on every run, so that an accepted change holds on
+the next one.
+"""
+
+import json
+import re
+from decimal import Decimal
+from functools import lru_cache
+
+from samewire.bodies import jsons
+from samewire.bodies.values import ORDER, Tree
+from samewire.model import shapes, tags, times
+
+_PLACEHOLDERS = {"{id}": shapes.ID_PATTERN, "{secret}": tags.PATTERN, "{time}": times.TIME_PATTERN}
+_PLACEHOLDER = re.compile(r"(\{(?:id|secret|time)\})")
+_NUMBER = re.compile(r"[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,6})?")
+
+
+def text_of(value: Tree) -> str | None:
+    """The text of a string or a number."""
+    return value.decode() if isinstance(value, bytes) else value if isinstance(value, str) else None
+
+
+def number_of(value: Tree) -> Decimal | None:
+    """Also of a string, since headers, forms and XML have no other type."""
+    text = text_of(value)
+    return Decimal(text) if text and _NUMBER.fullmatch(text) else None
+
+
+class Literal:
+    def __init__(self, text: str) -> None:
+        if text[0] in "“”‘’„":  # noqa: RUF001
+            raise ValueError('a value starts with a curly quote; use straight ones (")')
+        self._text = text
+        try:
+            self._tree = jsons.tree(text)
+        except ValueError:
+            if text[0] == '"':
+                raise ValueError("a value that starts with a quote must be one JSON string") from None
+            self._tree = text
+
+    def fits(self, value: Tree, *, among_strings: bool) -> bool:
+        """A bare `1` or `true` is also that text, unless the change is one of type."""
+        return _fits(self._tree, value) or (among_strings and self._text[0] != '"' and self._text == value)
+
+
+def split_change(text: str) -> tuple[Literal, Literal]:
+    """`NEW from OLD`. A quoted NEW may itself hold the word."""
+    try:
+        start = json.JSONDecoder(parse_int=str).raw_decode(text)[1]
+    except (ValueError, RecursionError):
+        start = 0
+    word = re.compile(r"(?i)\sfrom\s").search(text, start)
+    if not word:
+        raise ValueError("name both values: 'becomes NEW from OLD'")
+    return Literal(text[: word.start()].strip()), Literal(text[word.end() :].strip())
+
+
+@lru_cache(maxsize=4096)
+def _template(text: str) -> re.Pattern[str]:
+    pieces = _PLACEHOLDER.split(text)
+    return re.compile(
+        "".join(f"(?:{re.escape(p)}|{_PLACEHOLDERS[p]})" if p in _PLACEHOLDERS else re.escape(p) for p in pieces)
+    )
+
+
+def _fits(wanted: Tree, value: Tree) -> bool:
+    if isinstance(wanted, dict) and isinstance(value, dict):
+        rest = {key: member for key, member in value.items() if key != ORDER}
+        for key, member in wanted.items():
+            names = [key] if key in rest else [name for name in rest if _fits(key, name)]
+            name = next((name for name in names if _fits(member, rest[name])), None)
+            if name is None:
+                return False
+            del rest[name]
+        return not rest
+    if isinstance(wanted, list) and isinstance(value, list):
+        return len(wanted) == len(value) and all(map(_fits, wanted, value))
+    if isinstance(wanted, str) and isinstance(value, str):
+        return wanted == value or ("{" in wanted and bool(_template(wanted).fullmatch(value)))
+    if isinstance(value, bytes):
+        if isinstance(wanted, bytes):
+            return wanted == value or (number_of(wanted) is not None and number_of(wanted) == number_of(value))
+        return wanted == "{time}" and times.parse_epoch(value.decode()) is not None
+    return wanted is value
