@@ -1,0 +1,41 @@
+"""Fixtures for every test. The parts that they are made of are in `support/`."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import Project, answer
+
+
+@pytest.fixture(scope="session")
+def home(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A home with mitmproxy's CA already made: making one is slow, and parallel recorders would race to do it."""
+    from mitmproxy.certs import CertStore
+
+    folder = tmp_path_factory.mktemp("home")
+    CertStore.create_store(folder / ".mitmproxy", "mitmproxy", 2048)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def confdir(home: Path) -> Path:
+    return home / ".mitmproxy"
+
+
+@pytest.fixture
+def project(tmp_path: Path, home: Path) -> Project:
+    return Project(tmp_path, home)
+
+
+@pytest.fixture(scope="session")
+def _two_steps(tmp_path_factory: pytest.TempPathFactory, home: Path) -> Path:
+    steps = {"GET /a": answer({"n": 1}), "GET /b": answer({"n": 1})}
+    return Project(tmp_path_factory.mktemp("recorded"), home).record(steps)
+
+
+@pytest.fixture
+def recorded(project: Project, _two_steps: Path) -> Project:
+    """A project whose capture holds `GET /a` and `GET /b`, both answered `{"n": 1}`. Recorded once, then copied."""
+    shutil.copy(_two_steps, project.capture)
+    return project
