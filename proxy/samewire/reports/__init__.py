@@ -6,9 +6,9 @@ invisible characters spelled out. A form's libraries are imported when that form
 
 from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 
 from samewire.model.results import Result
-from samewire.reports.inspection import inspect
 from samewire.reports.latency import slowdowns
 from samewire.reports.terminal import text
 
@@ -20,3 +20,10 @@ def _lazy(module: str) -> Callable[[Result], str]:
 
 
 FORMATS = {name: _lazy(f"as_{name}") for name in ("json", "junit", "html", "markdown")}
+
+
+def inspect(path: Path, step: int | None = None) -> str:
+    """What is in a capture and what replay will need, or one step in full."""
+    from samewire.reports import inspection
+
+    return inspection.render(path, step)

@@ -20,7 +20,8 @@ def slowdowns(result: Result) -> list[Slowdown]:
     """The labels that became slower, the worst first. A step counts only if both runs gave the same answer."""
     timings: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
     for step in result.steps:
-        if step.outcome == "identical" and step.recorded_seconds is not None and step.live_seconds is not None:
+        # An imported log may hold no durations, which read as zero.
+        if step.outcome == "identical" and step.recorded_seconds and step.live_seconds is not None:
             timings[step.label].append((step.recorded_seconds, step.live_seconds))
     tested = {label: pairs for label, pairs in timings.items() if len(pairs) >= MIN_SAMPLES}
     found = []

@@ -12,17 +12,10 @@ def text(result: Result) -> str:
     if result.verdict == "unverified" and not result.steps:
         return visible(wording.verdict(result))
     hidden = len(result.differences) - _DIFFERENCES
-    drifted = [f"{label}  {count:,} of {plural(total, 'step')}" for label, count, total in wording.drifted(result)]
-    slower = [f"{slowdown.label}  {wording.slower(slowdown)}" for slowdown in result.slowdowns]
     blocks = [
         *[describe(result, difference) for difference in result.differences[:_DIFFERENCES]],
         [f"... and {plural(hidden, 'more difference')}; --html and --json hold them all"] * (hidden > 0),
-        _section("Drifted", drifted),
-        _section("Explained", [f"{count:>6,}  {what}" for count, what in wording.explanations(result)]),
-        _section("Rules that forgave nothing", [f"{rule.source}  {rule.text}" for rule in result.unused_rules()]),
-        _section("Slower", slower) + [f"  {caveat}" for caveat in wording.timing_caveats(result) if slower],
-        [f"warning: {warning}" for warning in result.warnings],
-        [line for case, command in wording.next_commands(result) for line in (f"{case}:", f"  {command}")],
+        *findings(result),
         [
             *[f"Trace: {result.trace}"] * bool(result.trace),
             f"Verdict: {wording.verdict(result)}",
@@ -40,6 +33,20 @@ def describe(result: Result, difference: Difference) -> list[str]:
     old, new = wording.excerpts(difference)
     rows = [("recorded", old), ("candidate", new), *wording.notes(result, difference)]
     return ["  ".join(filter(None, head)), *[f"  {name:<11}{value}" for name, value in rows if value]]
+
+
+def findings(result: Result) -> list[list[str]]:
+    """The blocks of lines that follow the differences, not yet made visible. Some are empty."""
+    drifted = [f"{label}  {count:,} of {plural(total, 'step')}" for label, count, total in wording.drifted(result)]
+    slower = [f"{slowdown.label}  {wording.slower(slowdown)}" for slowdown in result.slowdowns]
+    return [
+        _section("Drifted", drifted),
+        _section("Explained", [f"{count:>6,}  {what}" for count, what in wording.explanations(result)]),
+        _section("Rules that forgave nothing", [f"{rule.source}  {rule.text}" for rule in result.unused_rules()]),
+        _section("Slower", slower) + [f"  {caveat}" for caveat in wording.timing_caveats(result) if slower],
+        [f"warning: {warning}" for warning in result.warnings],
+        [line for case, command in wording.next_commands(result) for line in (f"{case}:", f"  {command}")],
+    ]
 
 
 def _section(title: str, rows: list[str]) -> list[str]:

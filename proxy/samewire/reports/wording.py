@@ -4,7 +4,6 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from os.path import commonprefix
 
 from samewire.model.results import Change, Difference, Result, Slowdown
 
@@ -47,10 +46,15 @@ def some(names: Sequence[object], limit: int = 5) -> str:
     return ", ".join(map(str, names[:limit])) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
+def shared(old: Sequence[str], new: Sequence[str]) -> int:
+    """The length of what both begin with."""
+    return next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+
+
 def excerpts(difference: Difference) -> tuple[str, str]:
     """Both values. Long ones keep their type, and are cut around the first point of difference."""
     old, new = difference.recorded, difference.candidate
-    start = len(commonprefix([old, new])) - _LEAD if old != new else 0
+    start = shared(old, new) - _LEAD if old != new else 0
     if start < _LEAD or max(len(old), len(new)) <= _WIDTH:
         start = 0
     kind = f"{old[:12].partition(' ')[0]} ..." if start else ""
