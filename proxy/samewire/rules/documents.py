@@ -25,6 +25,8 @@ _QUOTE_IT = "put the whole text in 'single quotes'"
 _SLIPS = {
     r"^ *\t|:\t": "a tab; YAML takes only spaces",
     r"^(?:<{7}|={7}|>{7})": "a merge conflict is unresolved",
+    r"^```": "a Markdown fence; delete this line",
+    r":\xa0": "a no-break space after the colon; retype it",
     r"^\s*\*": 'a name that starts with * needs quotes, as in "*_ms"',
     r"[“”‘’]": 'curly quotes; use straight ones (")',  # noqa: RUF001
     r'"[^"]*\\': "a backslash in double quotes; use 'single quotes'",
@@ -37,7 +39,7 @@ class _Loader(yaml.BaseLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
         # An alias has no line of its own to report or edit, and a few can stand for billions of nodes.
         if self.check_event(yaml.AliasEvent):
-            problem = "aliases are not read; repeat the rule, or move it to `everywhere`"
+            problem = "samewire reads no aliases; repeat the rule, or move it to 'everywhere'"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.peek_event().start_mark)  # type: ignore[no-untyped-call]
         return super().compose_node(parent, index)
 
@@ -129,7 +131,7 @@ class Document:
         assert mark
         line = (self.text.splitlines()[mark.line :] or [""])[0]
         hint = next((hint for slip, hint in _SLIPS.items() if re.search(slip, line[:1000])), None)
-        fallback = f"not valid YAML: {error.problem}" + "; check the indentation" * ("block" in (error.context or ""))
+        fallback = f"YAML: {error.problem}" + "; check the indentation" * ("block" in (error.context or ""))
         self.mistakes.append((mark.line + 1, mark.column + 1, hint or fallback))
 
 

@@ -5,9 +5,10 @@ They are apart from comparison rules, so that an edit for noise cannot expose a 
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 from samewire.model.errors import Unverified, did_you_mean
 from samewire.model.places import Place, words_of
@@ -37,7 +38,8 @@ def _is_named(glob: str, name: str) -> bool:
     return glob == name or bool((words := words_of(name)) and _spellings(glob).fullmatch(words))
 
 
-class _Line(NamedTuple):
+@dataclass(frozen=True)
+class _Line:
     text: str
     where: Selector
     ruling: Ruling
@@ -47,10 +49,11 @@ class _Line(NamedTuple):
         if where.part == "name":
             return _is_named(where.names[0], name)
         if where.part == "body":  # and all that lies within
-            return any(where.selects(place[:length]) for length in range(1, len(place) + 1))
+            named = self.name == "*" or self.name in place
+            return named and any(where.selects(place[:length]) for length in range(1, len(place) + 1))
         return len(place) > 1 and place[0] == where.part and _is_named(where.names[0], str(place[1]))
 
-    @property
+    @cached_property
     def name(self) -> str:
         keys = [key for _, key in self.where.segments if isinstance(key, str)]
         return (self.where.names or keys or ["*"])[-1]
@@ -61,10 +64,11 @@ class Redaction:
         self.lines = [f"{line.text}: {line.ruling}" for line in lines]
         formats = {line.name: line.ruling for line in lines if line.where.part == "format"}
         self.formats = frozenset(name for name, ruling in formats.items() if ruling == "secret")
-        self._latest_first = [line for line in reversed(lines) if line.where.part != "format"]
-        self.names = [line.name for line in reversed(self._latest_first) if line.ruling == "secret"]
-        self._paths = any(line.where.part == "body" for line in lines)
-        self._cached = lru_cache(1 << 14)(self._decide)
+        self.names = [line.name for line in lines if line.ruling == "secret" and line.where.part != "format"]
+        # Apart, because places are many and paths few, while names are few and globs many.
+        paths = [(order, line) for order, line in enumerate(lines) if line.where.part == "body"]
+        others = [(order, line) for order, line in enumerate(lines) if line.where.part not in ("body", "format")]
+        self._by_path, self._by_name = (lru_cache(1 << 14)(partial(_latest, some)) for some in (paths, others))
 
     @classmethod
     def from_lines(cls, lines: Iterable[str]) -> Self:
@@ -77,11 +81,12 @@ class Redaction:
 
     def verdict(self, place: Place, name: str) -> Ruling:
         if place[:1] != ("body",):
-            return self._cached(place[:2], name)
-        return self._cached(place if self._paths else (), name)
+            return self._by_name(place[:2], name)[1]
+        return max(self._by_name((), name), self._by_path(place, ""))[1]
 
-    def _decide(self, place: Place, name: str) -> Ruling:
-        return next((line.ruling for line in self._latest_first if line.applies(place, name)), "")
+
+def _latest(lines: list[tuple[int, _Line]], place: Place, name: str) -> tuple[int, Ruling]:
+    return next(((order, line.ruling) for order, line in reversed(lines) if line.applies(place, name)), (-1, ""))
 
 
 def _one_of(what: str, choices: Sequence[str], text: str) -> str:
