@@ -43,7 +43,7 @@ def replay_in_mitmdump(options: Any) -> int:
 def announce(result: Result) -> int:
     report = result.report
     if sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
-        headings = rf"(?m)^(?:[0-9]+\.? +)?[A-Z]{{4,}}\b|^(?i:verdict: )?(?i:{result.verdict})\b"
+        headings = r"(?m)^[0-9]+\. [A-Z]+|^Verdict: [a-z-]+"
         report = re.sub(headings, rf"\033[1;{COLOURS[result.verdict]}m\g<0>\033[0m", report)
     say(report)
     return EXIT_CODES[result.verdict]

@@ -84,7 +84,7 @@ def _number(fits: Callable[[float], bool], expected: str) -> Callable[[str], flo
 
 parse_seconds = _number(lambda n: n >= 0, "a number of seconds, such as 2.5")
 parse_timeout = _number(lambda n: n > 0, "a number of seconds above 0")
-parse_factor = _number(lambda n: n > 1, "a factor above 1, such as 3")
+parse_factor = _number(lambda n: n >= 2, "a factor of 2 or more")  # less is within the noise of a busy machine
 
 
 def parse_step(text: str) -> int:

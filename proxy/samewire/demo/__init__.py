@@ -1,0 +1,1 @@
+"""A small shop, and a tour that records it and catches its regressions."""

@@ -1,0 +1,131 @@
+"""A shop with a login, generated ids, timestamps, and a bank that it calls. It keeps its state in memory.
+
+    python -m samewire.demo.shop --port 8000 --bank http://127.0.0.1:9001 --build new
+
+The new build has two regressions, marked below. No answer of the shop shows the second one.
+"""
+
+import argparse
+import http.client
+import json
+import secrets
+import uuid
+from collections.abc import Callable
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+HOST = "127.0.0.1"
+PRICES = {"anvil": 19.99, "rope": 4.5}
+
+Answer = tuple[int, Any]
+App = Callable[[str, list[str], Any, str], Answer]  # method, path segments, JSON body, bearer token
+
+
+class Shop:
+    def __init__(self, bank: str, build: str) -> None:
+        self.bank, self.new = bank, build == "new"
+        self.passwords: dict[str, str] = {}
+        self.sessions: dict[str, str] = {}
+        self.orders: dict[str, dict[str, Any]] = {}
+
+    def __call__(self, method: str, path: list[str], body: Any, token: str) -> Answer:
+        user = self.sessions.get(token)
+        mine = {id: order for id, order in self.orders.items() if order["user"] == user}
+        match method, path:
+            case "GET", ["products"]:
+                return 200, [{"sku": sku, "price": price} for sku, price in PRICES.items()]
+            case "POST", ["users"]:
+                self.passwords.setdefault(body["name"], body["password"])
+                return 201, {"name": body["name"]}
+            case "POST", ["login"]:
+                return self.login(body["name"], body["password"])
+            case _ if not user:
+                return 401, {"error": "log in first"}
+            case "POST", ["orders"]:
+                return 201, self.order(user, body["sku"], body["quantity"])
+            case "GET", ["orders"]:
+                return 200, list(mine.values())
+            case "GET", ["orders", id] if id in mine:
+                total = mine[id]["total"]
+                return 200, mine[id] | {"total": f"{total:.2f}" if self.new else total}  # regression 1
+            case "POST", ["orders", id, "payment"] if id in mine:
+                return 200, self.pay(mine[id])
+        return 404, {"error": "not found"}
+
+    def login(self, name: str, password: str) -> Answer:
+        if self.passwords.get(name) != password:
+            return 401, {"error": "wrong name or password"}
+        token = secrets.token_urlsafe(32)
+        self.sessions[token] = name
+        return 200, {"token": token, "expires_at": _time(timedelta(hours=1))}
+
+    def order(self, user: str, sku: str, quantity: int) -> dict[str, Any]:
+        id, total = str(uuid.uuid4()), round(PRICES[sku] * quantity, 2)
+        self.orders[id] = {"id": id, "user": user, "sku": sku, "total": total, "paid": False, "created_at": _time()}
+        return self.orders[id]
+
+    def pay(self, order: dict[str, Any]) -> dict[str, Any]:
+        cents = int(order["total"] * 100) if self.new else round(order["total"] * 100)  # regression 2
+        charge = call(self.bank, "POST /charges", {"order": order["id"], "cents": cents})
+        order["paid"] = True
+        return {"order": order["id"], "receipt": charge["id"]}
+
+
+def bank(method: str, path: list[str], body: Any, token: str) -> Answer:
+    return 201, {"id": str(uuid.uuid4())}
+
+
+def _time(ahead: timedelta = timedelta()) -> str:
+    return (datetime.now(UTC) + ahead).isoformat(timespec="seconds")
+
+
+def call(url: str, line: str, body: Any = None, token: str = "") -> Any:
+    method, path = line.split()
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    with closing(http.client.HTTPConnection(url.removeprefix("http://"), timeout=30)) as connection:
+        if body is None:
+            connection.request(method, path, headers=headers)
+        else:
+            connection.request(method, path, json.dumps(body).encode(), headers | {"Content-Type": "application/json"})
+        return json.load(connection.getresponse())
+
+
+def server(app: App, port: int = 0) -> ThreadingHTTPServer:
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def handle_json(self) -> None:
+            token = self.headers.get("Authorization", "").removeprefix("Bearer ")
+            try:
+                body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
+                status, value = app(self.command, self.path.strip("/").split("/"), body, token)
+            except (KeyError, TypeError, ValueError):
+                status, value = 400, {"error": "bad request"}
+            data = json.dumps(value).encode()
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(data)))
+            self.end_headers()
+            self.wfile.write(data)
+
+        do_GET = do_POST = handle_json
+
+        def version_string(self) -> str:
+            return "shop"  # the default names the version of Python
+
+        def log_message(self, *_: Any) -> None:
+            pass
+
+    return ThreadingHTTPServer((HOST, port), Handler)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="The shop of `samewire demo`.")
+    parser.add_argument("--port", type=int, required=True)
+    parser.add_argument("--bank", required=True, metavar="URL")
+    parser.add_argument("--build", choices=["old", "new"], default="old")
+    arguments = parser.parse_args()
+    server(Shop(arguments.bank, arguments.build), arguments.port).serve_forever()

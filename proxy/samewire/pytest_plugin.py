@@ -1,0 +1,85 @@
+"""Makes each capture under `.replay-snapshots/` a test.
+
+It has no entry point, so it costs nothing until the root `conftest.py` asks for it and supplies the candidate:
+
+    pytest_plugins = ["samewire.pytest_plugin"]
+
+    @pytest.fixture
+    def samewire_candidate(): ...  # a URL, or a context manager that yields one
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from samewire.model.errors import Diverged, Unverified
+
+FOLDER = ".replay-snapshots"
+SUFFIXES = (".jsonl", ".jsonl.gz")
+
+
+@pytest.fixture
+def samewire_capture(request: pytest.FixtureRequest) -> Path:
+    """The capture under test, for a fixture that picks the candidate's data or the rules by it."""
+    return request.path
+
+
+@pytest.fixture
+def samewire_options() -> Mapping[str, Any]:
+    """Override this to pass keyword arguments to `samewire.replay`, such as `rules`."""
+    return {}
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    config = session.config
+    folder = config.rootpath / FOLDER
+    here = config.invocation_params.dir
+    covered = any(folder.is_relative_to((here / argument).resolve()) for argument in config.args)
+    if not covered and config.args_source is pytest.Config.ArgsSource.TESTPATHS:
+        config.args.append(str(folder))
+        covered = True
+    if covered and not any(path.name.endswith(SUFFIXES) for path in folder.rglob("*")):
+        raise pytest.UsageError(f"samewire: no capture (*.jsonl, *.jsonl.gz) in {folder}")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    """pytest leaves out folders whose names begin with a dot, unless told otherwise."""
+    if collection_path != config.rootpath / FOLDER:
+        return None
+    return any(Path(path).resolve() == collection_path for path in config.getoption("ignore") or ())
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if file_path.name.endswith(SUFFIXES) and file_path.is_relative_to(parent.config.rootpath / FOLDER):
+        return Capture.from_parent(parent, path=file_path)
+    return None
+
+
+class Capture(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        yield Replay.from_parent(self, name="replay", callobj=_replay)
+
+
+class Replay(pytest.Function):
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"replay of {self.path.name}"
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException]) -> Any:  # type: ignore[override]
+        """The report alone. A traceback would say nothing more, and `--showlocals` would print secrets."""
+        if isinstance(excinfo.value, Diverged | Unverified):
+            return str(excinfo.value)
+        return super().repr_failure(excinfo)
+
+
+def _replay(
+    samewire_capture: Path, samewire_candidate: str | AbstractContextManager[str], samewire_options: Mapping[str, Any]
+) -> None:
+    from samewire.api import replay
+
+    here = Path.cwd()
+    capture = samewire_capture.relative_to(here) if samewire_capture.is_relative_to(here) else samewire_capture
+    print(replay(capture, samewire_candidate, **samewire_options))  # warnings and slowdowns show with -rP
