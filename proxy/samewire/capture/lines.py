@@ -12,7 +12,7 @@ import json
 import math
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, get_args
@@ -60,8 +60,8 @@ def escape_line(reason: str) -> bytes:
     return _line({"kind": "escape", "reason": reason})
 
 
-def footer_line(events: int, filtered: int = 0) -> bytes:
-    return _line({"kind": "footer", "events": events, "filtered": filtered})
+def footer_line(events: int, filtered: int = 0, escapes: Mapping[str, int] | None = None) -> bytes:
+    return _line({"kind": "footer", "events": events, "filtered": filtered, "escapes": escapes or {}})
 
 
 def event_line(event: Redacted) -> bytes:
@@ -103,7 +103,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("base64", "format", "machine", "reason"), (str,)),
     **dict.fromkeys(("version", "events", "filtered"), (int,)),
     **dict.fromkeys(("features", "redaction"), (list,)),
-    "trace": (dict,),
+    **dict.fromkeys(("trace", "escapes"), (dict,)),
 }
 _VALID: dict[str, Callable[[Any], bool]] = {
     "kind": {*get_args(Kind), "header", "escape", "footer"}.__contains__,
@@ -111,6 +111,7 @@ _VALID: dict[str, Callable[[Any], bool]] = {
     "stream": get_args(Stream).__contains__,
     "unsent": ("", "skipped", "blocked").__contains__,
     "headers": _is_pairs,
+    "escapes": lambda counts: all(type(count) is int for count in counts.values()),
     "charset": lambda name: not name or _is_charset(name),
     **dict.fromkeys(("time", "started"), _is_time),
     **dict.fromkeys(("lacks", "features", "redaction"), _is_texts),

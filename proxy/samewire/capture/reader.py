@@ -53,6 +53,7 @@ class Reader:
         digest = hashlib.sha256()
         requested: set[int] = set()
         offset = highest = filtered = events = number = 0
+        noted: dict[str, int] = {}  # this run's reasons, each with its index in `escapes`
         running = False  # between a header and its footer
 
         def escape(reason: str) -> None:
@@ -68,15 +69,21 @@ class Reader:
                     headers.append(lines.header_of(record))
                     if running:
                         escape("a run has no footer: the recorder did not stop cleanly")
-                    running, offset, events = True, highest, 0
+                    running, offset, events, noted = True, highest, 0, {}
                     continue
                 kind = lines.checked(record)["kind"]
                 if not running:
                     raise Malformed("only a header may follow a footer")
                 if kind == "escape":
+                    noted[record["reason"]] = len(escapes)
                     escape(" ".join(record["reason"].split()))
                     continue
                 if kind == "footer":
+                    for reason, count in record.get("escapes", {}).items():
+                        if reason not in noted:
+                            escape(" ".join(reason.split()))
+                        elif count > 1:
+                            escapes[noted[reason]] = f"{count} times: {escapes[noted[reason]]}"
                     if record["events"] != events:
                         escape(f"the footer counts {record['events']} events, but the run has {events}")
                     running, filtered = False, filtered + record.get("filtered", 0)
