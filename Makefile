@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(abspath $(VENV))/bin
 READY = $(VENV)/.ready
+MCP_VENV ?= .venv-mcp
 
 # The pre-publish gate. For your own service: make gate BASELINE=FILE TARGET=URL START=COMMAND RULES=FILE DEPENDENCY=
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
@@ -15,13 +16,13 @@ DEPENDENCY ?= 127.0.0.1:$(BANK_PORT)=http://127.0.0.1:8733
 BUILD ?= old
 export BASELINE TARGET START DEPENDENCY RULES
 
-.PHONY: demo test lint format gate baseline install clean
+.PHONY: demo test lint format gate baseline bench install clean
 
 demo: $(READY)
 	@"$(BIN)/samewire" demo
 
-test: $(READY)
-	"$(BIN)/pytest" -n 2 $(ARGS)
+test: $(READY) $(MCP_VENV)/.ready
+	MCP_PYTHON="$(abspath $(MCP_VENV))/bin/python" "$(BIN)/pytest" -n 2 $(ARGS)
 
 lint: $(READY)
 	"$(BIN)/ruff" check
@@ -40,6 +41,10 @@ gate: $(READY)
 baseline: $(READY)
 	"$(BIN)/python" -m samewire.demo.tour "$$BASELINE"
 
+# Needs nginx and wrk. One measure: make bench ARGS=replay
+bench: $(READY)
+	"$(BIN)/python" -m benchmarks $(ARGS)
+
 install: $(READY)
 
 # uv is only faster. Without bytecode, which uv leaves out unless asked, mitmdump takes three times as long to start.
@@ -54,5 +59,15 @@ $(READY): pyproject.toml
 	fi
 	@touch "$@"
 
+# The MCP peers of the tests cannot share an environment with mitmproxy 11: they need another h11.
+$(MCP_VENV)/.ready: tests/peers/requirements.txt
+	@if command -v uv >/dev/null; then \
+		uv venv -q --allow-existing --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')" "$(MCP_VENV)" && \
+		uv pip install -q --python "$(MCP_VENV)/bin/python" --compile-bytecode -r "$<"; \
+	else \
+		$(PYTHON) -m venv "$(MCP_VENV)" && "$(MCP_VENV)/bin/python" -m pip install -q --disable-pip-version-check -r "$<"; \
+	fi
+	@touch "$@"
+
 clean:
-	rm -rf .venv .venv3.* dist samewire-demo .*_cache
+	rm -rf .venv .venv-mcp .venv3.* dist samewire-demo .*_cache

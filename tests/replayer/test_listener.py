@@ -87,7 +87,8 @@ def test_a_stream_is_served_message_by_message(bench, error):
     assert next(pieces) == b"id: 1\ndata: a\n\n"
     call.answer([Event("end", 1, 0, "peer", error=error)])
     if error:
-        pytest.raises(httpx.RemoteProtocolError, list, pieces)
+        with pytest.raises(httpx.RemoteProtocolError):
+            list(pieces)
     else:
         assert list(pieces) == []
 
@@ -125,7 +126,8 @@ def test_leaving_sends_what_was_answered_and_drops_the_rest(bench):
     bench.listeners.__exit__()
     assert answered.result().text == "late"
     assert isinstance(held.exception(), httpx.TransportError)
-    pytest.raises(ConnectionRefusedError, bench.raw, bench.fixed, b"")
+    with pytest.raises(ConnectionRefusedError):
+        bench.raw(bench.fixed, b"")
 
 
 def test_a_busy_port_is_named(bench):

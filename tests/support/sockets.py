@@ -40,7 +40,7 @@ EVENT_STREAM = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-
 
 
 @contextmanager
-def scripted(script: Callable[[Peer], object], tls: ssl.SSLContext | None = None) -> Iterator[str]:
+def scripted(script: Callable[[Peer], object], tls: ssl.SSLContext | None = None, port: int = 0) -> Iterator[str]:
     """Run `script` for each connection, and yield the URL."""
 
     class Handler(Peer):
@@ -49,14 +49,14 @@ def scripted(script: Callable[[Peer], object], tls: ssl.SSLContext | None = None
                 script(self)
 
     class Server(socketserver.ThreadingTCPServer):
-        daemon_threads = True
+        daemon_threads = allow_reuse_address = True
         request_queue_size = 64
 
         def get_request(self) -> tuple[socket.socket, object]:
             sock, address = super().get_request()
             return tls.wrap_socket(sock, server_side=True) if tls else sock, address
 
-    with Server(("127.0.0.1", 0), Handler) as server:
+    with Server(("127.0.0.1", port), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_address[1]}"

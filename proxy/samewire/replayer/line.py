@@ -8,6 +8,7 @@ candidate waits.
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 import h11
@@ -112,16 +113,18 @@ class Line:
         except Undecodable as error:
             yield self._end(str(error))
         except h11.ProtocolError:  # its message quotes the traffic
-            if not self._channel.established:
-                yield self._end(UNREACHED)
-            else:
-                yield self._end(NOT_HTTP if data else CUT_SHORT if self.head else NO_ANSWER)
+            if self._reader and self.head and self.head.stream:
+                with suppress(Undecodable):
+                    yield from map(self._message, self._reader.finish())
+            lost = CUT_SHORT if self.head else NO_ANSWER if self._channel.established else UNREACHED
+            yield self._end(NOT_HTTP if data else lost)
 
     def _parse(self) -> Iterator[Event]:
         while (part := self._parser.next_event()) is not h11.NEED_DATA:
             if type(part) is h11.Response:
                 head = self._begin(part)
-                head.stream = stream_of(head) if has_body(self._request.method, head.status) else ""
+                if has_body(self._request.method, head.status) and head.header("content-length") != "0":
+                    head.stream = stream_of(head)
                 self._reader = BodyReader(head)
                 if head.stream:
                     yield head

@@ -28,7 +28,7 @@ from samewire.settings import Dependency
 if TYPE_CHECKING:
     from samewire.replayer.certificates import Certificates
 
-_ABSOLUTE = re.compile(r"(?i)(https?://[^/?#]*)/?(.*)")
+_ABSOLUTE = re.compile(r"(?i)(https?)://([^/?#]*)/?(.*)")
 _TLS_HANDSHAKE = b"\x16"
 _SILENCE = 3.0  # a tunnel that stays silent this long awaits a greeting, so it is not HTTP
 
@@ -139,7 +139,7 @@ class _Visit:
     """One connection from the candidate."""
 
     def __init__(self, owner: Listeners, dependency: Dependency, sock: socket.socket, address: tuple[str, int]) -> None:
-        self._owner, self._socket, self._client = owner, sock, f"{address[0]}:{address[1]}"
+        self._owner, self._socket, self._client = owner, sock, address[0]
         self._fixed = bool(dependency.url)
         self._server = split_origin(dependency.url) if self._fixed else ("http", dependency.host, dependency.port)
         self._name = dependency.host  # for the certificate
@@ -228,15 +228,16 @@ class _Visit:
     def _request(self, head: h11.Request) -> Event:
         request = self._event(head.method.decode(), head.target.decode())
         request.headers = headers_of(head)
+        scheme, _, host = request.origin.partition("://")
         if absolute := _ABSOLUTE.fullmatch(request.target):
-            request.target = f"/{absolute[2]}"
-            if not self._fixed:
-                request.origin = join_origin(*split_origin(absolute[1]))
-        elif not self._fixed and request.method != "CONNECT" and (named := request.header("host")):
-            request.origin = join_origin(*split_origin(f"{self._server[0]}://{named}"))
+            request.target = f"/{absolute[3]}"
+            scheme, host = (scheme, host) if self._fixed else absolute.group(1, 2)
+        if not request.header("host"):
+            request.headers.insert(0, ("Host", host))
         if self._fixed:  # as mitmproxy's reverse mode did when the call was recorded
-            host = request.origin.partition("://")[2]
             request.headers = [(name, host if name.lower() == "host" else value) for name, value in request.headers]
+        else:
+            request.origin = join_origin(*split_origin(f"{scheme}://{request.header('host')}"))
         return request
 
     def _answer(self, request: Event, *, chunked: bool, last: bool) -> bool:
