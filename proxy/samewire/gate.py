@@ -9,6 +9,8 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from samewire import runs
@@ -37,7 +39,7 @@ def replay_in_mitmdump(options: Any) -> int:
     except Unverified as error:
         runs.abandon({name: getattr(options, f"replay_{name}") for name in ("capture", "rules", *REPORTS)}, error)
         raise
-    return replay(settings)
+    return replay(replace(settings, confdir=Path(options.confdir).expanduser()))
 
 
 def announce(result: Result) -> int:

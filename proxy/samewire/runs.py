@@ -21,7 +21,7 @@ from samewire.model.results import EXIT_CODES, Result, Step
 from samewire.rules import Rules, load_rules
 from samewire.settings import REPORTS, DiffSettings, ReplaySettings, build, declared
 
-NOT_REPEATED = {"capture", "trace", "until", "log_format", "fail_on_unused_rules", "fail_on_slowdown", *REPORTS}
+NOT_REPEATED = {"capture", "trace", "until", "confdir", "log_format", "fail_on_unused_rules", *REPORTS}
 CREDENTIAL = re.compile(
     r"""(?ix) ( ://[^/\s:@]*: ) [^/\s]+ (?=@)
     | ( (?:secret|token|passw|key)[\w-]*= | --[\w-]*(?:secret|token|passw|key)[\w-]*\s+ ) (?!["']?\$)
@@ -116,10 +116,9 @@ def _write(path: Path, text: str, settings: DiffSettings) -> None:
     try:
         if any(other and _same(path, other) for other in others) or _is_capture(path):
             raise Unverified(f"{path}: a report would replace this capture, trace or rule file")
-        if path.is_file() or not path.exists() or path.is_dir():
-            path.parent.mkdir(parents=True, exist_ok=True)
-        elif not text:  # a pipe has nothing stale in it, and its reader would take a close for the end
+        if not text and path.is_fifo():  # it holds nothing stale, and its reader would take a close for the end
             return
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", errors="backslashreplace")
     except OSError as error:
         raise Unverified(f"{path}: cannot write the report: {error.strerror}") from None

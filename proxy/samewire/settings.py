@@ -195,7 +195,7 @@ def declared(kind: type[S]) -> Iterator[Setting]:
 
 def build(kind: type[S], given: Mapping[str, Any], environ: Mapping[str, str], *, options: bool = False) -> S:
     """Settings from text by field name, or else from variables. `options` says how an error spells the name."""
-    values = {}
+    values: dict[str, Any] = {}
     for setting in declared(kind):
         name, text = kind.prefix + setting.name if options else setting.flag, given.get(setting.name)
         if not text and setting.variable and (text := environ.get(setting.variable)):
@@ -208,7 +208,7 @@ def build(kind: type[S], given: Mapping[str, Any], environ: Mapping[str, str], *
             )
         except ValueError as error:
             raise Unverified(f"{name} must be {error}") from None
-    return kind(**values)  # type: ignore[return-value]  # mypy widens a union bound
+    return kind(**values)
 
 
 def add_options(loader: Any, kind: type[S]) -> None:

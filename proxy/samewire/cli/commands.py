@@ -1,12 +1,13 @@
 """The commands: each reads its arguments, calls one part of samewire, and prints what that returns."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from samewire.cli.flags import FILE, Judging, flags, settings_of
+from samewire.cli.flags import FILE, F, Judging, flags, settings_of
 from samewire.exits import say
 from samewire.model.errors import Unverified
 from samewire.settings import DiffSettings, RecordSettings, ReplaySettings
@@ -16,7 +17,7 @@ rules_flag = click.option(
 )
 
 
-def out_flag(help: str) -> Any:
+def out_flag(help: str) -> Callable[[F], F]:
     return click.option("--out", type=FILE, required=True, metavar="FILE", help=help)
 
 

@@ -1,0 +1,52 @@
+import json
+import re
+import sys
+from datetime import datetime, timedelta
+from email.utils import format_datetime, parsedate_to_datetime
+from pathlib import Path
+
+from support import free_port
+
+ROOT = Path(__file__).parents[2]
+YEAR = timedelta(days=400, hours=7)
+
+
+def test_the_demo_verifies_one_build_and_catches_both_regressions_of_the_other(project):
+    ran = project.samewire("demo")
+    assert ran.code == 0, ran.output
+    assert re.findall(r"(?m)^Verdict: (\w+)", ran.stdout) == ["verified", "diverged"]
+    assert re.findall(r"(?m)^[0-9]+\. [A-Z]+ .*  (\$\S+)", ran.stdout) == ["$.total", "$.cents"]
+    assert (project.folder / "samewire-demo/new.html").is_file()
+
+
+def gate(project, *variables):
+    ports = [f"PORT={free_port()}", f"BANK_PORT={free_port()}", "ARGS=--set replay_settle=0.2"]
+    variables = [f"VENV={sys.prefix}", *ports, *variables]
+    # -o: the environment that runs these tests is ready, however it was made.
+    return project.run("make", "-C", ROOT, "-o", f"{sys.prefix}/.ready", "gate", *variables, env={"TZ": "XXX-13:45"})
+
+
+def a_year_older(line):
+    """Ageing the capture is the same as replaying it next year, and needs no false clock."""
+    line = re.sub(r"\d{4}-\d\d-\d\dT[\d:+]+", lambda t: (datetime.fromisoformat(t[0]) - YEAR).isoformat(), line)
+    line = re.sub(
+        r"\w{3}, \d\d \w{3} [\d :]+GMT", lambda t: format_datetime(parsedate_to_datetime(t[0]) - YEAR, True), line
+    )
+    fields = json.loads(line)
+    return json.dumps(
+        fields | {key: fields[key] - YEAR.total_seconds() for key in ("time", "started") if key in fields}
+    )
+
+
+def test_the_baseline_verifies_next_year_in_another_time_zone_and_on_other_ports(project):
+    (baseline,) = (ROOT / ".replay-snapshots").glob("baseline-*.jsonl")
+    aged = project.write("aged.jsonl", "".join(f"{a_year_older(line)}\n" for line in baseline.read_text().splitlines()))
+    ran = gate(project, f"BASELINE={aged}")
+    assert ran.code == 0, ran.output
+    assert "Verdict: verified" in ran.stdout
+
+
+def test_the_gate_fails_and_names_what_drifted(project):
+    ran = gate(project, "BUILD=new")
+    assert ran.code != 0
+    assert re.search(r"Drifted:\n(  .*\n)*  POST /orders/\{id\}/payment", ran.stdout), ran.output

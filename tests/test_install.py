@@ -1,0 +1,31 @@
+"""Both kinds of install work outside the checkout, with only the dependencies that they declare."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.install
+@pytest.mark.parametrize("kind", ["wheel", "git"])
+def test_an_installed_samewire_runs_the_demo_and_has_its_rules_and_addons(project, kind):
+    venv = project.folder / "venv"
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    pip, source = [venv / "bin/pip", "-q"], f"git+{ROOT.as_uri()}"
+    if kind == "wheel":
+        subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", project.folder, ROOT], check=True)
+        (source,) = project.folder.glob("*.whl")
+    subprocess.run([*pip, "install", source], check=True)
+    project.env["PATH"] = f"{venv / 'bin'}{os.pathsep}{os.defpath}"
+
+    demo = project.samewire("demo")
+    assert demo.code == 0, demo.output
+    assert project.samewire("check", project.write("rules.yaml", "include: [mcp]\n")).code == 0
+    addon = Path(project.samewire("addons", "replay").stdout.strip())
+    assert addon.is_relative_to(venv)
+    assert (addon.parents[1] / "py.typed").is_file()
+    assert "no capture" in project.run("mitmdump", "-n", "-s", addon).stderr
