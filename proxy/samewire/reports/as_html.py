@@ -71,7 +71,7 @@ def marked(recorded: str, candidate: str) -> tuple[Pieces, Pieces]:
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     if max(len(old), len(new)) > _MAX_ALIGNED:
         old, new = ["".join(old)], ["".join(new)]
-    edits = SequenceMatcher(str.isspace, old, new).get_opcodes()
+    edits = SequenceMatcher(None, old, new).get_opcodes()
     return (
         [before, *[("".join(old[start:end]), kind != "equal") for kind, start, end, _, _ in edits], after],
         [before, *[("".join(new[start:end]), kind != "equal") for kind, _, _, start, end in edits], after],

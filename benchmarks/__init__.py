@@ -1,0 +1,1 @@
+"""samewire beside stock mitmdump, on nginx. Run `make bench`, or `python -m benchmarks --help`."""

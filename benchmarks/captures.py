@@ -1,0 +1,88 @@
+"""Captures and flow files of any length, made from one real answer of nginx.
+
+Recording 100,000 steps would take longer than all the measures together. These pass through the same vault and writer,
+and each is checked by being replayed.
+"""
+
+import re
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from datetime import datetime
+from email.utils import formatdate
+from http.client import HTTPConnection
+from itertools import count
+from pathlib import Path
+
+from mitmproxy import connection, http, io
+
+from benchmarks.rig import HOST, Rig
+from samewire.capture import Header, Writer
+from samewire.model.events import Event, Headers
+from samewire.model.shapes import UUID
+from samewire.protocols import label_of
+from samewire.rules import load_redaction
+from samewire.vault import Vault
+
+Exchange = tuple[Event, Event]
+
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}[+-][\d:]{5}")
+_AGO = 3600  # seconds
+
+
+class Script:
+    """Exchanges as they would have been recorded an hour ago, a millisecond apart."""
+
+    def __init__(self, bench: Rig) -> None:
+        self._bench, self._numbers, self._began = bench, count(1), time.time() - _AGO
+
+    def fetch(self, path: str) -> tuple[Headers, str]:
+        with closing(HTTPConnection(HOST, self._bench.port)) as client:
+            client.request("GET", path)
+            answer = client.getresponse()
+            assert answer.status == 200, path
+            return answer.getheaders(), answer.read().decode()
+
+    def exchange(self, target: str, headers: Headers, body: str, token: str = "") -> Exchange:
+        number = next(self._numbers)
+        now, origin = self._began + number / 1000, self._bench.url
+        sent = [("Host", origin.removeprefix("http://")), ("Accept", "*/*"), ("User-Agent", "benchmark")]
+        sent += [("Authorization", f"Bearer {token}")] * bool(token)
+        request = Event("request", number, now, "peer", "", f"{HOST}:50000", origin, "HTTP/1.1", "GET", target)
+        request.headers = sent
+        headers = [(name, formatdate(now, usegmt=True) if name == "Date" else value) for name, value in headers]
+        body = _TIME.sub(datetime.fromtimestamp(int(now)).astimezone().isoformat(), body)
+        return request, Event("response", number, now + 0.0005, "daemon", status=200, headers=headers, body=body)
+
+    def steps(self, path: str, steps: int) -> Iterator[Exchange]:
+        """Each step's target holds an id from the answer before it, so each has a value to carry."""
+        headers, model = self.fetch(path)
+        target = path
+        for _ in range(steps):
+            body = UUID.sub(lambda _: str(uuid.uuid4()), model)
+            yield self.exchange(target, headers, body)
+            target = f"{path}?after={next(UUID.finditer(body))[0]}"
+
+
+def write_capture(path: Path, exchanges: Iterable[Exchange]) -> Path:
+    redaction = load_redaction([])
+    vault = Vault(redaction, {})
+    with Writer(path, Header(redaction.lines, started=time.time() - _AGO)) as writer:
+        for request, response in exchanges:
+            redacted = vault.redact(request)
+            redacted.label = label_of(redacted)
+            writer.write(redacted)
+            writer.write(vault.redact(response))
+    return path
+
+
+def write_flows(path: Path, exchanges: Iterable[Exchange]) -> Path:
+    with path.open("wb") as file:
+        for request, response in exchanges:
+            client = connection.Client(peername=(HOST, 50000), sockname=(HOST, 50001), timestamp_start=request.time)
+            flow = http.HTTPFlow(client, connection.Server(address=None))
+            flow.request = http.Request.make("GET", request.origin + request.target, b"", dict(request.headers))
+            flow.response = http.Response.make(200, response.body, dict(response.headers))
+            io.FlowWriter(file).add(flow)
+    return path

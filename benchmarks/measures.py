@@ -1,0 +1,109 @@
+"""Whole processes, as a user runs them: samewire beside stock mitmdump, and beside itself at ten times the steps."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.captures import Script, write_capture, write_flows
+from benchmarks.rig import HOST, Rig, Row, Timed, free_port
+from benchmarks.site import KINDS
+from samewire.capture import Reader
+from samewire.shipped import PRESETS
+
+
+def _load(bench: Rig, port: int, kind: str) -> tuple[int, float]:
+    """How many requests were answered, and how many a second."""
+    output = bench.run(
+        "wrk", "-t1", "-c32", f"-d{bench.sized(3)}s", "--timeout=30", f"http://{HOST}:{port}/{kind}"
+    ).output
+    figures = re.search(r"(?s)(\d+) requests in.*Requests/sec: *([\d.]+)", output)
+    if not figures or figures[1] == "0" or "Non-2xx" in output or "Socket errors" in output:
+        sys.exit(f"requests failed under load:\n{output}")
+    return int(figures[1]), float(figures[2])
+
+
+def _recording(bench: Rig, kind: str, rounds: int = 0, least: float = 0) -> Row:
+    def bare() -> float:
+        port = free_port()
+        with bench.serving(port, "mitmdump", "-q", "--mode", f"reverse:{bench.url}", "--listen-host", HOST, "-p", port):
+            return _load(bench, port, kind)[1]
+
+    def ours() -> float:
+        port, capture = free_port(), bench.folder / "recorded.jsonl"
+        capture.unlink(missing_ok=True)
+        flags = ["--upstream", bench.url, "--listen", f"{HOST}:{port}", "--capture", capture]
+        with bench.serving(port, "samewire", "record", *flags):
+            answered, rate = _load(bench, port, kind)
+        reader = Reader(capture)
+        if sum(event.kind == "response" for event in reader) < answered or reader.escapes:
+            sys.exit(f"the capture lacks some of the {answered} answers: {reader.escapes}")
+        return rate
+
+    stock, recorded = bench.alternate(bare, ours, rounds=rounds)
+    detail = f"{recorded:,.0f} against {stock:,.0f} requests a second"
+    return Row(f"Recording {KINDS[kind]}, against bare mitmdump", recorded / stock, detail, least)
+
+
+def _capture(bench: Rig, kind: str, steps: int) -> Path:
+    path = bench.folder / f"{kind}-{steps}.jsonl"
+    return path if path.exists() else write_capture(path, Script(bench).steps(f"/{kind}", steps))
+
+
+def _replay(bench: Rig, capture: Path) -> Timed:
+    return bench.run("samewire", "replay", capture, "--target", bench.url, "--trace", capture.with_suffix(".trace"))
+
+
+def _replaying(bench: Rig, kind: str, steps: int, rounds: int = 0, least: float = 0) -> Row:
+    capture = _capture(bench, kind, steps)
+    flows = write_flows(capture.with_suffix(".flows"), Script(bench).steps(f"/{kind}", steps))
+    stock, ours = bench.alternate(
+        lambda: bench.run("mitmdump", "-q", "-n", "-C", flows).seconds,
+        lambda: _replay(bench, capture).seconds,
+        rounds=rounds,
+    )
+    detail = f"{steps:,} steps in {ours:.2f} s against {stock:.2f} s"
+    return Row(f"Replay of {KINDS[kind]}, against mitmdump -C", stock / ours, detail, least)
+
+
+def record(bench: Rig) -> Iterator[Row]:
+    yield _recording(bench, "small", least=0.7)
+
+
+def replay(bench: Rig) -> Iterator[Row]:
+    yield _replaying(bench, "small", bench.sized(3000), least=3)
+
+
+def long(bench: Rig) -> Iterator[Row]:
+    steps = bench.sized(3000)
+    few, many = _capture(bench, "small", steps), _capture(bench, "small", 10 * steps)
+    before, run, after = _replay(bench, few), _replay(bench, many), _replay(bench, few)
+    seconds = (before.seconds + after.seconds) / 2
+    detail = f"{10 * steps:,} steps in {run.seconds:.2f} s against {seconds:.2f} s"
+    yield Row("Replay of 10 times the steps: time", run.seconds / seconds, detail, most=12)
+    detail = f"against {after.megabytes:.0f} MB"
+    yield Row("Replay of 10 times the steps: peak memory", run.megabytes, detail, most=200, unit=" MB")
+
+
+def diff(bench: Rig) -> Iterator[Row]:
+    steps = bench.sized(100_000)
+    capture = _capture(bench, "small", steps)
+    live, offline = _replay(bench, capture), bench.run("samewire", "diff", capture, capture.with_suffix(".trace"))
+    detail = f"{steps:,} steps in {offline.seconds:.2f} s against {live.seconds:.2f} s"
+    yield Row("diff, against the time of its replay", offline.seconds / live.seconds, detail, most=1)
+
+
+def start(bench: Rig) -> Iterator[Row]:
+    commands = [("mitmdump", "--version"), ("samewire", "--help"), ("samewire", "check", PRESETS / "default.yaml")]
+    sides = [lambda words=words: bench.run(*words).seconds for words in commands]
+    bench.alternate(*sides, rounds=1)  # writes bytecode
+    stock, *ours = bench.alternate(*sides)
+    for words, seconds in zip(commands[1:], ours, strict=True):
+        detail = f"{seconds:.2f} s against {stock:.2f} s"
+        yield Row(f"samewire {words[1]}, against mitmdump --version", seconds / stock, detail, most=0.3)
+
+
+def large(bench: Rig) -> Iterator[Row]:
+    for kind in ("large", "page"):
+        yield _recording(bench, kind, rounds=1)
+        yield _replaying(bench, kind, bench.sized(200), rounds=1)
