@@ -8,10 +8,11 @@ import asyncio
 import os
 import signal
 import sys
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from mitmproxy import connection, ctx, http, tcp
+from mitmproxy import connection, ctx, http, tcp, tls
 from mitmproxy.addonmanager import Loader
 from mitmproxy.net.http.http1 import expected_http_body_size
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
@@ -36,6 +37,7 @@ class Recorder:
         self._given = settings
         self._recording: Recording | None = None
         self._open: dict[str, dict[str, Exchange]] = {}  # by connection, then by flow
+        self._refusals: deque[str | None] = deque(maxlen=64)  # the latest reasons why a connection was not made
         self._tending: asyncio.Task[None] | None = None
 
     def load(self, loader: Loader) -> None:
@@ -120,7 +122,7 @@ class Recorder:
             if _client_left(flow) or (exchange.awaits_request and not flow.request.stream):
                 exchange.ended()
             else:
-                exchange.failed(reached=flow.server_conn.timestamp_start is not None)
+                exchange.failed(reached=not flow.error or flow.error.msg not in self._refusals)
             self._forget_if_over(flow, exchange)
 
     def websocket_message(self, flow: http.HTTPFlow) -> None:
@@ -137,8 +139,12 @@ class Recorder:
         self._sweep(client.id)  # a client that leaves does not always fire `error`
 
     def server_connect_error(self, data: ServerConnectionHookData) -> None:
+        self._refusals.append(data.server.error)
         # mitmproxy would repeat this failure for as long as an HTTP/2 client stays, even once the daemon is back.
         data.server.error = None
+
+    def tls_failed_server(self, data: tls.TlsData) -> None:
+        self._refusals.append(data.conn.error)
 
     def tcp_start(self, flow: tcp.TCPFlow) -> None:
         if self._recording:

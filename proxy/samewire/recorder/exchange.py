@@ -79,10 +79,9 @@ class Exchange:
             list(self._upload.feed(request.raw_content))
         if self._upload:
             self._upload.finish()[0].into(event)
-        if not (host := event.header("host")):  # HTTP/2 has an authority instead, and HTTP/1.0 may have neither
+        if not event.header("host"):  # HTTP/2 has an authority instead, and HTTP/1.0 may have neither
             host = request.authority or url.hostport(request.scheme, request.host, request.port)
             event.headers.insert(0, ("Host", host))
-        event.origin = origin_of(request.scheme, host)
         event.method, event.target, event.protocol = to_text(request.data.method), request.path, request.http_version
         event.client = self._flow.client_conn.peername[0].removeprefix("::ffff:")
         for each in (event, *self._held):
@@ -104,7 +103,8 @@ class Exchange:
         self._messages(self._download.feed(data))
 
     async def response_buffered(self, data: bytes) -> None:
-        if len(data) > SLOW_TO_OPEN and self._download and self._answer and self._answer.header("content-encoding"):
+        head = self._answer
+        if len(data) > SLOW_TO_OPEN and self._download and head and head.header("content-encoding") and not head.stream:
             # Only the reader is touched in the thread: a body that is no stream yields no messages.
             opened = asyncio.create_task(asyncio.to_thread(list, self._download.feed(data)))
             await asyncio.wait([opened])
@@ -218,8 +218,8 @@ class Exchange:
             self._number = journal.exchanges + 1
         plain.exchange = self._number
         event = recording.vault.redact(plain)
-        if first:
-            event.label = label_of(event)
+        if first:  # both quote the request, so they are made from what is left of it
+            event.label, event.origin = label_of(event), origin_of(self._flow.request.scheme, event.header("host"))
         if not journal.append(event_line(event)):
             return self.lose("")  # the journal has noted why
         if first:  # it goes to the disk with its answer, or with the next tick

@@ -4,6 +4,7 @@ What mitmproxy says about a connection, or with an exception, never reaches its 
 is logged by us, cut where quoting can begin, and once a minute at most.
 """
 
+import asyncio
 import logging
 import re
 import time
@@ -29,7 +30,8 @@ class Muffler(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         if not record.exc_info and not hasattr(record, "client") and record.name != "mitmproxy.master":
             return True
-        if record.levelno >= logging.WARNING:
+        stopping = record.exc_info and record.exc_info[0] is asyncio.CancelledError  # Python 3.11 logs each connection
+        if record.levelno >= logging.WARNING and not stopping:
             self._say(harmless(record))
         return False
 

@@ -21,6 +21,7 @@ from samewire.settings import RecordSettings
 from samewire.vault import Vault, supplied_secrets
 
 TICK = 0.25  # seconds
+LISTED = 20  # secrets in the summary
 
 
 class Recording:
@@ -73,8 +74,12 @@ class Recording:
         self.log.info(f"stopped recording to {self._path}", **self._counts())
         for reason, times in self.journal.escapes.items():
             self.log.warning(f"the capture is best-effort: {reason}", times=times)
-        for need in self.vault.needs():
-            self.log.info(f"replay may need {need.variable}: {need.where} of {need.label} was never issued")
+        if needs := self.vault.needs():
+            self.log.info("clients used secrets that the daemon never issued; replay sends stand-ins, unless you set:")
+        for need in needs[:LISTED]:
+            self.log.info(f"  {need.variable} for {need.where} of {need.label}")
+        if len(needs) > LISTED:
+            self.log.info(f"  and {len(needs) - LISTED} more: see `samewire inspect {self._path}`")
 
     def warn_once(self, message: str) -> None:
         if message not in self._warned:
