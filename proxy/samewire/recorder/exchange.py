@@ -198,6 +198,8 @@ class Exchange:
     def _messages(self, contents: Iterable[Content]) -> None:
         for content in contents:
             self._write(content.into(self._event("message")))
+            if self.over:  # one compressed piece can hold millions more
+                return
 
     def _write(self, plain: Event) -> None:
         recording, first = self._recording, plain.kind == "request"
