@@ -150,6 +150,13 @@ def read_body(head: Event, data: bytes, limit: int = BODY_LIMIT) -> list[Content
     return [*reader.feed(data), *reader.finish()]
 
 
+def digest_of(event: Event) -> str:
+    """What would stand for its body if that were over the limit."""
+    collector = Collector(-1)
+    collector.add(to_bytes(event.body, event.charset))
+    return collector.content().digest
+
+
 def wire_body(event: Event) -> bytes:
     data = to_bytes(event.body, event.charset)
     return data and compress(data, event.header("content-encoding"))

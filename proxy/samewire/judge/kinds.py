@@ -1,0 +1,84 @@
+"""Small integer ids, which bind only by a `carry` rule.
+
+A 7 is an order's id only where an order's id stands: after `orders/` in a path, in a field named for an order, or where
+a rule says so. Each kind has its own bindings.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from samewire.judge.bindings import Bindings
+from samewire.model.places import Place, words_of
+
+_ENVELOPES = frozenset(("body", "query", "data", "result", "item", "value", "object", "node", "edge", "text", "content",
+                        "variable", "argument", "param", "entry", "row", "element", "filter", "where"))  # fmt: skip
+_ID_WORDS = frozenset(("id", "pk", "number", "exact", "in"))
+_IN_TEXT = re.compile(
+    r"(?<![\w-])(?:([A-Za-z][\w-]{0,60}+)(?:/|\(\s*(?:id|pk): *\"?| #)|([A-Za-z]\w{0,60}+)(?:: *\"?|=))(\d{1,18})(?![\w-]|\.\d)"
+)
+
+
+@lru_cache(maxsize=1024)
+def singular(word: str) -> str:
+    word = re.sub(r"(?<=..)ies\Z", "y", word.lower())
+    return re.sub(r"(?:(?<=ss)|(?<=x)|(?<=ch)|(?<=sh)|(?<=tus))es\Z|(?<![su])s\Z", "", word)
+
+
+@lru_cache(maxsize=1024)
+def _noun(name: str) -> tuple[str, bool]:
+    """What a name is about, and whether it says that it is an id: `parentOrderIds` is an order's."""
+    words = [singular(word) for word in words_of(name).split("_")]
+    nouns = words.copy()
+    while nouns and nouns[-1] in _ID_WORDS:
+        nouns.pop()
+    return nouns[-1] if nouns else "", len(nouns) < len(words)
+
+
+def kind_named(text: str) -> str:
+    return _noun(text)[0] or text.lower()
+
+
+def topic_of(label: str) -> str:
+    """What a step is about: `order` for `GET /orders/{id}`, `tool create_order` and `graphql GetOrder`."""
+    segments = [segment for segment in label.rpartition(" ")[2].split("/") if segment and segment != "{id}"]
+    return _noun(segments[-1])[0] if segments else ""
+
+
+def kind_at(place: Place, topic: str) -> str:
+    """The kind of id that a field is named for. A bare `id` is its parent's, or else the step's."""
+    names = [key for key in place[1:] if isinstance(key, str) and key not in ("#segment", "#text", "*")]
+    if not names:
+        return ""
+    noun, says_id = _noun(names[-1])
+    if noun or not says_id:
+        return noun
+    parents = (_noun(name)[0] for name in reversed(names[:-1]))
+    return next((parent for parent in parents if parent and parent not in _ENVELOPES), topic)
+
+
+class Kinds:
+    def __init__(self, bindings: Bindings) -> None:
+        self._bindings = bindings
+
+    @staticmethod
+    def key(kind: str, value: str) -> str:
+        return f"{kind}\0{value}"
+
+    def pair(self, kind: str, old: str, new: str) -> bool:
+        return self._bindings.pair(self.key(kind, old), self.key(kind, new))
+
+    def live(self, kind: str, value: str) -> str | None:
+        bound = self._bindings.forward.get(self.key(kind, value))
+        return bound and bound.partition("\0")[2]
+
+    @staticmethod
+    def in_text(text: str) -> Iterator[tuple[tuple[int, int], str]]:
+        """Numbers that their context names: `/orders/7`, `order_id: 7`, `order #7`, `cancelOrder(id: 7)`."""
+        for found in _IN_TEXT.finditer(text):
+            yield found.span(3), _noun(found[1] or found[2])[0]
+
+    def with_live_ids(self, text: str) -> str:
+        for (start, end), kind in reversed(list(self.in_text(text))):
+            text = text[:start] + (self.live(kind, text[start:end]) or text[start:end]) + text[end:]
+        return text

@@ -1,0 +1,14 @@
+"""What a replay was told, as far as it bears on the verdict. A trace keeps it in its header."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Terms:
+    capture: str  # its digest
+    target: str  # the candidate's origin
+    origin: str  # the recorded origin that it stands for
+    listeners: dict[str, str] = field(default_factory=dict)  # a dependency's origin -> the one that replay listens at
+    supplied: list[str] = field(default_factory=list)  # the ids of the secrets that were not stand-ins
+    until: int = 0
+    pace: float = 0.0
