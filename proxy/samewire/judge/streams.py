@@ -123,7 +123,7 @@ class Stream:
     def _settled(self, old: Message, new: Message, found: list[Mismatch]) -> None:
         self.compared += 1
         self._examiner.memory.clock.streamed(old.event, new.event)
-        if old.answers:
+        if old.answers or new.answers:
             old.question.refused = is_refusal(old.event), is_refusal(new.event)
         if found:
             self._examiner.owe_by_name(old.event, old.question)

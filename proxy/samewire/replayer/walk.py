@@ -16,6 +16,7 @@ from samewire.model.results import Step
 from samewire.model.times import parse_time
 from samewire.replayer.client import Client, Line
 from samewire.replayer.desk import Desk
+from samewire.replayer.jar import Jar
 from samewire.replayer.pump import Pump
 from samewire.settings import ReplaySettings
 from samewire.vault import Vault
@@ -55,6 +56,7 @@ class Walk:
         self._judge, self._survey, self._vault, self._settings = judge, survey, vault, settings
         self._client, self._pump, self._desk, self._finished = client, pump, desk, finished
         self._flights: dict[int, Flight] = {}
+        self._jar = Jar()
         self._recorded_start = self._recorded_now = 0.0
         self._live_start = self._live_now = time.monotonic()
 
@@ -94,7 +96,7 @@ class Walk:
         elif live.unsent:
             self._finished(self._judge.steps[self._judge.begun - 1])
         else:
-            request = self._vault.fill(live)
+            request = self._vault.fill(self._jar.added_to(live) if "cookies" in live.lacks else live)
             self._desk.step_sent()
             self._flights[event.exchange] = Flight(
                 self._judge.steps[self._judge.begun - 1], request, self._client.send(request)
@@ -176,7 +178,10 @@ class Walk:
         flight.behind -= live.kind == "message"
         if like and like.digest and like.kind == live.kind and not live.digest and not live.stream:
             live.body, live.digest = "", digest_of(live)  # the recorder's limit was lower than ours
-        self._desk.hand_in(self._vault.redact(live, like))
+        redacted = self._vault.redact(live, like)
+        if "cookies" in flight.request.lacks:
+            self._jar.keep(redacted, flight.request.path)
+        self._desk.hand_in(redacted)
         return True
 
     def _drain(self, flight: Flight, quiet: float, enough: Callable[[], bool]) -> None:

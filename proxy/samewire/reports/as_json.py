@@ -15,7 +15,7 @@ def render(result: Result) -> str:
         "target": result.target,
         "trace": result.trace,
         "total": len(result.steps),
-        **result.counts(),
+        **{str(outcome): count for outcome, count in result.counts().items()},
         "steps": [
             {
                 "step": step.number,

@@ -22,7 +22,7 @@ def render(result: Result) -> str:
     ]
     tail = [_fenced(_within(block, _SECTION)) for block in terminal.findings(result) if block]
     spent = len("\n\n".join(head + tail).encode()) + 200  # and the line that says what was left out
-    body = []
+    body: list[str] = []
     for difference in result.differences:
         text = _difference(result, difference)
         spent += len(text.encode()) + 2

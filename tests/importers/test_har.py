@@ -1,0 +1,125 @@
+import base64
+import copy
+import gzip
+import json
+import random
+
+import pytest
+
+from samewire.model.errors import Unverified
+
+JSON = {"content-type": "application/json"}
+
+
+def pairs(headers):
+    return [{"name": name, "value": value} for name, value in headers.items()]
+
+
+def entry(url="https://shop.test/a", second=0, sent=(), headers=JSON, status=200, content=None, post=None, **more):
+    request = {"method": "POST" if post else "GET", "url": url, "httpVersion": "h2", "headers": pairs(dict(sent))}
+    return {
+        "startedDateTime": f"2025-03-01T10:00:{second:06.3f}+01:00",
+        "request": request | ({"postData": post} if post else {}),
+        "response": {"status": status, "headers": pairs(headers), "content": content or {"text": "{}"}},
+        "timings": {"blocked": -1, "send": 1, "wait": 20, "receive": 1},
+    } | more
+
+
+def har(*entries):
+    return {"log": {"version": "1.2", "entries": list(entries)}}
+
+
+@pytest.mark.parametrize("saved", [lambda data: b"\xef\xbb\xbf" + data, gzip.compress])
+def test_a_byte_order_mark_or_gzip_reads_the_same(imported, saved):
+    assert imported(saved(json.dumps(har(entry()), indent=2).encode())).requests[0].label == "GET /a"
+
+
+def test_pseudo_headers_become_one_host(imported):
+    sent = {":authority": "shop.test", ":path": "/a", "accept": "*/*"}
+    (request,) = imported(har(entry("https://shop.test:443/a?b=%20#c", sent=sent))).requests
+    assert request.headers == [("Host", "shop.test"), ("accept", "*/*")]
+    assert (request.origin, request.target, request.protocol) == ("https://shop.test", "/a?b=%20", "HTTP/2.0")
+
+
+def test_entries_are_ordered_by_time_and_only_a_long_wait_overlaps(imported):
+    poll = entry("http://s/poll", 1, timings={"wait": 5000})
+    events = imported(har(entry("http://s/c", 2), entry("http://s/b", 0.01), poll, entry("http://s/a", 0))).events
+    assert [event.target or event.exchange for event in events] == ["/a", 1, "/b", 2, "/poll", "/c", 4, 3]
+
+
+def test_bodies_are_taken_as_decompressed_and_decoded(imported):
+    packed = entry(headers={"content-encoding": "br"}, content={"text": "/wBh", "encoding": "base64"})
+    latin = entry(headers={"content-type": "text/plain; charset=latin-1"}, content={"text": "café"})
+    cached = entry(status=304, content={"text": "from the cache"})
+    bodies = [(event.body, event.charset) for event in imported(har(packed, latin, cached)).responses]
+    assert bodies == [("\udcff\0a", ""), ("café", "iso8859-1"), ("", "")]
+
+
+def test_params_stand_in_for_text(imported):
+    params = pairs({"q": "a b&c", "password": "hunter2hunter2"})
+    form = entry(post={"mimeType": "application/x-www-form-urlencoded", "params": params})
+    parts = entry(post={"mimeType": "multipart/form-data; boundary=X", "params": params})
+    capture = imported(har(form, parts))
+    assert capture.requests[0].body.startswith("q=a+b%26c&password=<REDACTED:")
+    assert capture.requests[1].body.startswith('--X\r\nContent-Disposition: form-data; name="q"\r\n\r\na b&c\r\n--X')
+    assert "hunter2" not in capture.text
+
+
+def test_what_never_reached_a_server_is_left_out_and_counted(imported):
+    never = [entry("data:,x"), entry(_fromCache="memory"), entry(status=0), entry(status=-1)]
+    capture = imported(har(entry(), *never))
+    assert len(capture.requests) == 1 and not capture.escapes
+    assert capture.told.count("Left out: ") == 3 and "failed or were blocked (2)" in capture.told
+
+
+def test_what_the_file_lacks_is_marked_and_told(imported):
+    capture = imported(har(entry(content={"size": 90}), entry(headers={"content-length": "0"}, content={"size": 0})))
+    assert [event.lacks for event in capture.responses] == [["body", "cookies"], ["cookies"]]
+    assert "Not compared: bodies" in capture.told and "Not compared: cookies" in capture.told
+
+
+def test_a_request_without_its_body_is_an_escape(imported):
+    capture = imported(har(entry(), entry(sent={"content-length": "9000"}, post={"mimeType": "image/png"})))
+    assert len(capture.requests) == 1 and "entry 2" in capture.escapes[0] and "best-effort" in capture.told
+
+
+def test_streams_become_messages(imported):
+    frames = [
+        ("send", 1, '{"token": "s3cr3t-t0ken"}'),
+        ("receive", 9, ""),
+        ("receive", 2, base64.b64encode(b"\xff").decode()),
+    ]
+    messages = [{"type": kind, "opcode": code, "data": data, "time": 1740819601} for kind, code, data in frames]
+    socket = entry("wss://shop.test/live", status=101, _webSocketMessages=messages)
+    events = entry(second=5, headers={"content-type": "text/event-stream"}, content={"text": "data: a\n\ndata: b\n\n"})
+    capture = imported(har(socket, events))
+    found = [(event.sender, event.binary, event.body[:1]) for event in capture.events if event.kind == "message"]
+    assert found == [("peer", False, "{"), ("daemon", True, "\udcff"), ("daemon", False, "a"), ("daemon", False, "b")]
+    assert "s3cr3t" not in capture.text
+
+
+def test_a_value_that_proves_secret_later_is_tagged_from_the_start(imported):
+    value = "3f1c9a52-7b0e-4d6a-9c38-5e2f8a41b7d0"
+    issued, used = (
+        entry(content={"text": f'{{"id": "{value}"}}'}),
+        entry(second=1, sent={"authorization": f"Bearer {value}"}),
+    )
+    capture = imported(har(issued, used))
+    assert value not in capture.text and "SAMEWIRE_SECRET" not in capture.told
+
+
+def test_a_damaged_entry_is_refused_without_quoting_it(imported):
+    sound = har(entry(sent={"a": "b"}, post={"mimeType": "text/plain", "text": "x"}))
+    rng = random.Random(1)
+    for _ in range(80):
+        node = damaged = copy.deepcopy(sound)
+        while True:
+            key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+            if not isinstance(node[key], dict | list) or rng.random() < 0.1:
+                break
+            node = node[key]
+        node[key] = rng.choice([None, "hunter2", -1, 1e308, float("nan"), [], {}, [[]], True, "\udcff"])
+        try:
+            imported(damaged)
+        except Unverified as error:
+            assert "hunter2" not in str(error) and "\n" not in str(error) and "/source" in str(error)
