@@ -45,8 +45,10 @@ def diff(
         fresh = recorded and recorded.exchange == live.exchange and judge.is_open(live.exchange)
         if recorded and fresh and live.sender == "peer" == recorded.sender and recorded.kind != "end":
             wanted, recorded = judge.prepare(recorded, live.time), None
-            if _sent(wanted) != _sent(live) and not study:
-                raise Unverified(f"{trace}:{live.line}: these rules would have sent another request; replay again")
+            if _sent(wanted) != _sent(live):
+                if not study:
+                    raise Unverified(f"{trace}:{live.line}: these rules would have sent another request; replay again")
+                study.stale[live.exchange] = wanted.method or live.method
         judge.feed(live)
     for _, event in zip(range(found.events - judge.walked), recorded_events, strict=False):
         judge.expect(event)

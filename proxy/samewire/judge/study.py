@@ -19,5 +19,6 @@ class Observation(NamedTuple):
 class Study:
     survey: Survey | None = None
     observations: list[Observation] = field(default_factory=list)  # every difference, ungrouped
+    stale: dict[int, str] = field(default_factory=dict)  # exchanges that these rules would send otherwise: the method
     # By label and general place: whether all the ids that the daemon first gave there were equal on both sides.
     steady: dict[tuple[str, Place], bool] = field(default_factory=dict)

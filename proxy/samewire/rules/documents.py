@@ -154,12 +154,13 @@ def entries(document: Document) -> Iterator[Entry]:
             yield from (Entry(heading, selector, value) for selector, value in pairs)
 
 
-def gather(documents: Iterable[Document]) -> list[Document]:
-    """The files in the order in which they apply, each once and after what it includes."""
+def gather(documents: Iterable[Document], unsaved: Document | None = None) -> list[Document]:
+    """The files in the order in which they apply, each once and after what it includes. `unsaved` stands for its file."""
     done: dict[Path, Document] = {}
 
     def visit(document: Document, chain: tuple[Path, ...]) -> None:
         chain = (*chain, document.path.resolve())
+        document = unsaved if unsaved and unsaved.path.resolve() == chain[-1] else document
         for node in (node for key, value in document.sections if is_include(key) for node in document.items(value)):
             path = document.parse(node, lambda name: _included(name, document.path))
             if path and (path.resolve() in chain or len(chain) > _MAX_INCLUDES):

@@ -18,8 +18,8 @@ def load_rules(files: Sequence[Path]) -> Rules:
     return rules_of([Document(Path(file)) for file in files])
 
 
-def rules_of(given: Sequence[Document]) -> Rules:
-    documents, order = gather([Document(PRESETS / "default.yaml"), *given]), count()
+def rules_of(given: Sequence[Document], unsaved: Document | None = None) -> Rules:
+    documents, order = gather([Document(PRESETS / "default.yaml"), *given], unsaved), count()
     rules = [rule for document in documents for rule in _rules(document, order)]
     refuse_mistakes(documents)
     return Rules(rules)
