@@ -60,5 +60,4 @@ def test_a_failure_or_a_signal_during_import_exits_2(project, source):
 
 def test_options_can_be_listed_without_a_replay(project):
     ran = project.run(*MITMDUMP, "--options")
-    assert ran.code == 0
-    assert "replay_capture:" in ran.stdout or "replay_" not in ran.output  # mitmproxy 11 lists no script's options
+    assert (ran.code, ran.stderr) == (0, "")

@@ -40,8 +40,8 @@ def replay(
     def judge(capture: Path, rules: Rules) -> Result:
         if not settings.target and not start:
             raise Unverified("no target: give --target, the option replay_target or SAMEWIRE_TARGET")
-        if settings.trace and any(_same(settings.trace, path) for path in (capture, *settings.rules)):
-            raise Unverified(f"{settings.trace}: the trace would replace one of the inputs")
+        if settings.trace:
+            settings.trace.parent.mkdir(parents=True, exist_ok=True)
         result = replayer.replay(
             capture, settings.target, rules, settings, environ=environ, at=at, progress=progress, start=start
         )

@@ -225,8 +225,13 @@ def from_options(options: Any, kind: type[S], environ: Mapping[str, str]) -> S:
     try:
         options.process_deferred()
     except Exception as error:
-        culprit = next((name for name in names.values() if re.search(rf"\b{name}\b", str(error))), "an option")
-        raise Unverified(f"{culprit} is given twice, or has the wrong type (text, or true or false)") from None
+        switches = [name for name in names.values() if options.default(name) is False and name in options.deferred]
+        culprit = next(
+            (name for name in names.values() if re.search(rf"\b{name}\b", str(error))), " or ".join(switches)
+        )
+        raise Unverified(
+            f"{culprit or 'an option'} is given twice, or has the wrong type (text, or true or false)"
+        ) from None
     for name in options.deferred:  # other tools' keys from config.yaml wait here too
         if name.replace("-", "_").startswith((kind.prefix, "samewire")):
             raise Unverified(f"unknown option '{name}'{did_you_mean(name, names.values())}")

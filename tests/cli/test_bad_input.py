@@ -22,7 +22,7 @@ def assert_refused(ran, *words):
 
 def newer(text):
     header, rest = text.split("\n", 1)
-    return json.dumps(json.loads(header) | {"samewire": 999}) + "\n" + rest
+    return json.dumps(json.loads(header) | {"version": 999}) + "\n" + rest
 
 
 @pytest.mark.parametrize(

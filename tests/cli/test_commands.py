@@ -128,3 +128,9 @@ def test_version_schema_addons_and_completion_answer(project):
     assert Path(project.samewire("addons", "replay").stdout.strip()).is_file()
     env = {"_SAMEWIRE_COMPLETE": "bash_complete", "COMP_WORDS": "samewire replay x --tar", "COMP_CWORD": "3"}
     assert project.samewire(env=env) == (0, "plain,--target\n", "")
+
+
+def test_a_daemon_that_was_on_another_port_in_a_second_recording_is_the_same_origin(recorded):
+    recorded.record({"GET /c": SAME})
+    assert recorded.replay(SAME, flags=["--json", "r.json"]).code == 0
+    assert recorded.json("r.json")["identical"] == 3

@@ -23,11 +23,12 @@ _parse = json.JSONDecoder().decode
 
 
 class Reader:
-    """Iterating yields the events. `headers`, `escapes`, `filtered` and `digest` are set by a full pass."""
+    """Iterating yields the events. The attributes after `path` are set by a full pass."""
 
     def __init__(self, path: Path) -> None:
         self.path = Path(path)
         self.headers: list[Header] = []
+        self.origins: list[set[str]] = []  # of the steps of each run
         self.escapes: list[str] = []
         self.filtered = 0
         self.digest = ""
@@ -49,6 +50,7 @@ class Reader:
     def __iter__(self) -> Iterator[Redacted]:
         self.header  # noqa: B018 - refuses a foreign file
         headers: list[Header] = []
+        origins: list[set[str]] = []
         escapes: list[str] = []
         digest = hashlib.sha256()
         requested: set[int] = set()
@@ -67,6 +69,7 @@ class Reader:
             try:
                 if isinstance(record, dict) and record.get("kind") == "header":
                     headers.append(lines.header_of(record))
+                    origins.append(set())
                     if running:
                         escape("a run has no footer: the recorder did not stop cleanly")
                     running, offset, events, noted = True, highest, 0, {}
@@ -97,6 +100,8 @@ class Reader:
             highest = max(highest, event.exchange)
             if kind == "request":
                 requested.add(event.exchange)
+                if event.sender == "peer":
+                    origins[-1].add(event.origin)
             elif escapes and event.exchange not in requested and not headers[-1].trace:
                 continue  # its request is among what was lost
             elif kind == "end" or (kind == "response" and not event.stream):
@@ -105,6 +110,7 @@ class Reader:
         if running:
             escape("a run has no footer: the recorder did not stop cleanly, or is still running")
         self.headers, self.escapes, self.filtered, self.digest = headers, escapes, filtered, digest.hexdigest()
+        self.origins = origins
 
     def _lines(self) -> Generator[tuple[int, bytes], None, None]:
         """Those that are not blank, without what git or an editor may add."""

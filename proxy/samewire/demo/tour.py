@@ -29,11 +29,11 @@ STARTUP_SECONDS = 60
 def run() -> None:
     FOLDER.mkdir(exist_ok=True)
     capture = FOLDER / "capture.jsonl"
-    say("== 1. Record two customers, and the shop's calls to its bank\n")
+    say("== 1. Record two customers, and the shop's calls to its bank")
     bank_url = record(capture)
-    say("\n== 2. Replay to the same build. Every token, id and time is new, and there is no bank\n")
+    say("\n== 2. Replay to the same build. Every token, id and time is new, and there is no bank")
     _replay(capture, bank_url, "old", expected=0)
-    say("\n== 3. Replay to a build with two regressions. One shows only in a call to the bank\n")
+    say("\n== 3. Replay to a build with two regressions. One shows only in a call to the bank")
     _replay(capture, bank_url, "new", expected=1)
     say(f"\nThe same build was verified, and the new one diverged. The capture, traces and reports are in {FOLDER}/.")
 
@@ -62,10 +62,11 @@ def record(capture: Path, bank_port: int = 0) -> str:
 def _customers(url: str) -> None:
     call(url, "GET /products")
     call(url, "GET /orders")
+    right, wrong = secrets.token_urlsafe(12), secrets.token_urlsafe(12)
     for name, sku, quantity in [("ada", "anvil", 1), ("grace", "rope", 3)]:
-        account = {"name": name, "password": secrets.token_urlsafe(12)}
+        account = {"name": name, "password": right}
         call(url, "POST /users", account)
-        call(url, "POST /login", account | {"password": secrets.token_urlsafe(12)})
+        call(url, "POST /login", account | {"password": wrong})
         token = call(url, "POST /login", account)["token"]
         order = call(url, "POST /orders", {"sku": sku, "quantity": quantity}, token)["id"]
         call(url, f"GET /orders/{order}", token=token)
@@ -86,7 +87,7 @@ def _replay(capture: Path, bank_url: str, build: str, expected: int) -> None:
 
 @contextlib.contextmanager
 def _samewire(words: list[str], *unprinted: str) -> Iterator[subprocess.Popen[bytes]]:
-    say(f"$ {shlex.join(['samewire', *words])}\n\n")
+    say(f"\n$ {shlex.join(['samewire', *words])}\n\n")
     environ = {name: value for name, value in os.environ.items() if not name.startswith("SAMEWIRE_")}
     with subprocess.Popen([sys.executable, "-m", "samewire", *words, *unprinted], env=environ) as process:
         try:

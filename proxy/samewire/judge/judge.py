@@ -29,7 +29,8 @@ from samewire.rules import Rules, Subject
 class Judge:
     def __init__(self, survey: Survey, rules: Rules, terms: Terms, study: Study | None = None) -> None:
         self._survey, self._rules, self._terms = survey, rules, terms
-        self._memory = Memory(survey, Origins({terms.origin: terms.target} | terms.listeners), rules.carries)
+        self._origins = dict.fromkeys([terms.origin, *terms.moved], terms.target)
+        self._memory = Memory(survey, Origins(self._origins | terms.listeners), rules.carries)
         self._examiner = Examiner(self._memory, study)
         self._open: dict[int, Exchange] = {}
         self._unsent: dict[int, Question] = {}  # until their recorded answer is whole
@@ -122,7 +123,7 @@ class Judge:
             if question.scope.skip:
                 self._memory.bindings.credit(question.scope.skip)
             left_out = 0 < terms.until < question.step.number or event.exchange in self._survey.unreached
-            if question.scope.skip or left_out or event.origin != terms.origin:
+            if question.scope.skip or left_out or event.origin not in self._origins:
                 question.step.outcome = "skipped"
                 return Redacted(Event("end", event.exchange, now, "peer", unsent="skipped"))
         rewriting = Rewriting(

@@ -12,3 +12,4 @@ class Terms:
     supplied: list[str] = field(default_factory=list)  # the ids of the secrets that were not stand-ins
     until: int = 0
     pace: float = 0.0
+    moved: list[str] = field(default_factory=list)  # where the same daemon was in other runs of the recorder

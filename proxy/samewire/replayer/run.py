@@ -41,7 +41,8 @@ def replay(
     """`start`, if given, starts the candidate once the listeners are up, and yields the target."""
     reader, survey = admitted(capture, settings.allow_best_effort)
     escapes, digest, recorded = list(reader.escapes), reader.digest, reader.headers[-1]
-    origin, listening = _origin(capture, survey, settings.origin), _listeners(capture, survey, settings)
+    origin, *moved = _origins(capture, survey, reader.origins, settings.origin)
+    listening = _listeners(capture, survey, settings)
     supplied = supplied_secrets(environ)
     vault = Vault(Redaction.from_lines(recorded.redaction), supplied)
     if settings.trace and settings.trace.exists() and settings.trace.samefile(capture):
@@ -56,7 +57,9 @@ def replay(
                 raise Unverified(f"something already listens at {client.origin}, before --start has run")
             candidate = stack.enter_context(started(settings.start)) if settings.start else None
             stack.callback(client.close)
-            terms = Terms(digest, client.origin, origin, listening, sorted(supplied), settings.until, settings.pace)
+            terms = Terms(
+                digest, client.origin, origin, listening, sorted(supplied), settings.until, settings.pace, moved
+            )
             header = Header(recorded.redaction, trace=asdict(terms))
             writer = stack.enter_context(Writer(trace, header))
             judge = Judge(survey, rules, terms)
@@ -91,18 +94,18 @@ def _temporary(cleanup: ExitStack) -> Path:
     return Path(name)
 
 
-def _origin(capture: Path, survey: Survey, named: str) -> str:
-    """The recorded origin that the target stands for."""
+def _origins(capture: Path, survey: Survey, runs: list[set[str]], named: str) -> list[str]:
+    """The recorded origin that the target stands for. A daemon may have had another port in each run of the recorder."""
     origins = list(survey.origins)
-    if not named and len(origins) == 1:
-        return origins[0]
+    if not named and all(len(run) <= 1 for run in runs) and len({urlsplit(each).hostname for each in origins}) == 1:
+        return origins
     spellings = {origin: (origin, urlsplit(origin).netloc, urlsplit(origin).hostname) for origin in origins}
     chosen = [origin for origin, names in spellings.items() if named.lower().rstrip("/") in names]
     if len(chosen) != 1:
         listed = ", ".join(origins[:10])
         suggestion = did_you_mean(named, origins) if named and not chosen else ""
         raise Unverified(f"{capture} holds steps to {listed}: name one of them with --origin{suggestion}")
-    return chosen[0]
+    return chosen
 
 
 def _listeners(capture: Path, survey: Survey, settings: ReplaySettings) -> dict[str, str]:
