@@ -16,6 +16,7 @@ everywhere:
   idempotency_key: carry
   uptime_seconds: any number
   grace_seconds: within 1              # the difference of two clock readings: 599 or 600
+  content: 'mask "grace_seconds": ?[0-9]+'  # the same, in the fenced JSON of a rotation notice
 
 # These act on the outside world, so they are never sent. To replay them in a sandbox,
 # copy this file next to your rules, delete these lines, and include the copy.

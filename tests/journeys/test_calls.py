@@ -1,11 +1,13 @@
 """A daemon that calls a TLS dependency with httpx, through each form of --dependency."""
 
 import json
+import random
 import select
 import socket
 import ssl
 import uuid
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import httpx
@@ -13,6 +15,7 @@ import pytest
 
 import samewire
 import support
+from samewire import advice
 from samewire.replayer.certificates import Certificates
 from support import HOST, Project, Server, free_port, listening, send, wait_for
 from support.sockets import EVENT_STREAM, answer, chunk, scripted
@@ -20,10 +23,18 @@ from support.sockets import EVENT_STREAM, answer, chunk, scripted
 STEPS = ["POST /pay", "POST /summary"]
 
 
+def minted(prefix, draws=random.Random(1)):  # noqa: B008
+    """An id that only its name makes one."""
+    return f"{prefix}_{''.join(draws.choice('ABCDXYZ') + draws.choice('0123456789') for _ in range(6))}"
+
+
 def bank(peer):
     for request in peer.requests():
         if request.startswith(b"POST /charges"):
-            charge = json.loads(request.partition(b"\r\n\r\n")[2]) | {"id": str(uuid.uuid4())}
+            charge = json.loads(request.partition(b"\r\n\r\n")[2]) | {
+                "id": str(uuid.uuid4()),
+                "card_id": minted("card"),
+            }
             peer.say(answer(json.dumps(charge).encode(), b"Content-Type: application/json"))
         else:
             peer.say(EVENT_STREAM + chunk(b"data: all\n\n") + chunk(b"data: paid\n\n") + chunk(b""))
@@ -48,13 +59,13 @@ class Shop:
         self.client = httpx.Client(**route, verify=setup.trust, trust_env=False, timeout=30)
 
     def charge(self, order):
-        return self.client.post("/charges", json={"order": order, "amount": 10}).json()
+        return self.client.post("/charges", json={**order, "amount": 10}).json()
 
     def respond(self, request):
         if request.target == "/pay":
-            order = str(uuid.uuid4())
+            order = {"order": str(uuid.uuid4()), "basket_id": minted("basket")}
             charge = self.charge(order)
-            return support.answer({"order": order, "receipt": charge["id"], "echoed": charge["order"] == order})
+            return support.answer({**charge, "amount": 10, "echoed": order.items() <= charge.items()})
         with self.client.stream("POST", "/summaries") as reply:
             lines = [line for line in reply.iter_lines() if line]
             return support.answer({"lines": lines, "streamed": "content-length" not in reply.headers})
@@ -83,9 +94,9 @@ def setup(request, tmp_path_factory, home, confdir):
 def judged(setup, replay, confdir):
     """Replays while the test listens on the bank's port, where no connection may arrive."""
 
-    def judged(build, rules="", **flags):
+    def judged(build, rules="", capture=setup.project.capture, **flags):
         flags = {"dependency": [setup.dependency], "settle": 0.3, "confdir": confdir, **flags}
-        return replay(setup.project.capture, build(setup).running(), rules, **flags)
+        return replay(capture, build(setup).running(), rules, **flags)
 
     with socket.create_server((HOST, int(setup.bank.rpartition(":")[2]))) as watch:
         yield judged
@@ -105,12 +116,22 @@ class Twice(Shop):
 
 class Overcharges(Shop):
     def charge(self, order):
-        return self.client.post("/charges", json={"order": order, "amount": 11}).json()
+        return self.client.post("/charges", json={**order, "amount": 11}).json()
 
 
 class Forgets(Shop):
     def charge(self, order):
-        return {"id": str(uuid.uuid4()), "order": order}
+        return {"id": str(uuid.uuid4()), "card_id": minted("card"), **order}
+
+
+class OwnReceipt(Shop):
+    def charge(self, order):
+        return super().charge(order) | {"id": str(uuid.uuid4())}
+
+
+class OwnCard(Shop):
+    def charge(self, order):
+        return super().charge(order) | {"card_id": minted("card")}
 
 
 class Refunds(Shop):
@@ -137,6 +158,8 @@ class Tunnels(Shop):
         (Twice, "POST /charges"),
         (Overcharges, "$.amount"),
         (Forgets, "POST /charges"),
+        (OwnReceipt, "$.id"),
+        (OwnCard, "$.card_id"),
         (Refunds, "POST /refunds"),
         (Tunnels, "CONNECT"),
     ],
@@ -150,6 +173,20 @@ def test_a_changed_call_diverges_at_its_step(judged, build, shown):
 def test_a_rule_forgives_a_change_in_a_call(judged):
     result = judged(Overcharges, "call POST /charges:\n  amount: within 1")
     assert result.verdict == "verified", str(result)
+
+
+def test_a_changed_call_can_be_accepted_and_its_trace_promoted(judged, setup, tmp_path):
+    capture, trace, accepted, promoted = (
+        setup.project.capture,
+        judged(Overcharges).trace,
+        tmp_path / "a",
+        tmp_path / "p",
+    )
+    advice.accept(capture, Path(trace), [1], [], accepted)
+    assert "call POST /charges" in accepted.read_text()
+    advice.promote(capture, Path(trace), [accepted], promoted)
+    assert judged(Overcharges, capture=promoted).verdict == "verified"
+    assert judged(Shop, capture=promoted).alarms == ["POST /pay"]
 
 
 def test_a_failure_of_ours_passes_no_call_on(judged, monkeypatch):

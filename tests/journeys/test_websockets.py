@@ -61,7 +61,8 @@ def capture(studio):
             peer.send(b"\x00\xff\x01")
             peer.recv(30)
             peer.send("quit")
-            assert list(peer) == []
+            with pytest.raises(ConnectionClosed):
+                peer.recv(30)
         with connect(f"ws://127.0.0.1:{recording.port}/visit", **options) as peer:
             peer.recv(30)
             peer.close(1001)

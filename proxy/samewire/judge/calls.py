@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
+from samewire.judge.bindings import identities
 from samewire.judge.examiner import Examiner, Question
 from samewire.judge.mismatch import Mismatch
 from samewire.judge.rewrite import Rewriting
@@ -30,6 +31,7 @@ class Calls:
         self._recorded = examiner.memory.survey.calls
         self._open: dict[tuple[str, ...], dict[RecordedCall, None]] = {}  # in recorded order
         self._spent: dict[tuple[str, ...], deque[RecordedCall]] = {}
+        self._minted: set[str] = set()  # ids in the recorded calls so far
         self.used: set[RecordedCall] = set()
         self.begun = 0  # how many steps have
         for call in self._recorded.values():
@@ -50,6 +52,16 @@ class Calls:
 
     def _due(self, call: RecordedCall) -> bool:
         return not call.steps or call.steps[0] <= self.begun
+
+    def expect(self, recorded: Redacted) -> None:
+        """An id that a dependency gave binds to itself now: the walk can be ahead of the live call, if one comes."""
+        bindings, found = self._memory.bindings, identities(recorded.text())
+        if recorded.sender == "daemon":
+            self._minted.update(found)
+        for key in found:
+            if key not in self._minted and key not in bindings.owed:
+                bindings.pair(key, key)
+        bindings.commit()
 
     def awaited(self, call: RecordedCall) -> bool:
         sent = not call.steps or any(self._step(number).outcome not in ("skipped", "blocked") for number in call.steps)

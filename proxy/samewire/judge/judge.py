@@ -57,6 +57,7 @@ class Judge:
         self.walked += 1
         pause, self._last_time = event.time - (self._last_time or event.time), max(event.time, self._last_time)
         if event.exchange in self._survey.calls:
+            self.calls.expect(event)
             return False
         if event.kind == "request":
             self._begin(event, pause)

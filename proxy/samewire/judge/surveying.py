@@ -47,6 +47,7 @@ class Survey:
     readings: list[float] = field(default_factory=list)  # times to the millisecond that requests hold, sorted
     _first: dict[str, int] = field(default_factory=dict)  # by word: the first and last exchange that sends it
     _last: dict[str, int] = field(default_factory=dict)
+    _called: set[str] = field(default_factory=set)  # the words in calls
 
     @property
     def steps(self) -> int:
@@ -65,14 +66,19 @@ class Survey:
     def reads_clock_between(self, start: float, end: float) -> bool:
         return bisect_left(self.readings, start - 0.001) < bisect_left(self.readings, end)
 
-    def _note_sent(self, event: Event) -> None:
+    def _note(self, event: Event, exchange: int) -> None:
+        """A peer's event, or a call. A word that a dependency only echoes is the daemon's own."""
         body = event.body if len(event.body) < 2 * _SEARCHED else event.body[:_SEARCHED] + event.body[-_SEARCHED:]
         headers = [value for name, value in event.headers if name.lower() not in _CONSTANT_HEADERS]
         text = unquote(" ".join([event.target, *headers, body]))
         words = set(_WORD.findall(text.replace("\\n", " ")))
         words.update(word for tag in tags_in(event.body) for word in _WORD.findall(tag.id))
+        if event.sender == "daemon":
+            self._called.update(words)
+            return
+        own = words - self._called if event.exchange in self.calls else words
+        self._first.update(dict.fromkeys(own.difference(self._first), exchange))
         # A message on a stream may use what any exchange begun so far has given.
-        self._first.update(dict.fromkeys(words.difference(self._first), event.exchange))
         self._last.update(dict.fromkeys(words, self.last_exchange))
         self.readings += [moment.seconds for found in _ISO.findall(text) if (moment := parse_time(found))]
 
@@ -107,8 +113,10 @@ def survey(events: Iterable[Redacted]) -> Survey:
                 found.unreached.add(event.exchange)
             if not event.stream or method == "GET":  # the answer to a POST may come at the end of its stream
                 del steps[event.exchange]
-        if event.sender == "peer":
-            found._note_sent(event)
+        if event.exchange in found.calls:  # the steps that still wait may pass on what a dependency gave
+            found._note(event, min([event.exchange, *steps]))
+        elif event.sender == "peer":
+            found._note(event, event.exchange)
         for tag in tags_in(event.text()):
             if tag.id not in met:
                 met.add(tag.id)

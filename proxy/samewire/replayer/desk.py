@@ -90,6 +90,8 @@ class Desk:
         events: list[Event] = [self._vault.fill(event) for event in answer]
         if not match.call:
             held.call.refuse()
+        elif events and events[-1].sender == "daemon":  # it left first, so the candidate may wait as long as it did
+            held.call.answer(events[:-1])
         elif events and (events[-1].kind == "end" or not events[0].stream):
             held.call.answer(events)
         else:  # the recording stopped before the answer was whole
