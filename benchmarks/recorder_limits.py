@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -15,43 +16,47 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support import HOST, Project, Server, answer, free_port, listening, send, strain, wait_for
 
-REQUESTS, ROUNDS = 3000, 3
+REQUESTS, ROUNDS = 1000, 9
 
 
 def throughput(project: Project) -> dict[str, object]:
-    """Requests for each second of the proxy's own CPU, which a busy machine disturbs least: 32 connections, 1 KB."""
-
-    def rate(port: int, pid: int) -> float:
-        strain.load(port, 32, range(200), [])
-        before = strain.cpu_seconds(pid)
-        strain.load(port, 32, range(REQUESTS), [])
-        return REQUESTS / (strain.cpu_seconds(pid) - before)
-
-    rates: dict[str, list[float]] = {"bare mitmdump": [], "samewire record": [], "the addon": []}
-    with Server(strain.KILOBYTE) as server:
+    """32 connections and 1 KB of JSON. The proxies take short turns, so that a busy machine disturbs them alike."""
+    other = Project(project.folder / "addon", project.folder)
+    other.folder.mkdir()
+    port = free_port()
+    with ExitStack() as stack:
+        url = stack.enter_context(Server(strain.KILOBYTE)).url
+        bare = ["mitmdump", "-q", "--mode", f"reverse:{url}", "--listen-host", HOST, "-p", port]
+        proxies = {"bare mitmdump": (port, stack.enter_context(project.started(*bare)))}
+        wait_for(partial(listening, port))
+        proxies["samewire record"] = stack.enter_context(project.recording(url))[:2]
+        proxies["the addon"] = stack.enter_context(other.recording(url, addon=True))[:2]
+        rates: dict[str, list[tuple[float, float]]] = {name: [] for name in proxies}
         for _ in range(ROUNDS):
-            port = free_port()
-            bare = ["mitmdump", "-q", "--mode", f"reverse:{server.url}", "--listen-host", HOST, "-p", port]
-            with project.started(*bare) as process:
-                wait_for(partial(listening, port))
-                rates["bare mitmdump"].append(rate(port, process.pid))
-            for name in ("samewire record", "the addon"):
-                with project.recording(server.url, addon=name == "the addon") as recording:
-                    rates[name].append(rate(recording.port, recording.process.pid))
-                project.capture.unlink()
-    medians = {name: statistics.median(each) for name, each in rates.items()}
-    return {name: f"{each:.0f}/s ({each / medians['bare mitmdump']:.2f})" for name, each in medians.items()}
+            for name, (port, process) in proxies.items():
+                began, cpu = time.monotonic(), strain.cpu_seconds(process.pid)
+                strain.load(port, 32, range(REQUESTS), [])
+                rates[name].append((time.monotonic() - began, strain.cpu_seconds(process.pid) - cpu))
+    medians = {name: [statistics.median(column) for column in zip(*rows, strict=True)] for name, rows in rates.items()}
+    bare_wall, bare_cpu = medians["bare mitmdump"]
+    return {
+        name: f"{REQUESTS / wall:.0f}/s ({bare_wall / wall:.2f}, by CPU {bare_cpu / cpu:.2f})"
+        for name, (wall, cpu) in medians.items()
+    }
 
 
 def largest_stored_body(project: Project) -> dict[str, object]:
     """JSON just under the body limit, with one secret in it: the most that the vault ever has to read at once."""
     body = answer({"items": strain.ITEMS * 15_000, "token": strain.token_of(1)})
-    with Server(body) as server, project.recording(server.url) as recording:
-        began = time.monotonic()
-        send(recording.port)
+    with Server(body, strain.KILOBYTE) as server, project.recording(server.url) as recording:
+        began, waits = time.monotonic(), []
+        while not waits or project.capture.stat().st_size < len(body):
+            asked = time.monotonic()
+            send(recording.port)
+            waits.append(time.monotonic() - asked)
         took, peak = time.monotonic() - began, strain.peak_memory(recording.process.pid)
     assert strain.token_of(1) not in project.capture.read_text()
-    return {"MB": len(body) >> 20, "seconds": round(took, 1), "peak MB": peak}
+    return {"MB": len(body) >> 20, "seconds": round(took, 1), "longest wait": round(max(waits), 1), "peak MB": peak}
 
 
 CHECKS: dict[str, Callable[[Project], dict[str, object]]] = {

@@ -82,6 +82,27 @@ def test_what_a_stuck_disk_cannot_take_is_dropped_and_counted(project):
     assert f"{10 - strain.answered(project.capture).total()} times: the disk fell too far behind" in stored(project)[1]
 
 
+def test_a_body_that_is_slow_to_redact_holds_up_nobody_and_its_secrets_are_known_in_order(project):
+    slow = """
+import os, time, samewire.vault as v
+def redact(self, event, real=v.Vault.redact):
+    while len(event.body) > 200_000 and os.path.exists("hold"):
+        time.sleep(0.01)
+    return real(self, event)
+v.Vault.redact = redact
+"""
+    with Server(answer({"token": SECRET, "rest": " " * 200_000}), answer(f"you have {SECRET}")) as server:
+        with project.recording(server.url, env=patched(project, slow)) as recording:
+            hold = project.write("hold", "")
+            assert [send(recording.port, line).status for line in ("GET /large", "GET /next")] == [200, 200]
+            recording.process.terminate()
+            hold.unlink()
+            assert recording.process.wait(60) == 0
+    assert (list(strain.answered(project.capture)), stored(project)[1]) == (["/large", "/next"], "")
+    assert SECRET not in project.capture.read_text()
+    assert "proved secret" not in recording.log.read_text()
+
+
 def test_a_daemon_that_is_down_or_breaks_off_is_an_escape_until_it_is_back(project):
     port = free_port()
     with project.recording(f"http://{HOST}:{port}") as recording:

@@ -1,7 +1,7 @@
 """One mitmproxy flow -> the events of one exchange.
 
-The flow is only read. Every event goes through the vault before the journal sees it. No method raises: a failure is an
-escape, after which the exchange is over as far as the capture goes, while its traffic goes on.
+The flow is only read. No method raises: a failure is an escape, after which the exchange is over as far as the capture
+goes, while its traffic goes on.
 """
 
 import asyncio
@@ -17,10 +17,9 @@ from mitmproxy.websocket import WebSocketMessage
 
 from samewire.bodies.compression import Undecodable
 from samewire.bodies.framing import BodyReader, Collector, Content, stream_of
-from samewire.capture.lines import event_line
-from samewire.model.events import UNREACHED, Event, Headers, Kind, Redacted, Sender, to_text
-from samewire.protocols import label_of
-from samewire.recorder.journal import CAPPED, Journal
+from samewire.model.events import UNREACHED, Event, Headers, Kind, Sender, to_text
+from samewire.recorder.entry import Entry, is_last, our_fault
+from samewire.recorder.journal import CAPPED
 from samewire.recorder.recording import Recording
 
 HELD = 16  # events of an answer that may wait for the end of its request
@@ -37,8 +36,8 @@ def _guarded(method: Callable[Concatenate["Exchange", P], None]) -> Callable[Con
                 method(self, *args, **kwargs)
         except Undecodable as error:
             self.lose(str(error))
-        except Exception as error:  # its message can quote the traffic
-            self.lose(f"samewire failed on an exchange ({type(error).__name__} in {method.__name__})")
+        except Exception as error:
+            self.lose(our_fault(error))
 
     return guarded
 
@@ -51,8 +50,7 @@ class Exchange:
         self._limit = recording.settings.body_limit
         self._client: Sender = "peer" if listener is None else "daemon"
         self._server: Sender = "daemon" if listener is None else "peer"
-        self._journal: Journal | None = None  # the one that has the request
-        self._number = 0
+        self._entry: Entry | None = None  # from the end of the request on
         self._upload: BodyReader | None = None
         self._answer: Event | None = None
         self._download: BodyReader | None = None
@@ -124,7 +122,6 @@ class Exchange:
         else:
             self._answer.time = time.time()
             self._write(self._download.finish()[0].into(self._answer))
-        self._download = None  # a connection that stays open keeps its flow, and with it this object
 
     @_guarded
     def websocket_message(self, message: WebSocketMessage) -> None:
@@ -155,7 +152,7 @@ class Exchange:
             end = self._event("end", by_client=bool(socket.closed_by_client))
             end.status, end.body = int(socket.close_code), socket.close_reason or ""
             self._write(end)
-        elif self._journal:
+        elif self._entry:
             self._write(self._event("end", by_client=True))
         elif self._answer:
             self.lose("a request was answered, but never sent in full")
@@ -163,18 +160,17 @@ class Exchange:
 
     @property
     def awaits_request(self) -> bool:
-        return not self.over and not self._journal
+        return not self.over and not self._entry
 
     async def synced(self) -> None:
-        if self._journal:
-            await self._journal.synced()
+        if self._entry:
+            await self._recording.turns.caught_up()
+            await self._entry.journal.synced()
 
     def lose(self, reason: str) -> None:
-        if reason:
-            self._escape(reason)
-        if self._journal and not self.over:  # as if the client had left: it is sent again, and not compared
-            self._journal.append(_bare_end(self._number, self._client), closing=True)
-            self._journal.commit()
+        self._escape(reason)
+        if self._entry and not self.over:
+            self._entry.cut_short()
         self._close()
 
     @_guarded
@@ -183,12 +179,11 @@ class Exchange:
             raise error
 
     def _escape(self, reason: str) -> None:
-        (self._journal or self._recording.journal).escape(reason)
+        (self._entry or self._recording).journal.escape(reason)
 
     def _close(self) -> None:
-        if self._journal and not self.over:
-            self._journal.unfinished -= 1
-        self.over, self._upload = True, None
+        # A connection that stays open keeps its flow, and with it this object.
+        self.over, self._upload, self._download, self._answer = True, None, None, None
 
     def _event(self, kind: Kind, head: http.Message | None = None, *, by_client: bool = False) -> Event:
         headers: Headers = [(to_text(name), to_text(value)) for name, value in head.headers.fields] if head else []
@@ -205,7 +200,7 @@ class Exchange:
         recording, first = self._recording, plain.kind == "request"
         if self.over:
             return
-        if not first and not self._journal:
+        if not first and not self._entry:
             self._held.append(plain)
             return self.lose("an answer ran far ahead of its request") if len(self._held) > HELD else None
         if plain.digest and plain.sender == "peer":  # replay would have to send it
@@ -215,30 +210,10 @@ class Exchange:
                 f"an answer from {self._listener} links to it directly; a call that follows the link goes round the "
                 "listener and is not recorded (--dependency HOST:PORT, as an HTTP proxy, sees those too)"
             )
-        journal = self._journal or recording.journal
-        if first:
-            self._number = journal.exchanges + 1
-        plain.exchange = self._number
-        event = recording.vault.redact(plain)
-        if first:  # both quote the request, so they are made from what is left of it
-            event.label, event.origin = label_of(event), origin_of(self._flow.request.scheme, event.header("host"))
-        if not journal.append(event_line(event)):
-            return self.lose("")  # the journal has noted why
-        if first:  # it goes to the disk with its answer, or with the next tick
-            self._journal, self._upload = journal, None
-            journal.exchanges += 1
-            journal.unfinished += 1
-            recording.steps += self._listener is None
-            recording.calls += self._listener is not None
-            return
-        journal.commit()
-        if event.kind == "end" or (event.kind == "response" and not event.stream):
+        if recording.turns.full:
+            return self.lose("redaction fell too far behind the traffic")
+        self._entry = self._entry or Entry(recording, self._client, self._flow.request.scheme)
+        self._upload = None
+        self._entry.add(plain)
+        if self._entry.lost or is_last(plain):
             self._close()
-
-
-def origin_of(scheme: str, host: str) -> str:
-    return f"{scheme}://{host.rpartition('@')[2].lower().removesuffix(':443' if scheme == 'https' else ':80')}"
-
-
-def _bare_end(exchange: int, sender: Sender) -> bytes:
-    return event_line(Redacted(Event("end", exchange, time.time(), sender)))  # it holds nothing from the wire

@@ -7,6 +7,7 @@ exchange is, and none is lost or split.
 import asyncio
 import threading
 import time
+from collections import Counter
 from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
@@ -14,8 +15,10 @@ from pathlib import Path
 from samewire.capture import Header
 from samewire.logs import Logger
 from samewire.model.errors import Unverified
+from samewire.model.events import Sender
 from samewire.recorder.cleanup import clean_up
 from samewire.recorder.journal import Journal
+from samewire.recorder.turns import Turns
 from samewire.rules import load_redaction
 from samewire.settings import RecordSettings
 from samewire.vault import Vault, supplied_secrets
@@ -27,7 +30,9 @@ LISTED = 20  # secrets in the summary
 class Recording:
     def __init__(self, path: Path, settings: RecordSettings, environ: Mapping[str, str], log: Logger) -> None:
         self.settings, self.log = settings, log
-        self.steps = self.calls = self.filtered = 0
+        self.requests: Counter[Sender] = Counter()
+        self.filtered = 0
+        self.turns = Turns()
         self._path = path
         self._redaction = load_redaction(settings.redact)
         self.vault = Vault(self._redaction, supplied_secrets(environ))
@@ -43,7 +48,7 @@ class Recording:
             self._note_forgotten()
             self.journal.commit()
             for journal in self._rotated[:]:
-                if journal.unfinished or not journal.idle:
+                if journal.unfinished or not journal.idle or not self.turns.idle:  # the vault may be in use
                     journal.commit()
                 else:
                     self._retire(journal)
@@ -67,6 +72,7 @@ class Recording:
         self.log.info(f"rotated: new exchanges go to {self._path}", unfinished=old.unfinished)
 
     def stop(self) -> None:
+        self.turns.finish()
         self._note_forgotten()
         for journal in (*self._rotated, self.journal):
             journal.drain()
@@ -91,7 +97,7 @@ class Recording:
 
     def _counts(self) -> dict[str, int]:
         escapes = self._earlier_escapes + sum(each.escapes.total() for each in (*self._rotated, self.journal))
-        counts = {"steps": self.steps, "calls": self.calls, "filtered": self.filtered}
+        counts = {"steps": self.requests["peer"], "calls": self.requests["daemon"], "filtered": self.filtered}
         return {**counts, "bytes": self.journal.size, "escapes": escapes}
 
     def _note_forgotten(self) -> None:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from mitmproxy import ctx, flowfilter, version
 
 from samewire.model.errors import Unverified
-from samewire.recorder.exchange import origin_of
+from samewire.recorder.entry import origin_of
 from samewire.settings import Dependency, RecordSettings
 
 # Before 12, an HTTP/2 client can smuggle a request to an HTTP/1 server (GHSA-847f-9342-265h).
