@@ -3,10 +3,14 @@ import copy
 import gzip
 import json
 import random
+import threading
 
 import pytest
+from websockets.sync.server import serve
 
+import samewire
 from samewire.model.errors import Unverified
+from support import HOST
 
 JSON = {"content-type": "application/json"}
 
@@ -96,6 +100,20 @@ def test_streams_become_messages(imported):
     found = [(event.sender, event.binary, event.body[:1]) for event in capture.events if event.kind == "message"]
     assert found == [("peer", False, "{"), ("daemon", True, "\udcff"), ("daemon", False, "a"), ("daemon", False, "b")]
     assert "s3cr3t" not in capture.text
+
+
+@pytest.mark.parametrize(("reply", "verdict"), [("pong", "verified"), ("gone", "diverged")])
+def test_a_websocket_replays(imported, reply, verdict):
+    frames = [("send", "ping"), ("receive", "pong")]
+    messages = [{"type": kind, "opcode": 1, "data": data, "time": 1740819600.5} for kind, data in frames]
+    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket"}
+    sent = upgrade | {"Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ==", "Sec-WebSocket-Version": "13"}
+    headers = upgrade | {"Date": "Sat, 01 Mar 2025 09:00:00 GMT"}
+    capture = imported(har(entry("ws://shop.test/", 0, sent, headers, 101, _webSocketMessages=messages)))
+    with serve(lambda socket: [socket.send(reply) for _ in socket], HOST, 0, server_header=None) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url, trace = f"http://{HOST}:{server.socket.getsockname()[1]}", capture.path.with_name("trace.jsonl")
+        assert samewire.replay(capture.path, url, strict=False, trace=trace).verdict == verdict
 
 
 def test_a_value_that_proves_secret_later_is_tagged_from_the_start(imported):

@@ -38,7 +38,7 @@ def import_file(path: Path, out: Path, redact_files: Sequence[Path], environ: Ma
     events: Iterable[Redacted]
     if _CAPTURE.match(_content(path, 4096)):
         events = reader = Reader(path)
-        redaction = Redaction.from_lines([*reader.header.redaction, *_added(redaction)])
+        redaction = _joined(reader.header.redaction, redaction)
         vault = Vault(redaction, supplied)
         for event in reader:
             vault.redact_again(event)
@@ -76,10 +76,11 @@ def import_file(path: Path, out: Path, redact_files: Sequence[Path], environ: Ma
     return "\n".join([*lines, f"See what is in it: samewire inspect {out}"])
 
 
-def _added(redaction: Redaction) -> list[str]:
-    """The shipped rules are in the capture's header already, and must not override the ones that follow them there."""
+def _joined(recorded: list[str], given: Redaction) -> Redaction:
+    """The later line wins: today's shipped rules, then those that the capture added to them, then the new ones."""
     shipped = load_redaction([]).lines
-    return redaction.lines[len(shipped) :]
+    own = [line for line in recorded if line not in shipped]
+    return Redaction.from_lines([*shipped, *own, *given.lines[len(shipped) :]])
 
 
 def _content(path: Path, size: int) -> bytes:
