@@ -7,14 +7,14 @@ MCP_VENV ?= .venv-mcp
 
 # The pre-publish gate. For your own service: make gate BASELINE=FILE TARGET=URL START=COMMAND RULES=FILE DEPENDENCY=
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
-BASELINE ?= .replay-snapshots/baseline-$(VERSION).jsonl
-PORT ?= 8731
-BANK_PORT ?= 8732
-TARGET ?= http://127.0.0.1:$(PORT)
-START ?= "$(BIN)/python" -m samewire.demo.shop --port $(PORT) --bank http://127.0.0.1:$(BANK_PORT) --build $(BUILD)
-DEPENDENCY ?= 127.0.0.1:$(BANK_PORT)=http://127.0.0.1:8733
-BUILD ?= old
-export BASELINE TARGET START DEPENDENCY RULES
+BASELINE = .replay-snapshots/baseline-$(VERSION).jsonl
+PORT = 8731
+BANK_PORT = 8732
+TARGET = http://127.0.0.1:$(PORT)
+START = "$(BIN)/python" -m samewire.demo.shop --port $(PORT) --bank http://127.0.0.1:$(BANK_PORT) --build $(BUILD)
+DEPENDENCY = 127.0.0.1:$(BANK_PORT)=http://127.0.0.1:8733
+BUILD = old
+RULES =
 
 .PHONY: demo test lint format gate baseline bench install clean
 
@@ -34,16 +34,13 @@ format: $(READY)
 	"$(BIN)/ruff" check --fix
 	"$(BIN)/ruff" format
 
+gate: export GATE_START = $(START)
 gate: $(READY)
-	@"$(BIN)/mitmdump" -s addons/replay.py --set "replay_capture=$$BASELINE" --set "replay_target=$$TARGET" \
-		--set "replay_start=$$START" --set "replay_dependency=$$DEPENDENCY" --set "replay_rules=$$RULES" $(ARGS)
+	@"$(BIN)/mitmdump" -q -s addons/replay.py --set "replay_capture=$(BASELINE)" --set "replay_target=$(TARGET)" \
+		--set "replay_start=$$GATE_START" --set "replay_dependency=$(DEPENDENCY)" --set "replay_rules=$(RULES)" $(ARGS)
 
 baseline: $(READY)
-	"$(BIN)/python" -m samewire.demo.tour "$$BASELINE"
-
-# Needs nginx and wrk. One measure: make bench ARGS=replay
-bench: $(READY)
-	"$(BIN)/python" -m benchmarks $(ARGS)
+	"$(BIN)/python" -m samewire.demo.tour "$(BASELINE)"
 
 install: $(READY)
 

@@ -222,17 +222,20 @@ def add_options(loader: Any, kind: type[S]) -> None:
 def from_options(options: Any, kind: type[S], environ: Mapping[str, str]) -> S:
     """Reads the options of `add_options`. mitmproxy ignores a misspelt name, and drops the script on a bad value."""
     names = {setting.name: kind.prefix + setting.name for setting in declared(kind) if not setting.native}
-    try:
-        options.process_deferred()
-    except Exception as error:
-        switches = [name for name in names.values() if options.default(name) is False and name in options.deferred]
-        culprit = next(
-            (name for name in names.values() if re.search(rf"\b{name}\b", str(error))), " or ".join(switches)
-        )
-        raise Unverified(
-            f"{culprit or 'an option'} is given twice, or has the wrong type (text, or true or false)"
-        ) from None
-    for name in options.deferred:  # other tools' keys from config.yaml wait here too
-        if name.replace("-", "_").startswith((kind.prefix, "samewire")):
-            raise Unverified(f"unknown option '{name}'{did_you_mean(name, names.values())}")
+    waiting, mistakes = dict(options.deferred), []
+    for name, value in waiting.items():
+        options.deferred.clear()
+        options.deferred[name] = value  # one at a time: a bad value would keep all the others from being set
+        if name in names.values():
+            try:
+                options.process_deferred()
+            except Exception:
+                expected = "true or false" if options.default(name) is False else "text"
+                mistakes.append(f"{name} must be {expected}, given once")
+        elif name.replace("-", "_").startswith((kind.prefix, "samewire")):
+            mistakes.append(f"unknown option '{name}'{did_you_mean(name, names.values())}")
+    options.deferred.clear()
+    options.deferred.update({name: waiting[name] for name in waiting.keys() - names.values()})  # other addons' options
+    if mistakes:
+        raise Unverified(mistakes[0])
     return build(kind, {short: getattr(options, name) for short, name in names.items()}, environ, options=True)

@@ -3,6 +3,7 @@ import re
 import sys
 from datetime import datetime, timedelta
 from email.utils import format_datetime, parsedate_to_datetime
+from importlib.metadata import version
 from pathlib import Path
 
 from support import free_port
@@ -39,7 +40,7 @@ def a_year_older(line):
 
 
 def test_the_baseline_verifies_next_year_in_another_time_zone_and_on_other_ports(project):
-    (baseline,) = (ROOT / ".replay-snapshots").glob("baseline-*.jsonl")
+    baseline = ROOT / f".replay-snapshots/baseline-{version('samewire')}.jsonl"
     aged = project.write("aged.jsonl", "".join(f"{a_year_older(line)}\n" for line in baseline.read_text().splitlines()))
     ran = gate(project, f"BASELINE={aged}")
     assert ran.code == 0, ran.output

@@ -52,7 +52,7 @@ class Project:
 
     def __init__(self, folder: Path, home: Path) -> None:
         self.folder, self.capture = folder, folder / "capture.jsonl"
-        dropped = ("SAMEWIRE_", "PYTEST_", "NO_COLOR", "PYTHONDONTWRITEBYTECODE")
+        dropped = ("SAMEWIRE_", "PYTEST_", "NO_COLOR", "MAKE", "PYTHONDONTWRITEBYTECODE")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
         self.env |= {"HOME": str(home), "TMPDIR": str(folder), "PATH": SCRIPTS + os.pathsep + os.environ["PATH"]}
 

@@ -95,7 +95,7 @@ def _temporary(cleanup: ExitStack) -> Path:
 
 
 def _origins(capture: Path, survey: Survey, runs: list[set[str]], named: str) -> list[str]:
-    """The recorded origin that the target stands for. A daemon may have had another port in each run of the recorder."""
+    """The recorded origin that the target stands for. Its port may differ between runs of the recorder."""
     origins = list(survey.origins)
     if not named and all(len(run) <= 1 for run in runs) and len({urlsplit(each).hostname for each in origins}) == 1:
         return origins
