@@ -41,7 +41,7 @@ def fields(text: str) -> list[Field]:
 
 
 def tree(text: str) -> Tree:
-    members = []
+    members: list[tuple[str, Tree]] = []
     for name, head, content in _parts(text):
         lines = (line.partition(":") for line in text[slice(*head)].splitlines())
         members.append((f"{name}#headers", gather((key.lower(), value.strip()) for key, _, value in lines)))

@@ -1,7 +1,7 @@
 """What every format is decoded to: a tree to compare, or fields to edit.
 
-In a tree, a number is the bytes of its literal. So no digit is lost, and Python's `==` holds `1`, `"1"` and `true` apart
-at C speed.
+In a tree, a number is the bytes of its literal. So no digit is lost, and Python's `==` holds `1`, `"1"` and `true`
+apart at C speed.
 """
 
 import json

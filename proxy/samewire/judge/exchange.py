@@ -1,5 +1,6 @@
 """One step, from its request until both the recorded and the live answer are whole."""
 
+from samewire.bodies.values import literal
 from samewire.judge.clock import Window
 from samewire.judge.examiner import Examiner, Question
 from samewire.judge.heads import FRAMING
@@ -7,7 +8,7 @@ from samewire.judge.mismatch import Mismatch
 from samewire.judge.streams import Message, Stream
 from samewire.model.events import Event
 from samewire.model.places import CLOSE
-from samewire.protocols import is_refusal
+from samewire.protocols import is_refusal, rpc_id, rpc_messages
 
 
 class Exchange:
@@ -64,12 +65,13 @@ class Exchange:
         if found:
             examiner.owe_by_name(old, question)
             examiner.report(question, found, question.request.line)
-        if bool(old.stream) != bool(new.stream):  # a body is then a stream of one message
+        if bool(old.stream) != bool(new.stream):  # a body is then a stream of one message, and a batch of several
             whole = new if old.stream else old
-            if whole.body or whole.digest:
-                message = Event("message", whole.exchange, whole.time, "daemon", body=whole.body, digest=whole.digest)
+            parts = [(literal(each), rpc_id(each, answer=True)) for each in rpc_messages(whole)]
+            for body, answers in parts or [(whole.body, None)] * bool(whole.body or whole.digest):
+                message = Event("message", whole.exchange, whole.time, "daemon", body=body, digest=whole.digest)
                 message.line, message.lacks = whole.line, ["headers"]
-                self.add(Message(message, question, None), recorded=whole is old)
+                self.add(Message(message, question, answers), recorded=whole is old)
 
     def conclude(self) -> None:
         old, new, found = self.end, self.live_end, []

@@ -8,6 +8,7 @@ from samewire.judge.bindings import IDENTITY
 from samewire.judge.mismatch import Mismatch
 from samewire.model.places import STATUS, selector_for
 from samewire.model.results import CHANGES, Difference, RuleLine
+from samewire.model.tags import MARK
 from samewire.model.times import DAY, TIME_PATTERN, parse_time
 
 _SHOWN = 4000
@@ -40,8 +41,8 @@ class Findings:
         key = (place, mismatch.change, verb if by_value else "" if place else f"{mismatch.old} {mismatch.new}")
         if key not in self._groups:
             rule = mismatch.rule
-            shown = _shown(mismatch.old, mismatch.new) if place else (mismatch.old, mismatch.new)
-            self._groups[key] = _Group(Difference(place, mismatch.change, *shown, line))
+            old, new = _shown(mismatch.old, mismatch.new) if place else (mismatch.old, mismatch.new)
+            self._groups[key] = _Group(Difference(place, mismatch.change, old, new, line))
             self._groups[key].difference.rule = f"{rule.source}  {rule.text}" if rule else ""
         group = self._groups[key]
         group.steps[step] = None
@@ -59,7 +60,7 @@ class Findings:
             value = mismatch.new if mismatch.change == "added" else mismatch.old
             return f"{mismatch.change} {self._general(literal(value))}" if mismatch.part else mismatch.change
         old, new = literal(mismatch.old), literal(mismatch.new)
-        if self._general(old) != self._general(new):
+        if self._general(old) != self._general(new) or f"{MARK}k" in new:  # a keyed id never comes again
             old, new = self._general(old), self._general(new)
         return f"becomes {new} from {old}"
 

@@ -13,7 +13,8 @@ from samewire.model.places import STATUS, Place
 
 _TRANSPORT = frozenset((
     "connection", "keep-alive", "proxy-connection", "transfer-encoding", "te", "trailer", "upgrade", "expect", "host",
-    "content-length", "content-encoding", "accept-encoding", "alt-svc", "sec-websocket-accept", "sec-websocket-extensions",
+    "content-length", "content-encoding", "accept-encoding", "alt-svc",
+    "sec-websocket-accept", "sec-websocket-extensions",
 ))  # fmt: skip
 # How a server marks an answer as a stream. They do not count where JSON-RPC lets it choose.
 FRAMING = frozenset(("content-type", "cache-control", "x-accel-buffering", "etag"))

@@ -15,7 +15,8 @@ _ENVELOPES = frozenset(("body", "query", "data", "result", "item", "value", "obj
                         "variable", "argument", "param", "entry", "row", "element", "filter", "where"))  # fmt: skip
 _ID_WORDS = frozenset(("id", "pk", "number", "exact", "in"))
 _IN_TEXT = re.compile(
-    r"(?<![\w-])(?:([A-Za-z][\w-]{0,60}+)(?:/|\(\s*(?:id|pk): *\"?| #)|([A-Za-z]\w{0,60}+)(?:: *\"?|=))(\d{1,18})(?![\w-]|\.\d)"
+    r"(?<![\w-])(?:([A-Za-z][\w-]{0,60}+)(?:/|\(\s*(?:id|pk): *\"?| #)"
+    r"|([A-Za-z]\w{0,60}+)(?:: *\"?|=))(\d{1,18})(?![\w-]|\.\d)"
 )
 
 
@@ -76,7 +77,10 @@ class Kinds:
     def in_text(text: str) -> Iterator[tuple[tuple[int, int], str]]:
         """Numbers that their context names: `/orders/7`, `order_id: 7`, `order #7`, `cancelOrder(id: 7)`."""
         for found in _IN_TEXT.finditer(text):
-            yield found.span(3), _noun(found[1] or found[2])[0]
+            name = found[1] or found[2]
+            noun, says_id = _noun(name)
+            if says_id or ":" not in found[0] or found[1] or singular(name) == name.lower():  # `Orders: 7` is a count
+                yield found.span(3), noun
 
     def with_live_ids(self, text: str) -> str:
         for (start, end), kind in reversed(list(self.in_text(text))):

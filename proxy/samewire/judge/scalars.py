@@ -102,9 +102,9 @@ class Scalars:
 
     def forgiven(self, old: str, new: str) -> None:
         """A rule let the two differ. Later requests must still get the candidate's value."""
-        if IDENTITY.fullmatch(old) and identity(old) not in self._bindings.forward and IDENTITY.fullmatch(new):
-            if (old[0] == "<") == (new[0] == "<"):
-                self._bindings.put(self._bindings.forward, identity(old), identity(new))
+        alike = IDENTITY.fullmatch(old) and IDENTITY.fullmatch(new) and (old[0] == "<") == (new[0] == "<")
+        if alike and identity(old) not in self._bindings.forward:
+            self._bindings.put(self._bindings.forward, identity(old), identity(new))
 
     def _id(self, old: str, new: str) -> bool:
         return self._bindings.pair(old, new) and (old == new or self._bindings.credit("ids"))

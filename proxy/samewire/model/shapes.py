@@ -27,7 +27,8 @@ _FOLLOWERS = {
     "a": "bcdgilmnprstuvy", "b": "aeilou", "c": "acehiklortu", "d": "aeiosu", "e": "acdefglmnpqrstvwx", "f": "aefioru",
     "g": "aehiru", "h": "aeiot", "i": "acdefglmnoprstvz", "j": "eos", "k": "ei", "l": "adeilostuy", "m": "abeimopu",
     "n": "acdefginostu", "o": "bcdfgklmnoprstuvw", "p": "adehiloprtu", "q": "u", "r": "acdeimnorstuvy",
-    "s": "acehiopstuy", "t": "aehioprstuy", "u": "abcelmnprst", "v": "aei", "w": "aehio", "x": "pt", "y": "ps", "z": "e",
+    "s": "acehiopstuy", "t": "aehioprstuy", "u": "abcelmnprst", "v": "aei", "w": "aehio", "x": "pt",
+    "y": "ps", "z": "e",
 }  # fmt: skip
 _COMMON_PAIRS = frozenset(first + second for first, followers in _FOLLOWERS.items() for second in followers)
 

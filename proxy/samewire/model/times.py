@@ -21,7 +21,8 @@ _SPOKEN = rf"(?:(?P<word>noon|midnight)|(?P<hour>\d\d?)(?=:\d|.?[apAP]\.?[mM])(?
 _AT = rf"(?:(?:,| at|, at)?[ :]{_SPOKEN}(?:{_HALF})?{_ZONE})?"
 _FORMATS = {
     "ISO": rf"(?P<year>\d{{4}})[-/](?P<month>\d\d)[-/](?P<day>\d\d)(?:[T ]{_CLOCK}{_ZONE})?",
-    "compact": r"(?P<year>20\d\d)(?P<month>\d\d)(?P<day>\d\d)T(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?P<zone>Z)?",
+    "compact": r"(?P<year>20\d\d)(?P<month>\d\d)(?P<day>\d\d)"
+    r"T(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?P<zone>Z)?",
     "day first": rf"{_WEEKDAY}(?P<day>\d\d?)[ /-]{_MONTH}[ /-](?P<year>\d{{4}}){_AT}",
     "month first": rf"{_WEEKDAY}{_MONTH} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}}){_AT}",
     "dotted": rf"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>20\d\d){_AT}",

@@ -7,7 +7,6 @@ which any occurrence must hit, and by every fourth six, one of which any piece o
 import copy
 import re
 from collections.abc import Iterable, Iterator
-from os.path import commonprefix
 from typing import NamedTuple
 
 from samewire.model.shapes import ID, UUID, is_plain_words, reads_like_words
@@ -26,6 +25,11 @@ class Found(NamedTuple):
     end: int
     secret: str
     offset: int = 0  # of a piece, in the secret
+
+
+def _shared(one: str, other: str) -> int:
+    """How many characters the two begin with in common."""
+    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
 
 
 class Index:
@@ -84,8 +88,8 @@ class Index:
         if pieces:
             secret = self._grams[gram]
             offset = secret.index(gram)
-            before = len(commonprefix([secret[:offset][::-1], text[max(position - offset, 0) : position][::-1]]))
-            after = len(commonprefix([secret[offset:], text[position : position + len(secret) - offset]]))
+            before = _shared(secret[:offset][::-1], text[max(position - offset, 0) : position][::-1])
+            after = _shared(secret[offset:], text[position : position + len(secret) - offset])
             piece = secret[offset - before : offset + after]
             # What a secret shares with ordinary text, such as a host name or a user's id, gives nothing away.
             own = piece if UUID.fullmatch(secret) else ID.sub("", piece)

@@ -40,7 +40,8 @@ _VALUE = re.compile(
     r"""|(?:(?i:bearer|basic|token) +)?(?![$\[{])([^\s,;&"'`<>()\]}\\]++)(?!\())"""
 )
 _NEVER = re.compile(
-    r"(?i)\s*|null|none|nil|undefined|nan|true|false|\[object Object\]|[*•●x.#-]{3,}|\W?(?:redacted|hidden|filtered|masked)\W?"
+    r"(?i)\s*|null|none|nil|undefined|nan|true|false|\[object Object\]|[*•●x.#-]{3,}"
+    r"|\W?(?:redacted|hidden|filtered|masked)\W?"
 )
 _SENTENCE = re.compile(r"[A-Z][a-z']*(?: [\w'’,()-]+){2,}[.!]")  # noqa: RUF001
 

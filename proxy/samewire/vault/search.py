@@ -100,10 +100,11 @@ class Search:
         self.leaves.append(leaf)
         name = name_of(leaf.place[:-1]) if leaf.name in ("#text", "#segment") else leaf.name
         verdict = "" if leaf.key or not name else self._redaction.verdict(leaf.place, name)
-        if verdict == "secret" and (leaf.name != "#segment" or (len(leaf.value) >= 8 and looks_random(leaf.value))):
-            if not (self._from_server and patterns.is_sentence(leaf.value)):  # a message about the secret
-                self._secret(leaf, credentials.without_scheme(leaf.value), name)
-                return
+        if leaf.name == "#segment" and not (len(leaf.value) >= 8 and looks_random(leaf.value)):
+            verdict = ""  # `/token/refresh`
+        if verdict == "secret" and not (self._from_server and patterns.is_sentence(leaf.value)):
+            self._secret(leaf, credentials.without_scheme(leaf.value), name)
+            return
         net = None if verdict == "keep" else net
         if len(leaf.value) < 6:
             self._innermost.append(leaf)

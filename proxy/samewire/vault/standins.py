@@ -6,6 +6,7 @@ import re
 import secrets
 import string
 import uuid
+from collections.abc import Callable
 
 from samewire.vault.patterns import passes_luhn
 
@@ -25,7 +26,7 @@ def _card() -> str:
     return next(head + digit for digit in string.digits if passes_luhn(head + digit))
 
 
-_MAKERS = {
+_MAKERS: dict[str, Callable[[], str]] = {
     "jwt": _jwt,
     "uuid": lambda: str(uuid.uuid4()),
     "number": lambda: _random(1, "123456789") + _random(7, string.digits),

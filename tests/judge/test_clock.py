@@ -1,0 +1,92 @@
+from datetime import UTC, datetime
+from email.utils import formatdate
+from urllib.parse import unquote
+
+import pytest
+
+from samewire.model.times import parse_time
+from support.paper import RECORDED_AT, ask, compared, play, say
+
+YEAR = 365 * 86400 + 4321.0
+FORMATS = [
+    "%Y-%m-%dT%H:%M:%S.%fZ", "%Y-%m-%d %H:%M:%S+00:00", "%Y%m%dT%H%M%SZ", "%a, %d %b %Y %H:%M:%S GMT",
+    "%b. %-d, %Y, %-I:%M %p", "%d.%m.%Y %H:%M", "%H:%M:%S", "saved at %Y/%m/%d %H:%M:%S by ann",
+]  # fmt: skip
+
+
+def at(offset, form=FORMATS[0]):
+    return datetime.fromtimestamp(RECORDED_AT + offset, UTC).strftime(form)
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_time_moves_with_the_clock_and_by_nothing_else(form):
+    verdicts = [compared([at(0, form)], [at(YEAR + bug, form)], later=YEAR).result.verdict for bug in (0, -18000, 200)]
+    assert verdicts == ["verified", "diverged", "diverged"]
+
+
+def test_a_longer_lifetime_is_caught():
+    verdicts = [compared([at(3600)], [at(1000 + life)]).result.verdict for life in (3601, 3610)]
+    assert verdicts == ["verified", "diverged"]
+
+
+def test_a_date_moves_only_by_the_midnights_that_passed():
+    assert compared([at(0, "%Y-%m-%d")], [at(YEAR, "%Y-%m-%d")], later=YEAR).result.verdict == "verified"
+    assert compared(["1990-04-01"], ["1990-04-02"], later=5).result.verdict == "diverged"
+
+
+def test_a_number_is_a_time_only_under_a_name_that_says_so():
+    old, new = int(RECORDED_AT) * 1000, int(RECORDED_AT + 1000) * 1000
+    verdicts = [compared({name: old}, {name: new}).result.verdict for name in ("createdAt", "views")]
+    assert verdicts == ["verified", "diverged"]
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M:%S.%f", "%a, %d %b %Y %H:%M:%S GMT"])
+def test_another_format_or_a_lost_zone_is_a_change(form):
+    assert compared([at(0)], [at(1000, form)]).result.verdict == "diverged"
+
+
+def test_an_earlier_time_moves_with_the_step_that_was_running_then():
+    def listed(shown):
+        return play((ask("POST /a"), {}, {}), (ask("GET /b"), {}, {}), (ask("GET /a"), [at(0)], [at(shown)]), gap=600)
+
+    assert [listed(shown).result.verdict for shown in (1000, 1100)] == ["verified", "diverged"]
+
+
+def test_an_expiry_moves_with_the_step_that_first_showed_it():
+    first = (ask("POST /a"), [at(9000)], [at(10000)])
+    verdicts = [play(first, (ask("GET /a"), [at(9000)], [at(new)]), gap=600).result.verdict for new in (10000, 9400)]
+    assert verdicts == ["verified", "diverged"]
+
+
+def test_a_servers_start_matches_any_time_in_the_five_minutes_before():
+    assert [compared([at(-200)], [at(1000 - ago)]).result.verdict for ago in (3, 400)] == ["verified", "diverged"]
+
+
+def test_the_shift_is_taken_from_the_servers_own_clock():
+    old, new = (say([at(skew)], Date=formatdate(RECORDED_AT + skew, usegmt=True)) for skew in (0, 1000 + 7200))
+    assert compared(old, new).result.verdict == "verified"
+
+
+def test_a_clients_reading_of_its_clock_stays_between_the_same_steps_and_other_times_stay():
+    played = play(
+        (ask("POST /a"), {}, {}),
+        (ask("POST /b"), {}, {}),
+        (ask(f"GET /a?since={at(30)}&born={at(-9e8)}"), {}, {}),
+        gap=60,
+    )
+    since, born = (unquote(pair.partition("=")[2]) for pair in played.sent[3].target.split("&"))
+    assert played.sent[1].time + 0.01 <= parse_time(since).seconds < played.sent[2].time
+    assert born == at(-9e8)
+
+
+def test_a_time_that_the_server_gave_goes_back_as_the_candidates():
+    played = play((ask("GET /a"), [at(0)], [at(1000.5)]), (ask("POST /b", {"seen": at(0)}), {}, {}))
+    assert at(1000.5) in played.sent[2].body
+
+
+@pytest.mark.parametrize(
+    ("text", "offset"),
+    [("Jan. 15, 2027, noon", 4 * 3600), ("January 15, 2027, 9 a.m.", 3600), ("2027-01-15T09:30:00+01:30", 0)],
+)
+def test_spoken_times_and_zones_are_read(text, offset):
+    assert parse_time(text).seconds == RECORDED_AT + offset
