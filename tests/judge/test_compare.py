@@ -104,14 +104,24 @@ def test_a_change_diverges_at_its_place_and_its_remedy_accepts_it(old, new, plac
         ("v: mask [0-9]+ ms", f"{A} took 5 ms", f"{X} took 17 ms", f"{X} lost 17 ms"),
         ("v: any order", [1, 1, 2], [2, 1, 1], [2, 2, 1]),
         ("v: any order", "a, b", "b,a", "b, c"),
-        ("v: any order by k", [{"k": 1, "n": 1}, {"k": 2, "n": 2}], [{"k": 2, "n": 2}, {"k": 1, "n": 1}], [{"k": 2, "n": 1}, {"k": 1, "n": 2}]),
+        (
+            "v: any order by k",
+            [{"k": 1, "n": 1}, {"k": 2, "n": 2}],
+            [{"k": 2, "n": 2}, {"k": 1, "n": 1}],
+            [{"k": 2, "n": 1}, {"k": 1, "n": 2}],
+        ),
         ("v: becomes b from a", "a", "b", "c"),
         ("v: exact", A, A, X),
-        ("$.v[?@.k == 2].n: ignore", [{"k": 1, "n": 1}, {"k": 2, "n": 2}], [{"k": 1, "n": 1}, {"k": 2, "n": 9}], [{"k": 1, "n": 9}, {"k": 2, "n": 2}]),
+        (
+            "$.v[?@.k == 2].n: ignore",
+            [{"k": 1, "n": 1}, {"k": 2, "n": 2}],
+            [{"k": 1, "n": 1}, {"k": 2, "n": 9}],
+            [{"k": 1, "n": 9}, {"k": 2, "n": 2}],
+        ),
         ("$.v.n: any number", '{"n": 1, "m": 1}', '{"n": 2, "m": 1}', '{"n": 2, "m": 2}'),
         ("v: ignore\n  $.v.n: exact", {"n": 1, "m": 1}, {"n": 1, "m": 2}, {"n": 2, "m": 1}),
     ],
-)  # fmt: skip
+)
 def test_a_rule_forgives_what_it_says_and_no_more(rule, old, forgiven, refused):
     verdicts = [compared({"v": old}, {"v": new}, rule).result.verdict for new in (forgiven, refused)]
     assert verdicts == ["verified", "diverged"]
@@ -141,7 +151,14 @@ def test_one_change_in_many_answers_is_one_difference_and_additions_come_last():
 
 
 def test_one_change_in_a_shared_template_is_one_difference():
-    steps = [(ask(f"GET /p{n}"), html(f"<h1>{n}</h1><p>{'<b>x</b>' * n}</p>"), html(f"<hr><h1>{n}</h1><p>{'<b>x</b>' * n}</p>")) for n in range(9)]  # fmt: skip
+    steps = [
+        (
+            ask(f"GET /p{n}"),
+            html(f"<h1>{n}</h1><p>{'<b>x</b>' * n}</p>"),
+            html(f"<hr><h1>{n}</h1><p>{'<b>x</b>' * n}</p>"),
+        )
+        for n in range(9)
+    ]
     assert play(*steps).places == [("whole body", "added")]
 
 
@@ -166,7 +183,7 @@ def test_any_order_passes_exactly_the_permutations():
     rng = random.Random(2)
     for _ in range(150):
         old = [grown(rng, 1) for _ in range(5)]
-        new = rng.sample(old[: rng.choice([4, 5])] + [grown(rng, 1)], 5)
+        new = rng.sample([*old[: rng.choice([4, 5])], grown(rng, 1)], 5)
         equal = sorted(json.dumps(each, sort_keys=True) for each in old) == sorted(
             json.dumps(each, sort_keys=True) for each in new
         )
