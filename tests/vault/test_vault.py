@@ -248,3 +248,9 @@ def test_in_any_nesting_a_secret_is_never_written_and_filling_gives_back_the_byt
         redacted = keeper.redact(event)
         assert core not in redacted.body, body
         assert keeper.fill(redacted).body == body, redacted.body
+
+
+def test_a_list_that_mixes_secret_and_plain_ids_keeps_them_apart_at_replay():
+    ids = [f"{n}f0c7a52-8d3e-4b61-9a47-c25e80d1b936" for n in range(3)]
+    like = say([ids[0], "<REDACTED:k1:uuid:json>"])
+    assert [value in vault().redact(say(ids[1:]), like).body for value in ids[1:]] == [True, False]

@@ -7,7 +7,7 @@ replay, last, whatever stands where the capture has a tag.
 import base64
 import binascii
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -16,7 +16,7 @@ from samewire.bodies.layers import CONTENT, Leaf, roots
 from samewire.model.events import Event, to_text
 from samewire.model.places import Place, general, name_of, words_of
 from samewire.model.shapes import looks_random, shape_of
-from samewire.model.tags import MARK, TAG, parse_tag
+from samewire.model.tags import MARK, TAG, Tag, parse_tag
 from samewire.rules import Redaction
 from samewire.vault import credentials, patterns
 from samewire.vault.patterns import Span
@@ -184,31 +184,49 @@ class Search:
                 yield Hit(leaf, run.span(), self._store.learn(run[0], guessable=True), KNOWN)
 
     def placed_like(self, recorded: Event) -> bool:
-        """Whatever stands where the recorded event has a tag. Returns whether that added a hit."""
-        marked: dict[Place, list[tuple[str, str, bool]]] = {}  # the text before a tag, its shape, whether it is opaque
-        plain: dict[Place, set[str]] = {}
-        for leaf in (leaf for root in roots(recorded) if MARK in root.value for leaf in root.walk() if not leaf.key):
-            found = list(TAG.finditer(leaf.value))
-            for tag, match in ((parse_tag(match[0]), match) for match in found):
-                before = leaf.value[: match.start()][-12:].rpartition(">")[2]
-                if before or match[0] == leaf.value:
-                    marked.setdefault(general(leaf.place), []).append((before, tag.shape, tag.opaque))
-            if not found:
-                plain.setdefault(general(leaf.place), set()).add(leaf.value)
+        """Whatever stands where the recorded event has a tag, list indexes aside. Returns whether that added a hit."""
+        ours = _by_place(leaf for root in roots(recorded) if MARK in root.value for leaf in root.walk())
         count, taken = len(self.hits), {id(hit.leaf) for hit in self.hits}
-        for leaf in self._innermost:
-            place = general(leaf.place)
-            if leaf.key or place not in marked or id(leaf) in taken or leaf.value in plain.get(place, ()):
+        for place, leaves in _by_place(self._innermost).items():
+            values = [leaf.value for leaf in ours.get(place, ())]
+            plain = {value for value in values if not TAG.search(value)}
+            tagged = [at for at, value in enumerate(values) if value not in plain]
+            if not tagged or (plain and sum(id(leaf) in taken for leaf in leaves) >= len(tagged)):
                 continue
-            for before, shape, opaque in dict.fromkeys(marked[place]):
-                span = _after(before, leaf.value)
-                value = leaf.value[slice(*span)]
-                alike = shape_of(value) == shape and " " not in value
-                if opaque and alike:
-                    self.hits.append(Hit(leaf, span, self._store.learn(value, guessable=True, opaque=True), OPAQUE))
-                elif not opaque and (alike or not (before or place in plain)):
-                    self._secret(leaf, span, "password")
+            if plain and len(leaves) == len(values):  # a list that mixes the two: go by position
+                leaves = [leaves[at] for at in tagged]
+            marks = {
+                (
+                    values[at][: found.start()][-12:].rpartition(">")[2],
+                    parse_tag(found[0])._replace(id=""),
+                    found[0] == values[at],
+                )
+                for at in tagged
+                for found in TAG.finditer(values[at])
+            }
+            for leaf in leaves:
+                if id(leaf) not in taken and leaf.value not in plain:
+                    for before, tag, whole in marks:
+                        if before or whole:
+                            self._like(leaf, _after(before, leaf.value), tag, sure=whole and not plain)
         return len(self.hits) > count
+
+    def _like(self, leaf: Leaf, span: Span, tag: Tag, sure: bool) -> None:
+        """Unless the place is `sure` to hold a secret, the value must also have the tag's shape."""
+        value = leaf.value[slice(*span)]
+        alike = shape_of(value) == tag.shape and " " not in value
+        if tag.opaque and alike:
+            self.hits.append(Hit(leaf, span, self._store.learn(value, guessable=True, opaque=True), OPAQUE))
+        elif not tag.opaque and (alike or sure):
+            self._secret(leaf, span, "password")
+
+
+def _by_place(leaves: Iterable[Leaf]) -> dict[Place, list[Leaf]]:
+    found: dict[Place, list[Leaf]] = {}
+    for leaf in leaves:
+        if not leaf.key:
+            found.setdefault(general(leaf.place), []).append(leaf)
+    return found
 
 
 def _after(before: str, text: str) -> Span:
