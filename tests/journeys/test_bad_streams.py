@@ -1,7 +1,10 @@
-"""A stream that goes wrong at replay never hangs it, and never passes."""
+"""A stream that goes wrong never hangs a replay, and never passes without being compared."""
 
+import http.client
 import itertools
+from contextlib import suppress
 
+import httpx
 import pytest
 
 from support import Server, answer, send
@@ -41,3 +44,33 @@ def test_a_bad_stream_diverges_and_replay_goes_on(capture, replay, fault):
         result = replay(capture, server.url, timeout=1)
     assert (result.verdict, result.alarms) == ("diverged", ["GET /events"]), str(result)
     assert len(result.written) < 5 << 20
+
+
+ODD = ["cut in mid-event", "dropped", "invalid UTF-8", "a 100 MB event"]
+
+
+def test_a_recorded_bad_stream_equals_itself_and_no_other(project, replay):
+    with Server(*(BAD[fault] for fault in ODD)) as server, project.recording(server.url) as recording:
+        for _ in ODD:
+            with suppress(http.client.IncompleteRead):
+                send(recording.port, "GET /events")
+    assert project.capture.stat().st_size < 1 << 16
+    with Server(*(BAD[fault] for fault in ODD)) as server:
+        assert (result := replay(project.capture, server.url)).verdict == "verified", str(result)
+    with Server(GOOD) as server:
+        assert len(replay(project.capture, server.url).alarms) == len(ODD)
+
+
+def test_an_endless_stream_is_compared_as_far_as_it_was_recorded(project, replay):
+    def ticks(word):
+        return lambda _: itertools.chain([EVENT_STREAM], itertools.cycle([chunk(b"data: %s\n\n" % word), 0.1]))
+
+    with (
+        Server(ticks(b"tick")) as server,
+        project.recording(server.url) as recording,
+        httpx.stream("GET", f"http://127.0.0.1:{recording.port}/", trust_env=False) as reply,
+    ):
+        assert len(list(itertools.islice(reply.iter_lines(), 10))) == 10
+    for word, verdict in (b"tick", "verified"), (b"tock", "diverged"):
+        with Server(ticks(word)) as server:
+            assert (result := replay(project.capture, server.url)).verdict == verdict, str(result)

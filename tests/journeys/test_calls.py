@@ -197,3 +197,21 @@ def test_a_failure_of_ours_passes_no_call_on(judged, monkeypatch):
 def test_a_capture_with_calls_needs_a_listener(judged):
     with pytest.raises(samewire.Unverified, match="--dependency"):
         judged(Shop, dependency=[])
+
+
+def test_a_call_that_the_daemon_gave_up_on_is_left_unanswered(project, replay):
+    listener = free_port()
+
+    def impatient(_):
+        try:
+            httpx.get(f"http://{HOST}:{listener}/slow", timeout=0.5, trust_env=False)
+        except httpx.TransportError as error:
+            return support.answer(type(error).__name__)
+
+    with Server(60) as slow, Server(impatient) as shop:
+        dependency = f"{HOST}:{listener}={slow.url}"
+        with project.recording(shop.url, "--dependency", dependency) as recording:
+            wait_for(lambda: listening(listener))
+            assert send(recording.port).body == b"ReadTimeout"
+        result = replay(project.capture, shop.url, dependency=[dependency], settle=0.1)
+        assert (result.verdict, len(slow.received)) == ("verified", 1), str(result)

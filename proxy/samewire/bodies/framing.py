@@ -89,7 +89,8 @@ class BodyReader:
             if not self._head.stream:
                 self._collector.add(piece)
                 continue
-            *whole, rest = _BREAK[self._head.stream].split(self._held + piece)
+            text = self._held + piece  # the pattern is slow to pass over the middle of a huge message
+            *whole, rest = _BREAK[self._head.stream].split(text) if b"\n" in text or b"\r" in text else [text]
             for block in whole:
                 self._collector.add(block)
                 yield from self._message()
