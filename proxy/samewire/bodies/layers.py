@@ -36,6 +36,7 @@ URL = Format("URL", forms.url_fields, None)
 
 _START = re.compile(r"[\ufeff\s\x1e]*+(.?)", re.S)
 _PAGE = re.compile(r"(?i)<(?:!doctype html|html|body|form|input|meta)\b")
+_SAYS_XML = re.compile(r"[\ufeff\s]*+<(?:\?xml|[^>]{0,200}\sxmlns)")  # many frameworks label any text as HTML
 _MARKUP = re.compile(rf"[\ufeff\s]*+<(?!{tags.MARK})(?:[!?]|[^\W\d][\w:.-]*+[\s/>])")
 _LINK = re.compile(r"(?:[A-Za-z][\w+.-]{0,20}://|/[\w.~-]*+(?:[/?#]|\Z)(?!\S*\+\S*=\Z)|\?\w)\S*+")
 _FORM = re.compile(r"(?:[\w.%\[\]-]++=[^\s&]*+&)++[\w.%\[\]-]++=[^\s&]*+")
@@ -49,7 +50,8 @@ def formats_for(text: str, media_type: str = "") -> tuple[Format, ...]:
     if first in ("{", "[") or ("json" in media_type and first != "<"):
         return JSON, JSON_LINES
     if first == "<" and _MARKUP.match(text):
-        html = "html" in media_type or ("xml" not in media_type and _PAGE.search(text, 0, 1000))
+        page = _PAGE.search(text, 0, 1000)
+        html = (page or not _SAYS_XML.match(text)) if "html" in media_type else (page and "xml" not in media_type)
         return (HTML,) if html else (XML, HTML)
     if "html" in media_type and "</" in text:
         return (HTML,)

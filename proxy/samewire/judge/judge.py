@@ -212,6 +212,7 @@ class Judge:
         result.rules = [
             RuleUse(rule.source, f"{rule.selector or rule.heading}: {rule.text}", explained[rule], rule.shipped)
             for rule in self._rules.all
+            if any(verb.name != "exact" for verb in rule.verbs)  # `exact` is not there to forgive
         ]
         result.verdict, result.reason = self._verdict(result, escapes)
         counts, total = self._counts, len(self.steps)

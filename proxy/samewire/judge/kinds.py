@@ -15,7 +15,7 @@ _ENVELOPES = frozenset(("body", "query", "data", "result", "item", "value", "obj
                         "variable", "argument", "param", "entry", "row", "element", "filter", "where"))  # fmt: skip
 _ID_WORDS = frozenset(("id", "pk", "number", "exact", "in"))
 _IN_TEXT = re.compile(
-    r"(?<![\w-])(?:([A-Za-z][\w-]{0,60}+)(?:/|\(\s*(?:id|pk): *\"?| #)"
+    r"(?<![\w-])(?:([A-Za-z][\w-]{0,60}+)(?:/|\(\s*(?:id|pk): *\"?| #| (?:with )?(?:id|ID) [\"'“]?)"
     r"|([A-Za-z]\w{0,60}+)(?:: *\"?|=))(\d{1,18})(?![\w-]|\.\d)"
 )
 
@@ -75,7 +75,7 @@ class Kinds:
 
     @staticmethod
     def in_text(text: str) -> Iterator[tuple[tuple[int, int], str]]:
-        """Numbers that their context names: `/orders/7`, `order_id: 7`, `order #7`, `cancelOrder(id: 7)`."""
+        """Numbers that a context names: `/orders/7`, `order_id: 7`, `order #7`, `order with id 7`, `getOrder(id: 7)`."""
         for found in _IN_TEXT.finditer(text):
             name = found[1] or found[2]
             noun, says_id = _noun(name)

@@ -28,6 +28,8 @@ class Prints:
     def of(self, place: Place, value: Tree, recorded: bool) -> Hashable:
         rule = self._rule_at(place)
         verbs = {verb.name for verb in rule.verbs} if rule else set()
+        if not isinstance(place[-1], str) or len(place) == 1:  # a rule for one item says nothing of the others
+            verbs -= {"added", "removed", "becomes"}
         if len(place) > MAX_DEPTH or verbs - {"exact", "any order", "mask", "carry"}:
             return ANY
         if isinstance(value, str):

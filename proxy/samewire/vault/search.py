@@ -146,9 +146,12 @@ class Search:
             secret = self._store.learn(value, guessable=guessable, shape=shape)
         self.hits.append(Hit(leaf, span, secret, NAMED, None, escapes.spelling(value, raw, codec)))
 
-    def known(self) -> None:
-        """Every occurrence of a secret that was met before, in the layers opened so far."""
-        for leaf, span in self._unnetted:
+    def known(self, again: bool) -> None:
+        """Every occurrence of a secret that was met before, in the layers opened so far.
+
+        A later echo does not make an opaque value that a client uploaded a secret: replay must send the same bytes.
+        """
+        for leaf, span in () if again else self._unnetted:
             if secret := self._store.get(leaf.value[slice(*span)]):
                 self.hits.append(Hit(leaf, span, secret, OPAQUE))
         whole = {id(hit.leaf) for hit in self.hits if hit.rank == NAMED and hit.span == (0, len(hit.leaf.value))}

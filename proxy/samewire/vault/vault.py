@@ -103,9 +103,9 @@ class Vault:
                 event.headers[slot] = (event.headers[slot][0], credentials.opened(*event.headers[slot]))
             search.shown(root(event, slot), was_opened=slot >= 0 and event.headers[slot][1] != texts[slot])
         rest = {slot: text for slot, text in texts.items() if slot not in slots}
-        self._known(search, event, rest)
+        self._known(search, event, rest, again)
         if like and search.placed_like(like):
-            self._known(search, event, rest)
+            self._known(search, event, rest, again)
         taken = [*splices, *self._marks(event, slots)] if again else splices
         splices = [*splices, *_tagged(search.hits, taken)]
         if not again:
@@ -116,12 +116,12 @@ class Vault:
         self._note_givers(search.hits, redacted)
         return Redacted(redacted)
 
-    def _known(self, search: Search, event: Event, rest: dict[int, str]) -> None:
+    def _known(self, search: Search, event: Event, rest: dict[int, str], again: bool) -> None:
         if self._holds_known("\n".join(rest.values())):
             for slot in [slot for slot, text in rest.items() if self._holds_known(text)]:
                 del rest[slot]
                 search.shown(root(event, slot))
-        search.known()
+        search.known(again)
 
     @staticmethod
     def _marks(event: Event, slots: Iterable[int], pattern: re.Pattern[str] = TAG) -> list[Splice]:
