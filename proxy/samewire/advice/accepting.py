@@ -18,24 +18,35 @@ def accept(capture: Path, trace: Path, numbers: Sequence[int], rule_files: Seque
     reported = diff(capture, trace, load_rules(rule_files), allow_best_effort=True)
     if reported.verdict == "unverified":
         raise Unverified(f"{trace} has no verdict: {reported.reason}")
+    # A blocked step is an effect: it has no rule of its own, and is sent once its cause is accepted.
     chosen = [_numbered(reported, number) for number in sorted(set(numbers))]
-    draft, study = Draft(out, rule_files), Study()
+    if not (chosen := [each for each in chosen if each.change != "blocked"]):
+        raise Unverified("no rule can accept a blocked step; accept the difference that caused it")
+    draft, study, trial = Draft(out, rule_files), Study(), Study()
     before = diff(capture, trace, draft.rules([]), allow_best_effort=True, study=study)
     lines = _lines(chosen, study)
-    after = diff(capture, trace, draft.rules(lines), allow_best_effort=True)
+    after = diff(capture, trace, draft.rules(lines), allow_best_effort=True, study=trial)
+    _prove(reported, chosen, before, after)
+    draft.save(lines, "Intended changes, from `samewire accept`. They can go after `samewire promote`.")
+    remain = f"the trace is now {after.verdict}"
+    if trial.stale:
+        remain = "replay sends other requests than it did: replay again"
+    elif after.differences:
+        remain = f"the report has {counted(len(after.differences), 'difference')}, numbered anew"
+    return f"{render(lines)}\nAccepted {counted(len(chosen), 'difference')} in {out}. With that file, {remain}."
 
-    number_of = {_identity(each): each.number for each in reported.differences}
-    wanted = {_identity(each) for each in before.differences} - {_identity(each) for each in chosen}
-    left = {_identity(each) for each in after.differences}
-    if stubborn := next((each for each in after.differences if _identity(each) not in wanted), None):
+
+def _prove(reported: Result, chosen: list[Difference], before: Result, after: Result) -> None:
+    """Raises Unverified unless just the chosen differences went."""
+    had, has = (
+        {_identity(each): each for each in result.differences if each.change != "blocked"} for result in (before, after)
+    )
+    wanted = had.keys() - set(map(_identity, chosen))
+    if stubborn := next((each for key, each in has.items() if key not in wanted), None):
         blamed = f" under the rule {stubborn.rule[:200]}" if stubborn.rule else ""
         raise Unverified(f"nothing accepted: {stubborn.place} would differ at step {stubborn.steps[0]}{blamed}")
-    if swept := sorted(number_of[each] for each in wanted - left if each in number_of):
-        raise Unverified(f"nothing accepted: the same rules would forgive {', '.join(map(str, swept))}; name them too")
-
-    draft.save(lines, "Intended changes, from `samewire accept`. They can go after `samewire promote`.")
-    remain = f"{counted(len(left), 'difference')} left, numbered anew" if left else f"the trace is now {after.verdict}"
-    return f"{render(lines)}\nAccepted {counted(len(chosen), 'difference')} in {out}. With that file, {remain}."
+    if swept := [str(each.number) for each in reported.differences if _identity(each) in wanted - has.keys()]:
+        raise Unverified(f"nothing accepted: the same rules would forgive {', '.join(swept)} as well; name them too")
 
 
 def _identity(difference: Difference) -> tuple[object, ...]:
@@ -47,7 +58,7 @@ def _numbered(result: Result, number: int) -> Difference:
         has = counted(len(result.differences), "difference")
         raise Unverified(f"no difference {number}: the report has {has}. Pass the same --rules as for the report")
     difference = result.differences[number - 1]
-    if not difference.remedy:
+    if not difference.remedy and difference.change != "blocked":
         why = "it has too many different values; write a wider rule" if difference.place else difference.candidate
         raise Unverified(f"no rule can accept difference {number}: {why}")
     return difference

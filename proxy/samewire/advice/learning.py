@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from samewire.advice.draft import Draft, counted, rule_at
-from samewire.advice.noise import Evidence, is_carried, is_noise, is_reordering, is_sent_back
+from samewire.advice.noise import Evidence, ids_in, is_carried, is_noise, is_reordering, is_sent_back
 from samewire.judge.offline import diff
 from samewire.judge.study import Observation, Study
 from samewire.model.errors import Unverified
@@ -84,10 +84,13 @@ def _propose(latest: _Round, evidence: dict[Spot, Evidence]) -> list[RuleLine] |
     assert survey
     ours = {line[:2] for line in latest.lines}
     found = [each for each in latest.observations() if is_noise(each.mismatch) and not _is_pinned(each)]
-    # Only where an id first shows: once it is bound, the judge explains it elsewhere.
-    carried = {(each.mismatch.old, each.mismatch.new): each for each in reversed(found) if is_carried(each, survey)}
-    ids = [each for each in reversed(carried.values()) if _spot(each) not in evidence]
-    for stage in (ids, [each for each in found if is_reordering(each.mismatch)], found):
+    bound = {ids_in(sample) for here in evidence.values() if here.carry for sample in here.samples}
+    ids: dict[tuple[str, str], Observation] = {}  # where each first shows: once bound, the judge explains it elsewhere
+    for each in found:
+        if _spot(each) not in evidence and (is_carried(each, survey) or ids_in(each.mismatch) in bound):
+            ids.setdefault(ids_in(each.mismatch), each)
+    carried = list(ids.values())
+    for stage in (carried, [each for each in found if is_reordering(each.mismatch)], found):
         by_spot = defaultdict(list)
         for each in stage:
             by_spot[_spot(each)].append(each)
@@ -95,7 +98,7 @@ def _propose(latest: _Round, evidence: dict[Spot, Evidence]) -> list[RuleLine] |
             here = evidence[spot]
             here.add(seen)
             sent_back = here.carry and any(is_sent_back(each, survey) for each in seen)
-            here.carry = stage is ids or sent_back  # any other rule would leave later requests with a dead id
+            here.carry = stage is carried or sent_back  # any other rule would leave later requests with a dead id
             for rule in filter(None, (rule_at(each.mismatch) for each in seen)):
                 if (rule.heading, rule.selector) not in ours and not rule.shipped:
                     here.kept.update(dict.fromkeys(verb.text for verb in rule.verbs))
@@ -150,7 +153,7 @@ def _line(spot: Spot, parts: list[Evidence]) -> RuleLine:
 
 def _steady(latest: _Round) -> list[RuleLine]:
     """Ids that were the same in every run. Without `exact`, a new one would pass as a fresh id."""
-    spots = {}
+    spots: dict[Spot, None] = {}
     for label, place in latest.studies[0].steady:
         ruled = any(rule.where and rule.where.selects(place) for rule in latest.rules.all)
         if not ruled and all(study.steady.get((label, place)) for study in latest.studies):

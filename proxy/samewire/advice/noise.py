@@ -17,11 +17,20 @@ from samewire.rules.literals import text_of
 from samewire.rules.verbs import TYPES
 
 _MAX_SAMPLES = 40  # in one round; what they do not cover shows again in the next
+_IN_PATH = re.compile(r"/([0-9]+)(?=[/?]|\Z)")
 _LINKS = ("location", "content-location", "href", "@href", "url", "self")
 
 
 def is_sent_back(seen: Observation, survey: Survey) -> bool:
-    return survey.used_after(text_of(seen.mismatch.old) or "", seen.exchange + 1)
+    return survey.used_after(ids_in(seen.mismatch)[0], seen.exchange + 1)
+
+
+def ids_in(mismatch: Mismatch) -> tuple[str, str]:
+    """The recorded and the live id: for a link, the last number in its path that differs."""
+    old, new = text_of(mismatch.old) or "", text_of(mismatch.new) or ""
+    ours, theirs = (_IN_PATH.findall(link) for link in (old, new))
+    differing = [pair for pair in zip(ours, theirs, strict=False) if pair[0] != pair[1]]
+    return differing[-1] if differing and len(ours) == len(theirs) else (old, new)
 
 
 def is_carried(seen: Observation, survey: Survey) -> bool:
@@ -36,8 +45,7 @@ def is_carried(seen: Observation, survey: Survey) -> bool:
     if MARK in old or ID.search(old) or parse_time(old):
         return False
     if name in _LINKS:
-        ours, theirs = (re.findall(r"/(\d+)(?=/|\Z)", link) for link in (old, new))
-        return len(ours) == len(theirs) and ours != theirs
+        return ids_in(seen.mismatch)[0].isdigit()
     return used and len(old) >= 4 and not re.search(r"[\s/]", old + new) and not is_plain_words(old)
 
 

@@ -1,13 +1,13 @@
 """`promote`: a verified trace becomes the next capture."""
 
 import dataclasses
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
 from samewire.advice.draft import counted
 from samewire.capture import Reader, Writer, replacing
 from samewire.judge.offline import diff
-from samewire.judge.terms import Terms
 from samewire.model.errors import Unverified
 from samewire.rules import Rule, load_rules
 
@@ -26,12 +26,10 @@ def promote(capture: Path, trace: Path, rule_files: Sequence[Path], out: Path) -
         raise Unverified(f"{trace} lacks step {skipped[0].number} ({skipped[0].label}), which was skipped")
 
     reader = Reader(trace)
-    terms = Terms(**reader.header.trace)
-    dependencies = {listener: origin for origin, listener in terms.listeners.items()}
     with replacing(out) as file, Writer(file, dataclasses.replace(reader.header, trace={})) as writer:
         for event in reader:
             event.walked = event.retries = event.pairs = 0
-            event.extra, event.origin = False, dependencies.get(event.origin, event.origin)
+            event.extra = False
             writer.write(event)
 
     lines = [f"Wrote {out}: {counted(len(result.steps), 'step')}, as the candidate answered them."]
@@ -39,8 +37,9 @@ def promote(capture: Path, trace: Path, rule_files: Sequence[Path], out: Path) -
     lines += ["It no longer needs:"] * bool(spent)
     for rule, verbs in spent:
         rest = " (keep the rest of the line)" * (len(verbs) < len(rule.verbs))
-        text = ", ".join(verbs)
-        lines.append(f"  {rule.source}  {rule.selector}: {text[:100]}{'...' * (len(text) > 100)}{rest}")
+        lines.append(
+            f"  {rule.source}  {rule.selector}: {textwrap.shorten(', '.join(verbs), 80, placeholder=' ...')}{rest}"
+        )
     return "\n".join(lines)
 
 

@@ -1,6 +1,6 @@
 """Patterns for text that varies. A pattern covers only what varied, and is anchored on the text beside it.
 
-It is as narrow as can be expected to hold on the next run: digits stay digits, and a word stays one of those seen.
+It is as narrow as can be expected to hold on the next run: digits stay digits, and of two words, one stays.
 Prose that differs is not noise, and gets no pattern.
 """
 
@@ -16,6 +16,7 @@ from samewire.rules.patterns import MASKED
 
 _LONGEST = 20_000  # characters; aligning is quadratic
 _NEAR = 16  # two varying pieces this close share one pattern, or the first would use up the anchor of the second
+_OPEN_SET = 3  # after this many different words in one place, expect another
 _FRESH = re.compile(rf"{tags.PATTERN}|{ID_PATTERN}|{TIME_PATTERN}|{MASKED}")  # the judge may explain these itself
 _NUMBER = r"[0-9]+(?:[.,:][0-9]+)*"
 _TOKEN = re.compile(rf"{_FRESH.pattern}|{_NUMBER}(?=(?:[mnµu]?s|[kKMG]i?B)?(?![^\W_]))|[^\W_]+|.", re.S)
@@ -32,7 +33,7 @@ class _Piece(NamedTuple):
 
 
 def verbs_for(pairs: Iterable[tuple[str, str]], *, whole: bool, fresh_too: bool) -> list[str]:
-    """`whole`: the texts are whole values, not lines or a body. `fresh_too`: ids and times in them are noise as well."""
+    """`whole`: the texts are whole values, not lines or a body. `fresh_too`: their ids and times are noise too."""
     slots: dict[tuple[str, ...], list[set[str]]] = {}  # by the literal text around and between them
     for old, new in pairs:
         if max(len(old), len(new)) <= _LONGEST:
@@ -111,8 +112,10 @@ def _class(values: Collection[str], alone: bool) -> str:
     def each(pattern: str) -> bool:
         return all(re.fullmatch(pattern, value) for value in values)
 
-    if any(map(tags.TAG.fullmatch, values)):  # the next draw may fall short of opaque, and stand there as it is
-        return r"(<REDACTED:[^>]+>|[\w+/=-]{16,})"
+    if any(map(tags.TAG.search, values)):
+        if all(tags.TAG.fullmatch(value) or len(value) >= 16 for value in values) and each(rf"{tags.PATTERN}|[^<]+"):
+            return r"(<REDACTED:[^>]+>|[\w+/=-]{16,})"  # the next draw may fall short of opaque, and stand as it is
+        return r"(<REDACTED:[^>]+>|[\w+/=-])+"  # a stand-in's echo, where the secret was too short to be looked for
     if all(map(ID.fullmatch, values)):
         return "[0-9A-Za-z-]{26,36}"
     if all(map(parse_time, values)):
@@ -121,7 +124,7 @@ def _class(values: Collection[str], alone: bool) -> str:
     if each(f"-?{_NUMBER}"):
         return f"[0-9{''.join(sign for sign in '.,:-' if any(sign in value for value in values))}]+"
     if all(map(is_plain_words, values)):
-        return _either(values)
+        return _either(values) if len(values) < _OPEN_SET else "[A-Za-z_-]+"
     if (stem := re.match("[A-Za-z]{2,}(?=[0-9])", min(values))) and each(f"{stem[0]}[0-9]+"):
         return f"{stem[0]}[0-9]+"
     lengths = set(map(len, values))

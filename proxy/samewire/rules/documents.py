@@ -155,7 +155,7 @@ def entries(document: Document) -> Iterator[Entry]:
 
 
 def gather(documents: Iterable[Document], unsaved: Document | None = None) -> list[Document]:
-    """The files in the order in which they apply, each once and after what it includes. `unsaved` stands for its file."""
+    """The files in the order they apply, each once and after what it includes. `unsaved` stands in for its file."""
     done: dict[Path, Document] = {}
 
     def visit(document: Document, chain: tuple[Path, ...]) -> None:

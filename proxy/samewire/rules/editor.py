@@ -15,6 +15,7 @@ from samewire.rules.headings import parse_heading
 from samewire.rules.loader import rules_of, selector_of
 from samewire.rules.selectors import WHOLE_CALL
 
+_LONG = 200  # characters, from which a list gets a line for each verb
 Splice = tuple[int, int, str]
 
 
@@ -35,7 +36,10 @@ def _comment(line: RuleLine, indent: str) -> str:
 
 
 def _entry(line: RuleLine, indent: str) -> str:
-    return f"{_comment(line, indent)}{indent}{_yaml(line.selector or WHOLE_CALL)}: {_value(line.verbs)}\n"
+    key = f"{_comment(line, indent)}{indent}{_yaml(line.selector or WHOLE_CALL)}:"
+    if len(line.verbs) > 1 and sum(map(len, line.verbs)) > _LONG:
+        return f"{key}\n" + "".join(f"{indent}  - {_yaml(verb)}\n" for verb in line.verbs)
+    return f"{key} {_value(line.verbs)}\n"
 
 
 def _sections(lines: Sequence[RuleLine]) -> dict[str, dict[str, RuleLine]]:
@@ -69,12 +73,11 @@ def add_rules(path: Path, lines: Sequence[RuleLine]) -> str:
     newline = found[0] if (found := re.search(r"\r\n?|\n", before)) else "\n"
     text = before.removeprefix("\ufeff")
     text += newline * (text[-1:] not in "\r\n")
-    splices = sorted(_splices(Document(path, text), lines), key=lambda splice: splice[0])
-    for start, end, new in reversed(splices):
-        text = text[:start] + new.replace("\n", newline) + text[end:]
     try:
+        for start, end, new in reversed(sorted(_splices(Document(path, text), lines), key=lambda splice: splice[0])):
+            text = text[:start] + new.replace("\n", newline) + text[end:]
         rules_of([Document(path, text)])
-    except Unverified as error:
+    except (Unverified, ValueError) as error:
         raise Unverified(f"{path} is untouched, as it would not load with the new rules: {error}") from None
     return "\ufeff" * before.startswith("\ufeff") + text
 

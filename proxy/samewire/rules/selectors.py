@@ -18,7 +18,7 @@ PARTS = ("header", "cookie", "query", "event")
 WHOLE_CALL = "whole call"  # for `any count` beside other rules of the same call
 _WHOLE_PARTS = {text: str(place[0]) for place, text in WHOLE.items()}
 _AMBIGUOUS = {"status": "http status", "body": "whole body"}
-_EVENT_FIELDS = ("id", "type", "retry")
+_EVENT_FIELDS = ("id", "type", "retry", "cut", "reason")  # the last two: of an unfinished event, and of a close
 _SEGMENT = re.compile(
     r"""(?P<deep>\.\.)?(?:(?(deep)|\.)(?:(?P<name>[^\W\d]\w*)|\*)"""
     r"""|\[(?:\*|(?P<index>0|[1-9][0-9]{0,14})|(?P<quoted>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"))\])"""

@@ -1,0 +1,38 @@
+import base64
+import random
+
+import pytest
+
+from samewire.advice.texts import verbs_for
+from samewire.rules.verbs import parse_verb
+
+
+def token(draw, length):
+    return base64.b64encode(draw.randbytes(length)).decode()[:length]
+
+
+TEXTS = {
+    "masked hash": lambda draw: token(draw, 6) + "*" * 16,
+    "two numbers": lambda draw: f"{draw.randrange(999)} rows in {draw.uniform(0, 99):.2f} ms (cached)",
+    "units": lambda draw: f"took {draw.randrange(999)}ms, see the log",
+    "temporary path": lambda draw: f"No file /tmp/job_{draw.randbytes(4).hex()}/out.txt here",
+    "random word": lambda draw: f"role {token(draw, 18)}:bench",
+    "address": lambda draw: f"<Worker object at 0x7f{draw.randbytes(5).hex()}> stopped",
+}
+
+
+def explained(verbs, old, new):
+    for verb in verbs:
+        old, new = (verb.mask.masked(text) if verb.mask else text for text in (old, new))
+    return old == new or any(verb.test(old, new) for verb in verbs if verb.test)
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_patterns_from_three_runs_nearly_always_hold_on_the_next_and_keep_the_rest(name):
+    draw, held = random.Random(1), 0
+    for _ in range(100):
+        old, *replays, fresh = (TEXTS[name](draw) for _ in range(5))
+        verbs = list(map(parse_verb, verbs_for([(old, new) for new in replays], whole=True, fresh_too=False)))
+        held += explained(verbs, old, fresh)
+        assert not explained(verbs, old, fresh + " again")
+    assert held >= 98
