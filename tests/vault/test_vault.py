@@ -3,6 +3,7 @@ import html
 import json
 import random
 import string
+import uuid
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -251,6 +252,6 @@ def test_in_any_nesting_a_secret_is_never_written_and_filling_gives_back_the_byt
 
 
 def test_a_list_that_mixes_secret_and_plain_ids_keeps_them_apart_at_replay():
-    ids = [f"{n}f0c7a52-8d3e-4b61-9a47-c25e80d1b936" for n in range(3)]
+    ids = [str(uuid.uuid5(uuid.NAMESPACE_OID, name)) for name in "abc"]
     like = say([ids[0], "<REDACTED:k1:uuid:json>"])
     assert [value in vault().redact(say(ids[1:]), like).body for value in ids[1:]] == [True, False]
