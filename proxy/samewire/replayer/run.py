@@ -65,7 +65,7 @@ def replay(
             judge = Judge(survey, rules, terms)
             desk = Desk(judge, survey, vault, writer, pump, listeners, settings.settle)
             _wait_for(client, pump, candidate, vault, settings.wait)
-            if origin == client.origin and survey.writes:
+            if origin == client.origin and survey.writes and not (start or candidate):  # our own is safe to write to
                 from samewire import logs  # structlog is slow to import, and most replays log nothing
 
                 logs.get(settings.log_format).warning("replaying writes to the recorded origin itself", target=origin)
