@@ -28,9 +28,9 @@ _PERSONAL = {
     ),
     "card": re.compile(r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d){9,15}(?![\w-])"),
 }
-_RUN = re.compile(r"[A-Za-z0-9+/_-]{22,}+={0,2}")
+_RUN = re.compile(r"[A-Za-z0-9+/_-]++={0,2}")
+_IN_RUN = bytes(ord("x" if _RUN.match(chr(code)) else " ") for code in range(256))
 _URL_SAFE_RUN = re.compile(r"[A-Za-z0-9_-]{22,}+={0,2}")
-_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{11,}+={0,2}")
 _INNER_CAPITAL = re.compile(r".[A-Z]")
 _NAMED = re.compile(
     r"""(?<![\w$.\[\]-])([A-Za-z_-][\w.\[\]-]{0,80}+)(?:\\*+["'`]|\*\*)?[ \t]{0,3}(?::|=>?)(?!=|//)\s{0,8}+"""
@@ -71,10 +71,18 @@ def passes_luhn(digits: str) -> bool:
     return sum(sum(divmod(int(digit) * (1 + at % 2), 10)) for at, digit in enumerate(reversed(digits))) % 10 == 0
 
 
+def _runs(text: str, shortest: int) -> Iterator[re.Match[str]]:
+    """Of the base64 alphabets. Every body is searched for them, and this is ten times as fast as a pattern."""
+    outline, wanted, position = text.encode("ascii", "replace").translate(_IN_RUN), b"x" * shortest, 0
+    while (position := outline.find(wanted, position)) >= 0 and (run := _RUN.match(text, position)):
+        yield run
+        position = run.end()
+
+
 def opaque_spans(text: str) -> list[Span]:
     """A run with `/` in it is one value if it can be base64, and else a path."""
     spans = []
-    for found in _RUN.finditer(text):
+    for found in _runs(text, 22):
         run = found[0]
         if "/" not in run and "+" not in run:
             if is_opaque(run):
@@ -93,7 +101,7 @@ def _can_be_base64(run: str) -> bool:
 
 
 def base64_runs(text: str) -> Iterator[re.Match[str]]:
-    for found in _BASE64.finditer(text):
+    for found in _runs(text, 11):
         if _INNER_CAPITAL.search(found[0]) and not UUID.fullmatch(found[0]):
             yield found
 
