@@ -6,6 +6,7 @@ XML is a tree of objects: `@name` is an attribute, and an element with nothing b
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from samewire.bodies.escapes import decode
@@ -25,7 +26,8 @@ _VOID = frozenset(
     ("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr")
 )
 _RAW_END = {name: re.compile(f"(?i)</{name}|\\Z") for name in ("script", "style", "textarea")}
-_SPACE = re.compile(r"[ \t\r\n\f]+")
+_VERBATIM = frozenset(("pre", *_RAW_END))
+_SPACE = re.compile(r"[ \t\r\n\f]{2,}|[\t\r\n\f]")
 
 
 class Token(NamedTuple):
@@ -57,17 +59,19 @@ def _scan(text: str, html: bool) -> Iterator[Token]:
     """The span of an `open` token is that of its attributes."""
     position = 0
     while token := _TOKEN.search(text, position):
-        if token.start() > position:
-            yield Token("text", "", position, token.start())
-        position = token.end()
-        if not token["name"]:
-            yield Token("note", "", *token.span(), "") if token["note"] else Token("text", "", *token.span("data"), "")
+        start, end = token.span()
+        if start > position:
+            yield Token("text", "", position, start)
+        position = end
+        closing, name = token.group("end", "name")
+        if not name:
+            yield Token("note", "", start, end, "") if token["note"] else Token("text", "", *token.span("data"), "")
             continue
-        name = token["name"].lower() if html else token["name"]
-        yield Token("close" if token["end"] else "open", name, *token.span("attributes"))
-        if token["end"]:
+        start, name = token.end("name"), name.lower() if html else name
+        yield Token("close" if closing else "open", name, start, end - 1)
+        if closing:
             continue
-        if not html and token["attributes"].endswith("/"):
+        if not html and text[end - 2] == "/":
             yield Token("close", name, position, position)
         elif html and name in _RAW_END and (raw := _RAW_END[name].search(text, position)):
             yield Token("text", "", position, raw.start(), "html" if name == "textarea" else "")
@@ -76,8 +80,8 @@ def _scan(text: str, html: bool) -> Iterator[Token]:
         yield Token("text", "", position, len(text))
 
 
-def _attributes(text: str, token: Token) -> Iterator[tuple[str, int, int]]:
-    for found in _ATTRIBUTE.finditer(text, token.start, token.end):
+def _attributes(text: str, start: int, end: int) -> Iterator[tuple[str, int, int]]:
+    for found in _ATTRIBUTE.finditer(text, start, end):
         group = found.lastindex or 1
         yield found[1], *(found.span(group) if group > 1 else (found.end(), found.end()))
 
@@ -95,7 +99,7 @@ def xml_fields(text: str) -> list[Field]:
         if token.kind == "open":
             place = (*place, _local(token.name))
             owners.append(token.start)
-            for name, start, end in _attributes(text, token):
+            for name, start, end in _attributes(text, token.start, token.end):
                 found.append(Field((*place, "@" + _local(name)), start, end, "html", token.start))
             label = next((field for field in found[-9:] if field.owner == token.start and _is_label(field)), None)
             if label:  # <entry key="password">...</entry>
@@ -126,7 +130,10 @@ def xml_tree(text: str) -> Tree:
                 content = members.pop()[1] + content
             members.append((TEXT, content))
         elif token.kind == "open" and len(stack) <= MAX_DEPTH:
-            given = [(key, decode(source[start:end], "html")) for key, start, end in _attributes(source, token)]
+            given = [
+                (key, decode(source[start:end], "html"))
+                for key, start, end in _attributes(source, token.start, token.end)
+            ]
             inner = spaces | {key[6:]: value for key, value in given if key.partition(":")[0] == "xmlns"}
             own: list[tuple[str, Tree]] = [("@" + _local(k), v) for k, v in given if k.partition(":")[0] != "xmlns"]
             space = inner.get(token.name.rpartition(":")[0], "")
@@ -153,56 +160,75 @@ def _element(members: list[tuple[str, Tree]]) -> Tree:
     return gather(members) | ({ORDER: tuple(order)} if len(set(order)) > 1 else {})
 
 
-def _walk(text: str) -> Iterator[tuple[Token, Place, dict[str, tuple[str, int, int]]]]:
-    """Each token of a page with its place, and for a tag its attributes: the key of each one's place, and its span."""
+class _Tag(NamedTuple):
+    spans: dict[str, tuple[int, int]]  # of its attributes' values
+    values: dict[str, str]
+    control: str  # the name that its value goes by
+
+
+def _read_tag(attributes: str) -> _Tag:
+    found = reversed(list(_attributes(attributes, 0, len(attributes))))  # of two with one name, the first counts
+    spans = dict(sorted({name.lower(): (start, end) for name, start, end in found}.items()))
+    values = {name: decode(attributes[start:end], "html") for name, (start, end) in spans.items()}
+    control = values.get("name") or values.get("id", "")
+    if values.get("type", "").lower() == "password" and "pass" not in control.lower():
+        control = "password"
+    return _Tag(spans, values, control)
+
+
+_read_short_tag = lru_cache(maxsize=8192)(_read_tag)  # pages repeat their tags, and each other's
+_NO_TAG = _Tag({}, {}, "")
+
+
+def _walk(text: str) -> Iterator[tuple[Token, Place, _Tag]]:
     place: Place = (PAGE,)
     control = ""  # the name of the `select` or `textarea` that we are in
     for token in _scan(text, html=True):
-        if token.kind == "open":
-            spans = {name.lower(): (start, end) for name, start, end in reversed(list(_attributes(text, token)))}
-            said = {name: text[slice(*spans[name])] for name in ("name", "id", "type") if name in spans}
-            name = said.get("name") or said.get("id", "")
-            control = name if token.name in ("select", "textarea") else control
-            if said.get("type", "").lower() == "password" and "pass" not in name.lower():
-                name = "password"
-            named = {"content" if token.name == "meta" else "value": control if token.name == "option" else name}
-            inner = (*place, token.name)
-            yield token, inner, {key: (named.get(key) or f"@{key}", *spans[key]) for key in sorted(spans)}
-            if token.name not in _VOID and place[-1] != token.name and len(place) < MAX_DEPTH:
+        kind, name, start, end, _ = token
+        if kind == "open":
+            tag = (_read_short_tag if end - start < 300 else _read_tag)(text[start:end])
+            if name in ("select", "textarea"):
+                control = tag.control
+            inner = (*place, name)
+            yield token, inner, tag._replace(control=control) if name == "option" else tag
+            if name not in _VOID and place[-1] != name and len(place) < MAX_DEPTH:
                 place = inner
-        elif token.kind == "close":
-            yield token, place, {}
-            if token.name in place:
-                place = place[: len(place) - 1 - place[::-1].index(token.name)]
+        elif kind == "close":
+            yield token, place, _NO_TAG
+            if name == place[-1]:
+                place = place[:-1]
+            elif name in place:
+                place = place[: len(place) - 1 - place[::-1].index(name)]
         else:
-            yield token, (*place, control if place[-1] == "textarea" and control else TEXT), {}
+            yield token, (*place, control if place[-1] == "textarea" and control else TEXT), _NO_TAG
+
+
+def key_of(element: str, attribute: str, control: str) -> str:
+    """The last key of an attribute's place. The value of a form control goes by the control's name."""
+    return control if control and attribute == ("content" if element == "meta" else "value") else f"@{attribute}"
 
 
 def html_fields(text: str) -> list[Field]:
     found = []
-    for token, place, attributes in _walk(text):
-        found += [Field((*place, key), start, end, "html") for key, start, end in attributes.values()]
-        if token.kind in ("text", "note") and (content := text[token.start : token.end].strip()):
-            start = text.index(content, token.start)
-            found.append(Field(place, start, start + len(content), token.codec))
+    for (kind, name, start, end, codec), place, tag in _walk(text):
+        for attribute, (first, last) in tag.spans.items():
+            found.append(Field((*place, key_of(name, attribute, tag.control)), start + first, start + last, "html"))
+        if kind in ("text", "note") and (content := text[start:end].strip()):
+            start = text.index(content, start)
+            found.append(Field(place, start, start + len(content), codec))
     return found
 
 
 def html_tree(text: str) -> Page:
     """The order and quoting of attributes do not count, nor does white space outside `pre` and `textarea`."""
     page = Page()
-    for token, place, attributes in _walk(text):
-        if token.kind == "open":
-            values = {name: decode(text[start:end], "html") for name, (_, start, end) in attributes.items()}
-            page.append(
-                Piece(place, token.name, values, next((k for k, _, _ in attributes.values() if k[0] != "@"), ""))
-            )
-        elif token.kind == "close":
-            page.append(Piece(place, f"/{token.name}", {}, ""))
-        else:
-            content = decode(text[token.start : token.end], token.codec)
-            if not {"pre", "textarea", "script", "style"}.intersection(place):
-                content = _SPACE.sub(" ", content).strip(" ")
-            if content:
-                page.append(Piece(place, "", {}, content))
+    for (kind, name, start, end, codec), place, tag in _walk(text):
+        if name:
+            page.append(Piece(place, name if kind == "open" else f"/{name}", tag.values, tag.control))
+            continue
+        content = decode(text[start:end], codec)
+        if _VERBATIM.isdisjoint(place):
+            content = _SPACE.sub(" ", content).strip(" ")
+        if content:
+            page.append(Piece(place, "", tag.values, content))
     return page

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from samewire.bodies.markup import Page, Piece
+from samewire.bodies.markup import Page, Piece, key_of
 from samewire.bodies.values import ABSENT
 from samewire.judge.align import blocks
 from samewire.judge.mismatch import Mismatch
@@ -75,7 +75,6 @@ def _pieces(comparison: Comparison, place: Place, old: Piece, new: Piece) -> lis
         return comparison.values(place + old.place, old.text, new.text)
     found = []
     for name in old.attributes | new.attributes:
-        key = old.text if old.text and name == ("content" if old.tag == "meta" else "value") else f"@{name}"
         values = old.attributes.get(name, ABSENT), new.attributes.get(name, ABSENT)
-        found += comparison.values((*place, *old.place, key), *values)
+        found += comparison.values((*place, *old.place, key_of(old.tag, name, old.text)), *values)
     return found

@@ -33,7 +33,7 @@ class Desk:
         pump.on_wake = self._serve
 
     def hand_in(self, live: Redacted) -> list[Redacted]:
-        live.walked = self._judge.walked
+        live.walked, live.time = self._judge.walked, round(live.time, 6)  # as the trace holds it, for `diff`
         self._trace.write(live)
         return self._judge.feed(live)
 

@@ -87,7 +87,7 @@ class Walk:
             self._cut_streams()
         else:
             self._make_way(event)
-        live = self._judge.prepare(event, time.time())
+        live = self._judge.prepare(event, round(time.time(), 6))
         self._desk.hand_in(live)
         if event.kind == "message":
             line = self._flights[event.exchange].line
