@@ -255,3 +255,10 @@ def test_a_list_that_mixes_secret_and_plain_ids_keeps_them_apart_at_replay():
     ids = [str(uuid.uuid5(uuid.NAMESPACE_OID, name)) for name in "abc"]
     like = say([ids[0], "<REDACTED:k1:uuid:json>"])
     assert [value in vault().redact(say(ids[1:]), like).body for value in ids[1:]] == [True, False]
+
+
+def test_an_opaque_upload_stays_as_it_was_sent_when_a_later_answer_echoes_it():
+    keeper = vault()
+    upload = keeper.redact(post({"file": TOKEN}))
+    assert TOKEN not in keeper.redact(say({"file": TOKEN})).body
+    assert keeper.redact_again(upload).body == upload.body

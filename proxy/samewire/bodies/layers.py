@@ -36,7 +36,7 @@ URL = Format("URL", forms.url_fields, None)
 
 _START = re.compile(r"[\ufeff\s\x1e]*+(.?)", re.S)
 _PAGE = re.compile(r"(?i)<(?:!doctype html|html|body|form|input|meta)\b")
-_SAYS_XML = re.compile(r"[\ufeff\s]*+<(?:\?xml|[^>]{0,200}\sxmlns)")  # many frameworks label any text as HTML
+_SAYS_XML = re.compile(r"[\ufeff\s]*+<(?:\?xml|[A-Z][a-z]|[^>]{0,200}\sxmlns)")  # servers label any text as HTML
 _MARKUP = re.compile(rf"[\ufeff\s]*+<(?!{tags.MARK})(?:[!?]|[^\W\d][\w:.-]*+[\s/>])")
 _LINK = re.compile(r"(?:[A-Za-z][\w+.-]{0,20}://|/[\w.~-]*+(?:[/?#]|\Z)(?!\S*\+\S*=\Z)|\?\w)\S*+")
 _FORM = re.compile(r"(?:[\w.%\[\]-]++=[^\s&]*+&)++[\w.%\[\]-]++=[^\s&]*+")

@@ -75,7 +75,7 @@ class Kinds:
 
     @staticmethod
     def in_text(text: str) -> Iterator[tuple[tuple[int, int], str]]:
-        """Numbers that a context names: `/orders/7`, `order_id: 7`, `order #7`, `order with id 7`, `getOrder(id: 7)`."""
+        """Numbers that a context names: `/orders/7`, `order_id: 7`, `order #7`, `order with id 7`, `order(id: 7)`."""
         for found in _IN_TEXT.finditer(text):
             name = found[1] or found[2]
             noun, says_id = _noun(name)

@@ -74,7 +74,8 @@ def add_rules(path: Path, lines: Sequence[RuleLine]) -> str:
     text = before.removeprefix("\ufeff")
     text += newline * (text[-1:] not in "\r\n")
     try:
-        for start, end, new in reversed(sorted(_splices(Document(path, text), lines), key=lambda splice: splice[0])):
+        splices = sorted(_splices(Document(path, text), lines), key=lambda splice: splice[0])
+        for start, end, new in reversed(splices):
             text = text[:start] + new.replace("\n", newline) + text[end:]
         rules_of([Document(path, text)])
     except (Unverified, ValueError) as error:
