@@ -22,7 +22,6 @@ class _Group:
     difference: Difference
     steps: dict[int, None] = field(default_factory=dict)  # ordered sets
     items: dict[str, None] = field(default_factory=dict)
-    hints: dict[str, None] = field(default_factory=dict)
     verbs: dict[str, dict[str, None]] = field(default_factory=dict)  # by label
 
 
@@ -42,11 +41,10 @@ class Findings:
         if key not in self._groups:
             rule = mismatch.rule
             old, new = _shown(mismatch.old, mismatch.new) if place else (mismatch.old, mismatch.new)
-            self._groups[key] = _Group(Difference(place, mismatch.change, old, new, line))
+            self._groups[key] = _Group(Difference(place, mismatch.change, old, new, line, hints=list(hints)))
             self._groups[key].difference.rule = f"{rule.source}  {rule.text}" if rule else ""
         group = self._groups[key]
         group.steps[step] = None
-        group.hints.update(dict.fromkeys(hints) if len(group.hints) < 3 else {})
         if mismatch.item and len(group.items) < 100:
             group.items[mismatch.item] = None
         verbs = group.verbs.setdefault(label, {})
@@ -83,7 +81,7 @@ class Findings:
         for group in self._groups.values():
             difference = group.difference
             difference.steps, difference.labels = sorted(group.steps), list(group.verbs)
-            difference.items, difference.hints = list(group.items), list(group.hints)
+            difference.items = list(group.items)
             difference.remedy = _remedy(difference, group.verbs)
             found.append(difference)
         found.sort(key=lambda each: (each.change == "added", each.steps[0], CHANGES.index(each.change)))
