@@ -1,4 +1,4 @@
-"""The recorder's limits at full size, and its cost beside bare mitmdump. Linux only. Takes about three minutes.
+"""The recorder's limits at full size, and its cost beside bare mitmdump. Linux only. Takes several minutes.
 
 python benchmarks/recorder_limits.py [NAME]...
 """

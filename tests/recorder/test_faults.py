@@ -1,6 +1,7 @@
 """Whatever fails, traffic goes on, nothing plain is written, and the capture says what it lacks."""
 
 import resource
+import signal
 import socket
 import sys
 
@@ -128,6 +129,17 @@ def test_a_client_that_leaves_is_no_escape(project):
         [("request", "peer", "/sent"), ("end", "peer", "")],
         "",
     )
+
+
+def test_a_request_that_was_dropped_with_its_client_is_marked_as_never_sent(project):
+    with Server(60.0) as server, project.recording(server.url) as recording:
+        recording.process.send_signal(signal.SIGSTOP)  # so that it reads the request and the close together
+        with socket.create_connection((HOST, recording.port)) as client:
+            client.sendall(b"POST /orders HTTP/1.1\r\n\r\n")
+        recording.process.send_signal(signal.SIGCONT)
+        send(recording.port, "GET /", headers={"Content-Length": "refused by the proxy"})
+    events, escapes = stored(project)
+    assert (sum(event.kind == "end" and not event.error for event in events), escapes) == (len(server.received), "")
 
 
 def test_a_body_that_cannot_be_read_passes_but_is_not_stored(project):

@@ -87,7 +87,8 @@ def many_tokens(project: Project, tokens: int) -> dict[str, object]:
     assert len(got) == tokens
     assert answered(project.capture) == Counter(got)
     written = project.capture.read_text() + recording.log.read_text()
-    assert not [number for number in range(tokens) if token_of(number)[:20] in written]
+    pieces = set(re.findall(r"(?=([\w-]{20}))", written))
+    assert pieces.isdisjoint(token_of(number)[:20] for number in range(tokens))
     return {"ms of CPU a request, by quarter": costs}
 
 

@@ -153,7 +153,10 @@ class Exchange:
             end.status, end.body = int(socket.close_code), socket.close_reason or ""
             self._write(end)
         elif self._entry:
-            self._write(self._event("end", by_client=True))
+            end = self._event("end", by_client=True)
+            if not self._flow.response and self._flow.server_conn.timestamp_tcp_setup is None:
+                end.error = UNREACHED  # mitmproxy drops a request whose client is gone, so replay must not send it
+            self._write(end)
         elif self._answer:
             self.lose("a request was answered, but never sent in full")
         self._close()
