@@ -70,7 +70,7 @@ def test_an_endless_stream_is_compared_as_far_as_it_was_recorded(project, replay
         project.recording(server.url) as recording,
         httpx.stream("GET", f"http://127.0.0.1:{recording.port}/", trust_env=False) as reply,
     ):
-        assert len(list(itertools.islice(reply.iter_lines(), 10))) == 10
+        assert len(list(itertools.islice(reply.iter_lines(), 20))) == 20
     for word, verdict in (b"tick", "verified"), (b"tock", "diverged"):
         with Server(ticks(word)) as server:
             assert (result := replay(project.capture, server.url)).verdict == verdict, str(result)

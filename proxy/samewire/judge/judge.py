@@ -193,7 +193,8 @@ class Judge:
         self._counts["compared" if exchange.compared else "uncompared"] += question.step.outcome == "identical"
         if exchange.compared and question.step.outcome == "identical" and not question.refused[1]:
             self._stand_ins.difference_update(question.stand_ins)
-        if exchange.response and not exchange.response.stream and exchange.response.body and self._asked:
+        response = exchange.response  # a 202 may have a body, but its answer comes on a stream
+        if self._asked and response and response.body and response.status != 202:
             for message in rpc_messages(question.request):
                 self._asked.pop((exchange.session, rpc_id(message, answer=False) or ""), None)
 

@@ -8,6 +8,7 @@ wait ends, and a line that has been silent for a whole `--timeout` is not waited
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from samewire.bodies.framing import digest_of
 from samewire.judge import Judge, Survey
@@ -124,7 +125,7 @@ class Walk:
     def _receive(self, event: Redacted, flight: Flight) -> None:
         timeout = self._settings.timeout
         if event.kind == "message":
-            flight.behind, flight.ticks = flight.behind + 1, [*flight.ticks[-2:], event.time]
+            flight.behind, flight.ticks = flight.behind + 1, [*flight.ticks[-9:], event.time]
             if flight.behind > 0 and not self._take(
                 flight, timeout if flight.patience is None else flight.patience, event
             ):
@@ -218,8 +219,9 @@ def _ticking(ticks: list[float], end: float) -> bool:
     """Did the client leave a stream that sent by its own clock? The next tick is then no extra message."""
     if len(ticks) < 3:
         return False
-    shorter, longer = sorted((ticks[1] - ticks[0], ticks[2] - ticks[1]))
-    return shorter >= 0.01 and longer <= 2 * shorter and end - ticks[2] <= 2 * longer
+    gaps = sorted(later - earlier for earlier, later in pairwise(ticks))
+    shorter, longer = gaps[len(gaps) // 3], gaps[-1 - len(gaps) // 3]  # a busy machine delays some ticks
+    return shorter >= 0.01 and longer <= 2 * shorter and end - ticks[-1] <= 3 * longer
 
 
 def _retry_after(answer: Event) -> float | None:
