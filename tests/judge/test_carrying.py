@@ -173,3 +173,67 @@ def test_a_refused_stand_in_is_no_judgement_unless_it_had_worked_or_was_supplied
 
 def test_skipping_everything_is_no_pass():
     assert play((CREATE, {}, {}), rules="POST /orders: skip\n").result.verdict == "unverified"
+
+
+@pytest.mark.parametrize(("a", "b"), [(A, B), ("aK3x-9Zq", "7Tm_p2Wd")])
+def test_ids_that_were_there_before_cannot_stand_for_each_other(a, b):
+    for new in ([b, a], [a, a], [b, b]):
+        assert play((CREATE, {"ids": [a, b]}, {"ids": new})).outcomes == ["divergent"]
+    assert play((CREATE, {"id": a}, {"id": b}), (ask(f"GET /orders/{b}"), {}, {})).outcomes[0] == (
+        "identical" if a == A else "divergent"  # a UUID binds, and its double shows when it is next compared
+    )
+
+
+def test_an_id_cannot_be_both_kept_and_replaced_in_one_answer():
+    assert play((CREATE, {"a": A, "b": A}, {"a": X, "b": A})).outcomes == ["divergent"]
+
+
+def test_each_id_is_found_in_a_link_that_stands_before_it():
+    pairs = [(f"65a1f0c2d4e7b8093a5c6d1{n}", f"66b2e1d3c5f6a7182b4d7e2{n}") for n in range(2)]
+    steps = [(CREATE, *({"url": f"/o/{each}", "id": each} for each in pair)) for pair in pairs]
+    assert play(*steps).result.verdict == "verified"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("/items?page=2", "/items?page=3"), ("/items?sort=name", "/items?sort=date"), ("page-2", "page-3"), ("20", "21")],
+)
+def test_a_link_or_a_page_number_is_no_cursor(old, new):
+    played = play((ask("GET /items"), {"next": old}, {"next": new}), (ask("POST /items", {"from": old}), {}, {}))
+    assert played.outcomes[0] == "divergent"
+
+
+def test_a_short_oauth_code_is_carried():
+    redirects = (say("", 302, Location=f"http://app.test/cb?code={code}&n=1") for code in ("Splx10BeZQ", "Qm47TzPw1a"))
+    played = play((ask("GET /authorize"), *redirects), (ask("POST /token", {"code": "Splx10BeZQ"}), {}, {}))
+    assert played.result.verdict == "verified" and "Qm47TzPw1a" in played.sent[2].body
+
+
+def test_a_count_is_no_id_and_an_id_may_have_an_extension():
+    counted = {"total_orders": 7}
+    played = play(
+        (CREATE, {"id": 7}, {"id": 44}),
+        (ask("PUT /orders/7.json", counted), counted | {"hits": [{"id": 7}]}, counted | {"hits": [{"id": 44}]}),
+        rules=CARRY,
+    )
+    assert played.result.verdict == "verified"
+    assert (played.sent[2].target, json.loads(played.sent[2].body)) == ("/orders/44.json", counted)
+
+
+def test_a_token_that_stayed_the_same_for_long_must_not_be_renewed():
+    steps = [(CREATE, {"token": OLD}, {"token": NEW}), (bearer("POST /token", OLD), {"token": OLD}, {"token": NEW2})]
+    assert [play(*steps, gap=gap).result.verdict for gap in (0.5, 60)] == ["verified", "diverged"]
+
+
+def test_a_token_that_is_drawn_at_random_must_be_renewed():
+    played = play((CREATE, {"token": A}, {"token": X}), (bearer("POST /token", A), {"token": B}, {"token": X}))
+    assert played.outcomes == ["identical", "divergent"]
+
+
+def test_a_get_may_renew_a_cookie_but_no_token():
+    def verdict(answer):
+        again = ask("GET /", Cookie=f"session={OLD}")
+        return play((CREATE, answer(OLD), answer(NEW)), (again, answer(OLD2), answer(NEW)), gap=60).result.verdict
+
+    assert verdict(lambda value: say({}, Set_Cookie=f"session={value}")) == "verified"
+    assert verdict(lambda value: {"token": value}) == "diverged"

@@ -11,6 +11,7 @@ YEAR = 365 * 86400 + 4321.0
 FORMATS = [
     "%Y-%m-%dT%H:%M:%S.%fZ", "%Y-%m-%d %H:%M:%S+00:00", "%Y%m%dT%H%M%SZ", "%a, %d %b %Y %H:%M:%S GMT",
     "%b. %-d, %Y, %-I:%M %p", "%d.%m.%Y %H:%M", "%H:%M:%S", "saved at %Y/%m/%d %H:%M:%S by ann",
+    "%a %b %d %H:%M:%S UTC %Y", "%m/%d/%Y %I:%M:%S %p", "%Y-%m-%d %I:%M %p", "export-%Y%m%d-%H%M%S.csv",
 ]  # fmt: skip
 
 
@@ -40,7 +41,7 @@ def test_a_number_is_a_time_only_under_a_name_that_says_so():
     assert verdicts == ["verified", "diverged"]
 
 
-@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M:%S.%f", "%a, %d %b %Y %H:%M:%S GMT"])
+@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M:%S.%f", "%a, %d %b %Y %H:%M:%S GMT", "%Y-%m-%d %H:%M:%S.%fZ"])
 def test_another_format_or_a_lost_zone_is_a_change(form):
     assert compared([at(0)], [at(1000, form)]).result.verdict == "diverged"
 
@@ -90,3 +91,23 @@ def test_a_time_that_the_server_gave_goes_back_as_the_candidates():
 )
 def test_spoken_times_and_zones_are_read(text, offset):
     assert parse_time(text).seconds == RECORDED_AT + offset
+
+
+def test_a_time_that_is_stuck_at_the_servers_start_is_caught_at_the_first_step():
+    assert compared([at(0.005)], [at(1000 - 60)]).result.verdict == "diverged"
+    assert compared([at(-60)], [at(1000 + 1)]).result.verdict == "diverged"
+
+
+def test_trailing_zeros_may_go_but_not_microseconds():
+    verdicts = [compared([at(old)], [at(1000, "%Y-%m-%dT%H:%M:%SZ")]).result.verdict for old in (0.004, 0.004321)]
+    assert verdicts == ["verified", "diverged"]
+
+
+def test_the_column_after_a_time_is_no_fraction_of_it():
+    old, new = (f"at,n\n{at(offset, '%Y-%m-%d %H:%M:%S')},{n}\n" for offset, n in ((0, 5), (1000, 7)))
+    assert compared(old, new).result.verdict == "diverged"
+
+
+def test_the_text_of_an_xml_element_goes_by_the_elements_name():
+    old, new = (f'<r><Created unit="s">{RECORDED_AT + offset:.0f}</Created></r>' for offset in (0, 1000))
+    assert compared(old, new).result.verdict == "verified"

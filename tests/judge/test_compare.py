@@ -188,3 +188,23 @@ def test_any_order_passes_exactly_the_permutations():
             json.dumps(each, sort_keys=True) for each in new
         )
         assert (compared({"v": old}, {"v": new}, "$.v: any order").result.verdict == "verified") == equal, (old, new)
+
+
+def test_a_forgiven_key_hides_no_other_change():
+    assert compared({"a": 1}, {"b": 1}, "a: removed").places == [("$.b", "added")]
+    assert compared(xml("<r><a/><b/></r>"), xml("<r><b/><a/><c/></r>"), "c: added").places == [("$.r", "order")]
+
+
+@pytest.mark.parametrize(("media_type", "verdict"), [("image/png", "diverged"), ("text/html", "verified")])
+def test_head_tells_the_length_of_a_file(media_type, verdict):
+    old, new = (say("", Content_Type=media_type, Content_Length=length) for length in ("70", "71"))
+    assert compared(old, new, line="HEAD /thing").result.verdict == verdict
+
+
+def test_deep_lists_and_deep_queries_are_compared_to_the_end():
+    old, new = [A, 1], [X, 2]
+    for depth in range(40):
+        old, new = [old, depth], [new, depth]
+    played = compared(old, new)
+    assert played.places == [("$" + "[*]" * 41, "changed")] and played.result.explained == {"ids": 1}
+    assert compared(*(say({}, Location="?a=" * 900 + end) for end in "12")).places == [("header location", "changed")]

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -51,6 +52,7 @@ class Played:
         return [(each.place, each.change) for each in self.result.differences]
 
 
+@cache
 def rules_of(source):
     with TemporaryDirectory() as folder:
         path = Path(folder, "rules.yaml")

@@ -1,6 +1,6 @@
 """Pairs the items of two sequences, so that one inserted item is one difference. Items are known only by their keys."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import zip_longest
@@ -9,6 +9,7 @@ Pair = tuple[int | None, int | None]
 Likeness = Callable[[int, int], float]  # 0 to 1
 
 _MAX_TRIES = 10_000  # more leftovers than this, squared, are paired by position
+_MAX_MATCHES = 30_000  # pairs of equal items, each of which the matcher visits again for every stretch
 _RELATED = 0.3
 
 
@@ -20,7 +21,8 @@ def blocks(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[b
     yield True, range(start), range(start)
     ours, theirs = old[start : len(old) - tail], new[start : len(new) - tail]
     # With `autojunk` the matcher leaves out the commonest items, which is what keeps a long sequence quick.
-    for kind, a, b, c, d in SequenceMatcher(None, ours, theirs, autojunk=len(theirs) > 1500).get_opcodes():
+    crowded = sum(map(Counter(theirs).__getitem__, ours)) > _MAX_MATCHES
+    for kind, a, b, c, d in SequenceMatcher(None, ours, theirs, autojunk=crowded).get_opcodes():
         yield kind == "equal", range(start + a, start + b), range(start + c, start + d)
     yield True, range(len(old) - tail, len(old)), range(len(new) - tail, len(new))
 
@@ -33,6 +35,11 @@ def in_order(old: Sequence[Hashable], new: Sequence[Hashable], likeness: Likenes
         else:
             pairs += _gap(ours, theirs, likeness)
     return pairs
+
+
+def reordered(pairs: list[Pair]) -> bool:
+    places = [b for _, b in sorted((a, b) for a, b in pairs if a is not None and b is not None)]
+    return places != sorted(places)
 
 
 def _gap(ours: range, theirs: range, likeness: Likeness) -> list[Pair]:

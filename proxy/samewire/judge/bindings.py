@@ -19,6 +19,7 @@ _ULID_START = re.compile(r"0[0-9A-HJKMNP-TV-Z]{25}")
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])(?=(.{6}))", re.S)
 SHORTEST_WORD = 6
 _UNSET = object()
+_Change = tuple[dict[Any, Any], Any, Any]  # a table, a key and its value
 
 
 def identity(token: str) -> str:
@@ -38,8 +39,9 @@ class Bindings:
         self.owed: dict[str, int] = {}  # the daemon gave it at this step, and the candidate has not matched it
         self.echoes: dict[str, str] = {}  # ETags and times: rewritten in requests, but not one to one
         self.explained: Counter[Any] = Counter()  # by a description, or by the rule
+        self.words = 0  # how often `look_for` took a value
         self._lengths: dict[str, set[int]] = {}  # of the values to look for in text, by their first characters
-        self._journal: list[tuple[dict[Any, Any], Any, Any]] = []
+        self._journal: list[_Change] = []
 
     def put(self, table: dict[Any, Any], key: Any, value: Any) -> None:
         self._journal.append((table, key, table.get(key, _UNSET)))
@@ -60,13 +62,20 @@ class Bindings:
     def mark(self) -> int:
         return len(self._journal)
 
-    def undo(self, mark: int) -> None:
+    def undo(self, mark: int) -> list[_Change]:
+        undone = []
         while len(self._journal) > mark:
             table, key, value = self._journal.pop()
+            undone.append((table, key, table[key]))
             if value is _UNSET:
                 del table[key]
             else:
                 table[key] = value
+        return undone
+
+    def redo(self, undone: list[_Change]) -> None:
+        for change in reversed(undone):
+            self.put(*change)
 
     def commit(self) -> None:
         for table, key, _ in self._journal:
@@ -78,10 +87,7 @@ class Bindings:
         """Makes a value that has no pattern of its own findable inside longer text."""
         if len(value) >= SHORTEST_WORD:
             self._lengths.setdefault(value[:SHORTEST_WORD], set()).add(len(value))
-
-    @property
-    def words(self) -> int:
-        return len(self._lengths)
+            self.words += 1
 
     def words_in(self, text: str) -> Iterator[tuple[int, int]]:
         reached = 0

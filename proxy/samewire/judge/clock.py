@@ -67,6 +67,8 @@ class Clock:
     def moved(self, old: Moment, new: Moment, window: Window) -> bool:
         if old.format != new.format or not _same_zone(old.zone, new.zone):
             return False
+        if old.precision != new.precision and _lost_fraction(old, new):
+            return False
         if old.format == "time of day":
             old, new = _on_a_day(old, new, window)
         shift, slack = new.seconds - old.seconds, SLACK + max(old.precision, new.precision)
@@ -79,7 +81,7 @@ class Clock:
             windows = [self._first_shown.setdefault(old.seconds, window)]
         if any(each.least - slack <= shift <= each.most + slack for each in windows):
             return True
-        return self._running(old, shift, slack) or self._at_start_up(old, new, slack)
+        return self._running(old, shift, slack) or self._at_start_up(old, new)
 
     def _running(self, old: Moment, shift: float, slack: float) -> bool:
         """By the shift of a beat that ran at that time, or of the last one before it."""
@@ -91,11 +93,12 @@ class Clock:
         beats += [beat for beat in range(max(before - 64, 0), before) if self._ended[beat] >= old.seconds]
         return any(self._least[beat] - slack <= shift <= self._most[beat] + slack for beat in beats)
 
-    def _at_start_up(self, old: Moment, new: Moment, slack: float) -> bool:
+    def _at_start_up(self, old: Moment, new: Moment) -> bool:
         if not self._began:
             return False
         starts = ((old, self._began[0]), (new, self._began[0] + self._most[0]))
-        return all(start - START_UP <= moment.seconds <= start + slack for moment, start in starts)
+        unsure = 1 if self._skew or self._live_skew else 0  # a `Date` header has whole seconds
+        return all(start - START_UP <= moment.seconds < start + unsure for moment, start in starts)
 
     def reading(self, seconds: float, recorded_now: float, live_now: float) -> float | None:
         """A client's reading of its clock, at the same point between the same two beats of the replay."""
@@ -129,6 +132,12 @@ def _same_zone(old: str, new: str) -> bool:
     """Summer time aside."""
     numeric = old[-1:].isdigit() and new[-1:].isdigit()
     return old == new or (numeric and abs(zone_offset(old) - zone_offset(new)) == 3600)
+
+
+def _lost_fraction(old: Moment, new: Moment) -> bool:
+    """Many servers drop trailing zeros, but hardly once in a million times all of them. Milliseconds too often are."""
+    fine, coarse = sorted((old, new), key=lambda moment: moment.precision)
+    return coarse.precision >= 1 and abs(fine.seconds - round(fine.seconds, 3)) > 5e-7
 
 
 def _on_a_day(old: Moment, new: Moment, window: Window) -> tuple[Moment, Moment]:

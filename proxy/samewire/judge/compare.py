@@ -4,6 +4,7 @@ Values are visited before their rule is asked, so that bindings are learned unde
 only for what nothing else explains. Equal values are passed over unless `thorough`.
 """
 
+from collections import Counter
 from collections.abc import Callable, Hashable
 from decimal import Decimal, InvalidOperation
 from functools import cache
@@ -40,6 +41,7 @@ class Comparison:
 
     def bodies(self, old: str, new: str, media_types: tuple[str, str]) -> list[Mismatch]:
         self._bodies, self._media_types, self._trees = (old, new), media_types, []
+        self._scalars.begin(old, new)
         try:
             return self.values(BODY, old, new)
         except RecursionError:
@@ -157,8 +159,8 @@ class Comparison:
 
     def _objects(self, place: Place, old: dict[str, Tree], new: dict[str, Tree]) -> list[Mismatch]:
         found: list[Mismatch] = []
-        thorough, renamed = self.thorough, {}
-        if old.keys() != new.keys() or self._memory.carries:
+        thorough, renamed, rekeyed = self.thorough, {}, old.keys() != new.keys()
+        if rekeyed or self._memory.carries:
             renamed = self._renamed(place, old, new)
         for key, value in old.items():
             other = new.get(renamed.get(key, key), ABSENT) if renamed else new.get(key, ABSENT)
@@ -166,7 +168,7 @@ class Comparison:
                 if key == "id" and "jsonrpc" in old and value == other:
                     continue  # the client's own count, whatever `carry` says of ids
                 found += self.values((*place, "*" if len(key) > 25 and IDENTITY.search(key) else key), value, other)
-        if renamed or len(new) != len(old) or found:
+        if rekeyed or renamed:
             taken = {renamed.get(key, key) for key in old}
             for key in new:
                 if key not in taken and key != ORDER:
@@ -180,8 +182,9 @@ class Comparison:
         return found
 
     def _element_order(self, place: Place, old: tuple[str, ...], new: tuple[str, ...]) -> list[Mismatch]:
-        if sorted(old) != sorted(new):
-            return []  # an element that was added or removed is reported as that
+        changed = (Counter(old) - Counter(new)) | (Counter(new) - Counter(old))  # reported as added or removed
+        if [name for name in old if name not in changed] == [name for name in new if name not in changed]:
+            return []
         rule = self.rule_at(place)
         if rule and rule.verb("any order"):
             self.bindings.credit(rule)
@@ -238,7 +241,7 @@ class Comparison:
         found = compared(by_position)
         if len(old) == len(new) and (not found or len(old) == 1):
             return found
-        self.bindings.undo(mark)
+        learned = self.bindings.undo(mark)
         any_order = rule.verb("any order") if rule else None
         key = any_order.argument if any_order else ""
         ours, theirs = (
@@ -248,18 +251,22 @@ class Comparison:
         ordered, shuffled = align.in_order(ours, theirs, alike), []
         if any_order or (len(old) > 1 and len(new) > 1):
             shuffled = align.in_any_order(ours, theirs, None if key else alike, fits)
-        places = [b for a, b in sorted((a, b) for a, b in shuffled if a is not None and b is not None)]
-        if any_order and rule:
-            if places != sorted(places):
-                self.bindings.credit(rule)
+
+        def aligned(pairs: list[align.Pair]) -> list[Mismatch]:
+            """Comparing the same pairs again would double the work with each list that they are nested in."""
+            if set(pairs) != set(by_position):
+                return compared(pairs)
+            self.bindings.redo(learned)
+            return found
+
+        if not align.reordered(shuffled):
+            return aligned(shuffled if any_order else ordered)
+        if any_order:
+            self.bindings.credit(rule)
             return compared(shuffled)
-        if places != sorted(places):
-            count = len(self.tried(lambda: compared(ordered)))
-            found = compared(shuffled)
-            if len(found) < count:
-                return [Mismatch(place, "order", old, new), *found]
-            self.bindings.undo(mark)
-        return compared(ordered)
+        if len(self.tried(lambda: compared(shuffled))) < len(self.tried(lambda: aligned(ordered))):
+            return [Mismatch(place, "order", old, new), *compared(shuffled)]
+        return aligned(ordered)
 
     def _keys(self, place: Place, items: list[Tree], index: type[int], key: str, recorded: bool) -> list[Hashable]:
         if key:

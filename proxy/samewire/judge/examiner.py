@@ -9,7 +9,7 @@ from samewire.judge.bindings import identities
 from samewire.judge.clock import Window
 from samewire.judge.compare import Comparison
 from samewire.judge.findings import Findings
-from samewire.judge.heads import heads
+from samewire.judge.heads import heads, length_of_head
 from samewire.judge.kinds import kind_at, kind_named, topic_of
 from samewire.judge.mismatch import Mismatch
 from samewire.judge.scalars import Context, Memory, read_name
@@ -90,10 +90,12 @@ class Examiner:
     ) -> list[Mismatch]:
         """What is learned stays in the journal, for the caller to commit or undo."""
         bindings = self.memory.bindings
-        ours = identities(old.text())
-        # An equal value is wrong where the candidate should have given the one that is bound to it.
-        stale = {key for key in ours if bindings.forward.get(key, key) != key}
-        comparison = self.comparison(question, window, bool(stale) and not stale.isdisjoint(identities(new.text())))
+        # An id that both hold is itself, so it is no fresh value for another. If it is bound otherwise, even an
+        # equal value may be wrong.
+        ours = set(identities(old.text()))
+        shared = sorted(ours.intersection(identities(new.text()))) if ours else []
+        stale = [key for key in shared if not bindings.pair(key, key)]
+        comparison = self.comparison(question, window, thorough=bool(stale))
         mark, words = bindings.mark(), bindings.words
         found = self._events(comparison, old, new, unheeded)
         if found and (bindings.words != words or self.memory.carries) and bindings.mark() != mark:
@@ -101,9 +103,8 @@ class Examiner:
             found = self._events(comparison, old, new, unheeded)
             for name, count in list(bindings.explained.items()):
                 bindings.put(bindings.explained, name, max(credits.get(name, 0), min(count, 1)))
-        if unbound := {key for key in ours if key not in bindings.forward}:
-            for key in unbound.intersection(identities(new.text())):
-                bindings.pair(key, key)
+        if question.request.method == "HEAD" and old.kind == "response" and old.status == new.status == 200:
+            found += length_of_head(comparison, old, new)
         return found
 
     def _events(self, comparison: Comparison, old: Event, new: Event, unheeded: frozenset[str]) -> list[Mismatch]:

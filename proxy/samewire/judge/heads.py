@@ -50,6 +50,14 @@ def _headers(event: Event) -> dict[str, str]:
     }
 
 
+def length_of_head(comparison: Comparison, old: Event, new: Event) -> list[Mismatch]:
+    """All that HEAD tells of a file's content. The length of a page or a document depends on its ids and times."""
+    lengths = [each.header("content-length") for each in (old, new) if not each.header("content-encoding")]
+    if len(lengths) < 2 or not all(lengths) or re.search("json|html|xml", old.header("content-type").lower()):
+        return []
+    return comparison.values(("header", "content-length"), *lengths)
+
+
 def _cookies(event: Event, origins: Origins) -> dict[tuple[str, int], tuple[str, dict[str, Tree]]]:
     """The value and attributes of each, by name and by which of that name it is."""
     cookies: dict[tuple[str, int], tuple[str, dict[str, Tree]]] = {}

@@ -12,7 +12,8 @@ from samewire.judge.bindings import Bindings
 from samewire.model.places import Place, words_of
 
 _ENVELOPES = frozenset(("body", "query", "data", "result", "item", "value", "object", "node", "edge", "text", "content",
-                        "variable", "argument", "param", "entry", "row", "element", "filter", "where"))  # fmt: skip
+                        "variable", "argument", "param", "entry", "row", "element", "filter", "where",
+                        "record", "hit", "doc", "list", "payload", "response", "resource"))  # fmt: skip
 _ID_WORDS = frozenset(("id", "pk", "number", "exact", "in"))
 _IN_TEXT = re.compile(
     r"(?<![\w-])(?:([A-Za-z][\w-]{0,60}+)(?:/|\(\s*(?:id|pk): *\"?| #| (?:with )?(?:id|ID) [\"'“]?)"
@@ -42,7 +43,8 @@ def kind_named(text: str) -> str:
 
 def topic_of(label: str) -> str:
     """What a step is about: `order` for `GET /orders/{id}`, `tool create_order` and `graphql GetOrder`."""
-    segments = [segment for segment in label.rpartition(" ")[2].split("/") if segment and segment != "{id}"]
+    path = re.sub(r"\.(?:json|xml)\Z", "", label.rpartition(" ")[2])
+    segments = [segment for segment in path.split("/") if segment and segment != "{id}" and not segment.isdigit()]
     return _noun(segments[-1])[0] if segments else ""
 
 
@@ -56,6 +58,14 @@ def kind_at(place: Place, topic: str) -> str:
         return noun
     parents = (_noun(name)[0] for name in reversed(names[:-1]))
     return next((parent for parent in parents if parent and parent not in _ENVELOPES), topic)
+
+
+def is_count(place: Place) -> bool:
+    """`"orders": 7` counts, where `"orders": [7]` and `"order": 7` name one."""
+    if place[0] != "body" or not isinstance(name := place[-1], str):
+        return False
+    noun, says_id = _noun(name)
+    return not says_id and not words_of(name).endswith(noun)
 
 
 class Kinds:
@@ -83,6 +93,8 @@ class Kinds:
                 yield found.span(3), noun
 
     def with_live_ids(self, text: str) -> str:
-        for (start, end), kind in reversed(list(self.in_text(text))):
-            text = text[:start] + (self.live(kind, text[start:end]) or text[start:end]) + text[end:]
-        return text
+        pieces, position = [], 0
+        for (start, end), kind in self.in_text(text):
+            pieces += [text[position:start], self.live(kind, text[start:end]) or text[start:end]]
+            position = end
+        return "".join([*pieces, text[position:]])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from samewire.bodies import escapes
 from samewire.bodies.layers import CONTENT, TARGET, Leaf, Splice, root, spliced
 from samewire.judge.bindings import IDENTITY
-from samewire.judge.kinds import kind_at, kind_named
+from samewire.judge.kinds import is_count, kind_at, kind_named
 from samewire.judge.scalars import Memory, read_name
 from samewire.model.events import Event, Redacted
 from samewire.model.places import name_of
@@ -125,9 +125,11 @@ class Rewriting:
         verb = rule and rule.verb("carry")
         kind = kind_named(verb.argument) if verb and verb.argument else kind_at(leaf.place, self.topic)
         spans = [(span, named or kind) for span, named in kinds.in_text(text) if named or verb]
-        if verb or re.fullmatch(r"[\d, ]+", text):
-            spans += [(found.span(), kind) for found in re.finditer(r"(?<![\w.-])\d+(?![\w.-])", text)]
+        if verb or re.fullmatch(r"[\d, ]+|\d+\.[a-z]+", text):  # `7,8` or `7.json`
+            spans += [(found.span(), kind) for found in re.finditer(r"(?<![\w.-])\d+(?![\w-]|\.\d)", text)]
         if leaf.place == _RPC_ID and '"jsonrpc"' in event.body:
+            return
+        if not verb and leaf.codec == "bare" and is_count(leaf.place):
             return
         for (start, end), each in [((0, len(text)), kind), *spans]:
             key = kinds.key(each, text[start:end])

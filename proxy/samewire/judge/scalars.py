@@ -7,9 +7,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from samewire.bodies import forms
-from samewire.judge.bindings import IDENTITY, Bindings, identity
-from samewire.judge.clock import Clock, Window
-from samewire.judge.kinds import Kinds, kind_at, kind_named
+from samewire.bodies.layers import URL, formats_for
+from samewire.judge.bindings import IDENTITY, SHORTEST_WORD, Bindings, identity
+from samewire.judge.clock import SLACK, Clock, Window
+from samewire.judge.kinds import Kinds, is_count, kind_at, kind_named
 from samewire.judge.origins import Origins
 from samewire.judge.surveying import Survey
 from samewire.model import tags
@@ -23,6 +24,10 @@ UNCOMPARED = "secrets that could not be compared"
 _QUERY = rf"""\?[\w.%\[\]-]++=(?:{tags.PATTERN}|[^\s"'<>])*+"""
 _TOKENS = re.compile(rf"({tags.PATTERN}|{ID_PATTERN}|{TIME_PATTERN}|{_QUERY})")
 _NUMBERS = re.compile(r"(\d+)")
+_SMALL_NUMBER = re.compile(r"(?<!\d)\d{1,5}(?!\d)")
+_WORDS = re.compile(r"[\w-]{6,}")
+_MAX_QUERIES = 8  # one within the other
+_CURSOR_PLACES = (("event", "id"), ("query", "code"))  # where a stream resumes, and OAuth's code
 _ETAG = re.compile(r'(W/)?("?)(.+?)\2', re.S)
 
 
@@ -55,7 +60,7 @@ class Memory:
     carries: bool  # whether any rule binds small ids
     bindings: Bindings = field(default_factory=Bindings)
     clock: Clock = field(default_factory=Clock)
-    issued: dict[str, tuple[int, int]] = field(default_factory=dict)  # by secret: its exchange, and `Context.request`
+    issued: dict[str, tuple[int, int, Window]] = field(default_factory=dict)  # by secret: exchange, request, window
     repeats: dict[tuple[str, str], bool] = field(default_factory=dict)  # secrets that are bound, but not one to one
     etags: dict[tuple[str, str], str] = field(default_factory=dict)  # path and live ETag -> recorded ETag
 
@@ -79,14 +84,21 @@ class Scalars:
     def __init__(self, memory: Memory, context: Context) -> None:
         self._memory, self._context = memory, context
         self._bindings = memory.bindings
+        self._queries = 0
+        self._bodies = ("", "")
+        self._shared: set[str] | None = None
+
+    def begin(self, old: str, new: str) -> None:
+        self._bodies, self._shared = (old, new), None
 
     def same(self, place: Place, old: str, new: str, carry: Verb | None = None) -> bool:
         if self._memory.carries:
             if carry:
                 return self._carried(place, old, new, carry)
-            if (live := self._memory.kinds.live(kind_at(place, self._context.topic), old)) is not None:
+            live = self._memory.kinds.live(kind_at(place, self._context.topic), old)
+            if live is not None and not is_count(place):
                 return live == new and (old == new or self._bindings.credit("ids"))
-        name = read_name(name_of(place))
+        name = read_name(name_of(place[:-1] if place[-1] == "#text" else place))
         if name.etag:
             return self._etag(old, new)
         if len(old) == 36 == len(new) and UUID.fullmatch(old) and UUID.fullmatch(new):
@@ -96,9 +108,9 @@ class Scalars:
         if old in self._bindings.forward:
             return self._id(old, new)
         mints = name.id and self._context.writes
-        if self._text(old, new, mints):
+        if self._text(old, new, mints, renews=place[0] == "cookie"):
             return True
-        return self._word(old, new, mints, name.cursor or place == ("event", "id"))
+        return self._word(old, new, mints, name.cursor or place in _CURSOR_PLACES)
 
     def forgiven(self, old: str, new: str) -> None:
         """A rule let the two differ. Later requests must still get the candidate's value."""
@@ -121,28 +133,36 @@ class Scalars:
             fits = drawn_alike(old, new) or _cursors_alike(old, new)
         else:
             fits = mints and drawn_alike(old, new)
-        if fits and self._id(old, new):
+        if fits and self._fresh(old, new) and self._id(old, new):
             self._bindings.look_for(old)
             return True
         return False
 
+    def _fresh(self, old: str, new: str) -> bool:
+        """An id that both bodies hold was there before the replay, and so was one that a recorded request holds."""
+        if self._shared is None:
+            self._shared = set(_WORDS.findall(self._bodies[0])).intersection(_WORDS.findall(self._bodies[1]))
+        return self._shared.isdisjoint((old, new)) and not self._memory.survey.used_after(new, 1)
+
     def _carried(self, place: Place, old: str, new: str, carry: Verb) -> bool:
         """A whole value, or the numbers in a text such as a link."""
         kinds, named = self._memory.kinds, kind_named(carry.argument)
-        olds, news = _NUMBERS.split(old), _NUMBERS.split(new)
+        kind = named or kind_at(place, self._context.topic)
         if old.isdigit() or new.isdigit():
-            kind = named or kind_at(place, self._context.topic)
             return old.isdigit() and new.isdigit() and kinds.pair(kind, old, new)
         if IDENTITY.search(old):
             return self._text(old, new, mints=True)
-        if not re.search(r"[/\s]", old):  # an id such as ORD-17
-            if not old or not new or (is_plain_words(new) and not is_plain_words(old)):
-                return old == new
-            self._bindings.look_for(old)
-            kind = named or kind_at(place, self._context.topic)
-            return kinds.pair(kind, old, new) and (len(old) < 6 or self._bindings.pair(old, new))
-        old, same = self._memory.origins.live(old), True
-        olds = _NUMBERS.split(old)
+        if re.search(r"[/\s]", old):
+            return self._carried_within(self._memory.origins.live(old), new, named)
+        if not old or not new or (is_plain_words(new) and not is_plain_words(old)):
+            return old == new
+        self._bindings.look_for(old)  # an id such as ORD-17
+        return kinds.pair(kind, old, new) and (len(old) < SHORTEST_WORD or self._bindings.pair(old, new))
+
+    def _carried_within(self, old: str, new: str, named: str) -> bool:
+        """Each number is of the kind that its context names. The rule's kind wins unless there are several."""
+        kinds, same = self._memory.kinds, True
+        olds, news = _NUMBERS.split(old), _NUMBERS.split(new)
         if len(olds) != len(news) or olds[::2] != news[::2]:
             return self._text(old, new, mints=True)
         contexts = {start: kind for (start, _), kind in kinds.in_text(old)}
@@ -182,7 +202,7 @@ class Scalars:
             self._echo(old, new)
         return moved and self._bindings.credit("times")
 
-    def _text(self, old: str, new: str, mints: bool) -> bool:
+    def _text(self, old: str, new: str, mints: bool, renews: bool = False) -> bool:
         """Equal around the ids and times in it. All are visited, to learn from a text that differs too."""
         origins = self._memory.origins
         if old != new:
@@ -195,7 +215,7 @@ class Scalars:
             for pair in zip(ours, theirs, strict=True) if len(ours) == len(theirs) else ():
                 self._token(*pair, mints)
             return False
-        tokens = [self._token(*pair, mints) for pair in zip(olds[1::2], news[1::2], strict=True)]
+        tokens = [self._token(a, b, mints, renews) for a, b in zip(olds[1::2], news[1::2], strict=True)]
         return all(tokens) and all(map(self._literal, olds[::2], news[::2]))
 
     def _literal(self, old: str, new: str) -> bool:
@@ -203,21 +223,26 @@ class Scalars:
             old = self._memory.kinds.with_live_ids(old)
         return old == new or (self._bindings.with_live_words(old) == new and self._bindings.credit("ids"))
 
-    def _token(self, old: str, new: str, mints: bool) -> bool:
+    def _token(self, old: str, new: str, mints: bool, renews: bool = False) -> bool:
         if old[0] == "<" or new[0] == "<":
-            return old[0] == new[0] and self._tag(parse_tag(old), parse_tag(new), mints)
+            return old[0] == new[0] and self._tag(parse_tag(old), parse_tag(new), mints, renews)
         if old[0] == "?":
-            ours, theirs = forms.pairs(old[1:]), forms.pairs(new[1:])
-            if new[0] != "?" or [name for name, _ in ours] != [name for name, _ in theirs]:
-                return False
-            pairs = zip(ours, theirs, strict=True)
-            same = [self.same(("query", name), a or "", b or "") for (name, a), (_, b) in pairs]
-            return all(same)
+            return new[0] == "?" and self._query(old[1:], new[1:])
         if ID.fullmatch(old):
             return len(old) == len(new) and bool(ID.fullmatch(new)) and self._id(old, new)
         return old == new or bool((moment := parse_time(old)) and self._time(old, new, moment, parse_time(new)))
 
-    def _tag(self, old: Tag, new: Tag, mints: bool) -> bool:
+    def _query(self, old: str, new: str) -> bool:
+        ours, theirs = forms.pairs(old), forms.pairs(new)
+        if self._queries == _MAX_QUERIES or [name for name, _ in ours] != [name for name, _ in theirs]:
+            return old == new
+        self._queries += 1
+        same = [self.same(("query", name), a or "", b or "") for (name, a), (_, b) in zip(ours, theirs, strict=True)]
+        self._queries -= 1
+        return all(same)
+
+    def _tag(self, old: Tag, new: Tag, mints: bool, renews: bool = False) -> bool:
+        """`renews`: it stands in a cookie, which even a GET may mint anew."""
         bindings, context = self._bindings, self._context
         if _form(old) != _form(new):
             return False
@@ -227,26 +252,30 @@ class Scalars:
             if old.opaque and not (mints or self._memory.survey.used_after(old.id, context.exchange)):
                 return False  # it may be a checksum
             if new.id not in bindings.reverse:
-                bindings.put(self._memory.issued, old.id, (context.exchange, context.request))
+                bindings.put(self._memory.issued, old.id, (context.exchange, context.request, context.window))
                 if old.id[0] == "k":
                     bindings.credit(UNCOMPARED)
-        if bindings.pair(old.id, new.id) or (old.id, new.id) in self._memory.repeats or self._repeated(old, new):
-            return bindings.credit("secrets")
-        return False
+        bound = bindings.pair(old.id, new.id) or (old.id, new.id) in self._memory.repeats
+        return (bound or ((context.writes or renews) and self._repeated(old, new))) and bindings.credit("secrets")
 
     def _repeated(self, old: Tag, new: Tag) -> bool:
         """Two tokens minted for one login in the same second can coincide, on one side and not on the other."""
         bindings, issued, context = self._bindings, self._memory.issued, self._context
-        if old.opaque or (old.id in bindings.forward and new.id in bindings.reverse) or not context.writes:
+        if old.opaque or old.shape in ("uuid", "short", "number"):  # drawn, not computed from the time
+            return False
+        if old.id in bindings.forward and new.id in bindings.reverse:
             return False
         earlier = old.id if old.id in bindings.forward else bindings.reverse[new.id]
         if earlier not in issued or not context.secrets:
             return False
-        exchange, request = issued[earlier]
-        if request != context.request and all(issued.get(each, (0, 0))[0] != exchange for each in context.secrets):
+        (exchange, request, then), now = issued[earlier], context.window
+        apart = now.now - then.now + (0 if old.id in bindings.forward else now.least - then.most)  # where it repeats
+        if apart > SLACK:
+            return False
+        if request != context.request and all(issued.get(each, (0,))[0] != exchange for each in context.secrets):
             return False
         bindings.put(self._memory.repeats, (old.id, bindings.forward.get(old.id, new.id)), True)
-        bindings.put(issued, old.id, issued[earlier])
+        bindings.put(issued, old.id, (exchange, request, now))
         bindings.put(bindings.forward, old.id, new.id)
         bindings.put(bindings.reverse, new.id, bindings.reverse.get(new.id, old.id))
         return True
@@ -261,6 +290,8 @@ def _form(tag: Tag) -> tuple[str, int, bool]:
 
 
 def _cursors_alike(old: str, new: str) -> bool:
-    """Neither a small number nor a word, which would hide a page that begins in the wrong place."""
+    """Neither a small number, a word nor a link, which would hide a page that begins in the wrong place."""
+    if URL in formats_for(old) or _SMALL_NUMBER.sub("0", old) == _SMALL_NUMBER.sub("0", new):
+        return False
     encoded = all(len(text) >= 6 and " " not in text and not is_plain_words(text) for text in (old, new))
     return encoded and (not (old.isdigit() or new.isdigit()) or (looks_random(old) and looks_random(new)))

@@ -15,17 +15,19 @@ _MONTH = (
 _WEEKDAY = r"(?:(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?,? {1,2})?"
 _HALF = r"[ \u202f\xa0]?(?P<half>[ap]\.m\.|[AP]M\b|[ap]m\b)"
 _ZONE = r"(?P<zone>Z| ?[+-]\d\d:?\d\d(?!\d)| (?:GMT|UTC)(?:[+-]\d{4})?)?"
-_SECONDS = r"(?::(?P<second>\d\d)(?P<fraction>[.,]\d{1,9})?)"
+_SECONDS = r"(?::(?P<second>\d\d)(?P<fraction>\.\d{1,9})?)"  # after a comma comes the next column of a CSV file
 _CLOCK = rf"(?P<hour>\d\d?):(?P<minute>\d\d){_SECONDS}?"
 _SPOKEN = rf"(?:(?P<word>noon|midnight)|(?P<hour>\d\d?)(?=:\d|.?[apAP]\.?[mM])(?::(?P<minute>\d\d){_SECONDS}?)?)"
 _AT = rf"(?:(?:,| at|, at)?[ :]{_SPOKEN}(?:{_HALF})?{_ZONE})?"
 _FORMATS = {
-    "ISO": rf"(?P<year>\d{{4}})[-/](?P<month>\d\d)[-/](?P<day>\d\d)(?:[T ]{_CLOCK}{_ZONE})?",
+    "ISO": rf"(?P<year>\d{{4}})[-/](?P<month>\d\d)[-/](?P<day>\d\d)(?:[T ]{_CLOCK}(?:{_HALF})?{_ZONE})?",
     "compact": r"(?P<year>20\d\d)(?P<month>\d\d)(?P<day>\d\d)"
-    r"T(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?P<zone>Z)?",
+    r"[T_-](?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?P<zone>Z)?",
     "day first": rf"{_WEEKDAY}(?P<day>\d\d?)[ /-]{_MONTH}[ /-](?P<year>\d{{4}}){_AT}",
     "month first": rf"{_WEEKDAY}{_MONTH} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}}){_AT}",
     "dotted": rf"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>20\d\d){_AT}",
+    "slashed": rf"(?P<month>\d\d?)/(?P<day>\d\d?)/(?P<year>20\d\d),? {_CLOCK}{_HALF}",  # so month first
+    "year last": rf"{_WEEKDAY}{_MONTH} {{1,2}}(?P<day>\d\d?) {_CLOCK}{_ZONE} (?P<year>\d{{4}})",
     "time of day": rf"(?P<hour>\d\d?):(?P<minute>\d\d){_SECONDS}(?:{_HALF})?",
 }
 _COMPILED = {name: re.compile(pattern, re.ASCII) for name, pattern in _FORMATS.items()}
@@ -35,7 +37,8 @@ TIME_PATTERN = rf"(?a:(?<![0-9])(?=[0-9ADFJMNOSTW])(?:{_ANY_FORMAT})(?![0-9]))"
 _EPOCH = re.compile(r"([1-3]\d{9})((?:\d{3}){0,3})(\.\d{1,9})?", re.ASCII)
 _TIME_NAME = re.compile(
     r"time|date|stamp|expir|modif|(?:^|_)(?:at|on|ts|exp|iat|nbf|now|since|until|before|after|from|created|updated"
-    r"|seen|started|start|end|deadline|epoch|reset|issued|login|activity|clock)(?:_|$)"
+    r"|seen|started|start|end|deadline|epoch|reset|issued|login|activity|clock|due)(?:_|$)"
+    r"|(?:publish|post|finish|complet|end|edit|delet|generat|join|add|us|access|chang|clos|open|schedul)ed$"
 )
 _UNIX_DAY = date(1970, 1, 1).toordinal()
 
@@ -52,7 +55,7 @@ def parse_time(text: str) -> Moment | None:
     for name, pattern in _COMPILED.items():
         if found := pattern.fullmatch(text):
             try:
-                return _moment(name, found.groupdict())
+                return _moment(f"ISO{text[4]}{text[10:11]}" if name == "ISO" else name, found.groupdict())
             except ValueError:
                 return None
     return None
@@ -103,7 +106,7 @@ def written_like(text: str, seconds: float) -> str | None:
     if text.endswith(" GMT") and text[3:5] == ", ":
         return formatdate(seconds, usegmt=True)
     iso = _COMPILED["ISO"].fullmatch(text)
-    if not iso or not iso["second"]:
+    if not iso or not iso["second"] or iso["half"]:
         return None
     local = datetime.fromtimestamp(seconds + zone_offset(iso["zone"] or ""), UTC)
     fraction = iso["fraction"] and iso["fraction"][0] + f"{local:%f}000"[: len(iso["fraction"]) - 1]
