@@ -15,6 +15,7 @@ from samewire.vault import Vault
 RECORDED_AT = 1_800_000_000.0  # 2027-01-15T08:00:00Z
 OLD_ORIGIN, NEW_ORIGIN = "http://shop.test:8000", "http://127.0.0.1:9000"
 REDACTION = load_redaction([])
+_BLANK = Vault(REDACTION, {}), Vault(REDACTION, {})  # a copy is quicker than a new one, and each has its own key
 
 
 def text(body):
@@ -62,7 +63,7 @@ def rules_of(source):
 
 def play(*steps, rules="", later=1000.0, gap=0.1, supplied=None):
     """Each step is a request, the recorded answer and the live one. Replay is `later`, and drops each `gap`."""
-    recorder, replayer = Vault(REDACTION, supplied or {}), Vault(REDACTION, supplied or {})
+    recorder, replayer = (Vault(REDACTION, supplied) if supplied else blank.snapshot() for blank in _BLANK)
     capture = []
     for number, (request, old, _) in enumerate(steps, 1):
         for event, delay in ((request, 0), (old if isinstance(old, Event) else say(old), 0.01)):
