@@ -11,6 +11,8 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 from websockets.sync.server import serve
 
+from samewire import advice
+
 TOKENS = []
 
 
@@ -142,3 +144,24 @@ def test_a_change_in_the_opening_diverges_everywhere(capture, replay, build, sho
         result = replay(capture, url, timeout=1)
     assert (result.verdict, result.alarms) == ("diverged", ["GET /chat", "GET /visit"]), str(result)
     assert shown in str(result)
+
+
+class Chatty(Chat):
+    def greet(self, peer, welcome):
+        for _ in range(3):
+            peer.send(json.dumps({"type": "heartbeat", "beat": str(uuid.uuid4())}))
+        peer.send(welcome)
+
+
+def test_learn_writes_a_rule_for_messages_that_come_and_go_and_others_still_count(capture, replay, tmp_path):
+    class ChattyAndExtra(Chatty, Extra):
+        pass
+
+    with Chatty().running() as url:
+        assert replay(capture, url, timeout=1.5).verdict == "diverged"
+    advice.learn(capture, [tmp_path / "trace.jsonl"], [], tmp_path / "learned.yaml")
+    learned = (tmp_path / "learned.yaml").read_text()
+    assert 'ignore messages with {"type": "heartbeat"}' in learned
+    for build, verdict in ((Chatty, "verified"), (ChattyAndExtra, "diverged")):
+        with build().running() as url:
+            assert replay(capture, url, learned).verdict == verdict

@@ -1,7 +1,8 @@
 """`learn`: rules for noise, from replays of the unchanged build.
 
 It proposes, judges again, and repeats until nothing changes. Causes go first, because one wrong id or one shuffled list
-makes many places differ: `carry`, then `any order`, then single values. A rule that then forgives nothing is dropped.
+makes many places differ: `carry`, then `any order`, then single values, and only then messages that come and go.
+A rule that then forgives nothing is dropped.
 """
 
 import math
@@ -9,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from samewire.advice.chatter import is_chatter
 from samewire.advice.draft import Draft, counted, rule_at
 from samewire.advice.noise import Evidence, ids_in, is_carried, is_noise, is_reordering, is_sent_back
 from samewire.judge.offline import diff
@@ -90,7 +92,8 @@ def _propose(latest: _Round, evidence: dict[Spot, Evidence]) -> list[RuleLine] |
         if _spot(each) not in evidence and (is_carried(each, survey) or ids_in(each.mismatch) in bound):
             ids.setdefault(ids_in(each.mismatch), each)
     carried = list(ids.values())
-    for stage in (carried, [each for each in found if is_reordering(each.mismatch)], found):
+    reordered = [each for each in found if is_reordering(each.mismatch)]
+    for stage in (carried, reordered, [each for each in found if not is_chatter(each.mismatch)], found):
         by_spot = defaultdict(list)
         for each in stage:
             by_spot[_spot(each)].append(each)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from samewire.advice import texts
+from samewire.advice import chatter, texts
 from samewire.bodies.values import ABSENT, literal, type_of
 from samewire.judge.mismatch import Mismatch
 from samewire.judge.scalars import read_name
@@ -51,6 +51,8 @@ def is_carried(seen: Observation, survey: Survey) -> bool:
 
 def is_noise(mismatch: Mismatch) -> bool:
     """Never a status, a type, a truth value, a missing item or a missing object: those mean another state or build."""
+    if chatter.is_chatter(mismatch):
+        return True
     if mismatch.change in ("added", "removed"):
         scalar = not isinstance(mismatch.old, dict | list) and not isinstance(mismatch.new, dict | list)
         name = name_of(mismatch.place)
@@ -87,6 +89,8 @@ class Evidence:
         if self.carry:
             return ["carry"]
         verbs = ["any order"] * any(map(is_reordering, self.samples))
+        if self.samples[0].place == STREAM:
+            return verbs + chatter.verbs_for(filter(chatter.is_chatter, self.samples))
         verbs += ["added", "removed"] * any(each.old is ABSENT or each.new is ABSENT for each in self.samples)
         changed = [each for each in self.samples if each.change == "changed" and not is_reordering(each)]
         whole = not any(each.part or each.place == BODY for each in changed)

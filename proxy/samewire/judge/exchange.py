@@ -47,9 +47,8 @@ class Exchange:
 
     def add(self, message: Message, recorded: bool) -> None:
         self.stream = self.stream or Stream(self._examiner, self.question)
-        (self.stream.recorded if recorded else self.stream.live).append(message)
         self._last_message = message.event.time if recorded else self._last_message
-        self.stream.match()
+        self.stream.add(message, recorded)
 
     def _responses(self, old: Event, new: Event) -> None:
         examiner, question = self._examiner, self.question

@@ -47,6 +47,11 @@ class Judge:
     def is_open(self, exchange: int) -> bool:
         return exchange in self._open
 
+    def is_behind(self, exchange: int) -> bool:
+        """Has the capture shown more messages of this stream than the candidate?"""
+        stream = self._open[exchange].stream if exchange in self._open else None
+        return bool(stream and stream.behind > 0)
+
     def awaits(self, exchange: int) -> bool:
         """Has a recorded message of this stream found no match yet?"""
         stream = self._open[exchange].stream if exchange in self._open else None

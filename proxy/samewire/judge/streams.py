@@ -37,10 +37,17 @@ class Stream:
         self._any_order = bool(self._rule and self._rule.verb("any order"))
         self.recorded: list[Message] = []
         self.live: list[Message] = []
-        self.compared = 0
+        self._ignored = [verb.test for verb in self._rule.verbs if verb.name == "ignore messages"] if self._rule else []
+        self.behind = 0  # how many more messages the capture has shown than the candidate
 
-    def match(self) -> None:
-        """Settles what needs no alignment."""
+    def add(self, message: Message, recorded: bool) -> None:
+        """Settles at once what needs no alignment."""
+        if any(test and test(ABSENT, _value(message.event)) for test in self._ignored):
+            self._bindings.credit(self._rule)
+            self._bindings.commit()
+            return
+        (self.recorded if recorded else self.live).append(message)
+        self.behind += 1 if recorded else -1
         while self.recorded and self.live and self._match_one():
             pass
         if max(len(self.recorded), len(self.live)) > _MAX_WAITING:
@@ -121,7 +128,6 @@ class Stream:
         self._settled(old, new, self._compare(old, new))
 
     def _settled(self, old: Message, new: Message, found: list[Mismatch]) -> None:
-        self.compared += 1
         self._examiner.memory.clock.streamed(old.event, new.event)
         if old.answers or new.answers:
             old.question.refused = is_refusal(old.event), is_refusal(new.event)

@@ -35,7 +35,6 @@ class Flight:
     step: Step
     request: Event  # as it was sent
     line: Line
-    behind: int = 0  # how many more messages the capture has shown than the candidate
     patience: float | None = None  # once it has been silent: how long it is still waited for
     overlapped: bool = False
     retries: int = 0
@@ -111,7 +110,7 @@ class Walk:
             flight.overlapped, flight.ticks = True, []
             if flight.patience == 0:
                 flight.patience = QUIET  # what we send may wake it
-            elif flight.behind <= 0:  # an extra message may have taken the turn of one that is on its way
+            elif not self._judge.is_behind(exchange):  # an extra message may have taken the turn of one on its way
                 self._drain(flight, QUIET, lambda: not self._judge.awaits(exchange))  # noqa: B023
         if event.kind == "request":
             self._desk.await_calls()
@@ -125,11 +124,13 @@ class Walk:
     def _receive(self, event: Redacted, flight: Flight) -> None:
         timeout = self._settings.timeout
         if event.kind == "message":
-            flight.behind, flight.ticks = flight.behind + 1, [*flight.ticks[-9:], event.time]
-            if flight.behind > 0 and not self._take(
-                flight, timeout if flight.patience is None else flight.patience, event
-            ):
-                flight.patience = 0
+            flight.ticks = [*flight.ticks[-9:], event.time]
+            patience = timeout if flight.patience is None else flight.patience
+            deadline = time.monotonic() + patience  # ignored messages do not put it off
+            while self._judge.is_behind(event.exchange):
+                if not self._take(flight, max(deadline - time.monotonic(), 0), event):
+                    flight.patience = 0
+                    break
             return
         if event.kind == "response":
             self._wait_out_429(event, flight)
@@ -176,7 +177,6 @@ class Walk:
         ):
             return False
         live = line.events.popleft()
-        flight.behind -= live.kind == "message"
         if like and like.digest and like.kind == live.kind and not live.digest and not live.stream:
             live.body, live.digest = "", digest_of(live)  # the recorder's limit was lower than ours
         redacted = self._vault.redact(live, like)

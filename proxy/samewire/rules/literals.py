@@ -45,6 +45,16 @@ class Literal:
         """A bare `1` or `true` is also that text, unless the change is one of type."""
         return _fits(self._tree, value) or (among_strings and self._text[0] != '"' and self._text == value)
 
+    def is_in(self, value: Tree) -> bool:
+        """As `fits`, but an object may have more keys."""
+        return _is_in(self._tree, value)
+
+
+def _is_in(wanted: Tree, value: Tree) -> bool:
+    if isinstance(wanted, dict) and isinstance(value, dict):
+        return all(key in value and _is_in(member, value[key]) for key, member in wanted.items())
+    return _fits(wanted, value)
+
 
 def split_change(text: str) -> tuple[Literal, Literal]:
     """`NEW from OLD`. A quoted NEW may itself hold the word."""
@@ -53,7 +63,7 @@ def split_change(text: str) -> tuple[Literal, Literal]:
     except (ValueError, RecursionError):
         start = 0
     word = re.compile(r"(?i)\sfrom\s").search(text, start)
-    if not word:
+    if not (word and text[: word.start()].strip() and text[word.end() :].strip()):
         raise ValueError("name both values: 'becomes NEW from OLD'")
     return Literal(text[: word.start()].strip()), Literal(text[word.end() :].strip())
 

@@ -76,6 +76,8 @@ def _misplaced(verb: Verb, heading: Heading, where: Selector | None) -> str:
             return "'skip' is for steps, and 'any count' for a heading 'call METHOD /path'"
     elif verb.name in ON_HEADINGS:
         return f"'{verb.name}' stands right after a heading; to forgive one place, write 'ignore'"
+    elif verb.name == "ignore messages" and where.part != "stream":
+        return "'ignore messages' is a rule for 'whole stream'"
     elif where.request and verb.name != "carry":
         return "a request is sent, not compared: its only rule is 'carry as KIND'"
     elif where.filtered and verb.name == "carry":

@@ -79,6 +79,11 @@ def _removed(argument: str) -> Test:
     return lambda old, new: added(new, old)
 
 
+def _messages_with(argument: str) -> Test:
+    value = Literal(argument)
+    return lambda old, new: (old is ABSENT or new is ABSENT) and value.is_in(new if old is ABSENT else old)
+
+
 def _becomes(argument: str) -> Test:
     after, before = split_change(argument)
 
@@ -99,6 +104,8 @@ class Form(NamedTuple):
 
 GRAMMAR = (
     Form("ignore", "", ("ignore",), "Anything, or nothing, may stand here.", lambda _: lambda old, new: True),
+    Form("ignore messages", " +with +(.+)", ('ignore messages with {"type":"ping"}',),
+         "Messages of a stream that hold this are neither awaited nor compared.", _messages_with),
     Form("any order", r"(?: +by +(.+))?", ("any order", "any order by id"), "The same items, in any order."),
     Form("any count", "", ("any count",), "The daemon may make this call any number of times."),
     Form("any", rf" +({'|'.join(TYPES)})", tuple(f"any {name}" for name in TYPES),
