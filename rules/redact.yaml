@@ -10,6 +10,9 @@ everywhere:
   "*_pass": secret
   pwd: secret
   "*_pwd": secret
+  psk: secret
+  mnemonic: secret
+  "*security_answer": secret
   pin: secret
   "*_pin": secret
   pin_code: secret
@@ -18,10 +21,12 @@ everywhere:
   "*totp": secret
   "*otp_code": secret
   "*mfa_code": secret
+  "*verification_code": secret
   cvv: secret
   cvc: secret
   "*secret": secret
   "*secrets": secret
+  secret_id: secret
   "*secret_key": secret
   "*secret_string": secret
   "*secret_value": secret
@@ -52,7 +57,10 @@ everywhere:
   "*credentials": secret
   "*authorization": secret
   "*authorization_code": secret
+  auth_code: secret
+  device_code: secret
   "*code_verifier": secret
+  oauth_verifier: secret
   "*client_assertion": secret
   "*saml_response": secret
   "*recovery_code": secret
@@ -67,6 +75,7 @@ everywhere:
   set_cookie: secret
   header *signature: secret
   header *auth: secret
+  header X-Functions-Key: secret
   query *signature: secret
   query sig: secret
   query auth: secret
@@ -77,8 +86,11 @@ everywhere:
   # These only resemble the names above. Their values are judged like any other.
   "*password*_at": ordinary
   "*password*_count": ordinary
+  "*password*_expires_in": ordinary
   "*password*_length": ordinary
   "*password*_policy": ordinary
+  "*password*_required": ordinary
+  "*password*_strength": ordinary
   "*password*_url": ordinary
   "*page_token": ordinary
   "*paging_token": ordinary

@@ -7,6 +7,7 @@ import codecs
 import hashlib
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -23,6 +24,10 @@ _STREAMS: dict[str, Stream] = {
 }
 _BREAK = {"events": re.compile(rb"(?>\r\n|\n|\r){2}"), "lines": re.compile(rb"\n")}
 _CHARSET = re.compile(r"""(?i)charset\s*=\s*["']?([\w.:-]+)""")
+_WIDE = re.compile(
+    rb"(?P<utf_32_le>\xff\xfe\0\0)|(?P<utf_32_be>\0\0\xfe\xff)"
+    rb"|(?P<utf_16_le>\xff\xfe|(?:[\s -~]\0){8})|(?P<utf_16_be>\xfe\xff|(?:\0[\s -~]){8})"
+)
 
 
 class Content(NamedTuple):
@@ -62,14 +67,32 @@ class Collector:
         if self._hash:
             return Content(digest=f"{self._size} bytes, sha256 {self._hash.hexdigest()}")
         data = bytes(self._data)
-        if named := _CHARSET.search(media_type):
-            try:
-                charset = codecs.lookup(named[1]).name
-                if charset != "utf-8":
-                    return Content(data.decode(charset), charset)
-            except (LookupError, ValueError):
-                pass  # the label is wrong: keep the bytes
+        for charset in filter(None, (_wide(data), charset_named(media_type))):
+            with suppress(ValueError):  # the label is wrong: keep the bytes
+                if _may_be_in(data, charset) and to_bytes(text := data.decode(charset), charset) == data:
+                    return Content(text, charset)
         return Content(to_text(data))
+
+
+def charset_named(media_type: str) -> str:
+    """Empty for UTF-8, and for a name that is no charset."""
+    if named := _CHARSET.search(media_type):
+        with suppress(LookupError, ValueError):
+            charset = codecs.lookup(named[1]).name
+            if charset not in ("utf-8", "punycode") and to_bytes("a", charset):
+                return charset
+    return ""
+
+
+def _wide(data: bytes) -> str:
+    """UTF-16 and UTF-32 show themselves, whatever the label. A byte order mark stays in the text."""
+    opening = _WIDE.match(data)
+    return ((opening and opening.lastgroup) or "").replace("_", "-")
+
+
+def _may_be_in(data: bytes, charset: str) -> bool:
+    """ASCII under the label of UTF-16 or EBCDIC would decode to nonsense, in which no secret can be seen."""
+    return to_bytes("a", charset) == b"a" or b"\0" in data or "\ufffd" in data[:4096].decode("utf-8", "replace")[:-1]
 
 
 class BodyReader:
@@ -130,7 +153,7 @@ class BodyReader:
 
 def _server_sent(block: str) -> Iterator[Content]:
     """One event, unless it is a keep-alive: a comment, or empty data with no other field."""
-    data, fields = [], {}
+    data, strays, fields = [], [], {}
     for line in re.split(r"\r\n|\n|\r", block.removeprefix("\ufeff")):
         name, _, value = line.partition(":")
         if name == "data":
@@ -138,7 +161,9 @@ def _server_sent(block: str) -> Iterator[Content]:
         elif name in ("event", "id", "retry"):
             fields["type" if name == "event" else name] = value.removeprefix(" ")
         elif name:
-            fields["line"] = f"{fields.get('line', '')}\n{line}".lstrip("\n")
+            strays.append(line)
+    if strays:
+        fields["line"] = "\n".join(strays)
     if fields.get("type") in ("message", ""):
         del fields["type"]
     if any(data) or fields:

@@ -14,7 +14,7 @@ from samewire.bodies import escapes, forms, jsons, markup, multipart
 from samewire.bodies.values import Field, Tree
 from samewire.model import tags
 from samewire.model.events import Event
-from samewire.model.places import BODY, Place, name_of, words_of
+from samewire.model.places import BODY, Place, name_of
 
 MAX_LAYERS = 8
 TARGET, CONTENT = -2, -1  # the slots of an event's texts; a header's slot is its index
@@ -38,9 +38,9 @@ _START = re.compile(r"[\ufeff\s\x1e]*+(.?)", re.S)
 _PAGE = re.compile(r"(?i)<(?:!doctype html|html|body|form|input|meta)\b")
 _SAYS_XML = re.compile(r"[\ufeff\s]*+<(?:\?xml|[A-Z][a-z]|[^>]{0,200}\sxmlns)")  # servers label any text as HTML
 _MARKUP = re.compile(rf"[\ufeff\s]*+<(?!{tags.MARK})(?:[!?]|[^\W\d][\w:.-]*+[\s/>])")
-_LINK = re.compile(r"(?:[A-Za-z][\w+.-]{0,20}://|/[\w.~-]*+(?:[/?#]|\Z)(?!\S*\+\S*=\Z)|\?\w)\S*+")
+_NOT_BASE64 = r"(?![A-Za-z0-9+/]{200}|[^\s+]*+\+\S*=\Z)"  # which can begin with a slash too, as every JPEG's does
+_LINK = re.compile(rf"(?:[A-Za-z][\w+.-]{{0,20}}://|/{_NOT_BASE64}[\w.~-]*+(?:[/?#]|\Z)|\?\w)\S*+")
 _FORM = re.compile(r"(?:[\w.%\[\]-]++=[^\s&]*+&)++[\w.%\[\]-]++=[^\s&]*+")
-_LABELS = ("name", "key", "field")
 
 
 def formats_for(text: str, media_type: str = "") -> tuple[Format, ...]:
@@ -82,7 +82,7 @@ class Leaf:
     slot: int
     place: Place
     value: str
-    name: str = ""  # what the message calls it: its key, or the `name` beside a `value`
+    name: str = ""  # its key, or that of the value which holds it
     key: bool = False
     media_type: str = ""
     parent: "Leaf | None" = None
@@ -90,14 +90,14 @@ class Leaf:
     raw: str = ""
     codec: str = ""
     depth: int = 0
+    owner: int = -1  # see `Field`
     _offsets: Callable[[int], int] | None = None
 
-    def inner(self, field: Field, name: str = "") -> "Leaf":
-        raw = self.value[field.start : field.end]
-        place = self.place + field.place
-        name = name or (name_of(field.place) if field.place or field.key else self.name)
-        value = escapes.decode(raw, field.codec)
-        return Leaf(self.slot, place, value, name, field.key, "", self, field.start, raw, field.codec, self.depth + 1)
+    def inner(self, field: Field) -> "Leaf":
+        place, start, end, codec, owner, key = field
+        raw, name = self.value[start:end], name_of(place) or ("" if key else self.name)
+        value = escapes.decode(raw, codec)
+        return Leaf(self.slot, self.place + place, value, name, key, "", self, start, raw, codec, self.depth + 1, owner)
 
     def children(self) -> list["Leaf"] | None:
         """The values of the layer that this one holds, or None if it is plain text."""
@@ -107,26 +107,10 @@ class Leaf:
             return [self.inner(field) for field in forms.cookie_fields(self.value)]
         for format_ in (URL,) if self.place == ("query",) else formats_for(self.value, self.media_type):
             try:
-                return self._named(format_.fields(self.value))
+                return [self.inner(field) for field in format_.fields(self.value)]
             except ValueError:
                 continue
         return None
-
-    def _named(self, fields: list[Field]) -> list["Leaf"]:
-        leaves = [self.inner(field) for field in fields]
-        labels: dict[tuple[int, str], str] = {}
-        values = []
-        for field, leaf in zip(fields, leaves, strict=True):
-            leaf.name = leaf.name or ("" if leaf.key else self.name)
-            last = words_of(leaf.name).rpartition("_")[2]
-            if last in _LABELS:  # `Tag.1.Key` is the label of `Tag.1.Value`
-                labels[field.owner, leaf.name[: -len(last)]] = leaf.value
-            elif last == "value":
-                values.append((field.owner, leaf))
-        for owner, leaf in values:
-            holder = name_of(leaf.place[:-1]) if words_of(leaf.name) == "value" else leaf.name
-            leaf.name = labels.get((owner, leaf.name[:-5]), holder)[:200]
-        return leaves
 
     def walk(self) -> Iterator["Leaf"]:
         """The innermost values."""

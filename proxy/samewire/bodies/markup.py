@@ -87,7 +87,7 @@ def _attributes(text: str, start: int, end: int) -> Iterator[tuple[str, int, int
 
 
 def _local(name: str) -> str:
-    return name.rpartition(":")[2]
+    return name.rpartition(":")[2] or name
 
 
 def xml_fields(text: str) -> list[Field]:
@@ -101,21 +101,22 @@ def xml_fields(text: str) -> list[Field]:
             owners.append(token.start)
             for name, start, end in _attributes(text, token.start, token.end):
                 found.append(Field((*place, "@" + _local(name)), start, end, "html", token.start))
-            label = next((field for field in found[-9:] if field.owner == token.start and _is_label(field)), None)
-            if label:  # <entry key="password">...</entry>
-                place = (*place[:-1], text[label.start : label.end])
         elif token.kind == "close":
             place = place[:-1]
             owners.pop()
-        elif content := text[token.start : token.end].strip():
-            start = text.index(content, token.start)
-            named = place if token.kind == "text" else ()
-            found.append(Field(named, start, start + len(content), token.codec, owners[-2]))
+        elif span := _content(text, token):
+            found.append(Field(place if token.kind == "text" else (), *span, token.codec, owners[-2]))
     return found
 
 
-def _is_label(field: Field) -> bool:
-    return str(field.place[-1]).lower() in ("@name", "@key")
+def _content(text: str, token: Token) -> tuple[int, int] | None:
+    """Without white space around it. A comment loses its marks, or it would open to itself again and again."""
+    start, content = token.start, text[token.start : token.end]
+    if token.kind == "note":
+        mark = 4 if content.startswith("<!--") else 2
+        start, content = start + mark, content[mark:].removesuffix("-->")
+    start += len(content) - len(content.lstrip())
+    return (start, start + len(content)) if (content := content.strip()) else None
 
 
 def xml_tree(text: str) -> Tree:
@@ -210,12 +211,12 @@ def key_of(element: str, attribute: str, control: str) -> str:
 
 def html_fields(text: str) -> list[Field]:
     found = []
-    for (kind, name, start, end, codec), place, tag in _walk(text):
+    for token, place, tag in _walk(text):
+        kind, name, start, _, codec = token
         for attribute, (first, last) in tag.spans.items():
             found.append(Field((*place, key_of(name, attribute, tag.control)), start + first, start + last, "html"))
-        if kind in ("text", "note") and (content := text[start:end].strip()):
-            start = text.index(content, start)
-            found.append(Field(place, start, start + len(content), codec))
+        if kind in ("text", "note") and (span := _content(text, token)):
+            found.append(Field(place, *span, codec))
     return found
 
 

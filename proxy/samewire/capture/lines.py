@@ -87,7 +87,7 @@ def _is_texts(value: list[Any]) -> bool:
 
 def _is_charset(name: str) -> bool:
     try:
-        return codecs.lookup(name) is not None and isinstance("".encode(name), bytes)
+        return codecs.lookup(name) is not None and bool("a".encode(name, "surrogateescape"))
     except (LookupError, ValueError):
         return False
 

@@ -10,7 +10,7 @@ from email.message import Message
 from typing import Any
 from urllib.parse import urlencode
 
-from samewire.bodies.framing import Collector
+from samewire.bodies.framing import charset_named
 from samewire.importers.traffic import Lost, Traffic, is_http, request, response, with_body, without_body
 from samewire.model.errors import Unverified
 from samewire.model.events import Event, Headers, to_bytes, to_text
@@ -116,7 +116,7 @@ def _bytes(content: Json, head: Event) -> bytes:
     text = content.get("text") or ""
     if content.get("encoding") == "base64":
         return base64.b64decode(text)
-    return to_bytes(text, Collector(0).content(head.header("content-type")).charset)
+    return to_bytes(text, charset_named(head.header("content-type")))
 
 
 def _from_params(params: list[Json], head: Event) -> bytes:

@@ -19,7 +19,7 @@ _MIRROR = re.compile(r"=\?base64\?([A-Za-z0-9+/=]*)\?=")
 _OPEN_MIRROR = re.compile(r"=\?opened\?(.*)\?=", re.S)
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9-]{0,24} +(?=\S)")
 _BEARER = re.compile(r"(?i)(?:bearer|token) +(?=\S+\Z)")
-_PARAMETER = re.compile(r'([A-Za-z][\w-]*)=(?:"([^"]*)"|([^\s,="][^\s,]*))')
+_PARAMETER = re.compile(r'(?<![\w-])([A-Za-z][\w-]*+)=(?:"([^"]*)"|([^\s,="][^\s,]*))')
 _SCOPE = re.compile(
     r"(?i)(?:oauth_)?(?:signedheaders|headers|realm|algorithm|uri|qop|nc|username|version|signature_method|timestamp|ts|created|expires)"
 )
@@ -67,7 +67,7 @@ def in_authorization(value: str, was_opened: bool) -> Iterator[tuple[Span, str]]
         if len(value) - colon <= 2 or is_opaque(value[start:colon]):  # an API key given as the user
             yield (start, colon), "key"
         yield (colon + 1, len(value)), "password"
-    elif scheme and not _PARAMETER.sub("", value[start:]).strip(", "):
+    elif scheme and scheme[0].strip().lower() != "bearer" and not _PARAMETER.sub("", value[start:]).strip(", "):
         for parameter in _PARAMETER.finditer(value, start):
             first, last = parameter.span(parameter.lastindex or 0)
             if parameter[1].lower() == "credential":

@@ -37,6 +37,7 @@ class Index:
         self._values: set[str] = set()
         self._heads: dict[str, frozenset[tuple[int, int]]] = {}  # offset and length: few, even for similar secrets
         self._grams: dict[str, str] = {}
+        self.spaced = False  # some value has a space, which a form spells `+`
         for value in values:
             self.add(value)
 
@@ -52,6 +53,7 @@ class Index:
         if len(value) < SHORTEST or (len(value) < 16 and value.isalpha() and is_plain_words(value)):
             return
         self._values.add(value)
+        self.spaced |= " " in value
         for offset in range(3):
             gram = value[offset : offset + _GRAM]
             self._heads[gram] = self._heads.get(gram, frozenset()) | {(offset, len(value))}

@@ -1,7 +1,7 @@
-"""What a secret looks like in plain text: its format, its opacity, or the name before it. No state, only spans."""
+"""What a secret looks like in plain text: its format or its opacity. No state, only spans."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import re2
 
@@ -15,7 +15,7 @@ _PREFIXES = (
 )
 _FORMATS = re.compile(
     rf"(?<![\w-])(?P<jwt>{JWT_PATTERN})"
-    r"|(?P<pem>-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\Z))"
+    r"|(?P<pem>-----BEGIN [A-Z\d ]{0,30}PRIVATE KEY[A-Z ]{0,30}-----(?s:.*?)(?:-----END [A-Z ]*-----|\Z))"
     rf"|(?<![\w-])(?P<prefixed>(?:{_PREFIXES})(?=[\w-]{{0,64}}[0-9A-Z])[\w-]{{16,}}+|A[KS]IA[0-9A-Z]{{16}}(?!\w))"
     r"|://[^\s/:@<>\"']{0,200}+:(?P<password>[^\s/<>\"']{1,200})@"
     r"|\b[Bb]earer +(?P<bearer>(?=[\w.~+/-]{0,64}[0-9])[\w.~+/-]{8,}+=*+)(?![\"\w])",
@@ -32,18 +32,15 @@ _RUN = re.compile(r"[A-Za-z0-9+/_-]++={0,2}")
 _IN_RUN = bytes(ord("x" if _RUN.match(chr(code)) else " ") for code in range(256))
 _URL_SAFE_RUN = re.compile(r"[A-Za-z0-9_-]{22,}+={0,2}")
 _INNER_CAPITAL = re.compile(r".[A-Z]")
-_NAMED = re.compile(
-    r"""(?<![\w$.\[\]-])([A-Za-z_-][\w.\[\]-]{0,80}+)(?:\\*+["'`]|\*\*)?[ \t]{0,3}(?::|=>?)(?!=|//)\s{0,8}+"""
-)
-_VALUE = re.compile(
-    r"""(?:\*\* ?)?(?:(\\*+)(["'`])((?:(?!\1\2)(?:[^\\\n]|\\.))*+)"""
-    r"""|(?:(?i:bearer|basic|token) +)?(?![$\[{])([^\s,;&"'`<>()\]}\\]++)(?!\())"""
-)
 _NEVER = re.compile(
     r"(?i)\s*|null|none|nil|undefined|nan|true|false|\[object Object\]|[*•●x.#-]{3,}"
-    r"|\W?(?:redacted|hidden|filtered|masked)\W?"
+    r"|\W?(?:redacted|hidden|filtered|masked)\W?|include|omit|same-origin"  # the last three: fetch's `credentials`
 )
 _SENTENCE = re.compile(r"[A-Z][a-z']*(?: [\w'’,()-]+){2,}[.!]")  # noqa: RUF001
+_PHRASE = re.compile(r"(?:\(?(?:[^\W\d_]++(?:\W?[a-z]++)?|\d{1,4})[,.:!?)]{0,2}(?: |\Z))++")
+_COMPLAINT = re.compile(
+    r"(?i)\b(?:required|invalid|missing|expired|incorrect)\b|\b(?:is|are|be|must|should|not|too|your) |n't | password\b"
+)
 
 
 def is_never_secret(value: str) -> bool:
@@ -52,8 +49,10 @@ def is_never_secret(value: str) -> bool:
 
 
 def is_sentence(value: str) -> bool:
-    """Such as `This field is required.`"""
-    return len(value) < 300 and bool(_SENTENCE.fullmatch(value))
+    """Such as `This field is required.` or `can't be blank`, but not the random words of a pass phrase."""
+    return len(value) < 300 and bool(
+        _SENTENCE.fullmatch(value) or (_COMPLAINT.search(value) and _PHRASE.fullmatch(value))
+    )
 
 
 def formatted(text: str, personal: Iterable[str]) -> Iterator[tuple[Span, str]]:
@@ -106,32 +105,12 @@ def base64_runs(text: str) -> Iterator[re.Match[str]]:
             yield found
 
 
-def named_in_prose(text: str, is_secret: Callable[[str], bool], from_server: bool) -> Iterator[tuple[Span, str, str]]:
-    """The span, name and codec of each `name: value` or `name=value` whose name is secret."""
-    for named in _NAMED.finditer(text):
-        if not is_secret(named[1]) or not (value := _VALUE.match(text, named.end())):
-            continue
-        if value[2]:
-            yield value.span(3), named[1], "json" if value[2] == '"' and not value[1] else ""
-            continue
-        start, end = value.span(4)
-        before = text[max(named.start() - 40, 0) : named.start()]
-        line_end = text.find("\n", end, end + 200)
-        rest = text[end : line_end if line_end >= 0 else end + 200].rstrip()
-        own_line = not before.rpartition("\n")[2].strip(" \t-")
-        if before.endswith(("?", "&")):
-            yield (start, end), named[1], "url"
-        elif own_line and (not from_server or not rest):
-            yield (start, end + len(rest)), named[1], ""
-        elif "=" in named[0] or not is_plain_words(value[4].rstrip(".!:")):  # not "Invalid token: expired"
-            yield (start, end - value[4].endswith(".")), named[1], ""
-
-
 class Sieve:
     """Says quickly that a text has no secret name or format, and no escape that could hide one. It errs towards yes."""
 
     def __init__(self, names: Iterable[str], personal: bool) -> None:
         marks = [tags.MARK, "eyJ", "-----BEGIN", _PREFIXES, "A[KS]IA", r"://[^\s/]*:[^\s/]*@", "[Bb]earer "]
+        marks += ["[?&#]code=|^code=", "grant_type"]  # see `names`
         escapes = [r"\\", "%[0-9a-fA-F]{2}", r"&#?\w+;", r"=\S*\+", "(?i:<input|<[a-z]+ type)"]
         pattern = "|".join([*marks, *escapes, *map(_name_pattern, names), *["."] * personal])
         options = re2.Options()
@@ -149,7 +128,7 @@ def _name_pattern(glob: str) -> str:
     letters = re.sub(r"[\W\d_]", "", max(glob.split("*"), key=len)).lower()
     if not letters or not letters.isascii():
         return "."
-    loose = "[^a-zA-Z]{0,3}".join(letters)
+    loose = "[^a-zA-Z]*".join(letters)
     if len(letters) > 4 or glob.endswith("*"):
         return f"(?i:{loose})"
     start = "" if glob.startswith("*") and not glob.startswith("*_") else "(?:^|[^a-z])"

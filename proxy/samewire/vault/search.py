@@ -13,12 +13,14 @@ from urllib.parse import unquote
 
 from samewire.bodies import escapes
 from samewire.bodies.layers import CONTENT, Leaf, roots
+from samewire.bodies.values import Field
 from samewire.model.events import Event, to_text
 from samewire.model.places import Place, general, name_of, words_of
 from samewire.model.shapes import looks_random, shape_of
 from samewire.model.tags import MARK, TAG, Tag, parse_tag
 from samewire.rules import Redaction
-from samewire.vault import credentials, patterns
+from samewire.vault import credentials, patterns, prose
+from samewire.vault.names import other_names
 from samewire.vault.patterns import Span
 from samewire.vault.store import Secret, Store
 
@@ -27,6 +29,7 @@ NAMED, KNOWN, PIECE, OPAQUE = range(4)
 
 _PASSWORD_NAME = re.compile(r"pass|pwd|pin")
 _PLAIN_COOKIE = re.compile(r"[\w.,:/ -]{0,19}")
+_FOLDED_COOKIE = re.compile(r", ?([^\s,;=]++)=([^;,]*+)")  # some gateways join all Set-Cookie headers into one
 _WORD = re.compile(r"[\w+/=.~%|:-]*[\w=]", re.ASCII)
 _NO_CREDENTIAL = re.compile(
     r"accept.*|access-control-.*|content-(?!location).*|if-.*|sec-(?!websocket-protocol).*|.*digest|etag|date|host"
@@ -78,7 +81,8 @@ class Search:
         if root.name.lower() == "set-cookie" and cookies:
             if "httponly" in (child.value.lower() for child in cookies[1:]) and len(self._http_only) < 1000:
                 self._http_only.add(cookies[0].name)
-            del cookies[1:]
+            folded = _FOLDED_COOKIE.finditer(root.value, cookies[0].start + len(cookies[0].raw))
+            cookies[1:] = [root.inner(Field((found[1],), *found.span(2))) for found in folded]
         for cookie in cookies:
             verdict = self._redaction.verdict(cookie.place, cookie.name)
             plain = _PLAIN_COOKIE.fullmatch(cookie.value) and not looks_random(cookie.value)
@@ -95,11 +99,14 @@ class Search:
             if unescaped != cookie.value and (secret := self._store.get(cookie.value)):
                 self._store.alias(unescaped, secret)
 
-    def _visit(self, leaf: Leaf, net: bool | None) -> None:
+    def _visit(self, leaf: Leaf, net: bool | None, others: Iterable[str] = ()) -> None:
         """`net`: whether an opaque value is a secret here; if False, only one that was met before; if None, none."""
         self.leaves.append(leaf)
         name = name_of(leaf.place[:-1]) if leaf.name in ("#text", "#segment") else leaf.name
         verdict = "" if leaf.key or not name else self._redaction.verdict(leaf.place, name)
+        for other in others:
+            if verdict not in ("secret", "keep") and other:
+                name, verdict = other, self._redaction.verdict(leaf.place, other)
         if leaf.name == "#segment" and not (len(leaf.value) >= 8 and looks_random(leaf.value)):
             verdict = ""  # `/token/refresh`
         if verdict == "secret" and not (self._from_server and patterns.is_sentence(leaf.value)):
@@ -110,15 +117,16 @@ class Search:
             self._innermost.append(leaf)
         elif (children := leaf.children()) is None:
             self._innermost.append(leaf)
-            self._text(leaf, net, prose=verdict != "keep")
+            self._text(leaf, net, by_name=verdict != "keep")
         else:
+            names = other_names(children)
             for child in children:
-                self._visit(child, net)
+                self._visit(child, net, names.get(child, ()))
 
-    def _text(self, leaf: Leaf, net: bool | None, prose: bool) -> None:
+    def _text(self, leaf: Leaf, net: bool | None, by_name: bool) -> None:
         text = leaf.value
-        if prose and (":" in text or "=" in text):
-            for span, name, codec in patterns.named_in_prose(text, self._is_secret_name, self._from_server):
+        if by_name and (":" in text or "=" in text or "\n" in text or "--" in text):
+            for span, name, codec in prose.named(text, self._is_secret_name, self._from_server):
                 if not (self._from_server and patterns.is_sentence(text[slice(*span)])):
                     self._secret(leaf, span, name, codec)
         if len(text) > 8:
@@ -200,7 +208,7 @@ class Search:
                 leaves = [leaves[at] for at in tagged]
             marks = {
                 (
-                    values[at][: found.start()][-12:].rpartition(">")[2],
+                    values[at][max(found.start() - 12, 0) : found.start()].rpartition(">")[2],
                     parse_tag(found[0])._replace(id=""),
                     found[0] == values[at],
                 )

@@ -14,13 +14,14 @@ from samewire.model.errors import Unverified
 from samewire.model.events import Event, Redacted, to_bytes
 from samewire.model.needs import Need
 from samewire.model.places import selector_for
-from samewire.model.tags import ESCAPED_MARK, MARK, TAG, Tag, parse_tag, variable
+from samewire.model.tags import ESCAPED_MARK, MARK, TAG, Tag, parse_tag, tags_in, variable
 from samewire.protocols import label_of
 from samewire.rules import Redaction
 from samewire.vault import credentials, patterns
-from samewire.vault.search import KNOWN, OPAQUE, Hit, Search, base64_with_secret
+from samewire.vault.search import Hit, Search, base64_with_secret
 from samewire.vault.standins import stand_in
 from samewire.vault.store import Secret, Store
+from samewire.vault.tagging import outside, tagged
 
 _PERSONAL = ("email", "phone", "card")
 
@@ -67,6 +68,8 @@ class Vault:
 
     def _holds_known(self, text: str) -> bool:
         store = self._store
+        if store.index.spaced and "+" in text and any(store.index.find(text.replace("+", " "))):
+            return True
         return bool(store.index) and (any(store.index.find(text)) or any(base64_with_secret(text, store)))
 
     def _suspect(self, text: str) -> bool:
@@ -107,9 +110,10 @@ class Vault:
         if like and search.placed_like(like):
             self._known(search, event, rest, again)
         taken = [*splices, *self._marks(event, slots)] if again else splices
-        splices = [*splices, *_tagged(search.hits, taken)]
+        splices = [*splices, *tagged(search.hits, taken)]
         if not again:
-            splices += _outside([_escape(mark) for mark in self._marks(event, slots, re.compile(MARK))], splices)
+            marks = self._marks(event, slots, re.compile(MARK))
+            splices += outside([mark._replace(text=ESCAPED_MARK) for mark in marks], splices)
         redacted = spliced(event, splices)
         if redacted.body != event.body or (MARK in event.body and again):
             redacted.headers = [(name, "" if name.lower() == "content-length" else v) for name, v in redacted.headers]
@@ -137,12 +141,14 @@ class Vault:
         return Splice(slot, *signed[0], str(signed[1])) if signed and alone else None
 
     def _note_givers(self, hits: list[Hit], event: Event) -> None:
+        new = event.sender == "peer" and event.kind != "response" and not all(hit.secret.met for hit in hits)
+        written, label = ({tag.id for tag in tags_in(event.text())}, label_of(event)) if new else (set(), "")
         for hit in hits:
             secret = hit.secret
             if not secret.met and event.sender == "peer" and secret.shape not in _PERSONAL:
                 self._store.given.append(secret)
-                if event.kind != "response" and secret.id in event.text():
-                    secret.need = Need(variable(secret.id), selector_for(hit.leaf.place), label_of(event))
+                if secret.id in written:
+                    secret.need = Need(variable(secret.id), selector_for(hit.leaf.place), label)
             secret.met = True
 
     def fill(self, event: Redacted) -> Event:
@@ -180,55 +186,3 @@ class Vault:
         if signed and tag.shape in credentials.SIGNATURE_SHAPES.values():
             return credentials.signature(secret.value, to_bytes(signed.body, signed.charset), tag.shape)
         return secret.value[slice(*tag.piece)] if tag.piece else secret.value
-
-
-def _escape(mark: Splice) -> Splice:
-    return mark._replace(text=ESCAPED_MARK)
-
-
-def _outside(splices: list[Splice], taken: list[Splice]) -> list[Splice]:
-    """Those of `splices` that overlap none of `taken`, which do not overlap each other."""
-    if not splices or not taken:
-        return splices
-    kept, others, index = [], sorted(taken), 0
-    for splice in sorted(splices):
-        while index < len(others) and (others[index].slot, others[index].end) <= (splice.slot, splice.start):
-            index += 1
-        if index == len(others) or (others[index].slot, others[index].start) >= (splice.slot, splice.end):
-            kept.append(splice)
-    return kept
-
-
-def _tagged(hits: list[Hit], taken: list[Splice]) -> list[Splice]:
-    """One tag for each stretch of secret text. The widest hit wins, then the one that says most, then the innermost."""
-    located = sorted(
-        ((hit.leaf.slot, *hit.leaf.locate(*hit.span), hit) for hit in hits),
-        key=lambda found: (found[0], found[1], -found[2], found[4].rank, -found[4].leaf.depth),
-    )
-    splices: list[Splice] = []
-    for index, (slot, start, end, spellings, hit) in enumerate(located):
-        reached = splices[-1].end if splices and splices[-1].slot == slot else 0
-        if end <= reached or (hit.rank == OPAQUE and _mostly_known(located[index + 1 : index + 9], slot, start, end)):
-            continue
-        secret, piece = hit.secret, hit.piece
-        if start < reached:  # two secrets overlap: this is what is left of the second
-            first, last = piece or (0, len(secret.value))
-            start, piece = reached, (min(first + reached - start, last), last)
-        splices.append(Splice(slot, start, end, _spelled(hit, piece, spellings)))
-    return _outside(splices, taken)
-
-
-def _mostly_known(inside: list[tuple[int, int, int, tuple[str, ...], Hit]], slot: int, start: int, end: int) -> bool:
-    """Is an opaque run a known secret with a few characters beside it, as in `/bot<token>`?"""
-    return any(
-        at == slot and last <= end and hit.rank == KNOWN and (end - start) - (last - first) < 12
-        for at, first, last, _, hit in inside
-    )
-
-
-def _spelled(hit: Hit, piece: tuple[int, int] | None, spellings: tuple[str, ...]) -> str:
-    """A tag in place of a JSON number needs quotes."""
-    bare = hit.leaf.codec == "bare" and hit.span == (0, len(hit.leaf.value))
-    encodings = (*filter(None, ["bare" * bare, hit.spelling]), *spellings)
-    quote = escapes.encode('"', spellings) if bare else ""
-    return f"{quote}{Tag(hit.secret.id, hit.secret.shape, hit.secret.opaque, piece, encodings)}{quote}"
