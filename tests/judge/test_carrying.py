@@ -17,7 +17,13 @@ def bearer(line, token):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [(A, X), ("aK3x-9Zq", "7Tm_p2Wd"), ("65a1f0c2d4e7b8093a5c6d1e", "66b2e1d3c5f6a7182b4d7e2f")]
+    ("old", "new"),
+    [
+        (A, X),
+        ("aK3x-9Zq", "7Tm_p2Wd"),
+        ("ORD-482913", "ORD-120577"),
+        ("65a1f0c2d4e7b8093a5c6d1e", "66b2e1d3c5f6a7182b4d7e2f"),
+    ],
 )
 def test_an_id_is_carried_into_every_part_of_a_request_and_of_later_answers(old, new):
     later = ask(f"PUT /orders/{old}?copy={old}", {"note": f"see {old}.", old: 1}, X_Parent=old)
@@ -35,6 +41,8 @@ def test_an_id_is_carried_into_every_part_of_a_request_and_of_later_answers(old,
         ("GET /orders", "id", "aK3x-9Zq", "7Tm_p2Wd"),
         ("POST /orders", "code", "aK3x-9Zq", "7Tm_p2Wd"),
         ("POST /orders", "id", 7, 8),
+        ("POST /orders", "model_id", "gpt-4o-mini", "o3-large-v2"),
+        ("POST /orders", "ref", "feature-1", "hotfix-22"),
         ("POST /orders", "id", "order-000017", "order-000018"),
         ("POST /orders", "id", 900000000000017, 900000000000018),
         ("POST /orders", "id", "aK3x-9Zq", "notfound"),
@@ -237,3 +245,32 @@ def test_a_get_may_renew_a_cookie_but_no_token():
 
     assert verdict(lambda value: say({}, Set_Cookie=f"session={value}")) == "verified"
     assert verdict(lambda value: {"token": value}) == "diverged"
+
+
+def test_the_id_at_the_end_of_a_location_is_carried():
+    def verdict(line, new):
+        first = (ask(line), say("", 201, Location="/o/aK3x9Zq1"), say("", 201, Location=new))
+        played = play(first, (ask("GET /o/aK3x9Zq1"), {"at": "/o/aK3x9Zq1"}, lambda request: {"at": request.target}))
+        return played.result.verdict
+
+    assert verdict("POST /o", "/o/7Tmp2Wd4") == "verified"
+    assert {verdict("GET /o", "/o/7Tmp2Wd4"), verdict("POST /o", "/p/7Tmp2Wd4"), verdict("POST /o", "/o/login")} == {
+        "diverged"
+    }
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("Order 7 not found", "Order 44 not found", "verified"),
+        ("No Order with 'id'=7", "No Order with 'id'=44", "verified"),
+        ("Order 7", "Order 7", "verified"),
+        ("Order 7 not found", "Order 45 not found", "diverged"),
+        ("Order 7 not found", "Order 44 not paid", "diverged"),
+        ("Orders: 7", "Orders: 44", "diverged"),
+        ("Order 7 at /orders/7", "Order 44 at /orders/7", "diverged"),
+    ],
+)
+def test_a_carried_integer_may_change_after_its_noun_in_prose(old, new, verdict):
+    played = play((CREATE, {"id": 7}, {"id": 44}), (ask("GET /log"), [old], [new]), rules=CARRY)
+    assert played.result.verdict == verdict

@@ -111,3 +111,15 @@ def test_the_column_after_a_time_is_no_fraction_of_it():
 def test_the_text_of_an_xml_element_goes_by_the_elements_name():
     old, new = (f'<r><Created unit="s">{RECORDED_AT + offset:.0f}</Created></r>' for offset in (0, 1000))
     assert compared(old, new).result.verdict == "verified"
+
+
+def test_a_date_of_birth_does_not_move_with_the_clock():
+    for time in ("", "T00:00:00Z"):
+        assert compared([f"1990-04-01{time}"], [f"1990-04-02{time}"], later=86400).result.verdict == "diverged"
+
+
+def test_a_last_modified_that_stayed_equal_goes_back_unchanged():
+    modified = at(-60, FORMATS[3])
+    answer = say({}, Last_Modified=modified)
+    played = play((ask("GET /a"), answer, answer), (ask("GET /a", If_Modified_Since=modified), {}, {}))
+    assert played.sent[2].header("if-modified-since") == modified

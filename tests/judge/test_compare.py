@@ -104,6 +104,14 @@ def test_a_change_diverges_at_its_place_and_its_remedy_accepts_it(old, new, plac
         ("v: mask [0-9]+ ms", f"{A} took 5 ms", f"{X} took 17 ms", f"{X} lost 17 ms"),
         ("v: any order", [1, 1, 2], [2, 1, 1], [2, 2, 1]),
         ("v: any order", "a, b", "b,a", "b, c"),
+        ("v: any order", "a,1,x\nb,2,y\n", "b,2,y\na,1,x\n", "a,2,x\nb,1,y\n"),
+        ("v: any order", [1, 2, 3], [3.0, 1.0, 2.0], [3.0, 1.0, 2.5]),
+        (
+            "v: any order\n  n: within 0.1",
+            [{"n": n} for n in range(40)],
+            [{"n": 39.01 - n} for n in range(40)],
+            [{"n": 39.5 - n} for n in range(40)],
+        ),
         (
             "v: any order by k",
             [{"k": 1, "n": 1}, {"k": 2, "n": 2}],

@@ -72,7 +72,7 @@ def in_any_order(
         if not (others := waiting.get(key)):
             ours.append(index)
             continue
-        tried = range(min(len(others), 16) if len(others) > 1 else 0)
+        tried = range(min(len(others), max(_MAX_TRIES // len(old), 16)) if len(others) > 1 else 0)
         choice = next((at for at in tried if fits(index, others[at])), 0)
         pairs.append((index, others[choice]))
         del others[choice]

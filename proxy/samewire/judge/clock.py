@@ -13,6 +13,7 @@ from samewire.model.times import DAY, Moment, parse_time, zone_offset
 
 SLACK = 2.0
 START_UP = 300.0  # a server starts in the five minutes before its traffic
+LONG_AGO = 2 * 366 * DAY  # such as a date of birth, which the clock does not move
 
 
 class Window(NamedTuple):
@@ -75,9 +76,12 @@ class Clock:
         if DAY in (old.precision, new.precision):
             # A date moves by the midnights that the clock has passed, not by "up to a day".
             days = [(window.now + each) // DAY - window.now // DAY for each in (window.least - 2, window.most + 2)]
-            return old.precision == new.precision and days[0] <= shift / DAY <= days[1]
+            recent = old.seconds > window.now - LONG_AGO
+            return recent and old.precision == new.precision and days[0] <= shift / DAY <= days[1]
         windows = [window] if old.format != "time of day" else []
         if abs(old.seconds - window.now) > slack and windows:
+            if old.seconds < window.now - LONG_AGO:
+                return False
             windows = [self._first_shown.setdefault(old.seconds, window)]
         if any(each.least - slack <= shift <= each.most + slack for each in windows):
             return True
@@ -112,6 +116,10 @@ class Clock:
         if seconds + 0.001 < self._ended[beat] - self._skew:  # while that beat ran
             return self._live_sent[beat] - 0.002
         return max(self._live_ended[beat], following - 0.002)
+
+    def precedes(self, seconds: float) -> bool:
+        """Is it from before the recording?"""
+        return not self._sent or seconds < self._sent[0]
 
     def outlived(self, recorded_end: float, live_end: float, last_message: float) -> bool:
         """Did a recorded stream clearly stay open past the point at which the live one ended?"""

@@ -138,7 +138,8 @@ class Comparison:
         if self.scalar(place, old, new):
             return []
         if rule and rule.verb("any order"):
-            ours, theirs = ([word.strip() for word in text.split(",")] for text in (old, new))
+            separator = "\n" if "\n" in old.strip() else ","
+            ours, theirs = ([word.strip() for word in text.split(separator)] for text in (old, new))
             if not self._lists(place, ours, theirs, rule):
                 return []
         if "\n" in old.strip() and "\n" in new.strip() and "\0" not in old:
@@ -223,6 +224,7 @@ class Comparison:
     def _lists(self, place: Place, old: list[Tree], new: list[Tree], rule: Rule | None) -> list[Mismatch]:
         """By position if that finds nothing; else aligned; and in any order if a rule says so or it explains more."""
         index = Nth if isinstance(old, Repeated) else int
+        any_order = rule.verb("any order") if rule else None
         mark = self.bindings.mark()
 
         def compared(pairs: list[align.Pair]) -> list[Mismatch]:
@@ -235,14 +237,13 @@ class Comparison:
             return found
 
         def fits(a: int, b: int) -> bool:
-            return not self.tried(lambda: compared([(a, b)]))
+            return not any_order or not self.tried(lambda: compared([(a, b)]))
 
         by_position: list[align.Pair] = [(at, at) for at in range(len(old))] if len(old) == len(new) else []
         found = compared(by_position)
         if len(old) == len(new) and (not found or len(old) == 1):
             return found
         learned = self.bindings.undo(mark)
-        any_order = rule.verb("any order") if rule else None
         key = any_order.argument if any_order else ""
         ours, theirs = (
             self._keys(place, items, index, key, recorded) for items, recorded in ((old, True), (new, False))

@@ -15,6 +15,7 @@ _ENVELOPES = frozenset(("body", "query", "data", "result", "item", "value", "obj
                         "variable", "argument", "param", "entry", "row", "element", "filter", "where",
                         "record", "hit", "doc", "list", "payload", "response", "resource"))  # fmt: skip
 _ID_WORDS = frozenset(("id", "pk", "number", "exact", "in"))
+_NUMBERS = re.compile(r"(\d+)")
 _IN_TEXT = re.compile(
     r"(?<![\w-])(?:([A-Za-z][\w-]{0,60}+)(?:/|\(\s*(?:id|pk): *\"?| #| (?:with )?(?:id|ID) [\"'“]?)"
     r"|([A-Za-z]\w{0,60}+)(?:: *\"?|=))(\d{1,18})(?![\w-]|\.\d)"
@@ -91,6 +92,16 @@ class Kinds:
             noun, says_id = _noun(name)
             if says_id or ":" not in found[0] or found[1] or singular(name) == name.lower():  # `Orders: 7` is a count
                 yield found.span(3), noun
+
+    def explain(self, old: str, new: str) -> bool:
+        """`Order 7 not found`. Such a number may as well be part of a title, so it need not change."""
+        olds, news = _NUMBERS.split(old), _NUMBERS.split(new)
+        if olds[::2] != news[::2]:
+            return False
+        for before, ours, theirs in zip(olds[::2], olds[1::2], news[1::2], strict=False):
+            if ours != theirs and all(self.live(word, ours) != theirs for word in words_of(before).split("_")[-3:]):
+                return False
+        return all(self.live(kind, old[slice(*span)]) is None for span, kind in self.in_text(old))
 
     def with_live_ids(self, text: str) -> str:
         pieces, position = [], 0

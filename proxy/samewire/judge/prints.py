@@ -41,6 +41,8 @@ class Prints:
         if isinstance(value, list):
             items = [self.of((*place, index), item, recorded) for index, item in enumerate(value)]
             return frozenset(items) if "any order" in verbs else tuple(items)
+        if isinstance(value, bytes) and b"." in value:
+            value = value.rstrip(b"0").rstrip(b".")
         if isinstance(value, str | bytes):
             return self._scalar(place, value if isinstance(value, str) else value.decode(), recorded, "carry" in verbs)
         return repr(value)

@@ -18,6 +18,8 @@ from samewire.rules import Scope
 _TIME = re.compile(TIME_PATTERN)
 _MAY_HOLD_TIME = re.compile(r"\d\d(?::|%3[aA])\d\d|(?<![0-9A-Za-z])[1-3]\d{9}")
 _CONDITIONS = ("if-match", "if-none-match", "if-range")
+# A time in these that is older than the recording is a `Last-Modified`, and no reading of the client's clock.
+_VALIDATORS = tuple(("header", name) for name in ("if-modified-since", "if-unmodified-since", "if-range"))
 _NEVER_CARRY = re.compile(r"accept.*|content-(?:type|length|encoding)|host|user-agent|connection|authorization|cookie")
 _ENTITY = re.compile(r'"([^"]*)"|^([^",]+)$')
 _RPC_ID = ("body", "id")
@@ -110,7 +112,8 @@ class Rewriting:
         if event.kind == "response":
             return  # a dependency's times are its own
         for found in _TIME.finditer(text) if ":" in text else ():
-            if moment := parse_time(found[0]):
+            moment = parse_time(found[0])
+            if moment and not (leaf.place in _VALIDATORS and self.memory.clock.precedes(moment.seconds)):
                 yield found.span(), self._reading(found[0], moment.seconds, event)
         if (moment := parse_epoch(text)) and read_name(name_of(leaf.place)).time:
             yield whole, self._reading(text, moment.seconds, event)

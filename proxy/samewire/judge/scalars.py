@@ -110,6 +110,9 @@ class Scalars:
         mints = name.id and self._context.writes
         if self._text(old, new, mints, renews=place[0] == "cookie"):
             return True
+        if place == ("header", "location") and self._context.writes:  # it ends in the id of what was made
+            (ours, _, old), (theirs, _, new) = old.rpartition("/"), new.rpartition("/")
+            return self._text(ours, theirs, False) and self._word(old, new, mints=True, cursor=False)
         return self._word(old, new, mints, name.cursor or place in _CURSOR_PLACES)
 
     def forgiven(self, old: str, new: str) -> None:
@@ -220,6 +223,8 @@ class Scalars:
 
     def _literal(self, old: str, new: str) -> bool:
         if self._memory.carries:
+            if old != new and self._memory.kinds.explain(old, new):
+                return self._bindings.credit("ids")
             old = self._memory.kinds.with_live_ids(old)
         return old == new or (self._bindings.with_live_words(old) == new and self._bindings.credit("ids"))
 

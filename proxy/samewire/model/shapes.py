@@ -22,6 +22,8 @@ _SYLLABLES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _UNBROKEN = re.compile(r"[A-Za-z0-9]{8}")
 _ID_ALPHABET = re.compile(r"[A-Za-z0-9_-]{6,64}")
 _PLAIN_WORDS = re.compile(r"(?:[A-Z]?[a-z]++|[A-Z]++)(?:[_-](?:[A-Z]?[a-z]++|[A-Z]++))*+")
+_PART = r"(?:[A-Z]?[a-z]++|[A-Z]++|[0-9]++|[A-Za-z0-9]{1,3})"
+_COMPOSED = re.compile(rf"(?:(?>{_PART}[_-]))++{_PART}")  # such as `gpt-4o-mini`
 # For each letter, those that commonly follow it in English and in identifiers.
 _FOLLOWERS = {
     "a": "bcdgilmnprstuvy", "b": "aeilou", "c": "acehiklortu", "d": "aeiosu", "e": "acdefglmnpqrstvwx", "f": "aefioru",
@@ -80,6 +82,8 @@ def drawn_alike(old: str, new: str) -> bool:
         return False
     if old.isdigit() and new.isdigit():
         return abs(int(old) - int(new)) > 9999
+    if _COMPOSED.fullmatch(old) and _COMPOSED.fullmatch(new) and re.split(r"\d{5,}", old) != re.split(r"\d{5,}", new):
+        return False  # a name, of which only a long number can have been drawn
     prefixes = {match[0] for text in (old, new) if (match := re.match(r"[A-Za-z]{2,12}[_-](?=.{6})", text))}
     renamed = len(prefixes) == 2  # `cus_...` became `sub_...`
     return not renamed and sum(a != b for a, b in zip(old, new, strict=False)) >= 4
