@@ -71,6 +71,7 @@ everywhere:
   "*sessid": secret
   "*csrf": secret
   "*xsrf": secret
+  "*wpnonce": secret
   cookie: secret
   set_cookie: secret
   header *signature: secret

@@ -34,6 +34,12 @@ def vault():
         post({"name": "password", "key": "k1", "value": WEAK}),
         post({"credentials": [{"type": "password", "value": WEAK}]}),
         post({"fields": [{"type": "password", "value": WEAK}]}),
+        post([{"op": "replace", "path": "/password", "value": WEAK}]),
+        post({"password": f"<REDACTED:a:short>{WEAK}"}),
+        post(f'{{"password": "{WEAK}\\u002B\\u00E9\\u0022\\\\"}}'),
+        post(f"password={WEAK}%2b+!", FORM),
+        ask("GET /", Cookie=f'a="b"{WEAK}'),
+        say(f'<input type="password" name="passConfirm" value="{WEAK}">', Content_Type="text/html"),
         post({"apiKeyValue": WEAK}),
         post({"password": {"old": WEAK}}),
         post({"plainPassword": {"first": WEAK}}),
@@ -92,6 +98,8 @@ def test_a_secret_leaves_and_comes_back(event):
         post({"columns": ["password", "email"], "rows": [["token", "count", "rank"]]}),
         post("Reset your password, then log in\nThanks, Ann\n"),
         post("code=SUMMER2027&country=de", FORM),
+        ask("GET /", Cookie="tz=Europe%2FBerlin"),
+        say("input[type=password]:focus{color:red}", Content_Type="text/css"),
         say({"type": "token", "value": "Hello"}),
         say({"errors": {"password": ["can't be blank", "is too short (minimum is 6 characters)"], "token": "invalid"}}),
         say({"password": "Password must be at least 8 characters", "forgot_password": "Forgot password?"}),
@@ -112,8 +120,9 @@ def test_a_pass_phrase_from_the_server_is_not_taken_for_a_message():
     assert "horse" not in vault().redact(say({"passphrase": "correct horse battery staple"})).body
 
 
-def test_only_the_value_goes_from_yaml_and_csv():
-    for body in ("password: |\n  {}\nuser: ann\n", "api_keys:\n  - {}\nuser: ann\n", 'a,password,b\n1,"{}",2\n'):
+def test_only_the_value_goes_from_yaml_csv_and_a_plist():
+    plist = "<dict><key>password</key><string>{}</string><key>user</key><string>ann</string></dict>"
+    for body in (plist, "password: |\n  {}\nuser: ann\n", "api_keys:\n  - {}\nuser: ann\n", 'a,password,b\n1,"{}",2\n'):
         assert TAG.sub("{}", vault().redact(post(body.format(WEAK))).body) == body
 
 
@@ -146,3 +155,18 @@ def test_a_picture_in_base64_is_one_value_although_it_begins_like_a_path():
     for size in (3000, 3001):
         picture = base64.b64encode(b"\xff\xd8\xff" + random.Random(1).randbytes(size)).decode()
         assert TAG.fullmatch(json.loads(vault().redact(say({"picture": picture})).body)["picture"])
+
+
+@pytest.mark.parametrize("unit", ["A", "a1", "token=a|"])
+def test_a_long_repetitive_secret_is_found_again(unit):
+    keeper, secret = vault(), unit * 3000
+    event = post({"password": secret, "echo": f"{secret[:-1]} {secret}."})
+    redacted = keeper.redact(event)
+    assert secret not in redacted.body and keeper.fill(redacted) == event
+
+
+@pytest.mark.parametrize("text", ["{} is yours", f"token={WEAK} opens session {{}} now"])
+def test_at_replay_a_secret_is_found_at_the_start_of_a_text_and_beside_another(text):
+    live = "d47a1e09-3b6c-4f25-8e90-51c7b2a6f3d8"
+    like = vault().redact_again(say({"note": text.format("<REDACTED:k1:uuid:json>")}))
+    assert live not in vault().redact(say({"note": text.format(live)}), like).body

@@ -10,6 +10,7 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 from samewire.model.events import to_bytes
@@ -24,10 +25,17 @@ _CODECS: dict[str, tuple[re.Pattern[str], Spell]] = {
     "form": (re.compile(_PERCENT + r"|\+"), lambda escape: unquote_plus(escape, errors="surrogateescape")),
     "html": (re.compile(r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z]{2,8});"), html.unescape),
 }
+_CODECS = {name: (pattern, lru_cache(1024)(unescape)) for name, (pattern, unescape) in _CODECS.items()}
 
 
 def _json(text: str, ascii_only: bool = False) -> str:
     return json.dumps(text, ensure_ascii=ascii_only)[1:-1]
+
+
+def _dotnet(found: re.Match[str]) -> str:
+    if len(found[0]) == 6:
+        return "\\u" + found[0][2:].upper()
+    return f"\\u{ord(found[0][-1]):04X}" if found[0][-1] in "<>&+`'\"" else found[0]
 
 
 def _url(text: str, safe: str = "") -> str:
@@ -43,12 +51,14 @@ SPELLINGS: dict[str, Spell] = {
     "json-ascii": lambda text: _json(text, True),
     "json-slash": lambda text: _json(text, True).replace("/", "\\/"),
     "json-html": lambda text: re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", _json(text)),
+    "json-net": lambda text: re.sub(r"\\u[0-9a-f]{4}|\\.|[<>&+`\']", _dotnet, _json(text, True)),
     "url": _url,
     "url-slash": lambda text: _url(text, "/"),
     "url-js": lambda text: _url(text, "!'()*"),
     "url-lower": lambda text: re.sub("%..", lambda found: found[0].lower(), _url(text)),
     "form": lambda text: quote_plus(to_bytes(text)),
     "form-web": lambda text: quote_plus(to_bytes(text), safe="*").replace("~", "%7E"),
+    "form-net": lambda text: re.sub("%..", lambda found: found[0].lower(), quote_plus(to_bytes(text), safe="!*()")),
     "html": html.escape,
     "html-text": _xml,
     "html-quot": lambda text: _xml(text, "&quot;"),

@@ -7,7 +7,7 @@ from samewire.bodies.values import Field, Tree, gather
 from samewire.model import tags
 
 _PAIR = re.compile(r"(?=[^&])([^&=]*+)(?:=([^&]*+))?")
-_COOKIE = re.compile(r'\s*+(?:([^;=]*+)=)?[ \t]*+(?:"([^";]*+)"|([^;]*[^;\s]|))[^;]*+;?')
+_COOKIE = re.compile(r'\s*+(?:([^;=]*+)=)?[ \t]*+(?:"([^";]*+)"(?=\s*+(?![^;]))|([^;]*[^;\s]|))[^;]*+;?')
 _USER = rf"(?:{tags.PATTERN}|[^/?#:@])*+"
 _URL = re.compile(rf"(?:[A-Za-z][\w+.-]*+://(?:({_USER})(?::([^/?#]*))?@)?([^/?#]*+))?([^?#]*+)\??([^#]*+)#?(.*)", re.S)
 

@@ -172,7 +172,7 @@ def _read_tag(attributes: str) -> _Tag:
     spans = dict(sorted({name.lower(): (start, end) for name, start, end in found}.items()))
     values = {name: decode(attributes[start:end], "html") for name, (start, end) in spans.items()}
     control = values.get("name") or values.get("id", "")
-    if values.get("type", "").lower() == "password" and "pass" not in control.lower():
+    if values.get("type", "").lower() == "password" and "password" not in control.lower():
         control = "password"
     return _Tag(spans, values, control)
 

@@ -27,14 +27,22 @@ class Found(NamedTuple):
     offset: int = 0  # of a piece, in the secret
 
 
-def _shared(one: str, other: str) -> int:
-    """How many characters the two begin with in common."""
-    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+def _shared(one: str, at: int, other: str, there: int, steps: range) -> int:
+    """For how many of the steps from these two positions the texts agree. Nothing is copied: either may be huge."""
+    return next((count for count, step in enumerate(steps) if one[at + step] != other[there + step]), len(steps))
+
+
+def _gives_away(found: Found) -> bool:
+    """What a secret shares with ordinary text, such as a host name or a user's id, gives nothing away."""
+    piece = found.secret[found.offset : found.offset + found.end - found.start]
+    own = piece if UUID.fullmatch(found.secret) else ID.sub("", piece)
+    return len(own) >= SHORTEST_PIECE and piece != found.secret and not reads_like_words(own)
 
 
 class Index:
     def __init__(self, values: Iterable[str] = ()) -> None:
         self._values: set[str] = set()
+        self._openings: set[str] = set()  # of the long values, which are costly to look up
         self._heads: dict[str, frozenset[tuple[int, int]]] = {}  # offset and length: few, even for similar secrets
         self._grams: dict[str, str] = {}
         self.spaced = False  # some value has a space, which a form spells `+`
@@ -54,6 +62,8 @@ class Index:
             return
         self._values.add(value)
         self.spaced |= " " in value
+        if len(value) > _ENDS:
+            self._openings.add(value[:_ENDS])
         for offset in range(3):
             gram = value[offset : offset + _GRAM]
             self._heads[gram] = self._heads.get(gram, frozenset()) | {(offset, len(value))}
@@ -66,39 +76,46 @@ class Index:
     def find(self, text: str) -> Iterator[Found]:
         if len(text) < SHORTEST or not self._values:
             return
+        covered = [0, 0]  # for each of the two samplings, so that a long or repetitive secret is compared once
         for window in range(0, len(text), _WINDOW):
-            for first in (window, window + 3):
+            for turn, first in enumerate((window, window + 3)):
                 grams = _GRAMS.findall(text, first, first + _WINDOW)
                 if self._grams.keys().isdisjoint(grams):
                     continue
-                covered = 0
                 for number, gram in enumerate(grams):
+                    if gram not in self._grams:
+                        continue
                     position = first + number * _GRAM
-                    if gram in self._grams:
-                        for found in self._around(text, position, gram, pieces=position + _GRAM > covered):
-                            covered = max(covered, found.end)
-                            yield found
+                    found = list(self._whole(text, position, gram, covered[turn]))
+                    if not found and position + _GRAM > covered[turn]:
+                        piece = self._piece(text, position, gram)
+                        found = [piece] if _gives_away(piece) else []
+                        covered[turn] = piece.end if piece.end - position > _ENDS else covered[turn]
+                    covered[turn] = max([covered[turn], *(each.end for each in found)])
+                    yield from found
 
-    def _around(self, text: str, position: int, gram: str, pieces: bool) -> Iterator[Found]:
+    def _whole(self, text: str, position: int, gram: str, covered: int) -> Iterator[Found]:
         for offset, length in self._heads.get(gram, ()):
             start, end = position - offset, position - offset + length
-            if start >= 0 and (value := text[start:end]) in self._values and len(value) == length:
+            if start < 0 or (
+                length > _ENDS and not (covered - start < _ENDS and text[start : start + _ENDS] in self._openings)
+            ):
+                continue
+            if (value := text[start:end]) in self._values and len(value) == length:
                 beside = text[max(start - 1, 0) : start] + text[end : end + 1]
                 if not (value.isdigit() and any(map(str.isalnum, beside))):  # not digits inside a longer number
-                    pieces = False
                     yield Found(start, end, value)
-        if pieces:
-            secret = self._grams[gram]
-            offset = secret.index(gram)
-            before = _shared(secret[:offset][::-1], text[max(position - offset, 0) : position][::-1])
-            after = _shared(secret[offset:], text[position : position + len(secret) - offset])
-            piece = secret[offset - before : offset + after]
-            # What a secret shares with ordinary text, such as a host name or a user's id, gives nothing away.
-            own = piece if UUID.fullmatch(secret) else ID.sub("", piece)
-            if len(own) >= SHORTEST_PIECE and piece != secret and not reads_like_words(own):
-                yield Found(position - before, position + after, secret, offset - before)
+
+    def _piece(self, text: str, position: int, gram: str) -> Found:
+        secret = self._grams[gram]
+        if (offset := secret.find(gram, 0, _ENDS + _GRAM)) < 0:
+            offset = secret.rindex(gram)
+        before = _shared(secret, offset, text, position, range(-1, -1 - min(offset, position), -1))
+        after = _shared(secret, offset, text, position, range(min(len(secret) - offset, len(text) - position)))
+        return Found(position - before, position + after, secret, offset - before)
 
     def snapshot(self) -> "Index":
         twin = copy.copy(self)
         twin._values, twin._heads, twin._grams = set(self._values), dict(self._heads), dict(self._grams)
+        twin._openings = set(self._openings)
         return twin

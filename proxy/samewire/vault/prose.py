@@ -39,7 +39,7 @@ def named(text: str, is_secret: Callable[[str], bool], from_server: bool) -> Ite
     position, graphql = 0, bool(_GRAPHQL.match(text))
     while label := _NAMED.search(text, position):
         position, name = label.end(), label["name"] or label["flag"]
-        if not is_secret(name):
+        if not is_secret(name) or name.count("]") > name.count("["):  # `input[type=password]:focus`
             continue
         for span, codec in _values(text, label, from_server):
             position = max(position, span[1])

@@ -7,6 +7,7 @@ replay, last, whatever stands where the capture has a tag.
 import base64
 import binascii
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -51,7 +52,9 @@ def holds_no_credential(header: str) -> bool:
 
 
 class Search:
-    def __init__(self, event: Event, redaction: Redaction, store: Store, http_only: set[str]) -> None:
+    def __init__(self, event: Event, redaction: Redaction, store: Store, http_only: set[str], again: bool) -> None:
+        """`again`: the event was redacted before, so what looks like a tag is one."""
+        self._again = again
         self._event, self._redaction, self._store, self._http_only = event, redaction, store, http_only
         self._from_server = event.sender == "daemon" and event.kind != "request"
         self.hits: list[Hit] = []
@@ -85,7 +88,7 @@ class Search:
             cookies[1:] = [root.inner(Field((found[1],), *found.span(2))) for found in folded]
         for cookie in cookies:
             verdict = self._redaction.verdict(cookie.place, cookie.name)
-            plain = _PLAIN_COOKIE.fullmatch(cookie.value) and not looks_random(cookie.value)
+            plain = _PLAIN_COOKIE.fullmatch(unquote(cookie.value)) and not looks_random(cookie.value)
             if verdict != "keep" and (verdict == "secret" or not plain or cookie.name in self._http_only):
                 self._cookie(cookie)
 
@@ -146,7 +149,7 @@ class Search:
     def _secret(self, leaf: Leaf, span: Span, name: str, codec: str = "", shape: str = "") -> None:
         raw = leaf.value[slice(*span)]
         value = escapes.decode(raw, codec)
-        if patterns.is_never_secret(value) or TAG.search(value):
+        if patterns.is_never_secret(value) or (self._again and TAG.search(value)):
             return
         secret = self._store.get(value)
         if secret is None or secret.opaque:
@@ -154,12 +157,12 @@ class Search:
             secret = self._store.learn(value, guessable=guessable, shape=shape)
         self.hits.append(Hit(leaf, span, secret, NAMED, None, escapes.spelling(value, raw, codec)))
 
-    def known(self, again: bool) -> None:
+    def known(self) -> None:
         """Every occurrence of a secret that was met before, in the layers opened so far.
 
         A later echo does not make an opaque value that a client uploaded a secret: replay must send the same bytes.
         """
-        for leaf, span in () if again else self._unnetted:
+        for leaf, span in () if self._again else self._unnetted:
             if secret := self._store.get(leaf.value[slice(*span)]):
                 self.hits.append(Hit(leaf, span, secret, OPAQUE))
         whole = {id(hit.leaf) for hit in self.hits if hit.rank == NAMED and hit.span == (0, len(hit.leaf.value))}
@@ -168,7 +171,7 @@ class Search:
             if len(leaf.value) >= 8 and id(leaf) not in whole:
                 self.hits += self._occurrences(leaf, leaf.value)
                 if id(leaf) in innermost:
-                    self.hits += self._encoded(leaf)
+                    self.hits += self._encoded(leaf, set())
 
     def _occurrences(self, leaf: Leaf, text: str) -> Iterator[Hit]:
         for start, end, value, offset in self._store.index.find(text):
@@ -179,14 +182,15 @@ class Search:
                 else:
                     yield Hit(leaf, (start, end), secret, PIECE, (offset, offset + end - start))
 
-    def _encoded(self, leaf: Leaf, layers: int = 3) -> Iterator[Hit]:
+    def _encoded(self, leaf: Leaf, seen: set[str], layers: int = 3) -> Iterator[Hit]:
         """In encodings that no format announced, as where prose quotes a URL."""
         text = leaf.value
         for codec, mark in (("url", "%"), ("form", "+"), ("json", "\\"), ("html", "&")):
-            if mark in text and layers and (decoded := escapes.decode(text, codec)) != text:
+            if mark in text and layers and (decoded := escapes.decode(text, codec)) != text and decoded not in seen:
+                seen.add(decoded)  # most codecs give the same in either order
                 view = Leaf(leaf.slot, leaf.place, decoded, parent=leaf, raw=text, codec=codec, depth=-1)
                 yield from self._occurrences(view, decoded)
-                yield from self._encoded(view, layers - 1)
+                yield from self._encoded(view, seen, layers - 1)
         for run, inner in base64_with_secret(text, self._store):
             secret = self._store.get(inner)
             if secret and (spelling := escapes.spelling(inner, run[0], "base64")):
@@ -197,29 +201,24 @@ class Search:
     def placed_like(self, recorded: Event) -> bool:
         """Whatever stands where the recorded event has a tag, list indexes aside. Returns whether that added a hit."""
         ours = _by_place(leaf for root in roots(recorded) if MARK in root.value for leaf in root.walk())
-        count, taken = len(self.hits), {id(hit.leaf) for hit in self.hits}
+        count, starts = len(self.hits), defaultdict[Leaf, set[int]](set)
+        for hit in self.hits:
+            starts[hit.leaf].add(hit.span[0])
         for place, leaves in _by_place(self._innermost).items():
             values = [leaf.value for leaf in ours.get(place, ())]
             plain = {value for value in values if not TAG.search(value)}
             tagged = [at for at, value in enumerate(values) if value not in plain]
-            if not tagged or (plain and sum(id(leaf) in taken for leaf in leaves) >= len(tagged)):
+            if not tagged or (plain and sum(bool(starts[leaf]) for leaf in leaves) >= len(tagged)):
                 continue
             if plain and len(leaves) == len(values):  # a list that mixes the two: go by position
                 leaves = [leaves[at] for at in tagged]
-            marks = {
-                (
-                    values[at][max(found.start() - 12, 0) : found.start()].rpartition(">")[2],
-                    parse_tag(found[0])._replace(id=""),
-                    found[0] == values[at],
-                )
-                for at in tagged
-                for found in TAG.finditer(values[at])
-            }
+            marks = {mark for at in tagged for mark in _marks(values[at])}
+            expected = min(max(values[at].count(f"<{MARK}") for at in tagged), 16)
             for leaf in leaves:
-                if id(leaf) not in taken and leaf.value not in plain:
-                    for before, tag, whole in marks:
-                        if before or whole:
-                            self._like(leaf, _after(before, leaf.value), tag, sure=whole and not plain)
+                for before, tag, whole in marks if len(starts[leaf]) < expected and leaf.value not in plain else ():
+                    span = (0, len(leaf.value)) if whole else _after(before, leaf.value)
+                    if not starts[leaf] or not (whole or span[0] in starts[leaf]):
+                        self._like(leaf, span, tag, sure=whole and not plain)
         return len(self.hits) > count
 
     def _like(self, leaf: Leaf, span: Span, tag: Tag, sure: bool) -> None:
@@ -240,9 +239,15 @@ def _by_place(leaves: Iterable[Leaf]) -> dict[Place, list[Leaf]]:
     return found
 
 
+def _marks(text: str) -> Iterator[tuple[str, Tag, bool]]:
+    """For each tag: the text before it, what it tells of its value, and whether it is all of the text."""
+    for found in TAG.finditer(text):
+        before = text[max(found.start() - 12, 0) : found.start()].rpartition(">")[2]
+        if before or not found.start():
+            yield before, parse_tag(found[0])._replace(id=""), len(found[0]) == len(text)
+
+
 def _after(before: str, text: str) -> Span:
-    if not before:
-        return 0, len(text)
     word = _WORD.match(text, text.find(before) + len(before)) if before in text else None
     return word.span() if word else (0, 0)
 

@@ -96,7 +96,7 @@ class Vault:
             return Redacted(event)
 
         event = spliced(event, ())
-        search = Search(event, self._redaction, self._store, self._http_only)
+        search = Search(event, self._redaction, self._store, self._http_only, again)
         splices = []
         for slot in sorted(slots):
             if signed := self._signature(event, slot):
@@ -106,9 +106,9 @@ class Vault:
                 event.headers[slot] = (event.headers[slot][0], credentials.opened(*event.headers[slot]))
             search.shown(root(event, slot), was_opened=slot >= 0 and event.headers[slot][1] != texts[slot])
         rest = {slot: text for slot, text in texts.items() if slot not in slots}
-        self._known(search, event, rest, again)
+        self._known(search, event, rest)
         if like and search.placed_like(like):
-            self._known(search, event, rest, again)
+            self._known(search, event, rest)
         taken = [*splices, *self._marks(event, slots)] if again else splices
         splices = [*splices, *tagged(search.hits, taken)]
         if not again:
@@ -120,12 +120,12 @@ class Vault:
         self._note_givers(search.hits, redacted)
         return Redacted(redacted)
 
-    def _known(self, search: Search, event: Event, rest: dict[int, str], again: bool) -> None:
+    def _known(self, search: Search, event: Event, rest: dict[int, str]) -> None:
         if self._holds_known("\n".join(rest.values())):
             for slot in [slot for slot, text in rest.items() if self._holds_known(text)]:
                 del rest[slot]
                 search.shown(root(event, slot))
-        search.known(again)
+        search.known()
 
     @staticmethod
     def _marks(event: Event, slots: Iterable[int], pattern: re.Pattern[str] = TAG) -> list[Splice]:
