@@ -211,6 +211,13 @@ def test_a_link_or_a_page_number_is_no_cursor(old, new):
     assert played.outcomes[0] == "divergent"
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [("k3x9zq1m7tb2wd4", "terandolisectas"), ("aKx-9Zq1Tm7p2Wd4Lc8Rv", "TmpW_d4Lc8Rv3x9Zq1aK5")]
+)
+def test_a_drawn_id_binds_though_by_chance_it_reads_like_a_word_or_has_a_prefix(old, new):
+    assert play((CREATE, {"id": old}, {"id": new})).outcomes == ["identical"]
+
+
 def test_a_short_oauth_code_is_carried():
     redirects = (say("", 302, Location=f"http://app.test/cb?code={code}&n=1") for code in ("Splx10BeZQ", "Qm47TzPw1a"))
     played = play((ask("GET /authorize"), *redirects), (ask("POST /token", {"code": "Splx10BeZQ"}), {}, {}))

@@ -50,7 +50,7 @@ def test_a_carried_word_that_comes_back_as_recorded_is_wrong():
     assert play(*steps, rules=CARRY).outcomes == ["identical", "divergent"]
 
 
-@pytest.mark.parametrize(("old", "new"), [("100000", "100020"), ("100000", "c2V0Oj=="), ("c2V0Oj==", "100000")])
+@pytest.mark.parametrize(("old", "new"), [("100000", "100020"), ("100000", "aK3x9Zq1"), ("aK3x9Zq1", "100000")])
 def test_an_offset_is_no_cursor(old, new):
     played = play((READ, {"cursor": old}, {"cursor": new}), (ask("POST /items", {"cursor": old}), {}, {}))
     assert played.outcomes[0] == "divergent"

@@ -115,7 +115,7 @@ class Comparison:
         if self._exact:
             return _literally(old, new)
         carry = self._scope.carry_at(place, request=False) if self._memory.carries else None
-        if self.on_id and ID.fullmatch(old) and old not in self.bindings.forward:
+        if self.on_id and ID.fullmatch(old) and (old in self.bindings.owed or old not in self.bindings.forward):
             self.on_id(place, old == new)
         same = self._scalars.same(place, old, new, carry.verb("carry") if carry else None)
         if same and carry and (old != new or self._memory.survey.used_after(old, self._context.exchange)):

@@ -78,13 +78,17 @@ def drawn_alike(old: str, new: str) -> bool:
     """Could one generator have drawn both? Neighbours in a sequence could not: that would hide an off-by-one."""
     if not (_ID_ALPHABET.fullmatch(old) and _ID_ALPHABET.fullmatch(new)) or abs(len(old) - len(new)) > len(old) // 5:
         return False
-    if is_plain_words(old) or is_plain_words(new) or not (looks_random(old) or looks_random(new)):
+    by_chance = len(old) == len(new) >= 14 and (old + new).isalnum()  # one draw in a thousand reads like a word
+    wordy = not by_chance and (is_plain_words(old) or is_plain_words(new))
+    if wordy or not (looks_random(old) or looks_random(new)):
         return False
     if old.isdigit() and new.isdigit():
         return abs(int(old) - int(new)) > 9999
     if _COMPOSED.fullmatch(old) and _COMPOSED.fullmatch(new) and re.split(r"\d{5,}", old) != re.split(r"\d{5,}", new):
         return False  # a name, of which only a long number can have been drawn
-    prefixes = {match[0] for text in (old, new) if (match := re.match(r"[A-Za-z]{2,12}[_-](?=.{6})", text))}
+    prefixes = {
+        match[0][:-6] for text in (old, new) if (match := re.match(r"(?:[a-z]{2,12}|[A-Z]{2,12})[_-].{6}", text))
+    }
     renamed = len(prefixes) == 2  # `cus_...` became `sub_...`
     return not renamed and sum(a != b for a, b in zip(old, new, strict=False)) >= 4
 
