@@ -235,6 +235,13 @@ def test_a_count_is_no_id_and_an_id_may_have_an_extension():
     assert (played.sent[2].target, json.loads(played.sent[2].body)) == ("/orders/44.json", counted)
 
 
+def test_a_form_control_with_a_plural_name_holds_ids():
+    old, new = (say(f'<form><input name="orders" value="{n}"></form>', Content_Type="text/html") for n in (7, 44))
+    submit = ask("POST /pay", "orders=7", Content_Type="application/x-www-form-urlencoded")
+    played = play((CREATE, {"id": 7}, {"id": 44}), (ask("GET /pay"), old, new), (submit, {}, {}), rules=CARRY)
+    assert played.result.verdict == "verified" and played.sent[3].body == "orders=44"
+
+
 def test_a_token_that_stayed_the_same_for_long_must_not_be_renewed():
     steps = [(CREATE, {"token": OLD}, {"token": NEW}), (bearer("POST /token", OLD), {"token": OLD}, {"token": NEW2})]
     assert [play(*steps, gap=gap).result.verdict for gap in (0.5, 60)] == ["verified", "diverged"]

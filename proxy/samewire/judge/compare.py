@@ -101,7 +101,7 @@ class Comparison:
         if kind is str:
             return self._strings(place, old, new, rule)
         if kind is bytes:
-            if self.scalar(place, old.decode(), new.decode()) or (old != new and _same_number(old, new)):
+            if self.scalar(place, old.decode(), new.decode(), number=True) or (old != new and _same_number(old, new)):
                 return []
         elif len(place) <= MAX_DEPTH and kind is dict:
             return self._objects(place, old, new)
@@ -111,13 +111,13 @@ class Comparison:
             return []
         return [Mismatch(place, "changed", old, new)]
 
-    def scalar(self, place: Place, old: str, new: str) -> bool:
+    def scalar(self, place: Place, old: str, new: str, number: bool = False) -> bool:
         if self._exact:
             return _literally(old, new)
         carry = self._scope.carry_at(place, request=False) if self._memory.carries else None
         if self.on_id and ID.fullmatch(old) and (old in self.bindings.owed or old not in self.bindings.forward):
             self.on_id(place, old == new)
-        same = self._scalars.same(place, old, new, carry.verb("carry") if carry else None)
+        same = self._scalars.same(place, old, new, carry.verb("carry") if carry else None, number)
         if same and carry and (old != new or self._memory.survey.used_after(old, self._context.exchange)):
             self.bindings.credit(carry)
         return same

@@ -62,7 +62,7 @@ def kind_at(place: Place, topic: str) -> str:
 
 
 def is_count(place: Place) -> bool:
-    """`"orders": 7` counts, where `"orders": [7]` and `"order": 7` name one."""
+    """Of a JSON number: `"orders": 7` counts, where `"orders": [7]` and `"order": 7` name one."""
     if place[0] != "body" or not isinstance(name := place[-1], str):
         return False
     noun, says_id = _noun(name)

@@ -91,12 +91,12 @@ class Scalars:
     def begin(self, old: str, new: str) -> None:
         self._bodies, self._shared = (old, new), None
 
-    def same(self, place: Place, old: str, new: str, carry: Verb | None = None) -> bool:
+    def same(self, place: Place, old: str, new: str, carry: Verb | None = None, number: bool = False) -> bool:
         if self._memory.carries:
             if carry:
                 return self._carried(place, old, new, carry)
             live = self._memory.kinds.live(kind_at(place, self._context.topic), old)
-            if live is not None and not is_count(place):
+            if live is not None and not (number and is_count(place)):
                 return live == new and (old == new or self._bindings.credit("ids"))
         name = read_name(name_of(place[:-1] if place[-1] == "#text" else place))
         if name.etag:
