@@ -10,7 +10,7 @@ from samewire.model.events import Event
 from samewire.vault import Vault
 from support.paper import REDACTION
 
-KNOWN = ["plum Tree 41", "plum/Tree+41", "Aster7730y", "grün&<Blau>9", "12345678"]
+KNOWN = ["plum Tree 41", "plum/Tree+41", "Aster7730y", "grün&<Blau>9", "12345678", 'say "x1"\nnow']
 VALUES = [
     *KNOWN,
     *("Quince7781", "ab12" * 8, "Vq3Zr8Lm1XcB7nKt5WdJ9y", "Vq3Zr8Lm1X/cB7nKt5W+dJ9y", "ghp_" + "aB3" * 8),
@@ -20,6 +20,9 @@ SHAPES = [
     lambda name, value: json.dumps({name: value}, ensure_ascii=False),
     lambda name, value: json.dumps({"name": name, "value": value}, ensure_ascii=False),
     lambda name, value: json.dumps([[name, value]], ensure_ascii=False),
+    lambda name, value: json.dumps({name: [{"value": value}, {"n": 1}]}, ensure_ascii=False),
+    lambda name, value: json.dumps({"items": [{"note": value}, {name: value}]}, ensure_ascii=False),
+    lambda name, value: json.dumps({"name": name, "values": [{"string": value}]}, ensure_ascii=False),
     lambda name, value: f"a=1&{name}={value}",
     lambda name, value: f"{name}: {value}",
     lambda name, value: f"see {quote_plus(value)}",

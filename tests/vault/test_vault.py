@@ -262,3 +262,10 @@ def test_an_opaque_upload_stays_as_it_was_sent_when_a_later_answer_echoes_it():
     upload = keeper.redact(post({"file": TOKEN}))
     assert TOKEN not in keeper.redact(say({"file": TOKEN})).body
     assert keeper.redact_again(upload).body == upload.body
+
+
+def test_a_secret_is_found_in_an_item_of_a_long_list_that_looked_harmless():
+    items = [{"n": number, "note": WEAK * (number == 150)} for number in range(200)]
+    keeper, event = vault(), say({"items": items, "password": WEAK})
+    redacted = keeper.redact(event)
+    assert len(tags_in(redacted.body)) == 2 and keeper.fill(redacted) == event

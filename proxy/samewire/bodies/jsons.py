@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections.abc import Callable
 
 from samewire.bodies.escapes import decode
 from samewire.bodies.values import MAX_DEPTH, Field, Tree, gather
+from samewire.model.places import Place
 
 _TOKEN = re.compile(r'"((?:[^"\\]++|\\.)*+)"(\s*+:)?|(-?[0-9][0-9.eE+-]*+)|[\[\]{},]')
 
@@ -19,6 +21,12 @@ _DECODER = json.JSONDecoder(
 )
 
 
+_SKIPPER = json.JSONDecoder(parse_int=str)
+_PASSES_DOWN_TO = 10  # an object that does not pass is read again for each list that it is in
+
+Pass = Callable[[Place, str], bool]  # given the place of the list and the text of an item: may it be left out?
+
+
 def tree(text: str) -> Tree:
     """Raises ValueError for what is not JSON, as every format does."""
     try:
@@ -27,12 +35,15 @@ def tree(text: str) -> Tree:
         raise ValueError("nested too deep") from None
 
 
-def fields(text: str) -> list[Field]:
+def fields(text: str, passes: Pass | None = None) -> list[Field]:
+    """`passes` is asked about each object in a list. Large bodies are mostly those, and C can step over them."""
     tree(text)
     found = []
     place: list[str | int] = []
     owners = [-1]
-    for token in _TOKEN.finditer(text):
+    position = 0
+    while token := _TOKEN.search(text, position):
+        position = token.end()
         if token[2]:
             found.append(Field(tuple(place[:-1]), *token.span(1), "json", key=True))
             place[-1] = decode(token[1], "json") if "\\" in token[1] else token[1]
@@ -43,6 +54,11 @@ def fields(text: str) -> list[Field]:
             if isinstance(place[-1], int):
                 place[-1] += 1
         elif token[0] in "[{":
+            if passes and token[0] == "{" and 0 < len(place) < _PASSES_DOWN_TO and isinstance(place[-1], int):
+                end = _SKIPPER.raw_decode(text, token.start())[1]
+                if passes(tuple(place[:-1]), text[token.start() : end]):
+                    position = end
+                    continue
             place.append(0 if token[0] == "[" else "")
             owners.append(token.start())
             if len(place) > MAX_DEPTH:

@@ -99,7 +99,7 @@ class Leaf:
         value = escapes.decode(raw, codec)
         return Leaf(self.slot, self.place + place, value, name, key, "", self, start, raw, codec, self.depth + 1, owner)
 
-    def children(self) -> list["Leaf"] | None:
+    def children(self, passes: jsons.Pass | None = None) -> list["Leaf"] | None:
         """The values of the layer that this one holds, or None if it is plain text."""
         if self.key or self.depth >= MAX_LAYERS:
             return None
@@ -107,18 +107,22 @@ class Leaf:
             return [self.inner(field) for field in forms.cookie_fields(self.value)]
         for format_ in (URL,) if self.place == ("query",) else formats_for(self.value, self.media_type):
             try:
-                return [self.inner(field) for field in format_.fields(self.value)]
+                if format_ is JSON and passes:
+                    fields = jsons.fields(self.value, lambda place, item: passes(self.place + place, item))
+                else:
+                    fields = format_.fields(self.value)
+                return [self.inner(field) for field in fields]
             except ValueError:
                 continue
         return None
 
-    def walk(self) -> Iterator["Leaf"]:
+    def walk(self, passes: jsons.Pass | None = None) -> Iterator["Leaf"]:
         """The innermost values."""
-        children = self.children()
+        children = self.children(passes)
         if children is None:
             yield self
         for child in children or ():
-            yield from child.walk()
+            yield from child.walk(passes)
 
     def locate(self, start: int, end: int) -> tuple[int, int, tuple[str, ...]]:
         """A span of this value as a span of the outermost text, and how the layers between spelled it."""

@@ -7,6 +7,7 @@ All text is `str`. Bytes that are not valid in their charset are kept as lone su
 """
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Literal, NewType, Self
 
 Kind = Literal["request", "response", "message", "end"]
@@ -64,13 +65,10 @@ class Event:
         return "\n".join([self.target, *[value for _, value in self.headers], self.body])
 
     def copy(self) -> Self:
-        twin = object.__new__(type(self))
-        for name in _FIELDS:
-            setattr(twin, name, getattr(self, name))
-        return twin
+        return type(self)(*_values(self))
 
 
-_FIELDS = tuple(Event.__dataclass_fields__)
+_values = attrgetter(*Event.__dataclass_fields__)
 
 # An event that went through the vault. The writer and the judge take nothing else, so mypy catches a leak.
 Redacted = NewType("Redacted", Event)

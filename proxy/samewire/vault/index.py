@@ -6,6 +6,7 @@ which any occurrence must hit, and by every fourth six, one of which any piece o
 
 import copy
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -39,12 +40,24 @@ def _gives_away(found: Found) -> bool:
     return len(own) >= SHORTEST_PIECE and piece != found.secret and not reads_like_words(own)
 
 
+def _sampled(text: str) -> memoryview:
+    """The six characters at every third position, each as a number. No Python runs for a position."""
+    data = text.encode("ascii", "replace")
+    count = max((len(data) - _GRAM) // 3 + 1, 0)
+    numbers = bytearray(8 * count)
+    for at in range(_GRAM):
+        numbers[at::8] = data[at::3][:count]
+    return memoryview(numbers).cast("Q")
+
+
 class Index:
     def __init__(self, values: Iterable[str] = ()) -> None:
         self._values: set[str] = set()
         self._openings: set[str] = set()  # of the long values, which are costly to look up
         self._heads: dict[str, frozenset[tuple[int, int]]] = {}  # offset and length: few, even for similar secrets
         self._grams: dict[str, str] = {}
+        self._numbers: set[int] = set()  # the same grams, in the form that is quickest to test a text for
+        self.quoted = False  # some value has a quote or a line end, which JSON escapes
         self.spaced = False  # some value has a space, which a form spells `+`
         for value in values:
             self.add(value)
@@ -62,22 +75,29 @@ class Index:
             return
         self._values.add(value)
         self.spaced |= " " in value
+        self.quoted |= '"' in value or "\n" in value
         if len(value) > _ENDS:
             self._openings.add(value[:_ENDS])
         for offset in range(3):
             gram = value[offset : offset + _GRAM]
             self._heads[gram] = self._heads.get(gram, frozenset()) | {(offset, len(value))}
-            self._grams.setdefault(gram, value)
+            self._note(gram, value)
         if len(value) > SHORTEST_PIECE:
             last = len(value) - _GRAM + 1
             for offset in (*range(0, min(last, _ENDS), 4), *range(max(last - _ENDS, _ENDS) // 4 * 4, last, 4)):
-                self._grams.setdefault(value[offset : offset + _GRAM], value)
+                self._note(value[offset : offset + _GRAM], value)
+
+    def _note(self, gram: str, value: str) -> None:
+        self._grams.setdefault(gram, value)
+        self._numbers.add(int.from_bytes(gram.encode("ascii", "replace").ljust(8, b"\0"), sys.byteorder))
 
     def find(self, text: str) -> Iterator[Found]:
         if len(text) < SHORTEST or not self._values:
             return
         covered = [0, 0]  # for each of the two samplings, so that a long or repetitive secret is compared once
         for window in range(0, len(text), _WINDOW):
+            if len(text) > 100 and self._numbers.isdisjoint(_sampled(text[window : window + _WINDOW + 3])):
+                continue
             for turn, first in enumerate((window, window + 3)):
                 grams = _GRAMS.findall(text, first, first + _WINDOW)
                 if self._grams.keys().isdisjoint(grams):
@@ -117,5 +137,5 @@ class Index:
     def snapshot(self) -> "Index":
         twin = copy.copy(self)
         twin._values, twin._heads, twin._grams = set(self._values), dict(self._heads), dict(self._grams)
-        twin._openings = set(self._openings)
+        twin._openings, twin._numbers = set(self._openings), set(self._numbers)
         return twin

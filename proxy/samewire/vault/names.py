@@ -25,6 +25,10 @@ def _role(name: str) -> tuple[str, str]:
     return last if last == "headers" or (last in ("type", "code") and not stem) else "", stem
 
 
+def is_carrier(name: str) -> bool:
+    return _role(name)[0] == "value"
+
+
 def other_names(leaves: list[Leaf]) -> dict[Leaf, list[str]]:
     """For the values of one layer."""
     names: dict[Leaf, list[str]] = {}

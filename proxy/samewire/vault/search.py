@@ -13,6 +13,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from samewire.bodies import escapes
+from samewire.bodies.jsons import Pass
 from samewire.bodies.layers import CONTENT, Leaf, roots
 from samewire.bodies.values import Field
 from samewire.model.events import Event, to_text
@@ -55,6 +56,7 @@ class Search:
     def __init__(self, event: Event, redaction: Redaction, store: Store, http_only: set[str], again: bool) -> None:
         """`again`: the event was redacted before, so what looks like a tag is one."""
         self._again = again
+        self.passes: Pass | None = None  # which items of a list need not be opened
         self._event, self._redaction, self._store, self._http_only = event, redaction, store, http_only
         self._from_server = event.sender == "daemon" and event.kind != "request"
         self.hits: list[Hit] = []
@@ -118,7 +120,7 @@ class Search:
         net = None if verdict == "keep" else net
         if len(leaf.value) < 6:
             self._innermost.append(leaf)
-        elif (children := leaf.children()) is None:
+        elif (children := leaf.children(self.passes)) is None:
             self._innermost.append(leaf)
             self._text(leaf, net, by_name=verdict != "keep")
         else:
@@ -200,7 +202,8 @@ class Search:
 
     def placed_like(self, recorded: Event) -> bool:
         """Whatever stands where the recorded event has a tag, list indexes aside. Returns whether that added a hit."""
-        ours = _by_place(leaf for root in roots(recorded) if MARK in root.value for leaf in root.walk())
+        passes = (lambda _, item: MARK not in item) if self.passes else None
+        ours = _by_place(leaf for root in roots(recorded) if MARK in root.value for leaf in root.walk(passes))
         count, starts = len(self.hits), defaultdict[Leaf, set[int]](set)
         for hit in self.hits:
             starts[hit.leaf].add(hit.span[0])

@@ -6,24 +6,35 @@
 import copy
 import re
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from samewire.bodies import escapes
 from samewire.bodies.layers import CONTENT, TARGET, Splice, root, spliced
 from samewire.model.errors import Unverified
 from samewire.model.events import Event, Redacted, to_bytes
 from samewire.model.needs import Need
-from samewire.model.places import selector_for
+from samewire.model.places import Place, name_of, selector_for
 from samewire.model.tags import ESCAPED_MARK, MARK, TAG, Tag, parse_tag, tags_in, variable
 from samewire.protocols import label_of
 from samewire.rules import Redaction
 from samewire.vault import credentials, patterns
+from samewire.vault.names import is_carrier
 from samewire.vault.search import Hit, Search, base64_with_secret
 from samewire.vault.standins import stand_in
 from samewire.vault.store import Secret, Store
 from samewire.vault.tagging import outside, tagged
 
 _PERSONAL = ("email", "phone", "card")
+
+
+def _unquoted(text: str) -> str:
+    """Undoes the two commonest escapes. A text that has no others can then be cleared without being decoded."""
+    return text.replace('\\"', '"').replace("\\n", "\n")
+
+
+def _has_tag_in_a_list(event: Event) -> bool:
+    leaves = root(event, CONTENT).walk(lambda _, item: MARK not in item) if MARK in event.body else ()
+    return any(MARK in leaf.value and any(isinstance(key, int) for key in leaf.place) for leaf in leaves)
 
 
 class Vault:
@@ -33,6 +44,7 @@ class Vault:
         self._sieve = patterns.Sieve(redaction.names, bool(redaction.formats))
         self._http_only: set[str] = set()  # the names of such cookies
         self._suspect_header = lru_cache(maxsize=2048)(self._suspect_header_uncached)
+        self._suspect_place = lru_cache(maxsize=2048)(self._suspect_place_uncached)
 
     @property
     def forgotten(self) -> int:
@@ -68,20 +80,27 @@ class Vault:
 
     def _holds_known(self, text: str) -> bool:
         store = self._store
+        if store.index.quoted and "\\" in text and any(store.index.find(_unquoted(text))):
+            return True
         if store.index.spaced and "+" in text and any(store.index.find(text.replace("+", " "))):
             return True
         return bool(store.index) and (any(store.index.find(text)) or any(base64_with_secret(text, store)))
 
     def _suspect(self, text: str) -> bool:
+        text = _unquoted(text)
         return self._sieve.suspects(text) or bool(patterns.opaque_spans(text))
+
+    def _suspect_place_uncached(self, place: Place) -> bool:
+        """A name above a list, or a label beside a list of values, can make its items secret."""
+        return self._suspect(" ".join(map(str, place))) or is_carrier(name_of(place))
 
     def _suspect_header_uncached(self, name: str, value: str) -> bool:
         return (
             "cookie" in name.lower() or credentials.may_sign(name) or "=?" in value or self._suspect(f"{name} {value}")
         )
 
-    def _redact(self, event: Event, like: Redacted | None, again: bool) -> Redacted:
-        """Most texts have nothing in them, and are passed without being decoded."""
+    def _redact(self, event: Event, like: Redacted | None, again: bool, hasty: bool = True) -> Redacted:
+        """Most texts have nothing in them, and are passed without being decoded. If `hasty`, so are most list items."""
         texts = {TARGET: event.target, CONTENT: event.body}
         slots = {slot for slot, text in texts.items() if text and self._suspect(text)}
         for slot, (name, value) in enumerate(event.headers):
@@ -95,8 +114,11 @@ class Vault:
         if not slots and not self._holds_known("\n".join(texts.values())):
             return Redacted(event)
 
-        event = spliced(event, ())
+        given, event = event, spliced(event, ())
         search = Search(event, self._redaction, self._store, self._http_only, again)
+        passed: list[str] = []
+        if hasty and not (like and _has_tag_in_a_list(like)):
+            search.passes = partial(self._passes, passed)
         splices = []
         for slot in sorted(slots):
             if signed := self._signature(event, slot):
@@ -109,6 +131,8 @@ class Vault:
         self._known(search, event, rest)
         if like and search.placed_like(like):
             self._known(search, event, rest)
+        if passed and self._holds_known("\n".join(passed)):
+            return self._redact(given, like, again, hasty=False)
         taken = [*splices, *self._marks(event, slots)] if again else splices
         splices = [*splices, *tagged(search.hits, taken)]
         if not again:
@@ -119,6 +143,12 @@ class Vault:
             redacted.headers = [(name, "" if name.lower() == "content-length" else v) for name, v in redacted.headers]
         self._note_givers(search.hits, redacted)
         return Redacted(redacted)
+
+    def _passes(self, passed: list[str], place: Place, item: str) -> bool:
+        if self._suspect_place(place) or self._suspect(item):
+            return False
+        passed.append(item)
+        return True
 
     def _known(self, search: Search, event: Event, rest: dict[int, str]) -> None:
         if self._holds_known("\n".join(rest.values())):
