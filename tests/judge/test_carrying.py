@@ -288,3 +288,8 @@ def test_the_id_at_the_end_of_a_location_is_carried():
 def test_a_carried_integer_may_change_after_its_noun_in_prose(old, new, verdict):
     played = play((CREATE, {"id": 7}, {"id": 44}), (ask("GET /log"), [old], [new]), rules=CARRY)
     assert played.result.verdict == verdict
+
+
+def test_an_action_on_an_order_answers_with_the_orders_id():
+    played = play((CREATE, {"id": 7}, {"id": 44}), (ask("POST /orders/7/cancel"), {"id": 7}, {"id": 44}), rules=CARRY)
+    assert played.result.verdict == "verified"

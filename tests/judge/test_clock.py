@@ -123,3 +123,9 @@ def test_a_last_modified_that_stayed_equal_goes_back_unchanged():
     answer = say({}, Last_Modified=modified)
     played = play((ask("GET /a"), answer, answer), (ask("GET /a", If_Modified_Since=modified), {}, {}))
     assert played.sent[2].header("if-modified-since") == modified
+
+
+def test_a_time_that_the_client_chose_must_come_back_unchanged():
+    request = ask("POST /a", {"due": at(3600)})
+    verdicts = [play((request, [at(3600)], [at(due)])).result.verdict for due in (3600, 4600)]
+    assert verdicts == ["verified", "diverged"]

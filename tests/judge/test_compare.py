@@ -37,6 +37,7 @@ def plain(body):
         (say({}, Content_Length="2", Connection="close"), say({}, Transfer_Encoding="chunked")),
         (say({}, Set_Cookie='lang="en"; Path=/; Secure'), say({}, Set_Cookie="lang=en; secure; path=/")),
         (xml('<a:r xmlns:a="urn:x"><a:v k="1"/></a:r>'), xml("<r xmlns='urn:x'>\n <v k='1'></v></r>")),
+        (xml('<r xmlns:i="u:i" xmlns:a="u:x" i:type="a:T"/>'), xml('<r xmlns:i="u:i" xmlns:b="u:x" i:type="b:T"/>')),
         (html('<p class="a" id=b>two  words</p>'), html("<P id='b' class=a>\n two words</P>")),
     ],
 )
@@ -62,6 +63,7 @@ def test_what_has_no_meaning_or_is_explained_passes(old, new):
         ({"a": A, "b": A}, {"a": X, "b": Y}, "$.b", "changed"),
         ({"a": A, "b": B}, {"a": X, "b": X}, "$.b", "changed"),
         ({"id": A}, {"id": "00000000-0000-0000-0000-000000000000"}, "$.id", "changed"),
+        ({"id": A}, {"id": X.upper()}, "$.id", "changed"),
         ({"digest": "ab12" * 10}, {"digest": "cd34" * 10}, "$.digest", "changed"),
         ({"token": "aB3dE6gH"}, {"token": "undefined"}, "$.token", "changed"),
         ({"token": TOKEN}, {"token": "x1Y2"}, "$.token", "changed"),

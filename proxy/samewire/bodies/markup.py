@@ -90,6 +90,12 @@ def _local(name: str) -> str:
     return name.rpartition(":")[2] or name
 
 
+def _qualified(name: str, spaces: dict[str, str]) -> str:
+    """The value of `xsi:type` has a prefix too."""
+    prefix, _, local = name.rpartition(":")
+    return f"{{{spaces[prefix]}}}{local}" if prefix in spaces else name
+
+
 def xml_fields(text: str) -> list[Field]:
     xml_tree(text)
     found = []
@@ -136,7 +142,11 @@ def xml_tree(text: str) -> Tree:
                 for key, start, end in _attributes(source, token.start, token.end)
             ]
             inner = spaces | {key[6:]: value for key, value in given if key.partition(":")[0] == "xmlns"}
-            own: list[tuple[str, Tree]] = [("@" + _local(k), v) for k, v in given if k.partition(":")[0] != "xmlns"]
+            own: list[tuple[str, Tree]] = [
+                ("@" + _local(key), _qualified(value, inner) if key.endswith(":type") else value)
+                for key, value in given
+                if key.partition(":")[0] != "xmlns"
+            ]
             space = inner.get(token.name.rpartition(":")[0], "")
             if space != spaces.get(name.rpartition(":")[0], ""):
                 own.append(("@xmlns", space))

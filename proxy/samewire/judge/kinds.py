@@ -46,6 +46,8 @@ def topic_of(label: str) -> str:
     """What a step is about: `order` for `GET /orders/{id}`, `tool create_order` and `graphql GetOrder`."""
     path = re.sub(r"\.(?:json|xml)\Z", "", label.rpartition(" ")[2])
     segments = [segment for segment in path.split("/") if segment and segment != "{id}" and not segment.isdigit()]
+    action = label.startswith("POST ") and path.split("/")[-2:-1] == ["{id}"] and not path.endswith(("s", "}"))
+    segments = segments[:-1] if action else segments  # `POST /orders/{id}/cancel` answers with the order
     return _noun(segments[-1])[0] if segments else ""
 
 

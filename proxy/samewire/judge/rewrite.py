@@ -12,7 +12,7 @@ from samewire.judge.scalars import Memory, read_name
 from samewire.model.events import Event, Redacted
 from samewire.model.places import name_of
 from samewire.model.tags import Tag, parse_tag, tags_in
-from samewire.model.times import TIME_PATTERN, parse_epoch, parse_time, written_like
+from samewire.model.times import DAY, TIME_PATTERN, parse_epoch, parse_time, written_like
 from samewire.rules import Scope
 
 _TIME = re.compile(TIME_PATTERN)
@@ -120,6 +120,8 @@ class Rewriting:
 
     def _reading(self, text: str, seconds: float, event: Event) -> str:
         moved = self.memory.clock.reading(seconds, event.time, self.now)
+        if moved is None and text not in self.memory.bindings.echoes and seconds > DAY:
+            self.memory.chosen_times.add(seconds)
         return (moved and written_like(text, moved)) or text
 
     def _carried(self, leaf: Leaf, event: Event) -> Iterator[tuple[tuple[int, int], str]]:

@@ -62,6 +62,7 @@ class Memory:
     clock: Clock = field(default_factory=Clock)
     issued: dict[str, tuple[int, int, Window]] = field(default_factory=dict)  # by secret: exchange, request, window
     repeats: dict[tuple[str, str], bool] = field(default_factory=dict)  # secrets that are bound, but not one to one
+    chosen_times: set[float] = field(default_factory=set)  # a client's own, which were sent unchanged
     etags: dict[tuple[str, str], str] = field(default_factory=dict)  # path and live ETag -> recorded ETag
 
     def __post_init__(self) -> None:
@@ -102,7 +103,9 @@ class Scalars:
         if name.etag:
             return self._etag(old, new)
         if len(old) == 36 == len(new) and UUID.fullmatch(old) and UUID.fullmatch(new):
-            return self._id(old, new)
+            return (
+                self._id(old, new) and not (old.islower() and new.isupper()) and not (old.isupper() and new.islower())
+            )
         if old != new and (moment := parse_time(old) or (name.time and parse_epoch(old))):
             return self._time(old, new, moment, parse_time(new) or parse_epoch(new))
         if old in self._bindings.forward:
@@ -198,7 +201,7 @@ class Scalars:
             self._bindings.look_for(old)
 
     def _time(self, old: str, new: str, ours: Moment, theirs: Moment | None) -> bool:
-        if theirs is None:
+        if theirs is None or ours.seconds in self._memory.chosen_times:
             return False
         moved = self._memory.clock.moved(ours, theirs, self._context.window)
         if moved or old not in self._bindings.echoes:
