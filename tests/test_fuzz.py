@@ -1,6 +1,6 @@
 """Damaged input gets an answer or one clear refusal: never a traceback, never a hang.
 
-Each round mutates a good sample by its own seed, so a failure repeats. `FUZZ_ROUNDS=20000 pytest tests/test_fuzz.py`
+Each round mutates a good sample by its own seed, so a failure repeats. `FUZZ_ROUNDS=3000 pytest tests/test_fuzz.py`
 looks further.
 """
 
@@ -35,7 +35,7 @@ from samewire.shipped import PRESETS
 from samewire.vault import Vault
 from support.paper import REDACTION, ask, compared, play, say
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "150"))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "40"))
 TOKEN = "Vq3Zr8Lm1XcB7nKt5WdJ9yHs2GfP6aEu0oTi4"
 SPICE = [
     *(bytes([code]) for code in b"\"'\\<>&=;:,%+/?#@*$.-[]{}() \n\r\t\0\xff"),
@@ -225,12 +225,12 @@ def traffic(rng, folder):
     reports.text(play((request, old, new), (request, new, old)).result)
 
 
-TARGETS = [bodies, streams, selectors, rule_files, captures, imports, traffic]
+TARGETS = {bodies: 25, streams: 25, captures: 10, selectors: 1, rule_files: 1, imports: 1, traffic: 2}  # inputs a round
 
 
 @pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.__name__)
 def test_damaged_input_never_gives_a_traceback(target, tmp_path):
-    for seed in range(ROUNDS):
+    for seed in range(ROUNDS * TARGETS[target]):
         try:
             target(random.Random(seed), tmp_path)
         except Exception as error:

@@ -76,6 +76,8 @@ MISTAKES = {
     "  id: matchs a+": "2:7: unknown rule 'matchs a+'; did you mean 'matches a+'?",
     "  id: within five": "2:7: unknown rule 'within five'; write it like 'within 0.01'",
     "  id: becomes x": "2:7: name both values",
+    '  id: "becomes x from \\u2028"': "2:7: name both values",
+    "  $[?@.n == 1e999]: ignore": "2:3: bad JSONPath",
     "  id:": "2:3: 'id' has no rule after it",
     "  id: {a: b}": "2:7: expected text here",
     "  id: skip": "2:7: 'skip' stands right after a heading",

@@ -66,7 +66,7 @@ class Selector:
 
         try:
             return {("body", *node.location) for tree in trees for node in self.query.find(tree)}
-        except (jsonpath_rfc9535.JSONPathError, RecursionError):  # nested too deep: forgive nothing
+        except (jsonpath_rfc9535.JSONPathError, RecursionError, UnicodeError):  # too deep, or no text: forgive nothing
             return set()
 
 
@@ -101,7 +101,7 @@ def _jsonpath(path: str, request: bool) -> Selector:
 
     try:
         return Selector("body", filtered=path, request=request, query=jsonpath_rfc9535.compile(path))
-    except (jsonpath_rfc9535.JSONPathError, RecursionError, ValueError) as error:
+    except (jsonpath_rfc9535.JSONPathError, RecursionError, OverflowError, ValueError) as error:
         quoted = re.sub(r"\.([^.\[]+)", lambda m: m[0] if m[1].isidentifier() or m[1] == "*" else f"['{m[1]}']", path)
         hint = f"; did you mean {quoted}?" if _segments(quoted) else f": {str(error).splitlines()[0]}"
         raise ValueError(f"bad JSONPath '{path}'{hint}") from None
