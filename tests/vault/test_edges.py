@@ -86,3 +86,7 @@ def test_a_signature_of_the_body_is_made_again_with_the_key_of_the_replay():
         return ask("POST /", "paid", X_Signature=f"sha256={digest}")
 
     assert vault(hook="Aster7730y").fill(vault(hook=WEAK).redact(signed(WEAK))) == signed("Aster7730y")
+
+
+def test_base64_with_slashes_is_one_value_and_no_path():
+    assert TAG.fullmatch(vault().redact(say("Vq3Zr8Lm1X/cB7nKt5WdJ9y/Hs2GfP6aEu0o")).body)

@@ -79,7 +79,7 @@ def charset_named(media_type: str) -> str:
     if named := _CHARSET.search(media_type):
         with suppress(LookupError, ValueError):
             charset = codecs.lookup(named[1]).name
-            if charset not in ("utf-8", "punycode") and to_bytes("a", charset):
+            if charset not in ("utf-8", "punycode", "unicode-escape") and to_bytes("a", charset):
                 return charset
     return ""
 
