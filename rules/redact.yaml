@@ -8,6 +8,7 @@ everywhere:
   "*passcode": secret
   pass: secret
   "*_pass": secret
+  pw: secret
   pwd: secret
   "*_pwd": secret
   psk: secret
@@ -32,6 +33,7 @@ everywhere:
   "*secret_value": secret
   $..secrets.*: secret
   "*token": secret
+  "*token_v": secret  # as in token_v2
   "*token_value": secret
   "*token_hash": secret
   "*access_tokens": secret
@@ -55,6 +57,7 @@ everywhere:
   "*subscription_key": secret
   "*credential": secret
   "*credentials": secret
+  $..credentials.key: secret
   "*authorization": secret
   "*authorization_code": secret
   auth_code: secret

@@ -36,7 +36,17 @@ def post(body, kind="application/json"):
     [
         *(
             post({name: WEAK})
-            for name in ("password1", "PassWord", "secretKey", "X-Api-Key", "newPwd", "user_pin", "PIN")
+            for name in (
+                "password1",
+                "PassWord",
+                "secretKey",
+                "X-Api-Key",
+                "newPwd",
+                "user_pin",
+                "PIN",
+                "pw",
+                "access_token_v2",
+            )
         ),
         post({"a": [{"b": {"token": [WEAK]}}]}),
         post({"value": WEAK, "name": "client_secret"}),
