@@ -42,6 +42,10 @@ gate: $(READY)
 baseline: $(READY)
 	"$(BIN)/python" -m samewire.demo.tour "$(BASELINE)"
 
+# Needs nginx and wrk. `make bench ARGS="replay --rounds 1"` runs one measure.
+bench: $(READY)
+	"$(BIN)/python" -m benchmarks $(ARGS)
+
 install: $(READY)
 
 # uv is only faster. Without bytecode, which uv leaves out unless asked, mitmdump takes three times as long to start.
