@@ -48,8 +48,12 @@ class _Index:
     """The rules that may select a place, best first."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self._rules = [(rule, rule.where) for rule in rules if rule.where]
-        self._indexes = {key for _, where in self._rules for _, key in where.segments if isinstance(key, int)}
+        self._by_last_key: dict[str | None, list[Rule]] = {}  # so that a place is not tried against every rule
+        self._indexes: set[int] = set()
+        for rule in rules:
+            if rule.where:
+                self._by_last_key.setdefault(rule.where.last_key, []).append(rule)
+                self._indexes.update(key for _, key in rule.where.segments if isinstance(key, int))
         self._search = lru_cache(_CACHED)(self._scan)
         self.at = lru_cache(_CACHED)(self._at)
 
@@ -62,7 +66,10 @@ class _Index:
         return self._search(tuple(alike))
 
     def _scan(self, place: Place) -> tuple[Rule, ...]:
-        return tuple(rule for rule, where in self._rules if where.selects(place))
+        keys = {None, *(key.lower().removeprefix("@") for key in place if isinstance(key, str))}
+        likely = (rule for key in keys for rule in self._by_last_key.get(key, ()))
+        found = (rule for rule in likely if rule.where and rule.where.selects(place))
+        return tuple(sorted(found, key=lambda rule: rule.rank, reverse=True))
 
 
 class Scope:

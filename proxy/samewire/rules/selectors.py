@@ -41,6 +41,12 @@ class Selector:
     request: bool = False
     query: Any = field(default=None, compare=False)
 
+    @property
+    def last_key(self) -> str | None:
+        """One that every place it selects must have, in lower case and without `@`. None if it names none."""
+        key = self.segments[-1].key if self.segments else self.names[-1] if self.names else None
+        return key.lower().removeprefix("@") if isinstance(key, str) and "*" not in key else None
+
     def selects(self, place: Place) -> bool:
         """For a filtered one: might it?"""
         if self.part == "name":
