@@ -293,3 +293,10 @@ def test_a_carried_integer_may_change_after_its_noun_in_prose(old, new, verdict)
 def test_an_action_on_an_order_answers_with_the_orders_id():
     played = play((CREATE, {"id": 7}, {"id": 44}), (ask("POST /orders/7/cancel"), {"id": 7}, {"id": 44}), rules=CARRY)
     assert played.result.verdict == "verified"
+
+
+@pytest.mark.parametrize("refusal", [say({}, 401), say({"jsonrpc": "2.0", "id": 1, "result": {"isError": True}})])
+def test_a_capture_of_mostly_refusals_gets_a_warning(refusal):
+    refused, served = (ask("POST /a"), refusal, refusal), (ask("POST /a"), {}, {})
+    warnings = [play(*steps).result.warnings for steps in ([refused, refused, served], [refused, served, served])]
+    assert "refusals" in warnings[0][0] and not warnings[1]

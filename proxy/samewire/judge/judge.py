@@ -22,7 +22,7 @@ from samewire.judge.terms import Terms
 from samewire.model.events import Event, Redacted
 from samewire.model.results import Result, RuleUse, Step, Verdict
 from samewire.model.tags import tags_in, variable
-from samewire.protocols import endpoint_of, labels_of, rpc_id, rpc_labels, rpc_messages, session_of
+from samewire.protocols import endpoint_of, is_refusal, labels_of, rpc_id, rpc_labels, rpc_messages, session_of
 from samewire.rules import Rules, Subject
 
 
@@ -77,9 +77,9 @@ class Judge:
             if event.kind == "end" or (event.kind == "response" and not event.stream):
                 self._unsent.pop(event.exchange, None)
             return False
+        self._counts["refusals"] += event.sender == "daemon" and is_refusal(event)
         if event.kind != "message":
             exchange.expect(event)
-            self._counts["refusals"] += event.kind == "response" and event.status in (401, 403)
             if exchange.whole:
                 self._conclude(event.exchange)
         elif event.sender == "daemon":
