@@ -300,3 +300,15 @@ def test_a_capture_of_mostly_refusals_gets_a_warning(refusal):
     refused, served = (ask("POST /a"), refusal, refusal), (ask("POST /a"), {}, {})
     warnings = [play(*steps).result.warnings for steps in ([refused, refused, served], [refused, served, served])]
     assert "refusals" in warnings[0][0] and not warnings[1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("6798ce5931d2", "179692746574", "verified"),
+        ("179692746574", "6798ce5931d2", "verified"),
+        ("7", "x", "diverged"),
+    ],
+)
+def test_a_carried_hex_id_may_be_all_digits_by_chance(old, new, verdict):
+    assert play((CREATE, {"id": old}, {"id": new}), rules=CARRY).result.verdict == verdict

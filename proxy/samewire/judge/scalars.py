@@ -154,8 +154,10 @@ class Scalars:
         """A whole value, or the numbers in a text such as a link."""
         kinds, named = self._memory.kinds, kind_named(carry.argument)
         kind = named or kind_at(place, self._context.topic)
-        if old.isdigit() or new.isdigit():
-            return old.isdigit() and new.isdigit() and kinds.pair(kind, old, new)
+        if old.isdigit() and new.isdigit():
+            return kinds.pair(kind, old, new)
+        if (old.isdigit() or new.isdigit()) and not drawn_alike(old, new):  # hex can be all digits by chance
+            return False
         if IDENTITY.search(old):
             return self._text(old, new, mints=True)
         if re.search(r"[/\s]", old):
