@@ -16,13 +16,13 @@ DEPENDENCY = 127.0.0.1:$(BANK_PORT)=http://127.0.0.1:8733
 BUILD = old
 RULES =
 
-.PHONY: demo test lint format gate baseline bench install clean
+.PHONY: demo test lint format verbs gate baseline bench install clean
 
 demo: $(READY)
 	@"$(BIN)/samewire" demo
 
 test: $(READY) $(MCP_VENV)/.ready
-	MCP_PYTHON="$(abspath $(MCP_VENV))/bin/python" "$(BIN)/pytest" -n 2 $(ARGS)
+	MCP_PYTHON="$(abspath $(MCP_VENV))/bin/python" "$(BIN)/pytest" -n 3 --dist worksteal $(ARGS)
 
 lint: $(READY)
 	"$(BIN)/ruff" check
@@ -33,6 +33,10 @@ lint: $(READY)
 format: $(READY)
 	"$(BIN)/ruff" check --fix
 	"$(BIN)/ruff" format
+
+# After an edit to proxy/samewire/rules/verbs.yaml.
+verbs: $(READY)
+	"$(BIN)/python" docs/write_verbs.py
 
 gate: export GATE_START = $(START)
 gate: $(READY)

@@ -7,7 +7,7 @@ import os
 import sys
 
 try:
-    from samewire.recorder import Recorder
+    from samewire.recorder.proxy import Recorder
 except ImportError as error:  # mitmdump would exit 1, or go on as a bare proxy
     print(f"samewire: error: {error}; run the mitmdump that was installed with samewire", file=sys.stderr, flush=True)
     os._exit(2)

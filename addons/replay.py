@@ -2,6 +2,8 @@
 
     mitmdump -s addons/replay.py --set replay_capture=FILE --set replay_target=URL
 
+With `--set replay_old=BUILD`, it judges the candidate against that build, as `samewire compare` does.
+
 The whole replay runs inside `load`, before mitmdump opens a port. Left to itself, mitmdump exits 0 on a signal and 1
 on an error in a script, so no way out of this file is left to it.
 """
@@ -31,6 +33,6 @@ except Exception as error:
 
 
 def load(loader: Any) -> None:
-    settings.add_options(loader, settings.ReplaySettings)
+    settings.add_options(loader, settings.CompareSettings)
     if not any(len(word) > 2 and "--options".startswith(word) for word in sys.argv):
         os._exit(exits.guarded(lambda: gate.replay_in_mitmdump(ctx.options)))  # all output is flushed as it is written

@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 import click
 
-from benchmarks import measures, scaling
+from benchmarks import builds, grpc_calls, jobs, measures, scaling, slices, stdio
 from benchmarks.rig import rig
 
 MEASURES = {
@@ -16,8 +16,13 @@ MEASURES = {
     "replay": measures.replay,
     "long": measures.long,
     "diff": measures.diff,
+    "jobs": jobs.jobs,
     "start": measures.start,
     "large": measures.large,
+    "slices": slices.measure,
+    "compare": builds.measure,
+    "stdio": stdio.stdio,
+    "grpc": grpc_calls.grpc_calls,
     **scaling.MEASURES,
 }
 ROW = "{:<46} {:>9}  {:<12} {:<5} {}"

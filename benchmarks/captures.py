@@ -5,6 +5,7 @@ and each is checked by being replayed.
 """
 
 import re
+import secrets
 import time
 import uuid
 from collections.abc import Iterable, Iterator
@@ -18,8 +19,9 @@ from pathlib import Path
 from mitmproxy import connection, http, io
 
 from benchmarks.rig import HOST, Rig
+from benchmarks.site import BEARER
 from samewire.capture import Header, Writer
-from samewire.model.events import Event, Headers
+from samewire.events import Event, Headers, Request, Response
 from samewire.model.shapes import UUID
 from samewire.protocols import label_of
 from samewire.rules import load_redaction
@@ -28,6 +30,7 @@ from samewire.vault import Vault
 Exchange = tuple[Event, Event]
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}[+-][\d:]{5}")
+_TOKEN = re.compile(r"Tk[0-9a-f]{14}Zq\w{20}")
 _AGO = 3600  # seconds
 
 
@@ -44,16 +47,16 @@ class Script:
             assert answer.status == 200, path
             return answer.getheaders(), answer.read().decode()
 
-    def exchange(self, target: str, headers: Headers, body: str, token: str = "") -> Exchange:
+    def exchange(self, target: str, headers: Headers, body: str, token: str = BEARER) -> Exchange:
         number = next(self._numbers)
         now, origin = self._began + number / 1000, self._bench.url
         sent = [("Host", origin.removeprefix("http://")), ("Accept", "*/*"), ("User-Agent", "benchmark")]
-        sent += [("Authorization", f"Bearer {token}")] * bool(token)
-        request = Event("request", number, now, "peer", "", f"{HOST}:50000", origin, "HTTP/1.1", "GET", target)
-        request.headers = sent
+        sent.append(("Authorization", f"Bearer {token}"))
+        request = Request(number, now, "peer", tuple(sent), method="GET", target=target, protocol="HTTP/1.1")
+        request = request.replace(client=f"{HOST}:50000", origin=origin)
         headers = [(name, formatdate(now, usegmt=True) if name == "Date" else value) for name, value in headers]
         body = _TIME.sub(datetime.fromtimestamp(int(now)).astimezone().isoformat(), body)
-        return request, Event("response", number, now + 0.0005, "daemon", status=200, headers=headers, body=body)
+        return request, Response(number, now + 0.0005, "daemon", status=200, headers=tuple(headers), body=body)
 
     def steps(self, path: str, steps: int) -> Iterator[Exchange]:
         """Each step's target holds an id from the answer before it, so each has a value to carry."""
@@ -61,8 +64,16 @@ class Script:
         target = path
         for _ in range(steps):
             body = UUID.sub(lambda _: str(uuid.uuid4()), model)
+            body = _TOKEN.sub(lambda _: _fresh_token(), body)
             yield self.exchange(target, headers, body)
-            target = f"{path}?after={next(UUID.finditer(body))[0]}"
+            if first_id := UUID.search(body):
+                target = f"{path}?after={first_id[0]}"
+
+
+def _fresh_token() -> str:
+    """Like those that nginx makes."""
+    digits = secrets.token_hex(16)
+    return f"Tk{digits[:14]}Zq{digits[14:23]}Xw{digits[23:]}"
 
 
 def write_capture(path: Path, exchanges: Iterable[Exchange]) -> Path:
@@ -71,8 +82,7 @@ def write_capture(path: Path, exchanges: Iterable[Exchange]) -> Path:
     with Writer(path, Header(redaction.lines, started=time.time() - _AGO)) as writer:
         for request, response in exchanges:
             redacted = vault.redact(request)
-            redacted.label = label_of(redacted)
-            writer.write(redacted)
+            writer.write(redacted.replace(label=label_of(redacted)))
             writer.write(vault.redact(response))
     return path
 

@@ -7,23 +7,23 @@ from pathlib import Path
 
 from benchmarks.captures import Script, write_capture, write_flows
 from benchmarks.rig import HOST, Rig, Row, Timed, free_port
-from benchmarks.site import KINDS
+from benchmarks.site import BEARER, KINDS
 from samewire.capture import Reader
 from samewire.shipped import PRESETS
 
 
 def _load(bench: Rig, port: int, kind: str) -> tuple[int, float]:
     """How many requests were answered, and how many a second."""
-    output = bench.run(
-        "wrk", "-t1", "-c32", f"-d{bench.sized(3)}s", "--timeout=30", f"http://{HOST}:{port}/{kind}"
-    ).output
+    connections = 6 if kind == "script" else 32  # a browser opens six, and 32 scripts at once overfill the backlog
+    flags = ["-t1", f"-c{connections}", f"-d{bench.sized(3)}s", "--timeout=30", "-H", f"Authorization: Bearer {BEARER}"]
+    output = bench.run("wrk", *flags, f"http://{HOST}:{port}/{kind}").output
     figures = re.search(r"(?s)(\d+) requests in.*Requests/sec: *([\d.]+)", output)
     if not figures or figures[1] == "0" or "Non-2xx" in output or "Socket errors" in output:
         sys.exit(f"requests failed under load:\n{output}")
     return int(figures[1]), float(figures[2])
 
 
-def _recording(bench: Rig, kind: str, rounds: int = 0, least: float = 0) -> Row:
+def _recording(bench: Rig, kind: str, least: float) -> Row:
     def bare() -> float:
         port = free_port()
         with bench.serving(port, "mitmdump", "-q", "--mode", f"reverse:{bench.url}", "--listen-host", HOST, "-p", port):
@@ -40,7 +40,7 @@ def _recording(bench: Rig, kind: str, rounds: int = 0, least: float = 0) -> Row:
             sys.exit(f"the capture lacks some of the {answered} answers: {reader.escapes}")
         return rate
 
-    stock, recorded = bench.alternate(bare, ours, rounds=rounds)
+    stock, recorded = bench.alternate(bare, ours)
     detail = f"{recorded:,.0f} against {stock:,.0f} requests a second"
     return Row(f"Recording {KINDS[kind]}, against bare mitmdump", recorded / stock, detail, least)
 
@@ -50,28 +50,31 @@ def _capture(bench: Rig, kind: str, steps: int) -> Path:
     return path if path.exists() else write_capture(path, Script(bench).steps(f"/{kind}", steps))
 
 
-def _replay(bench: Rig, capture: Path) -> Timed:
-    return bench.run("samewire", "replay", capture, "--target", bench.url, "--trace", capture.with_suffix(".trace"))
+def _replay(bench: Rig, capture: Path, *flags: object) -> Timed:
+    trace = capture.with_suffix(".trace")
+    return bench.run("samewire", "replay", capture, "--target", bench.url, "--trace", trace, *flags)
 
 
-def _replaying(bench: Rig, kind: str, steps: int, rounds: int = 0, least: float = 0) -> Row:
+def _replaying(bench: Rig, kind: str, steps: int, least: float, preset: str = "") -> Row:
+    rules = bench.folder / "rules.yaml"
+    rules.write_text(f"include: [{preset}]\n" if preset else "")
     capture = _capture(bench, kind, steps)
     flows = write_flows(capture.with_suffix(".flows"), Script(bench).steps(f"/{kind}", steps))
     stock, ours = bench.alternate(
         lambda: bench.run("mitmdump", "-q", "-n", "-C", flows).seconds,
-        lambda: _replay(bench, capture).seconds,
-        rounds=rounds,
+        lambda: _replay(bench, capture, "--rules", rules).seconds,
     )
     detail = f"{steps:,} steps in {ours:.2f} s against {stock:.2f} s"
-    return Row(f"Replay of {KINDS[kind]}, against mitmdump -C", stock / ours, detail, least)
+    what = f"{KINDS[kind]} under [{preset}]" if preset else KINDS[kind]
+    return Row(f"Replay of {what}, against mitmdump -C", stock / ours, detail, least)
 
 
 def record(bench: Rig) -> Iterator[Row]:
-    yield _recording(bench, "small", least=0.7)
+    yield _recording(bench, "small", least=0.85)
 
 
 def replay(bench: Rig) -> Iterator[Row]:
-    yield _replaying(bench, "small", bench.sized(3000), least=3)
+    yield _replaying(bench, "small", bench.sized(3000), least=4.5)
 
 
 def long(bench: Rig) -> Iterator[Row]:
@@ -104,6 +107,7 @@ def start(bench: Rig) -> Iterator[Row]:
 
 
 def large(bench: Rig) -> Iterator[Row]:
-    for kind in ("large", "page"):
-        yield _recording(bench, kind, rounds=1)
-        yield _replaying(bench, kind, bench.sized(200), rounds=1)
+    for kind, steps in (("large", 500), ("page", 500), ("script", 100)):
+        yield _recording(bench, kind, least=0.5)
+        yield _replaying(bench, kind, bench.sized(steps), least=1.5)
+    yield _replaying(bench, "large", bench.sized(500), least=1.5, preset="mcp")

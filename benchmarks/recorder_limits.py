@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -59,6 +60,26 @@ def largest_stored_body(project: Project) -> dict[str, object]:
     return {"MB": len(body) >> 20, "seconds": round(took, 1), "longest wait": round(max(waits), 1), "peak MB": peak}
 
 
+def waits_beside_a_large_body(project: Project) -> dict[str, object]:
+    """How long small requests take, from when another client asks for 5 MB of JSON until that is on the disk."""
+    bodies = [answer({"items": strain.ITEMS * 5_400, "token": strain.token_of(n)}) for n in range(ROUNDS)]
+    longest_waits = []
+    with (
+        Server(lambda got: bodies[int(got.target[1:])] if got.target[1:] else strain.KILOBYTE) as server,
+        project.recording(server.url) as recording,
+        ThreadPoolExecutor() as pool,
+    ):
+        for number, body in enumerate(bodies):
+            stored, waits = project.capture.stat().st_size + len(body), []
+            large = pool.submit(send, recording.port, f"GET /{number}")
+            while not large.done() or project.capture.stat().st_size < stored:
+                asked = time.monotonic()
+                send(recording.port)
+                waits.append(round(1000 * (time.monotonic() - asked)))
+            longest_waits.append(max(waits))
+    return {"longest wait in ms, median of the rounds": statistics.median(longest_waits), "worst": max(longest_waits)}
+
+
 CHECKS: dict[str, Callable[[Project], dict[str, object]]] = {
     "tokens": partial(strain.many_tokens, tokens=2000),
     "more-tokens": partial(strain.many_tokens, tokens=20_000),
@@ -67,6 +88,7 @@ CHECKS: dict[str, Callable[[Project], dict[str, object]]] = {
     "event": partial(strain.huge_event, megabytes=100),
     "stream": partial(strain.long_stream, thousands=200),
     "body": largest_stored_body,
+    "stall": waits_beside_a_large_body,
     "kills": partial(strain.kills, times=20),
     "throughput": throughput,
 }

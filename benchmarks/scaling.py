@@ -27,16 +27,20 @@ class Case(NamedTuple):
     verdict: str = "verified"
 
 
-def _served(bench: Rig, body: str) -> str:
+def _served(bench: Rig, body: str, suffix: str = "") -> str:
     """The path at which the candidate now gives this answer."""
-    name = f"case-{len(list((bench.folder / 'files').iterdir()))}"
+    name = f"case-{len(list((bench.folder / 'files').iterdir()))}{suffix}"
     (bench.folder / "files" / name).write_text(body)
     return f"/{name}"
 
 
 def _changed(bench: Rig, script: Script, recorded: object, live: object) -> Exchange:
-    path = _served(bench, json.dumps(live))
-    return script.exchange(path, script.fetch(path)[0], json.dumps(recorded))
+    return _changed_text(bench, script, json.dumps(recorded), json.dumps(live))
+
+
+def _changed_text(bench: Rig, script: Script, recorded: str, live: str, suffix: str = "") -> Exchange:
+    path = _served(bench, live, suffix)
+    return script.exchange(path, script.fetch(path)[0], recorded)
 
 
 def _body(bench: Rig, script: Script, size: int) -> Case:
@@ -54,13 +58,42 @@ def _inserted(bench: Rig, script: Script, size: int) -> Case:
     return Case([_changed(bench, script, items, [*items[:1], site.item(size), *items[1:]])], verdict="diverged")
 
 
+def _every_other_item(bench: Rig, script: Script, size: int) -> Case:
+    items = list(map(site.item, range(size)))
+    changed = [item | {"price": 0} if number % 2 else item for number, item in enumerate(items)]
+    return Case([_changed(bench, script, items, changed)], verdict="diverged")
+
+
+def _added_cells(bench: Rig, script: Script, size: int) -> Case:
+    def table(more: str) -> str:
+        rows = "".join(f"<tr><td>Tin {number}</td><td>{number % 40}.50</td>{more}</tr>\n" for number in range(size))
+        return f"<html><body><table>{rows}</table></body></html>"
+
+    return Case([_changed_text(bench, script, table(""), table("<td>new</td>"), ".html")], verdict="diverged")
+
+
+def _every_other_line(bench: Rig, script: Script, size: int) -> Case:
+    def lines(shift: int) -> str:
+        return "".join(f"tea-{number},Tin {number},{number % 40 + shift * (number % 2)}\n" for number in range(size))
+
+    return Case([_changed_text(bench, script, lines(0), lines(1))], verdict="diverged")
+
+
+def _reversed_tree(bench: Rig, script: Script, size: int) -> Case:
+    def node(number: int, order: int) -> dict[str, object]:
+        children = [node(child, order) for child in (2 * number, 2 * number + 1) if child <= size]
+        return {"label": f"node {number}", "children": children[::order]}
+
+    return Case([_changed(bench, script, node(1, 1), node(1, -1)) for _ in range(5)], verdict="diverged")
+
+
 def _issued(key: str, fresh: Callable[[], str], bench: Rig, script: Script, size: int) -> Case:
     """One answer issues all the values, and then each is used."""
     recorded, live = ([{key: fresh()} for _ in range(size)] for _ in range(2))
-    exchanges, path = [_changed(bench, script, recorded, live)], _served(bench, site.order(8, "{}"))
+    exchanges, path = [_changed(bench, script, recorded, live)], _served(bench, site.order(8, ""))
     headers, body = script.fetch(path)
     for each in recorded:
-        target, token = (path, each[key]) if key == "token" else (f"{path}?of={each[key]}", "")
+        target, token = (path, each[key]) if key == "token" else (f"{path}?of={each[key]}", site.BEARER)
         exchanges.append(script.exchange(target, headers, body, token))
     return Case(exchanges)
 
@@ -99,6 +132,10 @@ MEASURES = {
     "body": partial(_measure, "items in a body", 500, _body),
     "order": partial(_measure, "items in any order", 1000, _shuffled),
     "insert": partial(_measure, "items around an inserted one", 1000, _inserted),
+    "changed": partial(_measure, "items, every other changed", 800, _every_other_item),
+    "table": partial(_measure, "rows, each with a new cell", 240, _added_cells),
+    "csv": partial(_measure, "lines, every other changed", 800, _every_other_line),
+    "tree": partial(_measure, "nodes, with children reversed", 51, _reversed_tree),
     "bindings": partial(_measure, "bindings", 300, partial(_issued, "id", lambda: str(uuid.uuid4()))),
     "secrets": partial(_measure, "secrets", 200, partial(_issued, "token", secrets.token_urlsafe)),
     "rules": partial(_measure, "rules", 100, _rules),

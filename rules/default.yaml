@@ -19,14 +19,25 @@ everywhere:
   header X-Cloud-Trace-Context: any string
   header X-Amz-Id-2: any string
   header CF-Ray: any string
+  header grpc-trace-bin: any string
+  # In a body, such as that of an error, they must stay ids.
+  traceId: matches \S{8,}
+  trace_id: matches \S{8,}
+
+  # The time that is left until the deadline of a gRPC call
+  header grpc-timeout: any string
 
   # Rate-limit counters. The limit itself must stay equal.
   header RateLimit: any string
   header *RateLimit-Remaining*: any string
-  header *RateLimit-Reset*: any string
   header *RateLimit-Used*: any string
   header *Rate-Limit-Remaining*: any string
-  header *Rate-Limit-Reset*: any string
+  # A reset may be any delay or date, but it must stay of its sort.
+  header *RateLimit-Reset*: &reset
+    - matches [0-9]{0,9}([^0-9].*)?  # a delay, or a date in words
+    - matches [0-9]{10}([^0-9].*)?   # seconds since 1970
+    - matches [0-9]{11}.*            # milliseconds since 1970, or a finer unit
+  header *Rate-Limit-Reset*: *reset
 
   # How long the server took
   header Server-Timing: any string

@@ -16,9 +16,17 @@ everywhere:
   idempotency_key: carry
   uptime_seconds: any number
   grace_seconds: within 1              # the difference of two clock readings: 599 or 600
-  content: 'mask "grace_seconds": ?[0-9]+'  # the same, in the fenced JSON of a rotation notice
+
+tool get_messages:
+  # The same, in the fenced JSON of a rotation notice. A bare `content` would be MCP's own result.content too.
+  $..messages[*].content: 'mask "grace_seconds": ?[0-9]+'
 
 # These act on the outside world, so they are never sent. To replay them in a sandbox,
 # copy this file next to your rules, delete these lines, and include the copy.
 tool spawn_agent: skip
 tool register_webhook: skip
+
+# A step that needs what a skipped one gave, such as delete_webhook, is skipped too. This one only shows it.
+tool list_webhooks:
+  webhooks: ignore
+  count: any number

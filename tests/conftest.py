@@ -39,3 +39,8 @@ def recorded(project: Project, _two_steps: Path) -> Project:
     """A project whose capture holds `GET /a` and `GET /b`, both answered `{"n": 1}`. Recorded once, then copied."""
     shutil.copy(_two_steps, project.capture)
     return project
+
+
+def pytest_make_parametrize_id(val: object, argname: str) -> str | None:
+    """Keeps bytes out of a test's id. Gzip and zip hold the time, and parallel workers must collect the same ids."""
+    return argname if isinstance(val, bytes) else None

@@ -21,13 +21,14 @@ import pytest
 
 from samewire import reports
 from samewire.bodies.compression import Undecodable
-from samewire.bodies.framing import BodyReader, read_body, stream_of, wire_body
-from samewire.bodies.layers import open_tree, roots
 from samewire.capture import Header, Reader, Writer
-from samewire.importers import import_file
-from samewire.judge import survey
+from samewire.events import End, Message
+from samewire.events.framing import BodyReader, read_body, stream_of, wire_body
+from samewire.events.leaves import roots
+from samewire.importers import import_files
+from samewire.judge import make_plan
 from samewire.model.errors import Unverified
-from samewire.model.events import Event, to_bytes, to_text
+from samewire.model.text import to_bytes, to_text
 from samewire.rules import check, load_redaction
 from samewire.rules.selectors import parse_selector
 from samewire.rules.verbs import parse_verb
@@ -101,7 +102,7 @@ def bodies(rng, folder):
         data = mutated(rng, [rng.choice(BODIES).encode(rng.choice(CHARSETS[:3]))])
     event = read_body(head, data)[0].into(head)
     assert wire_body(event) == data
-    open_tree(event.body, event.header("content-type"))
+    assert event.document.format
     for leaf in (leaf for root in roots(event) for leaf in root.walk()):
         start, end, _ = leaf.locate(0, len(leaf.value))
         assert 0 <= start <= end <= max(len(event.body), len(event.header("content-type")))
@@ -112,9 +113,11 @@ def streams(rng, folder):
     data = mutated(
         rng, ['event: a\r\nid: 1\r\ndata: {"a": "é"}\r\n\r\n: ping\n\ndata\ndata: b\rretry: 5\r\r', BODIES[3]]
     )
+    media_type = rng.choice(("text/event-stream", "application/x-ndjson", "multipart/mixed; boundary=b"))
+    data = mutated(rng, [BODIES[7]]) if "multipart" in media_type else data
     coding = rng.choice(("", "", "gzip", "deflate", "br", "zstd"))
-    head = say(Content_Type=rng.choice(("text/event-stream", "application/x-ndjson")), Content_Encoding=coding)
-    head.stream, head.body = stream_of(head), to_text(data)
+    head = say(Content_Type=media_type, Content_Encoding=coding)
+    head = head.replace(stream=stream_of(head), body=to_text(data))
     data = wire_body(head)
     data = mutated(rng, [data]) if coding and rng.random() < 0.5 else data
     reader, size = BodyReader(head), rng.randrange(1, 9)
@@ -155,13 +158,12 @@ def rule_files(rng, folder):
 def capture():
     vault = Vault(REDACTION, {})
     events = [ask("POST /a", BODIES[1]), say("\udcff"), ask("GET /b", Cookie=f"sid={TOKEN}"), say()]
-    events[-1].stream = "events"
-    events += [Event("message", 0, 0, "daemon", body=BODIES[0]), Event("end", 0, 0, "peer", error="left")]
+    events[-1] = events[-1].replace(stream="events")
+    events += [Message(0, 0, "daemon", body=BODIES[0]), End(0, 0, "peer", error="left")]
     with TemporaryDirectory() as folder:
         with Writer(Path(folder, "capture"), Header(REDACTION.lines[:2], machine="m", started=0)) as writer:
             for exchange, event in zip((1, 1, 2, 2, 2, 2), events, strict=True):
-                event.exchange = exchange
-                writer.write(vault.redact(event))
+                writer.write(vault.redact(event.replace(exchange=exchange)))
             writer.escape("a reason")
         return Path(folder, "capture").read_bytes()
 
@@ -169,7 +171,7 @@ def capture():
 def captures(rng, folder):
     path = saved(folder, mutated(rng, [capture()] * 8 + [capture() * 2, gzip.compress(capture(), mtime=0)]))
     with suppress(Unverified):
-        survey(Reader(path))
+        make_plan(Reader(path))
         reports.inspect(path, rng.choice((None, 1, 2)))
 
 
@@ -204,7 +206,7 @@ def imports(rng, folder):
     else:
         data = mutated(rng, [data])
     with suppress(Unverified):
-        import_file(saved(folder, data), folder / "out", [], {})
+        import_files([saved(folder, data)], folder / "out", [], {})
 
 
 def traffic(rng, folder):
@@ -216,7 +218,7 @@ def traffic(rng, folder):
         return {"Content_Type": kind, name: to_text(mutated(rng, HEADERS[name]))}
 
     request = ask("POST /", to_text(mutated(rng, BODIES)), **headers())
-    request.target += to_text(mutated(rng, [f"a/token/{TOKEN}?pin=1&b=%2F"]))
+    request = request.replace(target=request.target + to_text(mutated(rng, [f"a/token/{TOKEN}?pin=1&b=%2F"])))
     old, new = (say(to_text(mutated(rng, [sample])), **headers()) for _ in range(2))
     vault = Vault(REDACTION, {})
     for event in (request, old, new):

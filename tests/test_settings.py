@@ -5,22 +5,27 @@ import pytest
 from mitmproxy.optmanager import OptManager
 
 import samewire
-from samewire.cli.commands import samewire as group
+from samewire.cli.root import samewire as group
 from samewire.model.errors import Unverified
-from samewire.settings import Dependency, RecordSettings, ReplaySettings, add_options, build, declared
+from samewire.settings import CompareSettings, Dependency, RecordSettings, ReplaySettings, add_options, build, declared
 
-JUDGING = "rules allow-best-effort fail-on-unused-rules fail-on-slowdown json junit html markdown"
-REPLAYING = "target start trace pace wait timeout until origin ca dependency settle log-format"
-RECORDING = "capture redact filter cap body-limit ca dependency status-every log-format"
+JUDGING = "rules allow-best-effort fail-on-unused-rules fail-on-slowdown openapi json junit html markdown"
+REPLAYING = "target start trace pace jobs header script wait timeout until origin proto ca dependency settle log-format"
+RECORDING = "capture keep-host redact proto filter cap body-limit ca dependency status-every log-format"
+COMPARING = "old new runs min-reproduced save-rules save-capture"
 FLAGS = {
-    "record": f"{RECORDING} upstream transparent listen cert set",
+    "record": f"{RECORDING} upstream transparent listen cert set stdio",
     "replay": f"{JUDGING} {REPLAYING} confdir",
     "diff": JUDGING,
+    "compare": f"{JUDGING} {REPLAYING} confdir {COMPARING}",
+    "shrink": "step out budget old new runs save-rules rules allow-best-effort target pace jobs header script "
+    "wait timeout origin proto ca dependency settle log-format confdir",
     "learn": "rules out",
     "accept": "rules out",
     "promote": "rules out",
-    "check": "",
+    "check": "capture",
     "inspect": "step",
+    "slice": "session step filter shard out",
     "import": "redact out",
     "demo": "",
     "addons": "",
@@ -29,7 +34,7 @@ FLAGS = {
 
 
 def test_public_names_do_not_change_by_accident():
-    assert samewire.__all__ == ["Diverged", "Result", "Step", "Unverified", "diff", "replay"]
+    assert samewire.__all__ == ["Diverged", "Result", "Step", "Unverified", "compare", "diff", "replay"]
     assert all(getattr(samewire, name) for name in samewire.__all__)
 
 
@@ -47,7 +52,11 @@ def test_commands_and_flags_do_not_change_by_accident_and_are_documented():
     ("kind", "names", "variables"),
     [
         (RecordSettings, RECORDING, {"SAMEWIRE_RECORD"}),
-        (ReplaySettings, f"capture {JUDGING} {REPLAYING}", {"SAMEWIRE_CAPTURE", "SAMEWIRE_TARGET", "SAMEWIRE_RULES"}),
+        (
+            CompareSettings,
+            f"capture {JUDGING} {REPLAYING} {COMPARING}",
+            {"SAMEWIRE_CAPTURE", "SAMEWIRE_TARGET", "SAMEWIRE_RULES"},
+        ),
     ],
 )
 def test_options_and_variables_do_not_change_by_accident(kind, names, variables):

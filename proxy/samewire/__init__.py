@@ -7,9 +7,9 @@ that importing one part of samewire does not import the rest.
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from samewire.api import Diverged, Result, Step, Unverified, diff, replay
+    from samewire.api import Diverged, Result, Step, Unverified, compare, diff, replay
 
-__all__ = ["Diverged", "Result", "Step", "Unverified", "diff", "replay"]
+__all__ = ["Diverged", "Result", "Step", "Unverified", "compare", "diff", "replay"]
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 

@@ -38,10 +38,7 @@ def guarded(work: Callable[[], int]) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        for name in SIGNALS:
-            number = getattr(signal, name, None)
-            if number and not (name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN):  # nohup
-                signal.signal(number, interrupt)
+        _handle_signals(interrupt)
         code = work()
         finished = True
         if caught:  # Python drops an exception that is raised inside a finalizer
@@ -50,11 +47,23 @@ def guarded(work: Callable[[], int]) -> int:
     except BaseException as error:
         finished = True
         message = describe(caught[0] if caught else error)
-        say(message if re.match(r"\S+:[0-9]+:", message) else f"samewire: {message}", sys.stderr)
+        names_a_line = re.match(r"\S+:[0-9]+:", message)  # left as it is, so that an editor can jump there
+        say(message if names_a_line else f"samewire: {message}", sys.stderr)
         return 2
 
 
+def _handle_signals(handler: Callable[[int, object], None]) -> None:
+    for name in SIGNALS:
+        number = getattr(signal, name, None)
+        if number is None:
+            continue
+        under_nohup = name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN
+        if not under_nohup:
+            signal.signal(number, handler)
+
+
 def describe(error: BaseException) -> str:
+    """Says in one line what went wrong. A bug is named by its type and by the last line of ours that it passed."""
     if isinstance(error, Unverified | Interrupted):
         return str(error)
     if isinstance(error, OSError) and error.errno:
@@ -69,7 +78,7 @@ def describe(error: BaseException) -> str:
 
 
 def say(text: str, stream: TextIO | None = None) -> None:
-    """Prints. A reader that has left, such as `head`, does not change the exit code."""
+    """Prints text, to stdout by default. A reader that has left, such as `head`, does not change the exit code."""
     stream = stream or sys.stdout
     try:
         print(text.removesuffix("\n"), file=stream, flush=True)

@@ -16,33 +16,80 @@ from typing import Any
 from samewire import runs
 from samewire.exits import say
 from samewire.model.errors import Unverified
+from samewire.model.phrases import plural
 from samewire.model.results import EXIT_CODES, Result
-from samewire.settings import REPORTS, ReplaySettings, from_options
+from samewire.settings import REPORTS, CompareSettings, ReplaySettings, declared, from_options
 
 PROGRESS_AFTER = 0.5  # seconds: a shorter replay needs no bar, and does not pay for importing one
 COLOURS = {"verified": 32, "best-effort": 33, "diverged": 31, "unverified": 33}
 
 
 def replay(settings: ReplaySettings) -> int:
+    """Replays, prints the report, and returns the exit code."""
     with _progress(sys.stderr.isatty() and settings.log_format == "text") as progress:
         result = runs.replay(settings, os.environ, progress=progress)
-    if settings.log_format == "json":  # as text, the report says the same
-        from samewire import logs
-
-        logs.get("json").info("replayed", capture=result.capture, verdict=result.verdict, **result.counts())
+    _log_verdict("replayed", result, settings)
     return announce(result)
 
 
+def compare(settings: CompareSettings) -> int:
+    """Compares two builds, prints the report, and returns the exit code. Each run is named on stderr as it begins."""
+    from samewire.runs import comparing
+
+    current_run = ""
+
+    def advance(run: str, done: int, total: int) -> None:
+        nonlocal current_run
+        if run != current_run:
+            current_run = run
+            _log_run(run, total, settings)
+        if show_bar:
+            show_bar(done, total)
+
+    with _progress(sys.stderr.isatty() and settings.log_format == "text") as show_bar:
+        result = comparing.compare(settings, os.environ, progress=advance)
+    _log_verdict("compared", result, settings)
+    return announce(result)
+
+
+def _log_run(run: str, steps: int, settings: ReplaySettings) -> None:
+    if settings.log_format == "json":
+        from samewire import logs
+
+        logs.get("json").info("replaying", build=run, steps=steps)
+    else:
+        say(f"samewire: replaying {plural(steps, 'step')} to {run}", sys.stderr)
+
+
+def _log_verdict(event: str, result: Result, settings: ReplaySettings) -> None:
+    if settings.log_format == "json":  # as text, the report says the same
+        from samewire import logs
+
+        logs.get("json").info(event, capture=result.capture, verdict=result.verdict, **result.counts())
+
+
 def replay_in_mitmdump(options: Any) -> int:
+    """Replays with the settings that mitmdump's options hold, or compares if they name an old build."""
     try:
-        settings = from_options(options, ReplaySettings, os.environ)
+        settings = from_options(options, CompareSettings, os.environ)
+        _refuse_unused_options(settings)
     except Unverified as error:
         runs.abandon({name: getattr(options, f"replay_{name}") for name in ("capture", "rules", *REPORTS)}, error)
         raise
-    return replay(replace(settings, confdir=Path(options.confdir).expanduser()))
+    settings = replace(settings, confdir=Path(options.confdir).expanduser())
+    return compare(settings) if settings.old else replay(settings)
+
+
+def _refuse_unused_options(settings: CompareSettings) -> None:
+    """An option of `compare` without an old build would be ignored, and the gate would be another than was meant."""
+    of_replay = {setting.name for setting in declared(ReplaySettings)}
+    for setting in declared(CompareSettings):
+        if not settings.old and setting.name not in of_replay and getattr(settings, setting.name) != setting.default:
+            raise Unverified(f"replay_{setting.name} needs an old build: set replay_old")
 
 
 def announce(result: Result) -> int:
+    """Prints the report, in colour on a terminal, and returns the exit code."""
     report = result.report
     if sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
         headings = r"(?m)^[0-9]+\. [A-Z]+|^Verdict: [a-z-]+"
@@ -53,6 +100,7 @@ def announce(result: Result) -> int:
 
 @contextlib.contextmanager
 def _progress(wanted: bool) -> Iterator[Callable[[int, int], None] | None]:
+    """Yields a function that shows progress as a bar on stderr, or None if no bar is wanted."""
     due = time.monotonic() + PROGRESS_AFTER
     bar = None
 

@@ -29,6 +29,7 @@ def _text(_: object, level: str, entry: EventDict) -> str:
 
 
 def get(format: str = "text") -> Logger:
+    """Makes a logger that writes `text` or `json`."""
     as_json: list[Processor] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso", key="time"),

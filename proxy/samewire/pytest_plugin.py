@@ -6,6 +6,8 @@ It has no entry point, so it costs nothing until the root `conftest.py` asks for
 
     @pytest.fixture
     def samewire_candidate(): ...  # a URL, or a context manager that yields one
+
+If it also defines `samewire_old`, each test compares the candidate with that build.
 """
 
 from collections.abc import Iterator, Mapping
@@ -28,12 +30,19 @@ def samewire_capture(request: pytest.FixtureRequest) -> Path:
 
 
 @pytest.fixture
+def samewire_old() -> Any:
+    """Override this with the old build, as `samewire.compare` takes it, to judge the candidate against that."""
+    return None
+
+
+@pytest.fixture
 def samewire_options() -> Mapping[str, Any]:
-    """Override this to pass keyword arguments to `samewire.replay`, such as `rules`."""
+    """Override this to pass keyword arguments to `samewire.replay` or `samewire.compare`, such as `rules`."""
     return {}
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:
+    """Adds the folder to `testpaths`, and refuses a session in which it holds no capture."""
     config = session.config
     folder = config.rootpath / FOLDER
     here = config.invocation_params.dir
@@ -47,7 +56,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
-    """pytest leaves out folders whose names begin with a dot, unless told otherwise."""
+    """Lets pytest enter the folder, which it would leave out because its name begins with a dot."""
     if collection_path != config.rootpath / FOLDER:
         return None
     return any(Path(path).resolve() == collection_path for path in config.getoption("ignore") or ())
@@ -60,26 +69,37 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 
 class Capture(pytest.File):
+    """A capture, as a file that holds one test."""
+
     def collect(self) -> Iterator[pytest.Item]:
         yield Replay.from_parent(self, name="replay", callobj=_replay)
 
 
 class Replay(pytest.Function):
+    """The test that replays one capture."""
+
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"replay of {self.path.name}"
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException]) -> Any:  # type: ignore[override]
-        """The report alone. A traceback would say nothing more, and `--showlocals` would print secrets."""
+        """Shows the report alone. A traceback would say nothing more, and `--showlocals` would print secrets."""
         if isinstance(excinfo.value, Diverged | Unverified):
             return str(excinfo.value)
         return super().repr_failure(excinfo)
 
 
 def _replay(
-    samewire_capture: Path, samewire_candidate: str | AbstractContextManager[str], samewire_options: Mapping[str, Any]
+    samewire_capture: Path,
+    samewire_candidate: str | AbstractContextManager[str],
+    samewire_old: Any,
+    samewire_options: Mapping[str, Any],
 ) -> None:
-    from samewire.api import replay
+    from samewire.api import compare, replay
 
     here = Path.cwd()
     capture = samewire_capture.relative_to(here) if samewire_capture.is_relative_to(here) else samewire_capture
-    print(replay(capture, samewire_candidate, **samewire_options))  # warnings and slowdowns show with -rP
+    if samewire_old is None:
+        result = replay(capture, samewire_candidate, **samewire_options)
+    else:
+        result = compare(capture, samewire_old, samewire_candidate, **samewire_options)
+    print(result)  # warnings and slowdowns show with -rP

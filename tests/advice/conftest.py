@@ -4,7 +4,7 @@ import samewire
 from samewire.capture import Header, Writer
 from samewire.vault import Vault
 from support import Server, answer
-from support.paper import OLD_ORIGIN, REDACTION, ask, say, text
+from support.paper import REDACTION, ask, say, text
 
 
 class Release:
@@ -14,15 +14,16 @@ class Release:
         self.folder, self.capture, self.out = folder, folder / "capture.jsonl", folder / "out.yaml"
         self.traces = []
 
-    def record(self, *steps):
-        vault = Vault(REDACTION, {})
+    def record(self, *steps, gap=0.01, overlap=False):
+        """`gap` is the pause before each step. With `overlap`, all requests come before the first answer."""
+        vault, events = Vault(REDACTION, {}), []
+        for number, (line, body) in enumerate(steps, 1):
+            status, body = body if isinstance(body, tuple) else (200, body)
+            for event in (ask(line), say(body, status, Content_Type=self.media_type(body))):
+                events.append(event.replace(exchange=number, time=1_700_000_000 + number * gap))
         with Writer(self.capture, Header(REDACTION.lines)) as writer:
-            for number, (line, body) in enumerate(steps, 1):
-                status, body = body if isinstance(body, tuple) else (200, body)
-                for event in (ask(line), say(body, status, Content_Type=self.media_type(body))):
-                    event.exchange, event.time = number, 1_700_000_000 + number / 100
-                    event.origin = OLD_ORIGIN * (event.kind == "request")
-                    writer.write(vault.redact(event))
+            for event in events[::2] + events[1::2] if overlap else events:
+                writer.write(vault.redact(event))
 
     @staticmethod
     def media_type(body):

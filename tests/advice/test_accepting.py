@@ -1,5 +1,6 @@
 import pytest
 
+import samewire
 from samewire.advice import accept, promote
 from samewire.capture import Reader
 from samewire.model.errors import Unverified
@@ -24,7 +25,7 @@ def test_a_new_line_keeps_the_verbs_of_the_rule_that_it_hides(release):
     own = release.write("own.yaml", "everywhere:\n  n: any number\n")
     said = accepted(release, release.replay({"v": [{"n": 2}, {"n": None}]}, rules=[own]), None, [own])
     assert "now verified" in said
-    assert release.written() == ["GET /a:", "$.v[*].n: [any number, becomes null from 1]"]
+    assert release.written() == ["GET /a:", "$.v[*].n: [becomes null from 1, as before]"]
 
 
 def test_a_change_in_many_endpoints_is_accepted_under_a_heading_that_hides_it_too(release):
@@ -47,9 +48,10 @@ def test_a_blocked_step_alone_cannot_be_accepted(release):
     release.record(
         ("POST /a", {"id": "0b9c1d52-7f0e-4c55-9a31-6d2f8e4b7a10"}), ("GET /a/0b9c1d52-7f0e-4c55-9a31-6d2f8e4b7a10", {})
     )
-    assert [each.change for each in release.replay({}).differences] == ["removed", "blocked"]
+    rules = [release.write("own.yaml", "POST /a:\n  $.id: removed\n")]
+    assert [each.change for each in release.replay({}, rules=rules).differences] == ["blocked"]
     with pytest.raises(Unverified, match="blocked step"):
-        accept(release.capture, release.traces[0], [2], [], release.out)
+        accept(release.capture, release.traces[0], [1], rules, release.out)
 
 
 def test_a_promoted_trace_verifies_without_the_accepted_rules(release):
@@ -72,3 +74,59 @@ def test_a_trace_that_lacks_a_step_is_not_promoted(release):
     release.replay({}, rules=rules)
     with pytest.raises(Unverified, match="lacks step 2"):
         promote(release.capture, release.traces[0], rules, release.folder / "next.jsonl")
+
+
+def states(release, *pairs):
+    release.record(*(("GET /a", {"state": old}) for old, _ in pairs))
+    return release.replay(*({"state": new} for _, new in pairs))
+
+
+def test_one_pair_after_another_is_accepted_by_ids_from_the_first_report(release):
+    [found] = states(release, ("open", "active"), ("open", "cancelled"), ("on", "banned")).differences
+    active, cancelled, banned = (pair.id for pair in found.pairs)
+    for id in (active, banned.upper()):
+        assert "Accepted 1 pair" in accept(release.capture, release.traces[0], [id], [], release.out)
+    assert "already" in accept(release.capture, release.traces[0], [active], [], release.out)
+    [left] = samewire.diff(release.capture, release.traces[0], release.out, strict=False).differences
+    assert [pair.id for pair in left.pairs] == [cancelled]
+
+
+@pytest.mark.parametrize("choices", [["1-3"], ["1,2", "3"], [3, "1-2"]])
+def test_a_range_accepts_each_number_in_it(release, choices):
+    release.record(("GET /a", OLD))
+    release.replay(NEW)
+    assert "Accepted 3 differences" in accept(release.capture, release.traces[0], choices, [], release.out)
+
+
+@pytest.mark.parametrize(
+    ("choice", "said"), [("3-1", "did you mean 1-3"), ("0", "no difference 0"), ("x", "the id 'x'")]
+)
+def test_a_bad_choice_is_refused(release, choice, said):
+    release.record(("GET /a", OLD))
+    release.replay(NEW)
+    with pytest.raises(Unverified, match=said):
+        accept(release.capture, release.traces[0], [choice], [], release.out)
+
+
+def test_rules_that_would_forgive_another_difference_too_are_refused(release):
+    release.record(("GET /a", {"n": 1}), ("GET /a", {"n": 1}))
+    refusal, loss = release.replay((404, {}), {}).differences
+    with pytest.raises(Unverified, match=f"would forgive {loss.pairs[0].id} as well"):
+        accept(release.capture, release.traces[0], [refusal.id], [], release.out)
+    assert not release.out.exists()
+    assert "now verified" in accept(release.capture, release.traces[0], ["1-2"], [], release.out)
+
+
+def test_a_pair_of_a_difference_with_too_many_to_list_can_be_accepted(release):
+    [found] = states(release, *[("a", f"b{n}") for n in range(203)]).differences
+    with pytest.raises(Unverified, match="too many different values"):
+        accept(release.capture, release.traces[0], [found.id], [], release.out)
+    assert "Accepted 1 pair" in accept(release.capture, release.traces[0], [found.pairs[0].id], [], release.out)
+
+
+def test_an_accepted_value_inside_an_exact_one_stays_exact(release):
+    ids = [f"0b9c1d52-7f0e-4c55-9a31-6d2f8e4b7a1{n}" for n in range(3)]
+    release.record(("GET /a", {"a": {"id": ids[0]}}))
+    own = release.write("own.yaml", "everywhere:\n  a: exact\n")
+    accepted(release, release.replay({"a": {"id": ids[1]}}, rules=[own]), None, [own])
+    assert release.replay({"a": {"id": ids[2]}}, rules=[own, release.out]).verdict == "diverged"

@@ -103,3 +103,51 @@ def test_a_file_that_is_no_trace_leaves_the_output_untouched(release):
     with pytest.raises(Unverified, match="not a trace"):
         learn(release.capture, [release.capture], [], release.out)
     assert not release.out.exists()
+
+
+def test_after_a_flip_only_carry_is_learned_and_the_cause_is_named(release):
+    release.record(("GET /a", {"took": 1}), ("POST /b", {}), ("GET /inbox", {"unread": 5}), ("POST /c", {"id": 7}))
+    rules, said = learned(release, [{"took": 2}, (403, {"error": "denied"}), {"unread": 4}, {"id": 8}])
+    assert rules == ["POST /c:", "$.id: carry", "GET /a:", "$.took: any number"]
+    assert "off course at step 2 (POST /b): a success (200) became a refusal (403, denied)" in said
+    assert "another starting state" in said
+
+
+def test_after_a_blocked_step_no_noise_is_learned(release):
+    release.record(("POST /a", {"id": A}), (f"DELETE /a/{A}", {}), ("GET /sum", {"n": 0}))
+    rules, said = learned(release, [{"id": None}, {"n": 1}])
+    assert rules == []
+    assert "off course at step 2" in said
+
+
+def test_a_dropped_pause_is_named_as_a_cause(release):
+    release.record(("POST /a", {}), ("POST /b", {}), gap=0.6)
+    assert "the recording waited 0.6 s before step 2" in learned(release, [{}, (409, {})])[1]
+
+
+def test_nothing_is_learned_from_a_step_that_raced_a_write(release):
+    release.record(("GET /count", {"n": 1}), ("POST /items", {}), overlap=True)
+    rules, said = learned(release, [{"n": 0}, {}])
+    assert rules == []
+    assert "overlapped a write in the recording (1)" in said
+
+
+@pytest.mark.parametrize(
+    ("recorded", "replayed"),
+    [
+        ({"expires_in": 900}, {"expires_in": 86400}),
+        ({"expires_at": "2020-01-01T10:00:00Z"}, {"expires_at": "2021-01-01T10:00:00Z"}),
+        ({"policy": "public, max-age=60"}, {"policy": "public, max-age=600"}),
+        ({"body_hmac": "9f3a07c1"}, {"body_hmac": "04be77d2"}),
+    ],
+)
+def test_a_signature_or_a_lifetime_is_never_forgiven(release, recorded, replayed):
+    release.record(("GET /a", recorded))
+    rules, said = learned(release, [replayed])
+    assert rules == []
+    assert "a signature or a lifetime" in said
+
+
+def test_a_lifetime_may_round_either_way(release):
+    release.record(("GET /a", {"ttl": 600}))
+    assert learned(release, [{"ttl": 599}])[0] == ["GET /a:", "$.ttl: within 2"]

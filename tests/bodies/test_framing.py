@@ -5,16 +5,14 @@ import zlib
 import pytest
 
 from samewire.bodies.compression import Undecodable, compress
-from samewire.bodies.framing import BodyReader, read_body, wire_body
-from samewire.model.events import Event
+from samewire.events import Response
+from samewire.events.framing import BodyReader, read_body, wire_body
 
 CODINGS = ["gzip", "deflate", "br", "zstd", "gzip, br"]
 
 
 def head(stream="", **headers):
-    return Event(
-        "response", 1, 0, "daemon", stream=stream, headers=[(k.replace("_", "-"), v) for k, v in headers.items()]
-    )
+    return Response(1, 0, "daemon", stream=stream, headers=[(k.replace("_", "-"), v) for k, v in headers.items()])
 
 
 def in_pieces(event, data, rng):
@@ -68,4 +66,6 @@ def test_events_do_not_depend_on_line_ends_chunks_or_keep_alives(end):
     ).encode()
     expected = [("é\nb", []), ("c", [("type", "e"), ("id", "7")]), ("cut", [("cut", "in mid-event")])]
     for seed in range(30):
-        assert [(each.body, each.fields) for each in in_pieces(head("events"), data, random.Random(seed))] == expected
+        assert [
+            (each.body, list(each.fields)) for each in in_pieces(head("events"), data, random.Random(seed))
+        ] == expected

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from support import Server, answer, free_port, wait_for
+from support.processes import NO_BYTECODE
 
 SAME = answer({"n": 1})
 LFS = "version https://git-lfs.github.com/spec/v1\noid sha256:" + "0" * 64 + "\nsize 12\n"
@@ -41,6 +42,15 @@ def test_a_damaged_capture_is_refused_before_anything_is_sent(recorded, damage, 
     with Server(SAME) as server:
         assert_refused(recorded.samewire("replay", "capture.jsonl", "--target", server.url), "capture.jsonl", cause)
     assert not server.received
+
+
+def test_a_trace_with_a_damaged_header_is_refused(recorded):
+    recorded.replay(SAME, flags=["--trace", "trace.jsonl"])
+    header, rest = (recorded.folder / "trace.jsonl").read_text().split("\n", 1)
+    fields = json.loads(header)
+    fields["trace"]["until"] = "all"
+    recorded.write("trace.jsonl", f"{json.dumps(fields)}\n{rest}")
+    assert_refused(recorded.samewire("diff", "capture.jsonl", "trace.jsonl"), "trace.jsonl", "damaged")
 
 
 def test_a_missing_capture_is_named(project):
@@ -99,5 +109,21 @@ def test_a_bug_gives_its_type_and_our_line_but_not_its_message(project):
     bug = "import samewire.rules as r, samewire.cli as c; r.check = lambda _: {}['hunter2-secret']; c.main()"
     ran = project.run("python", "-c", bug, "check", "x")
     assert ran.code == 2
-    assert ran.stderr.startswith("samewire: internal error: KeyError at samewire/cli/commands.py:")
+    assert ran.stderr.startswith("samewire: internal error: KeyError at samewire/cli/rule_files.py:")
     assert "hunter2" not in ran.output
+
+
+def test_a_disk_that_fills_leaves_no_cut_report_and_the_differences_on_stdout(recorded):
+    recorded.replay(answer({"n": 2}), flags=["--trace", "t.jsonl"])
+    command = "ulimit -f 32; exec samewire diff capture.jsonl t.jsonl --json r.json --html r.html"
+    ran = recorded.run("sh", "-c", command, env=NO_BYTECODE)
+    assert (ran.code, recorded.json("r.json")["verdict"]) == (2, "unverified")
+    assert "1. DIFFERENT" in ran.stdout and "r.html: cannot write the report" in ran.stdout
+    page = (recorded.folder / "r.html").read_text()
+    assert "<title>unverified" in page and page.endswith("</html>")
+
+
+def test_check_against_a_capture_exits_2_for_a_rule_that_matches_nothing(recorded):
+    recorded.write("r.yaml", "GET /a:\n  nn: ignore\n")
+    ran = recorded.samewire("check", "r.yaml", "--capture", "capture.jsonl")
+    assert (ran.code, ran.stderr) == (2, "r.yaml:2: 'nn' matches no place under 'GET /a'; did you mean 'n'?\n")

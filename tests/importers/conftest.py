@@ -3,7 +3,7 @@ import json
 import pytest
 
 from samewire.capture import Reader
-from samewire.importers import import_file
+from samewire.importers import import_files
 
 
 class Imported:
@@ -22,6 +22,6 @@ def imported(tmp_path):
     def imported(content, redact=(), environ=None):
         source, out = tmp_path / "source", tmp_path / "capture.jsonl"
         source.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
-        return Imported(out, import_file(source, out, redact, environ or {}))
+        return Imported(out, import_files([source], out, redact, environ or {}))
 
     return imported

@@ -2,14 +2,18 @@
 
 import json
 import secrets
+import threading
 import uuid
+from contextlib import closing
 from http.cookies import SimpleCookie
 from urllib.parse import parse_qsl
 
 import pytest
+from websockets.sync.server import serve
 
 import samewire
-from support import Server, answer
+from samewire.model.text import to_bytes
+from support import HOST, Server, answer
 from support.browser import chromium
 
 PASSWORD = "correct horse & b\N{LATIN SMALL LETTER A WITH DIAERESIS}ttery 9"
@@ -98,3 +102,39 @@ def test_a_login_replays_as_verified_and_leaks_nothing(visit, imported, export, 
     with Server(Site("Goodbye")) as changed:
         result = samewire.replay(capture.path, changed.url, strict=False, trace=trace)
     assert [step.label for step in result.steps if step.outcome != "identical"] == ["GET /"]
+
+
+TEXTS = {
+    "/bom": ("text/csv; charset=utf-8", "a,é".encode("utf-8-sig")),
+    "/latin": ("text/plain; charset=latin1", "café".encode("latin-1")),
+    "/unnamed": ("text/plain", "café €".encode()),
+}
+FETCH_ALL = """async ([paths, port]) => {
+  for (const path of paths) await (await fetch(path)).arrayBuffer();
+  await (await fetch("/upload", {method: "POST", body: new Uint8Array([8, 150, 255])})).text();
+  const socket = new WebSocket("ws://127.0.0.1:" + port);
+  socket.onopen = () => socket.send("hello");
+  socket.onmessage = () => socket.close();
+  await new Promise(closed => socket.onclose = closed);
+}"""
+
+
+def test_playwrights_zip_file_gives_back_every_body_and_message(tmp_path, imported):
+    def site(request):
+        kind, body = TEXTS.get(request.target, ("text/html", b'<link rel="icon" href="data:,">'))
+        return answer(body, headers={"Content-Type": kind})
+
+    with Server(site) as server, serve(lambda peer: [peer.send(each) for each in peer], HOST, 0) as echo:
+        threading.Thread(target=echo.serve_forever, daemon=True).start()
+        with chromium() as browser, closing(browser.new_context(record_har_path=tmp_path / "visit.zip")) as context:
+            page = context.new_page()
+            page.goto(server.url)
+            page.evaluate(FETCH_ALL, [list(TEXTS), echo.socket.getsockname()[1]])
+    capture = imported((tmp_path / "visit.zip").read_bytes())
+    assert [to_bytes(each.body, each.charset) for each in capture.responses[1:4]] == [
+        body for _, body in TEXTS.values()
+    ]
+    assert to_bytes(capture.requests[4].body) == bytes([8, 150, 255])
+    messages = [event for event in capture.events if event.kind == "message"]
+    assert ([message.body for message in messages], capture.escapes) == (["hello", "hello"], [])
+    assert messages[0].time - capture.events[0].time < 3600

@@ -10,7 +10,9 @@ from websockets.sync.server import serve
 
 import samewire
 from samewire.model.errors import Unverified
-from support import HOST
+from samewire.model.text import to_bytes
+from support import HOST, Server, answer
+from support.sockets import EVENT_STREAM, chunk
 
 JSON = {"content-type": "application/json"}
 
@@ -41,14 +43,14 @@ def test_a_byte_order_mark_or_gzip_reads_the_same(imported, saved):
 def test_pseudo_headers_become_one_host(imported):
     sent = {":authority": "shop.test", ":path": "/a", "accept": "*/*"}
     (request,) = imported(har(entry("https://shop.test:443/a?b=%20#c", sent=sent))).requests
-    assert request.headers == [("Host", "shop.test"), ("accept", "*/*")]
+    assert request.headers == (("Host", "shop.test"), ("accept", "*/*"))
     assert (request.origin, request.target, request.protocol) == ("https://shop.test", "/a?b=%20", "HTTP/2.0")
 
 
 def test_entries_are_ordered_by_time_and_only_a_long_wait_overlaps(imported):
     poll = entry("http://s/poll", 1, timings={"wait": 5000})
     events = imported(har(entry("http://s/c", 2), entry("http://s/b", 0.01), poll, entry("http://s/a", 0))).events
-    assert [event.target or event.exchange for event in events] == ["/a", 1, "/b", 2, "/poll", "/c", 4, 3]
+    assert [getattr(event, "target", event.exchange) for event in events] == ["/a", 1, "/b", 2, "/poll", "/c", 4, 3]
 
 
 def test_bodies_are_taken_as_decompressed_and_decoded(imported):
@@ -78,7 +80,7 @@ def test_what_never_reached_a_server_is_left_out_and_counted(imported):
 
 def test_what_the_file_lacks_is_marked_and_told(imported):
     capture = imported(har(entry(content={"size": 90}), entry(headers={"content-length": "0"}, content={"size": 0})))
-    assert [event.lacks for event in capture.responses] == [["body", "cookies"], ["cookies"]]
+    assert [event.lacks for event in capture.responses] == [("body", "cookies"), ("cookies",)]
     assert "Not compared: bodies" in capture.told and "Not compared: cookies" in capture.told
 
 
@@ -141,3 +143,80 @@ def test_a_damaged_entry_is_refused_without_quoting_it(imported):
             imported(damaged)
         except Unverified as error:
             assert "hunter2" not in str(error) and "\n" not in str(error) and "/source" in str(error)
+
+
+def text_answer(kind, text, length=None, size=-1):
+    headers = {"content-type": kind} | ({"content-length": str(length)} if length else {})
+    return entry(headers=headers, content={"text": text, "size": size})
+
+
+@pytest.mark.parametrize(
+    ("exported", "wire"),
+    [
+        (text_answer("text/csv; charset=utf-8", "a,é", 7), "a,é".encode("utf-8-sig")),
+        (text_answer("text/csv; charset=utf-8", "a,é", size=7), "a,é".encode("utf-8-sig")),
+        (text_answer("text/csv", "a,é", 8), "a,é".encode("utf-16")),
+        (text_answer("text/plain", "cafÃ© Ã\x81", 8), "café Á".encode()),
+        (text_answer("text/plain", "cafÃ©", size=7), "café".encode()),  # Playwright gives the size of its own text
+        (text_answer("text/html", "café", size=5), "café".encode()),
+        (text_answer("text/plain; charset=iso-8859-1", "5 €", 3), b"5 \x80"),
+        (text_answer("application/json", '{"a": "edited"}', 90), b'{"a": "edited"}'),
+        (text_answer("text/plain; charset=utf-8", "\ufffd", 3), "\ufffd".encode()),
+        (text_answer("text/plain; charset=utf-8", "a\ufffd", 2), None),
+        (text_answer("text/html", "日本語です", 10), None),
+        (text_answer("text/plain", "the start", size=5000), None),
+        (entry(content={"text": "/wBh", "encoding": "base64", "size": 5000}), None),
+    ],
+)
+def test_a_text_gets_its_bytes_back_or_is_not_compared(imported, exported, wire):
+    capture = imported(har(exported))
+    [stored] = capture.responses
+    assert (None if "body" in stored.lacks else to_bytes(stored.body, stored.charset)) == wire
+    assert ("Not compared: bodies that the browser cut" in capture.told) == (wire is None)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_binary_upload_in_latin_1_is_sent_as_it_was(imported, packed):
+    wire = gzip.compress(b"\x08\x96\xff") if packed else b"\x08\x96\xff"
+    sent = {"content-length": str(len(wire))} | ({"content-encoding": "gzip"} if packed else {})
+    whole, lossy = (entry(sent=sent, post={"text": wire.decode(codec, "replace")}) for codec in ("latin-1", "utf-8"))
+    capture = imported(har(whole, lossy))
+    assert [to_bytes(request.body) for request in capture.requests] == [b"\x08\x96\xff"]
+    assert "lost some of its bytes" in capture.escapes[0]
+
+
+def test_an_odd_entry_spoils_no_other(imported):
+    odd_write = entry(post={"params": [{"name": "visit", "value": {"count": 0}}]})
+    capture = imported(har(entry(), "hunter2", entry(startedDateTime=None), entry(content={"text": 7}), odd_write))
+    assert [event.kind for event in capture.events] == ["request", "response", "request", "end"]
+    assert "entries that are not valid HAR, at entry 2, 3, 5" in capture.told
+    assert "answers that are not valid HAR, at entry 4" in capture.told
+    assert len(capture.escapes) == 1 and "entry 5" in capture.escapes[0]
+
+
+def test_an_image_from_the_cache_of_firefox_is_left_out(imported):
+    assert len(imported(har(entry(), entry(headers={}, timings={}))).requests) == 1
+
+
+def test_chromes_list_of_server_sent_events_becomes_messages(imported):
+    listed = [("message", "", "a"), ("tick", "7", "b"), ("message", "7", "c")]
+    messages = [{"time": 1740819601, "eventName": name, "eventId": id, "data": data} for name, id, data in listed]
+    stream = entry(headers={"content-type": "text/event-stream"}, content={"size": -1}, _eventSourceMessages=messages)
+    found = [(dict(event.headers), event.body) for event in imported(har(stream)).events if event.kind == "message"]
+    assert found == [({}, "a"), ({"id": "7", "type": "tick"}, "b"), ({}, "c")]
+
+
+def test_only_playwrights_own_files_are_read_from_beside_the_har(imported, tmp_path):
+    names = ["a" * 40 + ".txt", "notes.txt"]
+    for name in names:
+        (tmp_path / name).write_text("tea")
+    capture = imported(har(*(entry(content={"_file": name}) for name in names)))
+    assert [(each.body, "body" in each.lacks) for each in capture.responses] == [("tea", False), ("", True)]
+
+
+def test_a_stream_whose_messages_the_file_lacks_is_not_compared(imported):
+    capture = imported(
+        har(entry(), entry(second=1, headers={"content-type": "text/event-stream"}, content={"size": -1}))
+    )
+    with Server(answer({}), EVENT_STREAM + chunk(b"data: one\n\n") + chunk(b"")) as server:
+        assert samewire.replay(capture.path, server.url).verdict == "verified"

@@ -16,7 +16,7 @@ import pytest
 import samewire
 import support
 from samewire import advice
-from samewire.replayer.certificates import Certificates
+from samewire.replayer.listeners.certificates import Certificates
 from support import HOST, Project, Server, free_port, listening, send, wait_for
 from support.sockets import EVENT_STREAM, answer, chunk, scripted
 
@@ -190,7 +190,7 @@ def test_a_changed_call_can_be_accepted_and_its_trace_promoted(judged, setup, tm
 
 
 def test_a_failure_of_ours_passes_no_call_on(judged, monkeypatch):
-    monkeypatch.setattr("samewire.replayer.listener.response_bytes", None)
+    monkeypatch.setattr("samewire.replayer.listeners.http1.response_bytes", None)
     assert judged(Forgets).verdict == "diverged"
 
 

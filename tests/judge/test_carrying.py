@@ -71,7 +71,7 @@ def test_a_value_that_the_candidate_never_gave_blocks_only_what_needs_it(old, ru
         rules=rules,
     )  # fmt: skip
     assert played.outcomes == ["divergent", "blocked", "identical"]
-    assert "step 1" in next(each.candidate for each in played.result.differences if each.change == "blocked")
+    assert [(each.steps, each.blocked) for each in played.result.differences] == [([1], [2])]
 
 
 def test_a_cookie_that_was_never_set_is_left_out():
@@ -173,7 +173,7 @@ def test_a_password_gets_one_stand_in_and_a_wrong_one_another():
 def test_a_refused_stand_in_is_no_judgement_unless_it_had_worked_or_was_supplied():
     works, refused = (bearer("GET /me", OLD), {}, {}), (bearer("GET /me", OLD), {}, say({}, 401))
     result = play(refused).result
-    assert result.verdict == "unverified" and "SAMEWIRE_SECRET_H" in result.reason
+    assert result.verdict == "unverified" and "SAMEWIRE_SECRET_STEP_1_AUTHORIZATION" in result.reason
     assert play(works, refused).result.verdict == "diverged"
     assert play(refused, supplied={"api": OLD}).result.verdict == "diverged"
     assert play((ask("GET /"), 1, 2), refused).result.verdict == "diverged"
@@ -252,13 +252,23 @@ def test_a_token_that_is_drawn_at_random_must_be_renewed():
     assert played.outcomes == ["identical", "divergent"]
 
 
-def test_a_get_may_renew_a_cookie_but_no_token():
+def test_a_get_may_renew_a_signed_cookie_but_no_token():
     def verdict(answer):
-        again = ask("GET /", Cookie=f"session={OLD}")
+        again = ask("GET /", Cookie=f"session=ann.{OLD}")
         return play((CREATE, answer(OLD), answer(NEW)), (again, answer(OLD2), answer(NEW)), gap=60).result.verdict
 
-    assert verdict(lambda value: say({}, Set_Cookie=f"session={value}")) == "verified"
-    assert verdict(lambda value: {"token": value}) == "diverged"
+    assert verdict(lambda value: say({}, Set_Cookie=f"session=ann.{value}")) == "verified"
+    assert verdict(lambda value: {"token": f"ann.{value}"}) == "diverged"
+
+
+@pytest.mark.parametrize("login", ["POST /login", "GET /callback"])
+@pytest.mark.parametrize(("after_login", "verdict"), [(NEW2, "verified"), (NEW, "diverged")])
+def test_a_login_that_no_longer_renews_the_session_id_diverges(login, after_login, verdict):
+    def cookies(*values):
+        return [say({}, Set_Cookie=f"sid={value}; HttpOnly") for value in values]
+
+    steps = (ask("GET /form"), *cookies(OLD, NEW)), (ask(login, Cookie=f"sid={OLD}"), *cookies(OLD2, after_login))
+    assert play(*steps).result.verdict == verdict
 
 
 def test_the_id_at_the_end_of_a_location_is_carried():
@@ -267,10 +277,8 @@ def test_the_id_at_the_end_of_a_location_is_carried():
         played = play(first, (ask("GET /o/aK3x9Zq1"), {"at": "/o/aK3x9Zq1"}, lambda request: {"at": request.target}))
         return played.result.verdict
 
-    assert verdict("POST /o", "/o/7Tmp2Wd4") == "verified"
-    assert {verdict("GET /o", "/o/7Tmp2Wd4"), verdict("POST /o", "/p/7Tmp2Wd4"), verdict("POST /o", "/o/login")} == {
-        "diverged"
-    }
+    assert verdict("POST /o", "/o/7Tmp2Wd4") == verdict("GET /o", "/o/7Tmp2Wd4") == "verified"
+    assert verdict("POST /o", "/p/7Tmp2Wd4") == verdict("POST /o", "/o/login") == "diverged"
 
 
 @pytest.mark.parametrize(

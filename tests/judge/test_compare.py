@@ -218,3 +218,9 @@ def test_deep_lists_and_deep_queries_are_compared_to_the_end():
     played = compared(old, new)
     assert played.places == [("$" + "[*]" * 41, "changed")] and played.result.explained == {"ids": 1}
     assert compared(*(say({}, Location="?a=" * 900 + end) for end in "12")).places == [("header location", "changed")]
+
+
+def test_a_later_exact_holds_within_a_whole_body_that_is_ignored():
+    rules = "whole body: ignore\n  $.n: exact"
+    assert compared({"n": 1, "m": 1}, {"n": 1, "m": 2}, rules).outcomes == ["identical"]
+    assert compared({"n": 1, "m": 1}, {"n": 2, "m": 2}, rules).places == [("$.n", "changed")]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from samewire.judge import Judge, Terms, survey
-from samewire.model.events import Event
+from samewire.events import KINDS
+from samewire.judge import Judge, Terms, make_plan
 from support.paper import NEW_ORIGIN, OLD_ORIGIN, ask, compared, play, rules_of, say
 
 A = "1f0c7a52-8d3e-4b61-9a47-c25e80d1b936"
@@ -67,13 +67,13 @@ def test_a_stand_in_that_was_only_ever_refused_has_not_worked():
 
 
 def event(kind, time=0.0, sender="daemon", **fields):
-    return Event(kind, 1, time, sender, **fields)
+    return KINDS[kind](1, time, sender, **fields)
 
 
 def judged(recorded, live):
     """One GET, and the two sequences of events that answer it."""
     capture = [event("request", sender="peer", origin=OLD_ORIGIN, method="GET", target="/"), *recorded]
-    judge = Judge(survey(capture), rules_of(""), Terms("", NEW_ORIGIN, OLD_ORIGIN))
+    judge = Judge(make_plan(capture), rules_of(""), Terms("", NEW_ORIGIN, OLD_ORIGIN))
     judge.expect(capture[0])
     judge.feed(judge.prepare(capture[0], 0.0))
     for each in recorded:
@@ -108,9 +108,9 @@ def test_a_stream_that_stayed_open_must_not_end_at_once():
 
 @pytest.mark.parametrize("lacking", ["status", "cookies", "body"])
 def test_only_what_an_imported_answer_lacks_is_left_uncompared(lacking):
-    changes = {"status": {"status": 500}, "cookies": {"headers": [("Set-Cookie", "a=b")]}, "body": {"digest": "9 ab"}}
+    changes = {"status": {"status": 500}, "cookies": {"headers": (("Set-Cookie", "a=b"),)}, "body": {"digest": "9 ab"}}
     for part, change in changes.items():
         verdict = judged(
-            [event("response", status=200, lacks=[lacking])], [event("response", **{"status": 200} | change)]
+            [event("response", status=200, lacks=(lacking,))], [event("response", **{"status": 200} | change)]
         )
         assert verdict == ("verified" if part == lacking else "diverged")

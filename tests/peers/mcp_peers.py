@@ -2,10 +2,13 @@
 
 Prints a JSON object of URLs, by transport and build. Then for each line `TRANSPORT URL` on its input it runs the client
 against that URL, and prints the secrets that the client saw.
+
+With the arguments `serve BUILD` it is a server on stdio instead, and with `drive TRANSPORT COMMAND...` a client of one.
 """
 
 import asyncio
 import json
+import os
 import secrets
 import socket
 import sys
@@ -14,7 +17,7 @@ from typing import Annotated
 
 import mcp_types as types
 import uvicorn
-from mcp import Client
+from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
 from mcp.server.mcpserver import Context, Elicit, MCPServer, Resolve, Sample
 from mcp.server.mcpserver.exceptions import ToolError
@@ -144,4 +147,11 @@ async def main():
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    match sys.argv[1:]:
+        case ["serve", build]:
+            notebook(build).run()
+        case ["drive", transport, command, *arguments]:
+            server = StdioServerParameters(command=command, args=arguments, env=dict(os.environ))
+            print(json.dumps(asyncio.run(drive(transport, server))))
+        case _:
+            asyncio.run(main())

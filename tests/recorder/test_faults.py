@@ -8,9 +8,10 @@ import sys
 import pytest
 
 from samewire.capture import Reader
-from samewire.model.events import UNREACHED
+from samewire.events import UNREACHED
 from samewire.shipped import ADDONS
 from support import HOST, Server, answer, free_port, listening, send, strain, wait_for
+from support.processes import NO_BYTECODE
 from support.sockets import EVENT_STREAM, chunk
 
 SECRET = "s3cr3t-Wq81mZ0x"
@@ -40,7 +41,7 @@ def test_at_the_cap_it_warns_once_and_replay_refuses_the_capture(project):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 def test_a_full_disk_is_an_escape_and_recording_resumes_when_there_is_room(project):
-    with Server(strain.KILOBYTE) as server, project.recording(server.url) as recording:
+    with Server(strain.KILOBYTE) as server, project.recording(server.url, env=NO_BYTECODE) as recording:
         send(recording.port, "GET /before")
         for target, room in (("/during", project.capture.stat().st_size + 100), ("/after", resource.RLIM_INFINITY)):
             resource.prlimit(recording.process.pid, resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
@@ -125,10 +126,8 @@ def test_a_client_that_leaves_is_no_escape(project):
                 wait_for(lambda request=request: server.received or b"unsent" in request)
         wait_for(lambda: '"kind":"end"' in project.capture.read_text())
     events, escapes = stored(project)
-    assert ([(e.kind, e.sender, e.target) for e in events], escapes) == (
-        [("request", "peer", "/sent"), ("end", "peer", "")],
-        "",
-    )
+    assert [(event.kind, event.sender) for event in events] == [("request", "peer"), ("end", "peer")]
+    assert (events[0].target, escapes) == ("/sent", "")
 
 
 def test_a_request_that_was_dropped_with_its_client_is_marked_as_never_sent(project):
@@ -226,3 +225,14 @@ def test_the_addon_refuses_a_misspelt_option_and_only_proxies_without_a_capture(
         wait_for(lambda: listening(port))
         assert send(port).body == b"ok"
         assert any("not recording" in line for line in process.stderr)
+
+
+@pytest.mark.parametrize("addon", [False, True])
+def test_a_stop_with_an_open_connection_prints_no_traceback(project, addon):
+    with Server(answer({})) as server, socket.socket() as client:
+        with project.recording(server.url, addon=addon) as recording:
+            client.connect((HOST, recording.port))
+            client.sendall(b"GET /a HTTP/1.1\r\nHost: shop\r\n\r\n")
+            assert client.recv(100).startswith(b"HTTP/1.1 200")
+    log = recording.log.read_text()
+    assert "stopped recording" in log and "Traceback" not in log, log

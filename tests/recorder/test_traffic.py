@@ -149,7 +149,8 @@ def test_a_filtered_request_is_counted_and_is_no_escape(project):
         assert [send(recording.port, line).body for line in ("GET /health", "GET /a")] == [b"ok", b"ok"]
         wait_for(lambda: '"steps": 1' in recording.log.read_text(), "a status line")
     reader = Reader(project.capture)
-    assert ([event.target for event in reader], reader.filtered, reader.escapes) == (["/a", ""], 1, [])
+    assert ([event.kind for event in reader], reader.filtered, reader.escapes) == (["request", "response"], 1, [])
+    assert list(strain.answered(project.capture)) == ["/a"]
     status = [line for line in map(json.loads, recording.log.read_text().splitlines()) if line["event"] == "status"][-1]
     assert (status["steps"], status["filtered"], status["escapes"]) == (1, 1, 0)
 

@@ -1,8 +1,8 @@
+import asyncio
 import os
 import select
 import subprocess
 import sys
-import time
 from contextlib import suppress
 
 import pytest
@@ -34,16 +34,27 @@ def family(tmp_path):
 @pytest.mark.parametrize("interrupted", [False, True])
 def test_the_whole_group_ends_on_any_way_out(family, monkeypatch, prefix, interrupted):
     monkeypatch.setattr("samewire.replayer.candidate.GRACE", 0.1)
-    with suppress(KeyboardInterrupt), started(prefix + family.command) as candidate:
-        assert family.read() == b"up\n"
-        candidate.check()
-        if interrupted:
-            raise KeyboardInterrupt
+
+    async def run():
+        async with started(prefix + family.command) as candidate:
+            assert family.read() == b"up\n"
+            await candidate.check()
+            if interrupted:
+                asyncio.current_task().cancel()
+                await asyncio.sleep(30)
+
+    with suppress(asyncio.CancelledError):
+        asyncio.run(run())
     assert family.read() == b""
 
 
 def test_the_group_ends_even_if_samewire_is_killed(family):
-    code = "import sys, samewire.replayer.candidate as c\nwith c.started(sys.argv[1]): print(flush=True), input()"
+    code = """
+import asyncio, sys, samewire.replayer.candidate
+async def run():
+    async with samewire.replayer.candidate.started(sys.argv[1]):
+        print(flush=True), input()
+asyncio.run(run())"""
     argv = [sys.executable, "-c", code, family.command]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as samewire:
         samewire.stdout.readline()
@@ -54,10 +65,15 @@ def test_the_group_ends_even_if_samewire_is_killed(family):
 
 def test_a_command_that_dies_shows_the_end_of_its_output_without_secrets(monkeypatch):
     monkeypatch.setenv("KEY", "s3cret")
-    with started("seq 100000; echo bad $KEY >&2; exit 3") as candidate, pytest.raises(Unverified) as caught:
-        for _ in range(3000):
-            candidate.check(hide=lambda text: text.replace("s3cret", "<hidden>"))
-            time.sleep(0.01)
+
+    async def run():
+        async with started("seq 100000; echo bad $KEY >&2; exit 3") as candidate:
+            for _ in range(3000):
+                await candidate.check(hide=lambda text: text.replace("s3cret", "<hidden>"))
+                await asyncio.sleep(0.01)
+
+    with pytest.raises(Unverified) as caught:
+        asyncio.run(run())
     lines = str(caught.value).splitlines()
     assert lines[0] == "the --start command exited with code 3; its output ends with:"
     assert (len(lines), lines[-2:]) == (21, ["  100000", "  bad <hidden>"])

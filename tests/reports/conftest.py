@@ -2,7 +2,20 @@ from collections import Counter
 
 import pytest
 
-from samewire.model.results import Difference, Result, RuleLine, RuleUse, Slowdown, Step
+from samewire import reports
+from samewire.model.results import (
+    Coverage,
+    Difference,
+    Guess,
+    Pair,
+    Result,
+    RuleLine,
+    RuleUse,
+    Slowdown,
+    Step,
+    Strictness,
+)
+from support.browser import chromium
 
 HOSTILE = '</script><script>alert(1)</script><img src="/x"> | ``` `a` @name ]]> \x00\x1b[31m\u202e\udcff\ufffe\n# end'
 
@@ -27,8 +40,16 @@ def diverged() -> Result:
         Difference("$.note", "changed", prose.format("Monday"), prose.format("Friday"), 8, 2, [4], both[1:]),
         Difference("$.items[*].currency", "added", "nothing", 'string "EUR"', 4, 3, [2, 4], both, ["tea", "cup"]),
         Difference("", "errored", "status 201", "no complete answer within --timeout", 10, 4, [5], ["POST /orders"]),
-        Difference("", "blocked", "", "", 12, 5, [6], ["DELETE /orders/{id}"], hints=["it needs a value from step 5"]),
+        Difference("http status", "status", "number 200", "number 500", 8, 5, [4], both[1:], refused=True),
     ]
+    for difference, id in zip(differences, ("bcdfgh", "cdfghj", "dfghjk", "fghjkm", "ghjkmn"), strict=True):
+        difference.id = id
+    differences[2].pairs = [
+        Pair("dfghjk.bbbb", "nothing", 'string "EUR"', [2], both[:1], [RuleLine(both[0], "$.a", ('added "EUR"',))]),
+        Pair("dfghjk.cccc", "nothing", "null", [4], both[1:]),
+    ]
+    differences[3].blocked, differences[3].hints = [6], ["a pause of 3 s before step 5 was dropped; --pace keeps it"]
+    differences[4].error, differences[4].effects = "no such column: total", ["$.id", "$.error"]
     differences[0].rule = "my rules.yaml:15  within 0.01"
     differences[2].remedy = [RuleLine("everywhere", "$.items[*].currency", ("added",))]
     return Result(
@@ -42,12 +63,18 @@ def diverged() -> Result:
         differences=differences,
         explained=Counter({"ids, by bindings": 12, "times, by the clock": 1400}),
         rules=[
-            RuleUse("default.yaml:3", "header Date: ignore", 5, True),
+            RuleUse("default.yaml:3", "header Date: ignore", 5, True, "everywhere", (1, 2, 3, 4), "Mon -> Tue"),
             RuleUse("default.yaml:4", "header X-Request-Id: ignore", 0, True),
-            RuleUse("my rules.yaml:2", "uptime: any number", 0, False),
+            RuleUse("my rules.yaml:2", "uptime: any number", 0, False, "GET /health"),
         ],
         warnings=["the target is the recorded origin itself"],
         slowdowns=[Slowdown("POST /login", 40, 0.0121, 0.0633)],
+        strictness=Strictness(880, 60, 2, 40, 18),
+        guesses=[Guess("GET /orders/{id}", "$.owner", "ids", (2, 3), '"a" -> "b"', "the rule `$.owner: exact`")],
+        coverage=[Coverage("openapi.yaml", 6, ("PUT /orders/{id}",))],
+        until=6,
+        recorded_at=1_800_000_000,
+        replayed_at=1_800_090_000,
         elsewhere=True,
     )
 
@@ -60,6 +87,8 @@ def hostile() -> Result:
     difference = Difference(
         text, "changed", text, f"x{text}", 2, 1, [1], [text, f"{text}2"], [text], text, [text], remedy
     )
+    difference.id, difference.effects, difference.error = "bcdfgh", [text], text
+    difference.pairs = [Pair(f"bcdfgh.{id}", text, f"x{text}", [1], [text], remedy, text) for id in ("bbbb", "cccc")]
     return Result(
         "diverged",
         *[text] * 4,
@@ -68,7 +97,33 @@ def hostile() -> Result:
         steps=[Step(1, text, "divergent")],
         differences=[difference],
         explained=Counter({text: 1}),
-        rules=[RuleUse(text, text, 0, False)],
+        rules=[RuleUse(text, text, 0, False, text), RuleUse(text, "used", 1, False, text, (1,), text)],
+        guesses=[Guess(text, text, text, (1,), text, text)],
+        coverage=[Coverage(text, 2, (text,))],
         warnings=[text],
         slowdowns=[Slowdown(text, 9, 1, 2)],
     )
+
+
+@pytest.fixture(scope="module")
+def context():
+    with chromium() as browser:
+        yield browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+
+
+@pytest.fixture
+def show(context, tmp_path):
+    """Opens the page of a result in Chromium. The test also fails on a console error, a dialog or a request."""
+    page, file, trouble = context.new_page(), tmp_path / "report.html", []
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda what: trouble.append(what))
+    page.on("request", lambda request: request.url.partition("#")[0] == file.as_uri() or trouble.append(request))
+
+    def show(result):
+        file.write_text(reports.FORMATS["html"](result), "utf-8")
+        page.goto(file.as_uri())
+        return page
+
+    yield show
+    page.close()
+    assert not trouble

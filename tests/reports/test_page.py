@@ -1,34 +1,8 @@
-"""The HTML report in a real browser. Every test also fails on a console error, a dialog or a request."""
+"""The HTML report in a real browser."""
 
-import pytest
 import yaml
 
-from samewire import reports
 from samewire.model.results import Result, Step
-from support.browser import chromium
-
-
-@pytest.fixture(scope="module")
-def context():
-    with chromium() as browser:
-        yield browser.new_context(permissions=["clipboard-read", "clipboard-write"])
-
-
-@pytest.fixture
-def show(context, tmp_path):
-    page, file, trouble = context.new_page(), tmp_path / "report.html", []
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda what: trouble.append(what))
-    page.on("request", lambda request: request.url == file.as_uri() or trouble.append(request))
-
-    def show(result):
-        file.write_text(reports.FORMATS["html"](result), "utf-8")
-        page.goto(file.as_uri())
-        return page
-
-    yield show
-    page.close()
-    assert not trouble
 
 
 def shown(page):
@@ -47,7 +21,7 @@ def test_filters_narrow_differences_and_steps(show, diverged):
     assert shown(page) == ([], [3])
     page.select_option("#outcome", "")
     page.select_option("#endpoint", label="call POST /charge")
-    assert shown(page) == ([4], [5])
+    assert shown(page) == ([4], [5, 6])
 
 
 def test_the_changed_part_is_marked(show, diverged):
@@ -56,10 +30,11 @@ def test_the_changed_part_is_marked(show, diverged):
 
 def test_the_keyboard_filters_and_copies_a_rule(show, diverged):
     page = show(diverged)
-    for key in ("Tab", "Tab", "ArrowDown", "ArrowDown"):
+    for key in ("Tab", "Tab", "ArrowDown", "ArrowDown", "ArrowDown"):
         page.keyboard.press(key)
-    assert shown(page) == ([1, 2, 3], [2, 4])
-    page.locator("#difference-3 .copy").press("Enter")
+    assert shown(page) == ([1, 2, 3, 5], [2, 4])
+    page.locator("#difference-3 > .accepting summary").press("Enter")
+    page.locator("#difference-3 > .accepting .rule .copy").press("Enter")
     page.get_by_text("Copied").wait_for()
     copied = page.evaluate("navigator.clipboard.readText()")
     assert yaml.safe_load(copied) == {"everywhere": {"$.items[*].currency": "added"}}

@@ -6,6 +6,7 @@ import yaml
 
 from samewire.model.errors import Unverified
 from samewire.rules import check, schema
+from samewire.rules.descriptions import descriptions
 from samewire.rules.verbs import GRAMMAR, ON_HEADINGS
 from samewire.shipped import PRESETS
 
@@ -24,13 +25,15 @@ def test_check_goes_on_to_the_next_file(tmp_path):
 
 
 def test_the_shipped_schema_is_current():
-    """Write `json.dumps(schema(), indent=2)` to the file after a change to the grammar."""
+    """`make verbs` writes it."""
     assert json.loads((PRESETS / "rules.schema.json").read_text()) == schema()
 
 
 def test_the_schema_takes_what_the_parser_takes_and_underlines_slips():
     valid = jsonschema.Draft7Validator(schema()).is_valid
-    verbs = [example for form in GRAMMAR if form.name not in ON_HEADINGS for example in form.examples]
+    verbs = [
+        example for form in GRAMMAR if form.name not in ON_HEADINGS for example in descriptions()[form.name].examples
+    ]
     assert valid({"include": ["mcp"], "POST /a/{id} -> 500": {"x": verbs, "y": "Within 3 s"}, "tool x": "skip"})
     assert valid(yaml.safe_load((PRESETS / "default.yaml").read_text()))
     slips = [{"evrywhere": {}}, {"GET /a": "ignore"}, {"GET /a": {"x": "any uid"}}, {"tool x": {"status": "ignore"}}]

@@ -67,3 +67,10 @@ def test_a_file_that_cannot_take_the_lines_is_refused(tmp_path, content):
     (tmp_path / "rules.yaml").write_text(content)
     with pytest.raises(Unverified, match=r"rules\.yaml:2"):
         add_rules(tmp_path / "rules.yaml", LINES)
+
+
+def test_a_character_that_would_not_show_is_written_as_an_escape(tmp_path):
+    file, verb = tmp_path / "rules.yaml", 'becomes "a\u202eb" from "é\u200b"'
+    file.write_text(add_rules(file, [RuleLine("GET /\u202e", "a", (verb,), verb)]))
+    assert all(line.isprintable() for line in file.read_text().split("\n"))
+    assert [rule.text for rule in load_rules([file]).all if not rule.shipped] == [verb]

@@ -107,7 +107,11 @@ MISTAKES = {
     "GET /a: any count": "2:9: 'skip' is for steps",
     "include: [defualt]": "2:11: no preset or file 'defualt'; did you mean 'default'?",
     "include: r.yaml": "2:10: an include loop: r.yaml -> r.yaml",
-    "  a: &a [ignore]\n  b: [*a, *a]": "3:7: YAML: samewire reads no aliases",
+    "  a: &a [*a]": "2:10: the alias *a stands inside its own anchor",
+    "  a: *b": "2:6: YAML: found undefined alias 'b'; its anchor (&) must stand further up",
+    "  a: &a ignore\n  b: &a exact": "3:6: an anchor of this name stands further up",
+    "  <<: ignore": "2:7: '<<' takes the alias of a heading's lines",
+    "x-total: ignore": "2:1: unknown heading 'x-total'",
     "<<<<<<< HEAD\n  a: ignore": "2:1: a merge conflict",
     "  a: " + "[" * 1000: " not a rule file",
 }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from samewire.rules.descriptions import manual_table
 from samewire.rules.verbs import GRAMMAR, TYPES
 from support.paper import ask, play, rules_of, say
 
@@ -30,3 +31,8 @@ def test_a_recipe_has_the_outcomes_that_it_shows(title):
 def test_the_reference_loads_and_names_every_verb_and_type():
     assert all(rules_of(example).all for example in YAML.findall(REFERENCE))
     assert [name for name in (*TYPES, *(form.name for form in GRAMMAR)) if f"`{name}" not in REFERENCE] == []
+
+
+def test_the_table_of_verbs_is_current():
+    """`make verbs` writes it."""
+    assert manual_table() in REFERENCE

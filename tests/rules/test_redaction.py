@@ -21,7 +21,7 @@ LINES = ["*api_key: secret", "*_at: ordinary", "$.card: secret", "brand: keep", 
     ],
 )
 def test_the_last_line_that_names_a_place_decides(place, ruling):
-    assert Redaction.from_lines(LINES).verdict(place, place[-1]) == ruling
+    assert Redaction.from_lines(LINES).ruling(place, place[-1]) == ruling
 
 
 def test_the_lines_in_a_header_give_the_same_rules_back(tmp_path):

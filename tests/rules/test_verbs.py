@@ -2,6 +2,7 @@ import pytest
 
 from samewire.bodies.jsons import tree
 from samewire.bodies.values import ABSENT
+from samewire.rules.descriptions import descriptions
 from samewire.rules.verbs import GRAMMAR, parse_verb
 
 ID = "0b9c1d52-7f0e-4c55-9a31-6d2f8e4b7a10"
@@ -48,6 +49,13 @@ CASES = [
     ('becomes "far from it" from null', "null", '"far from it"', True),
     ("becomes at {time} from by {secret}", '"by <REDACTED:a1:long>"', '"at 2020-01-01"', True),
     ("becomes null from x", '"x"', "", False),
+    ("now a string", "19.90", '"19.9"', True),
+    ("now a string", "19.90", '"19.91"', False),
+    ("now a string", '"19"', "19", False),
+    ("now a string", "null", '"null"', False),
+    ("now a number", '"19"', "19", True),
+    ("now a boolean", '"true"', "true", True),
+    ("now a boolean", '"true"', "false", False),
     ("exact", "1", "2", False),
 ]
 
@@ -58,8 +66,9 @@ def test_a_verb_forgives_just_what_it_says(text, old, new, forgiven):
     assert bool(test and test(*(tree(side) if side else ABSENT for side in (old, new)))) is forgiven
 
 
-def test_every_example_in_the_table_parses_as_its_own_verb():
-    assert all(parse_verb(example).name == form.name for form in GRAMMAR for example in form.examples)
+def test_every_verb_is_described_with_examples_that_parse_as_it():
+    assert set(descriptions()) == {form.name for form in GRAMMAR}
+    assert all(parse_verb(example).name == name for name, each in descriptions().items() for example in each.examples)
 
 
 def test_a_mask_keeps_bytes_that_are_not_text():

@@ -17,6 +17,8 @@ from support.server import HOST, Answer, Server, free_port, listening, send
 Word = str | Path | int | float
 SCRIPTS = sysconfig.get_path("scripts")
 PATIENCE = 120  # seconds: only a hang takes this long, even on a loaded machine
+# For a process whose files are limited in size. Python would leave a cut .pyc file, which breaks every later import.
+NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
 
 
 def program(name: str) -> str:

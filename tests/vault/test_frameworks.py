@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from samewire.bodies.framing import read_body, wire_body
+from samewire.events.framing import read_body, wire_body
 from samewire.model.tags import TAG, tags_in
 from samewire.vault import Vault
 from support.paper import REDACTION, ask, compared, say

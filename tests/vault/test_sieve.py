@@ -6,8 +6,10 @@ import json
 import random
 from urllib.parse import quote, quote_plus
 
-from samewire.model.events import Event
+from samewire.events import Request, Response
 from samewire.vault import Vault
+from samewire.vault.screen import Screen
+from samewire.vault.sieve import Sieve
 from support.paper import REDACTION
 
 KNOWN = ["plum Tree 41", "plum/Tree+41", "Aster7730y", "grün&<Blau>9", "12345678", 'say "x1"\nnow']
@@ -15,6 +17,8 @@ VALUES = [
     *KNOWN,
     *("Quince7781", "ab12" * 8, "Vq3Zr8Lm1XcB7nKt5WdJ9y", "Vq3Zr8Lm1X/cB7nKt5W+dJ9y", "ghp_" + "aB3" * 8),
     *("x://a:b@c", "Bearer a1b2c3d4e5", "BEARER a1b2c3d4e5", "eyJhbGciOiJI.e30.", "TheNameOfSomethingVeryLong" * 25),
+    *("u:Tulip9041x@tcp(db)/a", "https://k7Qp2mXw9ZrT4vLb@a.test/", "https://a.test/hooks/k7Qp2mXw9ZrT4vLb"),
+    *("gsk_k7Qp2mXw9ZrT4vLb", "k7Qp2mXw9ZrT", "1f0c7a52-8d3e-4b61-9a47-c25e80d1b936", "'nonce-k7Qp2mXw'"),
 ]
 SHAPES = [
     lambda name, value: json.dumps({name: value}, ensure_ascii=False),
@@ -39,25 +43,46 @@ SHAPES = [
 
 def spelled(rng):
     """A name of the rules, in one of the ways that programs write names."""
-    glob = rng.choice([*REDACTION.names, "code", *["note"] * 30])
+    glob = rng.choice([*REDACTION.names, *REDACTION.names_if_random, "code", *["note"] * 30])
     words = [word for word in glob.replace("*", rng.choice(("", "x", "_my_"))).split("_") if word]
     words = [rng.choice((str.lower, str.upper, str.title))(word) for word in words]
     name = rng.choice(("", "", "_", "-", ".", " ", "][", "__1__")).join(words)
     return rng.choice(("", "", "A", "a1", "é")) + name + rng.choice(("", "", "2", "[]", "Value", "value"))
 
 
-def test_the_quick_path_writes_what_the_full_search_would():
+def padded(rng, text):
+    """Puts a text among enough harmless parts that only an excerpt of the whole is read."""
+    before, after = rng.randrange(80), rng.randrange(80)
+    item = {"n": 1, "title": "Grüner <b>Tee</b> & [more]", "tags": ["a", None, True]}
+    row = '<tr><td><a href="/t?a=1&amp;b=2" title="a > b">Tee</a> < 3</td></tr><!-- <b> -->'
+    return rng.choice(
+        (
+            json.dumps({"a": [*[item] * before, {"b": [text]}, *[item] * after]}, indent=rng.choice((None, 1))),
+            f'{{"a": {json.dumps([item] * before, ensure_ascii=False)}, "ü": {text}, "ö": [{after}]}}',
+            f"<html>{row * before}<p>{html.escape(text)}</p>{row * after}</html>",
+            f"<html>{row * before}{text}{row * after}</html>",
+            f"<html>{row * before}<script>if (a<b) {{}} {text}</script>{row * after}</html>",
+        )
+    )
+
+
+def test_the_quick_path_writes_what_the_full_search_would(monkeypatch):
     rng, supplied = random.Random(7), {f"s{number}": value for number, value in enumerate(KNOWN)}
-    for _ in range(150):
-        quick = Vault(REDACTION, supplied)
-        full = Vault(REDACTION, supplied)
-        full._suspect = lambda text: True
-        full._store._key = quick._store._key
+    for _ in range(60):
+        quick, full = (Vault(REDACTION, supplied, key=b"shared") for _ in range(2))
         for _ in range(20):
             name, text = spelled(rng), rng.choice(VALUES)
             for _ in range(rng.choice((0, 1, 1, 1, 2))):
                 text = rng.choice(SHAPES)(spelled(rng), text)
-            event = Event(*rng.choice((("request", 1, 0, "peer"), ("response", 1, 0, "daemon"))))
-            part = rng.choice(("body", "body", "target", "headers"))
-            setattr(event, part, [(name, text)] if part == "headers" else text)
-            assert quick.redact(event) == full.redact(event), ascii(event)
+            event = rng.choice((Request(1, 0, "peer"), Response(1, 0, "daemon")))
+            part = rng.choice(("body", "body", "target" if event.kind == "request" else "body", "headers"))
+            if part == "body" and rng.random() < 0.15:
+                text = padded(rng, text)
+            event = event.replace(**{part: ((name, text),) if part == "headers" else text})
+            redacted = quick.redact(event)
+            with monkeypatch.context() as patch:
+                patch.setattr(Screen, "wants", lambda *_: True)
+                patch.setattr(Screen, "wants_header", lambda *_: True)
+                patch.setattr(Screen, "children_of", lambda _, leaf: leaf.children())
+                patch.setattr(Sieve, "mentions_a_name", lambda *_: True)
+                assert redacted == full.redact(event), ascii(event)

@@ -8,7 +8,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from samewire.model.events import Event
+from samewire.events import Request
 from samewire.model.shapes import is_opaque
 from samewire.model.tags import TAG, tags_in
 from samewire.rules import Redaction, load_redaction
@@ -130,8 +130,10 @@ def test_what_only_resembles_a_secret_stays(event):
 
 def test_a_short_cookie_is_secret_once_it_was_set_http_only():
     keeper = vault()
-    assert "abc" not in keeper.redact(say(Set_Cookie="x=abc; HttpOnly")).text()
-    assert "abd" not in keeper.redact(ask("GET /", Cookie="x=abd")).text()
+    # A tag's id is random hex, so these values have letters that it cannot spell by chance.
+    assert "x=qrt" in keeper.redact(ask("GET /", Cookie="x=qrt")).text()
+    assert "qrs" not in keeper.redact(say(Set_Cookie="x=qrs; HttpOnly")).text()
+    assert "qrt" not in keeper.redact(ask("GET /", Cookie="x=qrt")).text()
 
 
 def test_a_secret_is_found_before_the_place_that_names_it_and_in_later_events_in_any_encoding():
@@ -255,7 +257,7 @@ def test_in_any_nesting_a_secret_is_never_written_and_filling_gives_back_the_byt
         body = rng.choice(WRAPPERS)("password", secret)
         for _ in range(rng.randrange(4)):
             body = rng.choice(WRAPPERS)("data", body)
-        keeper, event = vault(), Event("request", 1, 0, "peer", method="POST", target="/", body=body)
+        keeper, event = vault(), Request(1, 0, "peer", method="POST", target="/", body=body)
         redacted = keeper.redact(event)
         assert core not in redacted.body, body
         assert keeper.fill(redacted).body == body, redacted.body

@@ -5,6 +5,7 @@ Each command judges again with what it is about to write, and leaves its output 
 
 from samewire.advice.accepting import accept
 from samewire.advice.learning import learn
+from samewire.advice.matching import check_against
 from samewire.advice.promoting import promote
 
-__all__ = ["accept", "learn", "promote"]
+__all__ = ["accept", "check_against", "learn", "promote"]

@@ -1,87 +1,139 @@
-"""`accept`: rules for the chosen differences, and the proof that they forgive no other."""
+"""`accept`: writes the report's rules for some differences, once it has proved that they forgive no other."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from samewire.advice.draft import Draft, counted, rule_at
+from samewire.advice.draft import Draft
 from samewire.judge.offline import diff
-from samewire.judge.study import Study
-from samewire.model.errors import Unverified
-from samewire.model.places import selector_for
-from samewire.model.results import Difference, Result, RuleLine
+from samewire.judge.verdict.study import Study
+from samewire.model.errors import Unverified, did_you_mean
+from samewire.model.phrases import plural, some, visible
+from samewire.model.results import Difference, Pair, Result, RuleLine
 from samewire.rules import load_rules
 from samewire.rules.editor import render
-from samewire.rules.headings import EVERYWHERE
+
+_NUMBERS = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
+_OPENING = "Intended changes, from `samewire accept`. They can go after `samewire promote`."
+
+Occurrence = tuple[str, int]  # the id of a pair, or of a difference that has none, and a step that shows it
 
 
-def accept(capture: Path, trace: Path, numbers: Sequence[int], rule_files: Sequence[Path], out: Path) -> str:
+def accept(capture: Path, trace: Path, choices: Sequence[int | str], rule_files: Sequence[Path], out: Path) -> str:
+    """Each choice is the id of a difference or of a pair, a number in the report, or a range of numbers."""
     reported = diff(capture, trace, load_rules(rule_files), allow_best_effort=True)
     if reported.verdict == "unverified":
         raise Unverified(f"{trace} has no verdict: {reported.reason}")
-    # A blocked step is an effect: it has no rule of its own, and is sent once its cause is accepted.
-    chosen = [_numbered(reported, number) for number in sorted(set(numbers))]
-    if not (chosen := [each for each in chosen if each.change != "blocked"]):
-        raise Unverified("no rule can accept a blocked step; accept the difference that caused it")
-    draft, study, trial = Draft(out, rule_files), Study(), Study()
-    before = diff(capture, trace, draft.rules([]), allow_best_effort=True, study=study)
-    lines = _lines(chosen, study)
-    after = diff(capture, trace, draft.rules(lines), allow_best_effort=True, study=trial)
-    _prove(reported, chosen, before, after)
-    draft.save(lines, "Intended changes, from `samewire accept`. They can go after `samewire promote`.")
-    remain = f"the trace is now {after.verdict}"
-    if trial.stale:
-        remain = "replay sends other requests than it did: replay again"
-    elif after.differences:
-        remain = f"the report has {counted(len(after.differences), 'difference')}, numbered anew"
-    return f"{render(lines)}\nAccepted {counted(len(chosen), 'difference')} in {out}. With that file, {remain}."
-
-
-def _prove(reported: Result, chosen: list[Difference], before: Result, after: Result) -> None:
-    """Raises Unverified unless just the chosen differences went."""
-    had, has = (
-        {_identity(each): each for each in result.differences if each.change != "blocked"} for result in (before, after)
+    ids = _chosen_ids(reported, choices)
+    # The output may hold rules already, which the report was made without. The new ones have to go on top of them.
+    draft, study = Draft(out, rule_files), Study()
+    before = diff(capture, trace, draft.rules([]), allow_best_effort=True, study=Study()) if out.exists() else reported
+    chosen = [found for id, found in _by_id(before).items() if id in ids]
+    if not chosen:
+        return f"Nothing to add: {out} accepts that already."
+    lines = [line for found in chosen for line in _lines_for(found)]
+    after = diff(capture, trace, draft.rules(lines), allow_best_effort=True, study=study)
+    _prove(chosen, before, after)
+    draft.save(lines, _OPENING)
+    return (
+        f"{render(lines)}\nAccepted {_counted(chosen)} in {out}. With `--rules {out}`, {_what_remains(after, study)}."
     )
-    wanted = had.keys() - set(map(_identity, chosen))
-    if stubborn := next((each for key, each in has.items() if key not in wanted), None):
-        blamed = f" under the rule {stubborn.rule[:200]}" if stubborn.rule else ""
-        raise Unverified(f"nothing accepted: {stubborn.place} would differ at step {stubborn.steps[0]}{blamed}")
-    if swept := [str(each.number) for each in reported.differences if _identity(each) in wanted - has.keys()]:
-        raise Unverified(f"nothing accepted: the same rules would forgive {', '.join(swept)} as well; name them too")
 
 
-def _identity(difference: Difference) -> tuple[object, ...]:
-    return difference.place, difference.change, difference.recorded, difference.candidate, tuple(difference.steps)
+def _by_id(result: Result) -> dict[str, Difference | Pair]:
+    pairs = {pair.id: pair for difference in result.differences for pair in difference.pairs}
+    return {**{difference.id: difference for difference in result.differences}, **pairs}
 
 
-def _numbered(result: Result, number: int) -> Difference:
-    if not 1 <= number <= len(result.differences):
-        has = counted(len(result.differences), "difference")
-        raise Unverified(f"no difference {number}: the report has {has}. Pass the same --rules as for the report")
-    difference = result.differences[number - 1]
-    if not difference.remedy and difference.change != "blocked":
-        why = "it has too many different values; write a wider rule" if difference.place else difference.candidate
-        raise Unverified(f"no rule can accept difference {number}: {why}")
-    return difference
+def _chosen_ids(result: Result, choices: Sequence[int | str]) -> set[str]:
+    known, ids = _by_id(result), set()
+    for choice in (part for each in choices for part in str(each).lower().split(",") if part):
+        if numbers := _NUMBERS.fullmatch(choice):
+            ids.update(_numbered(result, int(numbers[1]), int(numbers[2] or numbers[1])))
+        elif choice in known:
+            ids.add(choice)
+        else:
+            hint = did_you_mean(choice, known) or "; it may be accepted already, or be from another replay"
+            raise Unverified(f"no difference has the id '{visible(choice)}'{hint}")
+    # A blocked step is an effect: it has no rule of its own, and is sent once the candidate gives what it needs.
+    ids -= {each.id for each in result.differences if each.change == "blocked"}
+    if not ids:
+        raise Unverified("no rule can accept a blocked step; it needs a value that the candidate did not give")
+    return ids
 
 
-def _lines(chosen: list[Difference], study: Study) -> list[RuleLine]:
-    """The remedies. Only one rule wins at a place, so each also says what the rules that it hides said."""
-    verbs: dict[tuple[str, str], list[str]] = {}
-    comments = {}
-    for difference in chosen:
-        for line in difference.remedy:
-            verbs.setdefault((line.heading, line.selector), []).extend(line.verbs)
-            comments[line.heading, line.selector] = f"accepted: first at step {difference.steps[0]}"
-    for seen in study.observations:
-        if rule := rule_at(seen.mismatch):
-            selector = selector_for(seen.mismatch.place)
-            own, wide = (seen.label, selector), (EVERYWHERE, selector)
-            hidden = [verb.text for verb in rule.verbs]
-            if wide in verbs and rule.covers.everywhere:
-                verbs[wide][:0] = hidden
-            elif own in verbs or wide in verbs:
-                verbs.setdefault(own, [])[:0] = hidden
-    return [
-        RuleLine(*key, tuple(dict.fromkeys(own + verbs.get((EVERYWHERE, key[1]), []))), comments.get(key, ""))
-        for key, own in verbs.items()
-    ]
+def _numbered(result: Result, first: int, last: int) -> list[str]:
+    if first > last:
+        raise Unverified(f"the range {first}-{last} is empty; did you mean {last}-{first}?")
+    for number in (first, last):
+        if not 1 <= number <= len(result.differences):
+            has = plural(len(result.differences), "difference")
+            raise Unverified(f"no difference {number}: the report has {has}. Pass the same --rules as for the report")
+    return [difference.id for difference in result.differences[first - 1 : last]]
+
+
+def _lines_for(found: Difference | Pair) -> list[RuleLine]:
+    if not found.remedy:
+        raise Unverified(f"no rule can accept {_name(found)}: {_why_no_rule(found)}")
+    return [line._replace(comment=f"accepted: {found.id}, first at step {found.steps[0]}") for line in found.remedy]
+
+
+def _name(found: Difference | Pair) -> str:
+    return f"difference {found.number} ({found.id})" if isinstance(found, Difference) else found.id
+
+
+def _why_no_rule(found: Difference | Pair) -> str:
+    if isinstance(found, Pair):
+        return "another pair changes the same places of that endpoint; accept the whole difference"
+    return "it has too many different values; write a wider rule" if found.place else visible(found.candidate)
+
+
+def _occurrences(found: Difference | Pair) -> set[Occurrence]:
+    parts = found.pairs if isinstance(found, Difference) and found.pairs else [found]
+    return {(part.id, step) for part in parts for step in part.steps}
+
+
+def _prove(chosen: list[Difference | Pair], before: Result, after: Result) -> None:
+    """Raises Unverified unless all that was chosen has gone, nothing else has, and nothing has come."""
+    had = _all_occurrences(before)
+    wanted = had.difference(*map(_occurrences, chosen))
+    # Where a difference had more pairs than a result lists, those that move up are not new.
+    overfull = {each.id for each in before.differences if each.unlisted and each not in chosen}
+    for difference in _causes(after):
+        unwanted = _occurrences(difference) - wanted
+        if difference.id in overfull:
+            unwanted &= had
+        if unwanted:
+            step = min(step for _, step in unwanted)
+            blamed = f" under the rule {difference.rule[:200]}" if difference.rule else ""
+            raise Unverified(visible(f"nothing accepted: {difference.place} would differ at step {step}{blamed}"))
+    if swept := sorted({id for id, _ in wanted - _all_occurrences(after)}):
+        raise Unverified(f"nothing accepted: the same rules would forgive {some(swept, 20)} as well; name them too")
+
+
+def _causes(result: Result) -> list[Difference]:
+    """Leaves out blocked steps, which become differences of their own once their cause is accepted."""
+    return [difference for difference in result.differences if difference.change != "blocked"]
+
+
+def _all_occurrences(result: Result) -> set[Occurrence]:
+    return {each for difference in _causes(result) for each in _occurrences(difference)}
+
+
+def _counted(chosen: list[Difference | Pair]) -> str:
+    differences = sum(isinstance(found, Difference) for found in chosen)
+    counts = {"difference": differences, "pair": len(chosen) - differences}
+    return " and ".join(plural(count, noun) for noun, count in counts.items() if count)
+
+
+def _what_remains(after: Result, study: Study) -> str:
+    if study.stale:
+        return "replay sends other requests than it did: replay again"
+    if after.differences and not _causes(after):
+        blocked = plural(after.counts()["blocked"], "step")
+        return f"{blocked} still cannot be sent, for want of a value that the candidate no longer gives: record again"
+    if after.differences:
+        return (
+            f"the report has {plural(len(after.differences), 'difference')}; their numbers change, and their ids stay"
+        )
+    return f"the trace is now {after.verdict}"

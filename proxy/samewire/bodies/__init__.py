@@ -1,1 +1,5 @@
-"""Bytes <-> values. Redaction, carrying and comparison all open a body through `layers`, so they see the same."""
+"""Reads bodies, and the texts nested in them.
+
+A `Document` gives a text's values in two forms: a tree, to compare them, and fields, which say where each value stands
+so that it can be replaced. Redaction, carrying and comparison choose the format through one table, in `formats.py`.
+"""

@@ -1,4 +1,4 @@
-"""Content codings, opened a little at a time so that a small body cannot fill the memory."""
+"""Content codings, which are opened a little at a time so that a small body cannot fill the memory."""
 
 import gzip
 import sys
@@ -13,8 +13,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd  # `zstandard` returns part of a cut file silently
 
-_PIECE = 1 << 20
-_COMPRESS: dict[str, Callable[[bytes], bytes]] = {
+_PIECE_SIZE = 1 << 20
+_COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     "gzip": lambda data: gzip.compress(data, mtime=0),
     "x-gzip": lambda data: gzip.compress(data, mtime=0),
     "deflate": zlib.compress,
@@ -22,6 +22,7 @@ _COMPRESS: dict[str, Callable[[bytes], bytes]] = {
     "zstd": zstd.compress,
 }
 _NOT_COMPRESSED = ("", "identity", "none", "utf-8", "utf8", "aws-chunked")  # all seen in Content-Encoding
+_ZLIB_WITHOUT_HEADER, _ZLIB_OR_GZIP = -15, 47  # values of zlib's `wbits`
 
 
 class Undecodable(Exception):
@@ -29,57 +30,68 @@ class Undecodable(Exception):
 
 
 def codings(header: str) -> list[str]:
-    return [coding for word in header.lower().split(",") if (coding := word.strip()) not in _NOT_COMPRESSED]
+    """Returns the compressions that a Content-Encoding names, in the order in which they were applied."""
+    names = (word.strip() for word in header.lower().split(","))
+    return [name for name in names if name not in _NOT_COMPRESSED]
 
 
 def compress(data: bytes, header: str) -> bytes:
     for coding in codings(header):
-        data = _COMPRESS[coding](data)
+        data = _COMPRESSORS[coding](data)
     return data
 
 
 class Inflater:
-    """Undoes one coding."""
+    """Undoes one coding, for data that arrives in pieces."""
 
     def __init__(self, coding: str) -> None:
         self._coding = coding
-        self._state: Any = None
+        self._decompressor: Any = None
 
     def feed(self, data: bytes) -> Iterator[bytes]:
-        if self._coding not in _COMPRESS:
+        if self._coding not in _COMPRESSORS:
             raise Undecodable("a body has an unknown Content-Encoding")
         try:
-            yield from self._brotli(data) if self._coding == "br" else self._frames(data)
+            yield from self._feed_brotli(data) if self._coding == "br" else self._feed_frames(data)
         except (zlib.error, brotli.error, zstd.ZstdError):
             raise Undecodable("a body could not be decompressed") from None
 
     def finish(self) -> None:
-        if self._state and not (self._state.is_finished() if self._coding == "br" else self._state.eof):
+        """Raises Undecodable if the data stopped before its end."""
+        if self._decompressor is None:
+            return
+        is_whole = self._decompressor.is_finished() if self._coding == "br" else self._decompressor.eof
+        if not is_whole:
             raise Undecodable("a compressed body was cut short")
 
-    def _brotli(self, data: bytes) -> Iterator[bytes]:
-        state = self._state = self._state or brotli.Decompressor()
-        if hasattr(state, "can_accept_more_data"):
-            while (piece := state.process(data, output_buffer_limit=_PIECE)) or not state.can_accept_more_data():
-                data = b""
-                yield piece
-        else:  # brotli 1.1, which mitmproxy 11 pins, has no output limit, and 13 bytes can open to 16 MB
+    def _feed_brotli(self, data: bytes) -> Iterator[bytes]:
+        if self._decompressor is None:
+            self._decompressor = brotli.Decompressor()
+        decompressor = self._decompressor
+        if not hasattr(decompressor, "can_accept_more_data"):
+            # Brotli 1.1, which mitmproxy 11 pins, has no output limit, and 13 bytes can open to 16 MB.
             for start in range(0, len(data), 16):
-                yield state.process(data[start : start + 16])
+                yield decompressor.process(data[start : start + 16])
+            return
+        piece = decompressor.process(data, output_buffer_limit=_PIECE_SIZE)
+        while piece or not decompressor.can_accept_more_data():
+            yield piece
+            piece = decompressor.process(b"", output_buffer_limit=_PIECE_SIZE)
 
-    def _frames(self, data: bytes) -> Iterator[bytes]:
+    def _feed_frames(self, data: bytes) -> Iterator[bytes]:
+        """Reads zlib, gzip or zstd, in which several compressed frames may follow each other."""
         while data:
-            if self._state is None or self._state.eof:
-                self._state = self._begin(data)
-            while piece := self._state.decompress(data, _PIECE):
+            if self._decompressor is None or self._decompressor.eof:
+                self._decompressor = self._new_decompressor(data)
+            while piece := self._decompressor.decompress(data, _PIECE_SIZE):
                 yield piece
-                if self._state.eof:
+                if self._decompressor.eof:
                     break
-                data = getattr(self._state, "unconsumed_tail", b"")
-            data = self._state.unused_data
+                data = getattr(self._decompressor, "unconsumed_tail", b"")  # zstd keeps the rest itself
+            data = self._decompressor.unused_data
 
-    def _begin(self, data: bytes) -> Any:
+    def _new_decompressor(self, data: bytes) -> Any:
         if self._coding == "zstd":
             return zstd.ZstdDecompressor()
-        bare = self._coding == "deflate" and data[0] & 0x0F != 8  # some servers leave zlib's header out
-        return zlib.decompressobj(-15 if bare else 47)
+        lacks_header = self._coding == "deflate" and data[0] & 0x0F != zlib.DEFLATED  # some servers leave it out
+        return zlib.decompressobj(_ZLIB_WITHOUT_HEADER if lacks_header else _ZLIB_OR_GZIP)

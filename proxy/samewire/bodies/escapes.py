@@ -1,7 +1,8 @@
-"""How a layer spells the values in it, and the way back.
+"""How a format escapes the values in it, and the way back.
 
-A codec decodes in one way, but writers differ in what they escape. The spelling that reproduces what stood on the wire
-goes into the tag, so that a replayed request has the client's own bytes.
+A *codec*, such as `json`, decodes in one way. But writers differ in what they escape, so each codec has several
+*spellings*. The spelling that reproduces what stood on the wire goes into the tag, so that a replayed request has the
+client's own bytes.
 """
 
 import base64
@@ -11,96 +12,142 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
-from samewire.model.events import to_bytes
+from samewire.model.text import to_bytes
 
 Spell = Callable[[str], str]
 
-_JSON_ESCAPE = r'\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]'
-_PERCENT = r"%[c-fC-F][0-9a-fA-F](?:%[89abAB][0-9a-fA-F]){1,3}|%[0-9a-fA-F]{2}"
-_CODECS: dict[str, tuple[re.Pattern[str], Spell]] = {
-    "json": (re.compile(_JSON_ESCAPE), lambda escape: json.loads(f'"{escape}"')),
-    "url": (re.compile(_PERCENT), lambda escape: unquote(escape, errors="surrogateescape")),
-    "form": (re.compile(_PERCENT + r"|\+"), lambda escape: unquote_plus(escape, errors="surrogateescape")),
-    "html": (re.compile(r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z]{2,8});"), html.unescape),
+_SURROGATE_PAIR = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
+_JSON_ESCAPE = _SURROGATE_PAIR + r'|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]'
+_PERCENT_ESCAPE = r"%[c-fC-F][0-9a-fA-F](?:%[89abAB][0-9a-fA-F]){1,3}|%[0-9a-fA-F]{2}"  # one UTF-8 character
+_HTML_ESCAPE = r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z]{2,8});"
+
+
+class _Codec(NamedTuple):
+    """Decodes one escape at a time, so that positions in the decoded text can be traced back."""
+
+    escape: re.Pattern[str]
+    unescape: Spell
+
+
+def _codec(escape: str, unescape: Spell) -> _Codec:
+    return _Codec(re.compile(escape), lru_cache(1024)(unescape))
+
+
+_CODECS = {
+    "json": _codec(_JSON_ESCAPE, lambda escape: json.loads(f'"{escape}"')),
+    "url": _codec(_PERCENT_ESCAPE, lambda escape: unquote(escape, errors="surrogateescape")),
+    "form": _codec(_PERCENT_ESCAPE + r"|\+", lambda escape: unquote_plus(escape, errors="surrogateescape")),
+    "html": _codec(_HTML_ESCAPE, html.unescape),
 }
-_CODECS = {name: (pattern, lru_cache(1024)(unescape)) for name, (pattern, unescape) in _CODECS.items()}
 
 
-def _json(text: str, ascii_only: bool = False) -> str:
+def _json(text: str, *, ascii_only: bool = False) -> str:
     return json.dumps(text, ensure_ascii=ascii_only)[1:-1]
 
 
-def _dotnet(found: re.Match[str]) -> str:
-    if len(found[0]) == 6:
-        return "\\u" + found[0][2:].upper()
-    return f"\\u{ord(found[0][-1]):04X}" if found[0][-1] in "<>&+`'\"" else found[0]
+def _json_as_dotnet(text: str) -> str:
+    """.NET also escapes what is special in HTML, and writes hex digits in upper case."""
+
+    def respell(found: re.Match[str]) -> str:
+        if found["code"]:
+            return "\\u" + found["code"].upper()
+        character = found[0][-1]
+        return f"\\u{ord(character):04X}" if character in "<>&+`'\"" else found[0]
+
+    return re.sub(r"\\u(?P<code>[0-9a-f]{4})|\\.|[<>&+`']", respell, _json(text, ascii_only=True))
 
 
 def _url(text: str, safe: str = "") -> str:
     return quote(to_bytes(text), safe=safe)
 
 
-def _xml(text: str, double: str = '"', single: str = "'") -> str:
-    return html.escape(text, quote=False).replace('"', double).replace("'", single)
+def _with_lower_case_escapes(text: str) -> str:
+    return re.sub("%..", lambda found: found[0].lower(), text)
 
 
+def _markup(text: str, double_quote: str = '"', single_quote: str = "'") -> str:
+    return html.escape(text, quote=False).replace('"', double_quote).replace("'", single_quote)
+
+
+# These names stand in the tags of stored captures, so none may change its meaning.
 SPELLINGS: dict[str, Spell] = {
     "json": _json,
-    "json-ascii": lambda text: _json(text, True),
-    "json-slash": lambda text: _json(text, True).replace("/", "\\/"),
+    "json-ascii": lambda text: _json(text, ascii_only=True),
+    "json-slash": lambda text: _json(text, ascii_only=True).replace("/", "\\/"),
     "json-html": lambda text: re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", _json(text)),
-    "json-net": lambda text: re.sub(r"\\u[0-9a-f]{4}|\\.|[<>&+`\']", _dotnet, _json(text, True)),
+    "json-net": _json_as_dotnet,
     "url": _url,
     "url-slash": lambda text: _url(text, "/"),
     "url-js": lambda text: _url(text, "!'()*"),
-    "url-lower": lambda text: re.sub("%..", lambda found: found[0].lower(), _url(text)),
+    "url-lower": lambda text: _with_lower_case_escapes(_url(text)),
     "form": lambda text: quote_plus(to_bytes(text)),
     "form-web": lambda text: quote_plus(to_bytes(text), safe="*").replace("~", "%7E"),
-    "form-net": lambda text: re.sub("%..", lambda found: found[0].lower(), quote_plus(to_bytes(text), safe="!*()")),
+    "form-net": lambda text: _with_lower_case_escapes(quote_plus(to_bytes(text), safe="!*()")),
     "html": html.escape,
-    "html-text": _xml,
-    "html-quot": lambda text: _xml(text, "&quot;"),
-    "html-apos": lambda text: _xml(text, "&quot;", "&apos;"),
-    "html-39": lambda text: _xml(text, "&quot;", "&#39;"),
-    "html-34": lambda text: _xml(text, "&#34;", "&#39;"),
+    "html-text": _markup,
+    "html-quot": lambda text: _markup(text, "&quot;"),
+    "html-apos": lambda text: _markup(text, "&quot;", "&apos;"),
+    "html-39": lambda text: _markup(text, "&quot;", "&#39;"),
+    "html-34": lambda text: _markup(text, "&#34;", "&#39;"),
     "unurl": lambda text: unquote(text, errors="surrogateescape"),  # a cookie's value, sent back in a header
     "base64": lambda text: base64.b64encode(to_bytes(text)).decode(),
     "base64-bare": lambda text: base64.b64encode(to_bytes(text)).decode().rstrip("="),
     "base64-url": lambda text: base64.urlsafe_b64encode(to_bytes(text)).decode(),
     "base64-url-bare": lambda text: base64.urlsafe_b64encode(to_bytes(text)).decode().rstrip("="),
 }
-_FAMILIES = {"json": ("json",), "url": ("url",), "form": ("url", "form"), "html": ("html",), "base64": ("base64",)}
-_CHOICES = {codec: [name for name in SPELLINGS if name.startswith(families)] for codec, families in _FAMILIES.items()}
+
+
+def _named(*prefixes: str) -> list[str]:
+    return [name for name in SPELLINGS if name.startswith(prefixes)]
+
+
+_SPELLINGS_OF_CODEC = {
+    "json": _named("json"),
+    "url": _named("url"),
+    "form": _named("url", "form"),
+    "html": _named("html"),
+    "base64": _named("base64"),
+}
 
 
 def decode(raw: str, codec: str) -> str:
+    """Undoes a codec's escapes. What is no valid escape stays as it is."""
     if codec not in _CODECS:
         return raw
-    pattern, unescape = _CODECS[codec]
-    return pattern.sub(lambda found: unescape(found[0]), raw)
+    escape, unescape = _CODECS[codec]
+    return escape.sub(lambda found: unescape(found[0]), raw)
 
 
 def encode(text: str, spellings: Iterable[str]) -> str:
+    """Applies spellings in turn. A name that is no spelling, as a tag's notes may hold, changes nothing."""
     for name in spellings:
-        text = SPELLINGS[name](text) if name in SPELLINGS else text
+        if name in SPELLINGS:
+            text = SPELLINGS[name](text)
     return text
 
 
 def spelling(value: str, raw: str, codec: str) -> str:
-    """The spelling that gives `raw`, or else the codec's usual one. Empty if the writer escaped nothing."""
-    if codec not in _CHOICES:
+    """Returns the name of the spelling that turns `value` into `raw`.
+
+    If none does, this is the codec's usual spelling, or an empty text where the writer escaped nothing.
+    """
+    if codec not in _SPELLINGS_OF_CODEC:
         return ""
-    exact = next((name for name in _CHOICES[codec] if SPELLINGS[name](value) == raw), "")
-    return exact or ("" if value == raw else codec)
+    for name in _SPELLINGS_OF_CODEC[codec]:
+        if SPELLINGS[name](value) == raw:
+            return name
+    return "" if value == raw else codec
 
 
 def offsets(raw: str, codec: str) -> Callable[[int], int]:
-    """Maps a position in the decoded text to the same position in `raw`."""
-    pattern, unescape = _CODECS[codec]
-    decoded, ahead = [0], [0]  # after each escape: the decoded position, and how far `raw` is ahead of it
-    for found in pattern.finditer(raw):
-        ahead.append(ahead[-1] + len(found[0]) - len(unescape(found[0])))
-        decoded.append(found.end() - ahead[-1])
-    return lambda position: position + ahead[bisect_right(decoded, position) - 1]
+    """Returns a function that maps a position in the decoded text to the same position in `raw`."""
+    escape, unescape = _CODECS[codec]
+    positions = [0]  # in the decoded text, after each escape
+    leads = [0]  # how far `raw` is ahead at each of those positions
+    for found in escape.finditer(raw):
+        leads.append(leads[-1] + len(found[0]) - len(unescape(found[0])))
+        positions.append(found.end() - leads[-1])
+    return lambda position: position + leads[bisect_right(positions, position) - 1]

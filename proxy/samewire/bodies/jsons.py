@@ -1,84 +1,97 @@
-"""JSON, and JSON Lines as a list."""
+"""JSON, and JSON Lines as a list.
+
+The tree comes from the standard library. Fields are scanned by hand, because no JSON library tells where a value
+stands, and redaction needs that.
+"""
 
 import json
 import re
-from collections.abc import Callable
+
+import msgspec
 
 from samewire.bodies.escapes import decode
-from samewire.bodies.values import MAX_DEPTH, Field, Tree, gather
-from samewire.model.places import Place
+from samewire.bodies.values import MAX_DEPTH, Field, Format, Tree, gather
+from samewire.model.lazy import regex
 
-_TOKEN = re.compile(r'"((?:[^"\\]++|\\.)*+)"(\s*+:)?|(-?[0-9][0-9.eE+-]*+)|[\[\]{},]')
+_FIRST_CHARACTER = regex(r"[\ufeff\s\x1e]*+(.?)", re.S)
+_TOKEN = regex(r'"(?P<string>(?:[^"\\]++|\\.)*+)"(?P<colon>\s*+:)?|(?P<number>-?[0-9][0-9.eE+-]*+)|[\[\]{},]')
+_CODECS = {"string": "json", "number": "bare"}
+_LINE = regex(r"[^\s\x1e][^\n]*")
 
 
-def _object(pairs: list[tuple[str, Tree]]) -> dict[str, Tree]:
+def recognises(text: str, media_type: str) -> bool:
+    found = _FIRST_CHARACTER.match(text)
+    first = found[1] if found else ""
+    return first in ("{", "[") or ("json" in media_type and first != "<")
+
+
+def _make_object(pairs: list[tuple[str, Tree]]) -> dict[str, Tree]:
+    """Keeps both values of a repeated key, since clients differ in which one they take."""
     members = dict(pairs)
     return members if len(members) == len(pairs) else gather(pairs)
 
 
 _DECODER = json.JSONDecoder(
-    parse_int=str.encode, parse_float=str.encode, parse_constant=str.encode, object_pairs_hook=_object
+    parse_int=str.encode, parse_float=str.encode, parse_constant=str.encode, object_pairs_hook=_make_object
 )
-
-
-_SKIPPER = json.JSONDecoder(parse_int=str)
-_PASSES_DOWN_TO = 10  # an object that does not pass is read again for each list that it is in
-
-Pass = Callable[[Place, str], bool]  # given the place of the list and the text of an item: may it be left out?
+_VALIDATOR = msgspec.json.Decoder(msgspec.Raw)
 
 
 def tree(text: str) -> Tree:
-    """Raises ValueError for what is not JSON, as every format does."""
     try:
         return _DECODER.decode(text.removeprefix("\ufeff"))
     except RecursionError:
         raise ValueError("nested too deep") from None
 
 
-def fields(text: str, passes: Pass | None = None) -> list[Field]:
-    """`passes` is asked about each object in a list. Large bodies are mostly those, and C can step over them."""
-    tree(text)
+def fields(text: str) -> list[Field]:
+    """Returns every key, string and number."""
+    _validate(text)
     found = []
     place: list[str | int] = []
-    owners = [-1]
-    position = 0
-    while token := _TOKEN.search(text, position):
-        position = token.end()
-        if token[2]:
-            found.append(Field(tuple(place[:-1]), *token.span(1), "json", key=True))
-            place[-1] = decode(token[1], "json") if "\\" in token[1] else token[1]
-        elif token.lastindex:
-            codec = "json" if token.lastindex == 1 else "bare"
-            found.append(Field(tuple(place), *token.span(token.lastindex), codec, owners[-1]))
+    owners = [-1]  # where each open container began
+    for token in _TOKEN.finditer(text):
+        kind = token.lastgroup
+        if kind == "colon":
+            found.append(Field(tuple(place[:-1]), *token.span("string"), "json", key=True))
+            place[-1] = decode(token["string"], "json")
+        elif kind:
+            found.append(Field(tuple(place), *token.span(kind), _CODECS[kind], owners[-1]))
         elif token[0] == ",":
             if isinstance(place[-1], int):
                 place[-1] += 1
-        elif token[0] in "[{":
-            if passes and token[0] == "{" and 0 < len(place) < _PASSES_DOWN_TO and isinstance(place[-1], int):
-                end = _SKIPPER.raw_decode(text, token.start())[1]
-                if passes(tuple(place[:-1]), text[token.start() : end]):
-                    position = end
-                    continue
-            place.append(0 if token[0] == "[" else "")
-            owners.append(token.start())
-            if len(place) > MAX_DEPTH:
-                raise ValueError("nested too deep")
-        else:
+        elif token[0] in "]}":
             place.pop()
             owners.pop()
+        elif len(place) >= MAX_DEPTH:
+            raise ValueError("nested too deep")
+        else:
+            place.append(0 if token[0] == "[" else "")
+            owners.append(token.start())
     return found
 
 
+def _validate(text: str) -> None:
+    try:
+        _VALIDATOR.decode(text)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        tree(text)  # this is ten times slower, but it also takes NaN, a byte order mark and bytes that are no UTF-8
+
+
 def _lines(text: str) -> list[re.Match[str]]:
-    lines = list(re.finditer(r"[^\s\x1e][^\n]*", text))
+    lines = list(_LINE.finditer(text))
     if len(lines) < 2 or any(line[0][0] not in "[{" for line in lines):
         raise ValueError("not JSON Lines")
     return lines
 
 
-def lines_tree(text: str) -> Tree:
+def _lines_tree(text: str) -> Tree:
     return [tree(line[0]) for line in _lines(text)]
 
 
-def lines_fields(text: str) -> list[Field]:
+def _lines_fields(text: str) -> list[Field]:
     return [Field((index,), *line.span()) for index, line in enumerate(_lines(text))]
+
+
+JSON = Format("JSON", tree, fields)
+JSON_LINES = Format("JSON Lines", _lines_tree, _lines_fields)

@@ -1,49 +1,83 @@
-"""Multipart bodies. The boundary is read from the first line, so a nested one needs no header."""
+"""Multipart bodies. The boundary is read from the first line, so a nested one needs no header.
+
+The parts are found by hand, because redaction must know where each stands, and the `email` package does not say.
+"""
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from samewire.bodies.values import Field, Tree, gather
+from samewire.bodies import headers
+from samewire.bodies.values import Field, Format, Tree, gather
+from samewire.model.lazy import regex
 
-OPENING = re.compile(r"(?:[^\n]{0,200}\n){0,3}?--([^\r\n]{1,70}?)[ \t]*\r?\n(?=[\w-]+:|\r?\n)")
-_NAME = re.compile(r'(?i)[;\s]name=(?:"([^"]*)"|([^;\s]+))')
-_BLANK_LINE = re.compile(r"\A\r?\n|\r?\n\r?\n")
+Span = tuple[int, int]
+
+# Up to three lines of preamble, the first boundary, and then a header or an empty line.
+_OPENING = regex(r"(?:[^\n]{0,200}\n){0,3}?--(?P<boundary>[^\r\n]{1,70}?)[ \t]*\r?\n(?=[\w-]+:|\r?\n)")
+_FIELD_NAME = regex(r'(?i)[;\s]name=(?:"([^"]*)"|([^;\s]+))')
+_BLANK_LINE = regex(r"\A\r?\n|\r?\n\r?\n")
 
 
-def _parts(text: str) -> Iterator[tuple[str, tuple[int, int], tuple[int, int]]]:
-    """The name of each part, and the spans of its head and content. A last part without its boundary counts."""
-    opening = OPENING.match(text)
+class _Part(NamedTuple):
+    name: str  # that of a form's field, or `part`; what is no real part has a name that begins with `#`
+    head: Span
+    content: Span
+
+
+def recognises(text: str, media_type: str) -> bool:
+    return "multipart" in media_type or (text.lstrip().startswith("-") and bool(_OPENING.match(text)))
+
+
+def uses_boundary(text: str, boundary: str) -> bool:
+    """Says that a client which was told this boundary finds a part."""
+    return bool(boundary and re.search(rf"(?m)^--{re.escape(boundary)}(?:--)?[ \t]*\r?$", text))
+
+
+def _parts(text: str) -> Iterator[_Part]:
+    opening = _OPENING.match(text)
     if not opening:
         raise ValueError("no boundary")
-    boundary = re.compile(rf"\r?\n--{re.escape(opening[1])}(--)?[ \t]*(?:\r?\n|\Z)")
+    preamble = text[: opening.start("boundary") - len("--")].rstrip()
+    if preamble:
+        yield _Part("#preamble", (0, 0), (0, len(preamble)))
+    delimiter = re.compile(rf"\r?\n--{re.escape(opening['boundary'])}(?P<last>--)?[ \t]*(?:\r?\n|\Z)")
     start = opening.end()
-    if preamble := len(text[: opening.start(1) - 2].rstrip()):
-        yield "#preamble", (0, 0), (0, preamble)
-    while True:
-        closing = boundary.search(text, start)
-        end = closing.start() if closing else len(text)
-        blank = _BLANK_LINE.search(text[start:end])
-        head, content = (start + blank.start(), start + blank.end()) if blank else (start, start)
-        name = _NAME.search(text, start, head)
-        yield (name[1] or name[2] or "" if name else "part"), (start, head), (content, end)
-        if not closing:
-            yield "#unclosed", (end, end), (end, end)
-            return
-        start = closing.end()
-        if closing[1]:
+    while found := delimiter.search(text, start):
+        yield _part(text, start, found.start())
+        start = found.end()
+        if found["last"]:
             if text[start:].strip():
-                yield "#epilogue", (start, start), (start, len(text))
+                yield _Part("#epilogue", (start, start), (start, len(text)))
             return
+    end = len(text)
+    yield _part(text, start, end)
+    yield _Part("#unclosed", (end, end), (end, end))
+
+
+def _part(text: str, start: int, end: int) -> _Part:
+    blank_line = _BLANK_LINE.search(text[start:end])
+    if not blank_line:
+        return _Part("part", (start, start), (start, end))
+    head = (start, start + blank_line.start())
+    named = _FIELD_NAME.search(text, *head)
+    name = (named[1] or named[2] or "") if named else "part"
+    return _Part(name, head, (start + blank_line.end(), end))
 
 
 def fields(text: str) -> list[Field]:
-    return [field for name, head, content in _parts(text) for field in (Field((), *head), Field((name,), *content))]
+    found = []
+    for part in _parts(text):
+        found += [Field((), *part.head), Field((part.name,), *part.content)]
+    return found
 
 
 def tree(text: str) -> Tree:
     members: list[tuple[str, Tree]] = []
-    for name, head, content in _parts(text):
-        lines = (line.partition(":") for line in text[slice(*head)].splitlines())
-        members.append((f"{name}#headers", gather((key.lower(), value.strip()) for key, _, value in lines)))
-        members.append((name, text[slice(*content)]))
+    for part in _parts(text):
+        members.append((f"{part.name}#headers", headers.comparable_block(text[slice(*part.head)])))
+        members.append((part.name, text[slice(*part.content)]))
     return gather(members)
+
+
+MULTIPART = Format("multipart", tree, fields)

@@ -1,18 +1,20 @@
-"""What every format is decoded to: a tree to compare, or fields to edit.
+"""What every format is read into: a tree to compare, or fields to edit.
 
-In a tree, a number is the bytes of its literal. So no digit is lost, and Python's `==` holds `1`, `"1"` and `true`
-apart at C speed.
+A tree is made of dicts, lists, strings, booleans and None. A number is the bytes of its literal, so no digit is lost,
+and Python's `==` tells `1`, `"1"` and `true` apart at the speed of C.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from samewire.model.places import Place
 
 Tree = Any
-ORDER = "#order"  # in XML: the names of an element's children, in sequence
-MAX_DEPTH = 100  # what is nested deeper is text
+ORDER = "#order"  # the key under which an XML element lists the names of its children, in sequence
+MAX_DEPTH = 100  # what is nested deeper is compared and searched as text
+
+_TYPE_NAMES = ((bool, "boolean"), (bytes, "number"), (str, "string"), (dict, "object"), (list, "list"))
 
 
 class Absent:
@@ -23,21 +25,30 @@ ABSENT = Absent()
 
 
 class Repeated(list[Tree]):
-    """The values of a name that stands more than once, where a single one would not be a list."""
+    """The values of a name that stands more than once, where a single value would not be a list."""
 
 
 class Field(NamedTuple):
-    """Where one value stands in the text of its layer."""
+    """Says where one value stands in a text."""
 
     place: Place
     start: int
     end: int
-    codec: str = ""  # see `escapes`; `bare` is a JSON number
-    owner: int = -1  # the same for the fields of one object or element
-    key: bool = False  # it is a name, not a value
+    codec: str = ""  # how the value is escaped: a codec of `escapes`, or `bare` for a JSON number
+    owner: int = -1  # a number that the fields of one object or element share
+    key: bool = False  # whether this is a name, and not a value
+
+
+class Format(NamedTuple):
+    """A way to read a text. Both functions raise ValueError for a text that is not in the format."""
+
+    name: str
+    tree: Callable[[str], Tree] | None  # without it, the text is compared as plain text
+    fields: Callable[[str], list[Field]] | None  # without it, the text is searched as plain text
 
 
 def gather(pairs: Iterable[tuple[str, Tree]]) -> dict[str, Tree]:
+    """Makes a dict in which a name that stands more than once keeps all of its values."""
     tree: dict[str, Tree] = {}
     for name, value in pairs:
         if name not in tree:
@@ -50,14 +61,15 @@ def gather(pairs: Iterable[tuple[str, Tree]]) -> dict[str, Tree]:
 
 
 def type_of(value: Tree) -> str:
-    for kind, name in ((bool, "boolean"), (bytes, "number"), (str, "string"), (dict, "object"), (list, "list")):
-        if isinstance(value, kind):
+    """Returns the name by which reports and rules know a value's type."""
+    for python_type, name in _TYPE_NAMES:
+        if isinstance(value, python_type):
             return name
     return "absent" if value is ABSENT else "null"
 
 
 def literal(value: Tree, depth: int = 0) -> str:
-    """The value as compact JSON with sorted keys."""
+    """Writes a value as JSON on one line, with sorted keys."""
     if isinstance(value, bytes):
         return value.decode()
     if depth > MAX_DEPTH:

@@ -1,7 +1,8 @@
 """The capture file: its lines, a streaming reader and a plain writer. A trace is a capture too."""
 
-from samewire.capture.lines import Header
+from samewire.capture.files import replacing
 from samewire.capture.reader import Reader
-from samewire.capture.writer import Writer, replacing
+from samewire.capture.records import VERSION, Header
+from samewire.capture.writer import Writer
 
-__all__ = ["Header", "Reader", "Writer", "replacing"]
+__all__ = ["VERSION", "Header", "Reader", "Writer", "replacing"]

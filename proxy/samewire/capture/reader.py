@@ -6,143 +6,234 @@ What a crash can leave behind (a torn line, no footer) is an escape. What no rec
 import codecs
 import gzip
 import hashlib
-import json
-import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
 from samewire.capture import lines
-from samewire.capture.lines import Header, Malformed
+from samewire.capture.files import reading
+from samewire.capture.lines import EventLine, Malformed, NotJson
+from samewire.capture.records import Escape, Footer, Header
+from samewire.capture.repeats import BodyFinder
+from samewire.events import End, Event, Redacted, Request
 from samewire.model.errors import Unverified
-from samewire.model.events import Redacted
-
-_parse = json.JSONDecoder().decode
 
 
 class Reader:
-    """Iterating yields the events. The attributes after `path` are set by a full pass."""
+    """Iterating yields the events. The attributes after `path` are set by a full pass.
 
-    def __init__(self, path: Path) -> None:
+    Pass `as_capture` if the events are to be sent. What a trace did not send is then left out, and is an escape.
+    """
+
+    def __init__(self, path: Path, *, as_capture: bool = False) -> None:
+        self._as_capture = as_capture
         self.path = Path(path)
         self.headers: list[Header] = []
         self.origins: list[set[str]] = []  # of the steps of each run
         self.escapes: list[str] = []
+        self.schemas: list[str] = []  # that its requests carry
         self.filtered = 0
         self.digest = ""
 
     @cached_property
     def header(self) -> Header:
-        """The first header, without a pass."""
-        with closing(self._lines()) as numbered:
-            for number, line in numbered:
-                record = self._record(number, line, first=True)
-                if not isinstance(record, dict) or record.get("kind") != "header":
-                    raise self._foreign(number, line)
+        """The first header, which is read without a pass."""
+        with reading(self.path) as file:
+            for number, _, line in self._lines(file):
                 try:
-                    return lines.header_of(record)
+                    header = lines.decode_header(line)
                 except Malformed as error:
                     raise Unverified(f"{self.path}:{number}: {error}") from None
+                if header is None:
+                    raise self._not_a_capture(number, line)
+                return header
         raise Unverified(f"{self.path} is empty: nothing was recorded")
+
+    @property
+    def version(self) -> int:
+        """The format version of the oldest run. Before a full pass, only the first run is known."""
+        return min(header.version for header in self.headers or [self.header])
 
     def __iter__(self) -> Iterator[Redacted]:
         self.header  # noqa: B018 - refuses a foreign file
-        headers: list[Header] = []
-        origins: list[set[str]] = []
-        escapes: list[str] = []
         digest = hashlib.sha256()
-        requested: set[int] = set()
-        offset = highest = filtered = events = number = 0
-        noted: dict[str, int] = {}  # this run's reasons, each with its index in `escapes`
-        running = False  # between a header and its footer
+        with (
+            reading(self.path) as file,
+            closing(BodyFinder(file, compressed=isinstance(file, gzip.GzipFile))) as bodies,
+        ):
+            runs = _Runs(self.path, bodies, self._as_capture)
+            for number, offset, line in self._lines(file):
+                digest.update(line)
+                try:
+                    event = runs.read(number, offset, line)
+                except Malformed as error:
+                    raise Unverified(f"{self.path}:{number}: {error}") from None
+                if event is not None:
+                    yield event
+        runs.finish()
+        self.headers, self.escapes, self.schemas = runs.headers, runs.escapes, list(runs.schemas)
+        self.origins = []
+        for header, origins in zip(runs.headers, runs.origins, strict=True):
+            self.origins += [origins.intersection(run) for run in header.run_origins] or [origins]
+        self.filtered, self.digest = runs.filtered, digest.hexdigest()
 
-        def escape(reason: str) -> None:
-            escapes.append(f"{reason} ({self.path}:{number})")
+    def _lines(self, file: BinaryIO) -> Iterator[tuple[int, int, bytes]]:
+        """Yields each line that is not blank, with its number and offset, and without what git or an editor adds."""
+        end = 0
+        for number, raw in enumerate(iter(partial(file.readline, lines.MAX_LINE + 1), b""), 1):
+            if len(raw) > lines.MAX_LINE:
+                raise Unverified(f"{self.path}:{number}: a line is longer than {lines.MAX_LINE >> 20} MB")
+            end += len(raw)
+            rest = raw.removeprefix(codecs.BOM_UTF8).lstrip()
+            if rest:
+                yield number, end - len(rest), rest.rstrip()
 
-        for number, line in self._lines():
-            digest.update(line)
-            if (record := self._record(number, line)) is None:
-                escape("a torn line")
-                continue
-            try:
-                if isinstance(record, dict) and record.get("kind") == "header":
-                    headers.append(lines.header_of(record))
-                    origins.append(set())
-                    if running:
-                        escape("a run has no footer: the recorder did not stop cleanly")
-                    running, offset, events, noted = True, highest, 0, {}
-                    continue
-                kind = lines.checked(record)["kind"]
-                if not running:
-                    raise Malformed("only a header may follow a footer")
-                if kind == "escape":
-                    noted[record["reason"]] = len(escapes)
-                    escape(" ".join(record["reason"].split()))
-                    continue
-                if kind == "footer":
-                    for reason, count in record.get("escapes", {}).items():
-                        if reason not in noted:
-                            escape(" ".join(reason.split()))
-                        elif count > 1:
-                            escapes[noted[reason]] = f"{count} times: {escapes[noted[reason]]}"
-                    if record["events"] != events:
-                        escape(f"the footer counts {record['events']} events, but the run has {events}")
-                    running, filtered = False, filtered + record.get("filtered", 0)
-                    continue
-                event = lines.event_of(record)
-            except Malformed as error:
-                raise Unverified(f"{self.path}:{number}: {error}") from None
-            events += 1
-            event.line = number
-            event.exchange += offset
-            highest = max(highest, event.exchange)
-            if kind == "request":
-                requested.add(event.exchange)
-                if event.sender == "peer":
-                    origins[-1].add(event.origin)
-            elif escapes and event.exchange not in requested and not headers[-1].trace:
-                continue  # its request is among what was lost
-            elif kind == "end" or (kind == "response" and not event.stream):
-                requested.discard(event.exchange)
-            yield event
-        if running:
-            escape("a run has no footer: the recorder did not stop cleanly, or is still running")
-        self.headers, self.escapes, self.filtered, self.digest = headers, escapes, filtered, digest.hexdigest()
-        self.origins = origins
-
-    def _lines(self) -> Generator[tuple[int, bytes], None, None]:
-        """Those that are not blank, without what git or an editor may add."""
-        try:
-            with self.path.open("rb") as raw:
-                file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-                for number, line in enumerate(iter(partial(file.readline, lines.MAX_LINE + 1), b""), 1):
-                    if len(line) > lines.MAX_LINE:
-                        raise Unverified(f"{self.path}:{number}: a line is longer than {lines.MAX_LINE >> 20} MB")
-                    if line := line.removeprefix(codecs.BOM_UTF8).strip():
-                        yield number, line
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise Unverified(f"cannot read {self.path}: the gzip file is cut or damaged") from None
-        except OSError as error:
-            raise Unverified(f"cannot read {self.path}: {error.strerror}") from None
-
-    def _record(self, number: int, line: bytes, first: bool = False) -> Any:
-        """The line's JSON, or None if it is torn."""
-        try:
-            return _parse(line.decode()) or {}
-        except (ValueError, RecursionError):
-            if line.startswith((b"<<<<<<<", b"=======", b">>>>>>>")):
-                raise Unverified(f"{self.path}:{number}: a merge conflict marker; take one side whole") from None
-            # After a power cut, a file system may show zeros where a write was under way.
-            if first or line.startswith((b"{", b"\0")):
-                return None
-            raise Unverified(f"{self.path}:{number}: this line is not JSON") from None
-
-    def _foreign(self, number: int, line: bytes) -> Unverified:
+    def _not_a_capture(self, number: int, line: bytes) -> Unverified:
         if line.startswith(b"version https://git-lfs"):
             return Unverified(f"{self.path} is a Git LFS pointer, not the capture; run `git lfs pull`")
+        if line.startswith(_CONFLICT_MARKERS):
+            return Unverified(f"{self.path}:{number}: {_CONFLICT}")
         return Unverified(
             f"{self.path}:{number}: not a samewire capture: it does not begin with a whole header "
             "(`samewire import` reads HAR and other formats)"
         )
+
+
+_CONFLICT_MARKERS = (b"<<<<<<<", b"=======", b">>>>>>>")
+_CONFLICT = "a merge conflict marker; take one side whole"
+
+
+class _Runs:
+    """Follows one pass through the runs of a file. It numbers their exchanges in one row, and collects the escapes."""
+
+    def __init__(self, path: Path, bodies: BodyFinder, as_capture: bool) -> None:
+        self.headers: list[Header] = []
+        self.origins: list[set[str]] = []
+        self.escapes: list[str] = []
+        self.schemas: dict[str, None] = {}  # an ordered set
+        self.filtered = 0
+        self._path, self._bodies, self._as_capture = path, bodies, as_capture
+        self._line_number = 0
+        self._open_exchanges: set[int] = set()
+        self._highest_exchange = 0
+        self._unsent: list[int] = []  # the lines at which a trace did not send something
+        # These belong to the current run:
+        self._running = False  # between a header and its footer
+        self._earlier_exchanges = 0
+        self._events = 0
+        self._schema_by_id: dict[int, str] = {}
+        self._reasons: dict[str, int] = {}  # the reason of each escape line, with its index in `escapes`
+
+    def read(self, number: int, offset: int, line: bytes) -> Redacted | None:
+        """Takes the next line, and returns its event if it has one that can be used."""
+        self._line_number = number
+        try:
+            record = lines.decode(line)
+        except NotJson:
+            self._not_json(line)
+            return None
+        if isinstance(record, Header):
+            self._start_run(record)
+        elif not self._running:
+            raise Malformed("only a header may follow a footer")
+        elif isinstance(record, EventLine):
+            if record.body_id:
+                self._bodies.note(record.body_id, line, offset)
+            return self._event(record)
+        elif isinstance(record, Escape):
+            self._reasons[record.reason] = len(self.escapes)
+            self._escape(record.reason)
+        else:
+            self._end_run(record)
+        return None
+
+    def finish(self) -> None:
+        """Notes what shows only at the end of the file."""
+        if self._running:
+            self._escape("a run has no footer: the recorder did not stop cleanly, or is still running")
+        if not self._as_capture:
+            return
+        if until := self.headers[0].trace.get("until"):
+            self._escape(f"it is the trace of a replay that --until cut after step {until}")
+        if self._unsent:
+            self._line_number = self._unsent[0]
+            self._escape(f"it is a trace in which {len(self._unsent):,} of the steps or messages were not sent")
+
+    def _escape(self, reason: str) -> None:
+        self.escapes.append(f"{' '.join(reason.split())} ({self._path}:{self._line_number})")
+
+    def _not_json(self, line: bytes) -> None:
+        if line.startswith(_CONFLICT_MARKERS):
+            raise Malformed(_CONFLICT)
+        # After a power cut, a file system may show zeros where a write was under way.
+        if not line.startswith((b"{", b"\0")):
+            raise Malformed("this line is not JSON")
+        self._escape("a torn line")
+
+    def _start_run(self, header: Header) -> None:
+        if self._running:
+            self._escape("a run has no footer: the recorder did not stop cleanly")
+        self.headers.append(header)
+        self.origins.append(set())
+        self._bodies.start_run()
+        self._schema_by_id.clear()
+        self._running, self._earlier_exchanges, self._events, self._reasons = True, self._highest_exchange, 0, {}
+
+    def _end_run(self, footer: Footer) -> None:
+        for reason, count in footer.escapes.items():
+            if reason not in self._reasons:
+                self._escape(reason)
+            elif count > 1:
+                index = self._reasons[reason]
+                self.escapes[index] = f"{count} times: {self.escapes[index]}"
+        if footer.events != self._events:
+            self._escape(f"the footer counts {footer.events} events, but the run has {self._events}")
+        self.filtered += footer.filtered
+        self._running = False
+
+    def _event(self, record: EventLine) -> Redacted | None:
+        self._events += 1
+        exchange = record.event.exchange + self._earlier_exchanges
+        self._highest_exchange = max(self._highest_exchange, exchange)
+        body = self._bodies.find(record.same_body) if record.same_body else record.event.body
+        if body is None:
+            self._escape("the earlier line that held this event's body is missing")
+            return None
+        event = record.event.replace(line=self._line_number, exchange=exchange, body=body)
+        if isinstance(event, Request) and (record.schema_id or event.schema):
+            schema = self._schema(record.schema_id, event.schema)
+            if not schema:
+                self._escape("the earlier line that held this request's schema is missing")
+                return None
+            event = event.replace(schema=schema)
+        return event if self._follow_exchange(event) else None
+
+    def _schema(self, schema_id: int, held: str) -> str:
+        """Returns a request's schema, which its own line holds or an earlier one did."""
+        if held:
+            self._schema_by_id[schema_id] = held
+            self.schemas[held] = None
+        return self._schema_by_id.get(schema_id, "")
+
+    def _follow_exchange(self, event: Event) -> bool:
+        """Keeps track of the open exchanges, and returns whether the event can be used."""
+        if isinstance(event, Request):
+            self._open_exchanges.add(event.exchange)
+            if event.sender == "peer":
+                self.origins[-1].add(event.origin)
+            return True
+        if self._as_capture and isinstance(event, End) and event.unsent:
+            self._unsent.append(event.line)
+        if event.exchange not in self._open_exchanges:
+            return not self._requests_may_be_missing()
+        if event.is_last:
+            self._open_exchanges.discard(event.exchange)
+        return True
+
+    def _requests_may_be_missing(self) -> bool:
+        """In a trace that is read as a trace, an event without its request stands for a step that was not sent."""
+        if self.headers[-1].trace and not self._as_capture:
+            return False
+        return bool(self.escapes or self._unsent)

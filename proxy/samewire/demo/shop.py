@@ -2,12 +2,14 @@
 
     python -m samewire.demo.shop --port 8000 --bank http://127.0.0.1:9001 --build new
 
-The new build has two regressions, marked below. No answer of the shop shows the second one.
+The new build has three regressions, marked below. No answer of the shop shows the second one, and the third looks like
+a fresh id, so only `compare` can tell it.
 """
 
 import argparse
 import http.client
 import json
+import random
 import secrets
 import uuid
 from collections.abc import Callable
@@ -18,6 +20,7 @@ from typing import Any
 
 HOST = "127.0.0.1"
 PRICES = {"anvil": 19.99, "rope": 4.5}
+NEAR_WAREHOUSE, FAR_WAREHOUSE = "7c1e4b90-3a5d-4f26-8e07-d94b2a6c51f3", "e2a86d14-b97f-4c03-a5d8-30f1c7e9b462"
 
 Answer = tuple[int, Any]
 App = Callable[[str, list[str], Any, str], Answer]  # method, path segments, JSON body, bearer token
@@ -32,10 +35,13 @@ class Shop:
 
     def __call__(self, method: str, path: list[str], body: Any, token: str) -> Answer:
         user = self.sessions.get(token)
-        mine = {id: order for id, order in self.orders.items() if order["user"] == user}
+        mine = {id: order for id, order in list(self.orders.items()) if order["user"] == user}
         match method, path:
             case "GET", ["products"]:
                 return 200, [{"sku": sku, "price": price} for sku, price in PRICES.items()]
+            case "GET", ["shipping"]:
+                warehouse = FAR_WAREHOUSE if self.new else NEAR_WAREHOUSE  # regression 3
+                return 200, {"warehouse_id": warehouse, "queue": len(self.orders), "load": round(random.random(), 4)}
             case "POST", ["users"]:
                 self.passwords.setdefault(body["name"], body["password"])
                 return 201, {"name": body["name"]}

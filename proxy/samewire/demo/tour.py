@@ -1,6 +1,6 @@
-"""`samewire demo`: record the shop, verify the same build, and catch a new one. It runs the commands that it prints.
+"""`samewire demo`: record the shop, verify the same build, and catch a new one, by replay and by `compare`.
 
-`python -m samewire.demo.tour FILE` only records, for `make baseline`.
+It runs the commands that it prints. `python -m samewire.demo.tour FILE` only records, for `make baseline`.
 """
 
 import contextlib
@@ -13,7 +13,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from samewire.capture import replacing
@@ -35,15 +36,30 @@ def run() -> None:
     _replay(capture, bank_url, "old", expected=0)
     say("\n== 3. Replay to a build with two regressions. One shows only in a call to the bank")
     _replay(capture, bank_url, "new", expected=1)
-    say(f"\nThe same build was verified, and the new one diverged. The capture, traces and reports are in {FOLDER}/.")
+    say("\n== 4. Record staging as it is: three customers at once, and orders that no other instance has")
+    staging = FOLDER / "staging.jsonl"
+    _record(staging, _customers_at_once, orders=[("bob", "anvil", 2)] * 5)
+    say("\n== 5. Compare the two builds on them, with no rule file. Noise is inferred, and a stored id is exact")
+    _compare(staging)
+    say(f"\nThe same build was verified, and the new one diverged. The captures, traces and reports are in {FOLDER}/.")
 
 
 def record(capture: Path, bank_port: int = 0) -> str:
     """Replaces `capture` with a new recording, and gives the URL that the bank had."""
+    return _record(capture, _customers, [], bank_port)
+
+
+def _record(
+    capture: Path, clients: Callable[[str], None], orders: list[tuple[str, str, int]], bank_port: int = 0
+) -> str:
+    """`orders` are those that the shop has before the clients come."""
     front, back = _free_ports()
+    shop = Shop(f"http://{HOST}:{back}", "old")
+    for order in orders:
+        shop.order(*order)
     with (
         _serving(bank, bank_port) as bank_url,
-        _serving(Shop(f"http://{HOST}:{back}", "old")) as shop_url,
+        _serving(shop) as shop_url,
         tempfile.TemporaryDirectory() as confdir,  # mitmproxy's CA is not needed here: keep it out of the user's home
     ):
         capture.unlink(missing_ok=True)  # the recorder appends
@@ -53,7 +69,7 @@ def record(capture: Path, bank_port: int = 0) -> str:
         ) as recorder:
             for port in (front, back):
                 _await(port, recorder)
-            _customers(f"http://{HOST}:{front}")
+            clients(f"http://{HOST}:{front}")
     if recorder.returncode:
         raise Unverified(f"the demo's recorder ended with exit {recorder.returncode}")
     return bank_url
@@ -74,15 +90,44 @@ def _customers(url: str) -> None:
         call(url, "GET /orders", token=token)
 
 
+def _customers_at_once(url: str) -> None:
+    def shop(name: str) -> None:
+        account = {"name": name, "password": secrets.token_urlsafe(12)}
+        call(url, "POST /users", account)
+        token = call(url, "POST /login", account)["token"]
+        call(url, "POST /orders", {"sku": "rope", "quantity": 2}, token)
+        call(url, "GET /shipping")
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(shop, ["ada", "grace", "linus"]))
+
+
 def _replay(capture: Path, bank_url: str, build: str, expected: int) -> None:
     front, back = _free_ports()
-    shop = f"-m samewire.demo.shop --port {front} --bank http://{HOST}:{back} --build {build}"
     words = ["replay", str(capture), "--target", f"http://{HOST}:{front}"]
-    words += ["--start", f"{shlex.quote(sys.executable)} {shop}", "--dependency", f"{HOST}:{back}={bank_url}"]
+    words += ["--start", _shop_command(build, front, back), "--dependency", f"{HOST}:{back}={bank_url}"]
     words += ["--settle", "1", "--trace", f"{FOLDER / build}.trace.jsonl", "--html", f"{FOLDER / build}.html"]
-    with _samewire(words) as replay:
-        if replay.wait() != expected:
-            raise Unverified(f"the demo's {build} build gave exit {replay.returncode}, and should give {expected}")
+    _judge(words, expected)
+
+
+def _compare(capture: Path) -> None:
+    front, back = _free_ports()
+    words = ["compare", str(capture), "--target", f"http://{HOST}:{front}"]
+    words += ["--old", _shop_command("old", front, back), "--new", _shop_command("new", front, back)]
+    words += ["--save-capture", f"{FOLDER}/old-answers.jsonl", "--save-rules", f"{FOLDER}/noise.yaml"]
+    words += ["--trace", f"{FOLDER}/compare.trace.jsonl", "--html", f"{FOLDER}/compare.html"]
+    _judge(words, expected=1)
+
+
+def _shop_command(build: str, port: int, bank_port: int) -> str:
+    flags = f"--port {port} --bank http://{HOST}:{bank_port} --build {build}"
+    return f"{shlex.quote(sys.executable)} -m samewire.demo.shop {flags}"
+
+
+def _judge(words: list[str], expected: int) -> None:
+    with _samewire(words) as command:
+        if command.wait() != expected:
+            raise Unverified(f"the demo's {words[0]} gave exit {command.returncode}, and should give {expected}")
 
 
 @contextlib.contextmanager

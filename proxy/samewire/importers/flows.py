@@ -1,4 +1,4 @@
-"""The files that `mitmdump -w` writes. mitmproxy reads them, and is imported only when there is one."""
+"""Reads the files that `mitmdump -w` writes. mitmproxy does the reading, and is imported only when there is one."""
 
 from __future__ import annotations
 
@@ -6,13 +6,24 @@ import io
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from samewire.importers.traffic import Lost, Traffic, request, response, with_body, without_body
+from samewire.events import End, Event, Headers, Message, Request, Sender
+from samewire.importers.traffic import (
+    Lost,
+    Traffic,
+    answer_with_body,
+    answer_without_body,
+    request,
+    request_with_body,
+    response,
+)
 from samewire.model.errors import Unverified
-from samewire.model.events import Event, Headers, Sender, to_text
+from samewire.model.text import to_text
+from samewire.protocols.codecs import is_binary
 
 if TYPE_CHECKING:
+    from mitmproxy import http
     from mitmproxy.flow import Flow
-    from mitmproxy.http import HTTPFlow, Message
+    from mitmproxy.websocket import WebSocketData
 
 
 def read(data: bytes, traffic: Traffic) -> None:
@@ -25,10 +36,11 @@ def read(data: bytes, traffic: Traffic) -> None:
             elif not flow.response and not flow.server_conn.timestamp_tcp_setup:
                 traffic.notes["Left out: requests that never reached their server"] += 1
             else:
-                traffic.add(_exchange(flow, traffic))
+                traffic.add([_request(flow), *_answer(flow, traffic)])
 
 
 def _flows(data: bytes, traffic: Traffic) -> Iterator[Flow]:
+    """Yields the flows up to the end of the file, or up to the first that is damaged."""
     from mitmproxy.io import FlowReader
 
     count = 0
@@ -42,38 +54,45 @@ def _flows(data: bytes, traffic: Traffic) -> Iterator[Flow]:
         traffic.escapes.append(f"the file is cut or damaged ({traffic.path}, flow {count + 1})")
 
 
-def _headers(message: Message) -> Headers:
-    return [(to_text(name), to_text(value)) for name, value in message.headers.fields]
-
-
-def _sender(is_client: bool | None) -> Sender:
-    return "daemon" if is_client is False else "peer"
-
-
-def _exchange(flow: HTTPFlow, traffic: Traffic) -> list[Event]:
-    sent, answer = flow.request, flow.response
+def _request(flow: http.HTTPFlow) -> Request:
+    sent = flow.request
     if sent.raw_content is None:
         raise Lost("the file does not hold a request's body")
+    if sent.trailers:
+        raise Lost("a request has trailers")
     client = "{}:{}".format(*flow.client_conn.peername) if flow.client_conn.peername else ""
-    asked = request(sent.timestamp_start, sent.method, sent.pretty_url, _headers(sent), sent.http_version, client)
-    asked.target = sent.path
-    with_body(asked, sent.raw_content, compressed=True)
-    if not answer:
+    head = request(sent.timestamp_start, sent.method, sent.pretty_url, _pairs(sent.headers), sent.http_version, client)
+    return request_with_body(head.replace(target=sent.path), sent.raw_content, compressed=True)
+
+
+def _answer(flow: http.HTTPFlow, traffic: Traffic) -> list[Event]:
+    answer = flow.response
+    # mitmproxy takes an interim answer, such as 103, for the final one.
+    if not answer or (answer.status_code < 200 and answer.status_code != 101):
         traffic.notes["Not compared: answers that never came"] += 1
-        return [asked, Event("end", 0, flow.error.timestamp if flow.error else asked.time, "peer")]
-    head = response(answer.timestamp_start, answer.status_code, _headers(answer))
-    if socket := flow.websocket:
-        messages = [
-            Event("message", 0, each.timestamp, _sender(each.from_client), body=body, binary=not each.is_text)
-            for each in socket.messages
-            for body in [to_text(each.content)]
-            if not each.dropped
-        ]
-        end = Event("end", 0, socket.timestamp_end or head.time, _sender(socket.closed_by_client))
-        end.status, end.body = socket.close_code or 0, socket.close_reason or ""
-        return [asked, head, *messages, end]
+        return [End(0, flow.error.timestamp if flow.error else flow.request.timestamp_start, "peer")]
+    head = response(answer.timestamp_start, answer.status_code, _pairs(answer.headers))
+    if flow.websocket:
+        return [head, *_websocket_events(flow.websocket, head.time)]
     if head.status == 101:
         raise Lost("the file does not hold what followed a change of protocol")
     if answer.raw_content is None or flow.error:
-        return [asked, *without_body(head, traffic)]
-    return [asked, *with_body(head, answer.raw_content, compressed=True, until=answer.timestamp_end or head.time)]
+        return answer_without_body(head, traffic)
+    if answer.trailers and is_binary(head):  # they hold the status of the call
+        head = head.replace(trailers=_pairs(answer.trailers))
+    elif answer.trailers:
+        traffic.notes["Not compared: trailers"] += 1
+    return answer_with_body(head, answer.raw_content, compressed=True, until=answer.timestamp_end or head.time)
+
+
+def _websocket_events(socket: WebSocketData, opened: float) -> Iterator[Event]:
+    for each in socket.messages:
+        if not each.dropped:
+            sender: Sender = "peer" if each.from_client else "daemon"
+            yield Message(0, each.timestamp, sender, body=to_text(each.content), binary=not each.is_text)
+    closer: Sender = "daemon" if socket.closed_by_client is False else "peer"  # None: it was never closed
+    yield End(0, socket.timestamp_end or opened, closer, status=socket.close_code or 0, body=socket.close_reason or "")
+
+
+def _pairs(headers: http.Headers) -> Headers:
+    return tuple((to_text(name), to_text(value)) for name, value in headers.fields)

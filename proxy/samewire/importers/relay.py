@@ -1,105 +1,159 @@
-"""The log of the relay daemon (bot-relay-mcp): a line for each tool call, replayed as MCP calls to `POST /mcp`.
+"""Reads the log of the relay daemon (bot-relay-mcp). Each line is a tool call, and becomes an MCP call to `POST /mcp`.
 
-The log hides a secret argument behind a bare `<REDACTED>`, and omits calls that were refused before their tool ran. So
-a logged call carried a valid token of its caller. Where the call names its caller and the log shows that agent's token
-being issued, the step sends that token. Nothing else is guessed: any other secret needs a variable.
+The log hides a secret argument behind a bare `<REDACTED>`. In its place goes the token that `relay_agents` finds for
+the call, which replay then carries like any other. Any other secret is named after its argument.
 """
 
 import json
+import math
 import re
 import secrets
+from collections import Counter
 from collections.abc import Callable
-from datetime import datetime
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
+from samewire.events import Event
+from samewire.importers.relay_agents import Agent, Agents, Call, Json
+from samewire.importers.relay_standups import Standups, seconds_of
 from samewire.importers.traffic import Lost, Traffic, request, response
-from samewire.model.events import Event, to_text
-from samewire.model.tags import variable
+from samewire.model.phrases import some
+from samewire.model.text import to_text
 
-Json = dict[str, Any]
-
+_LINE = "line of a relay's log"
 _HIDDEN = "<REDACTED>"
 _URL = "http://127.0.0.1:3777/mcp"  # the relay's default; the log names no address
-_HEADERS = [("Content-Type", "application/json"), ("Accept", "application/json, text/event-stream")]
-_CALLERS = ("from", "creator", "rotator_name", "revoker_name", "agent_name")
-_NAMED_BY_NAME = ("register_agent", "unregister_agent")
-# The fields that hold a token, in an answer or among arguments, and the kind of token in each.
-_KINDS = {"agent_token": "agent", "from_agent_token": "agent", "new_token": "agent", "recovery_token": "recovery"}
+_JSON = ("Content-Type", "application/json")
+_ACCEPT = ("Accept", "application/json, text/event-stream")
+_TOKEN_ARGUMENTS = ("agent_token", "from_agent_token")
+
+_NOT_LOGGED = (
+    "Not in a log, and so not tested: calls that the relay refused for their token, rate or arguments, "
+    "and all that is not a tool call. `samewire record` keeps those too"
+)
+_NO_HEADS = "Not compared: statuses and headers, which the log does not hold"
+_FLAT = "Taken as the JSON text of a result, with isError if it tells of a failure: flat answers"
+_OWN_TOKEN = "Sent with the newest token that the candidate gives the caller: calls that name their caller"
+_LENT_TOKEN = "Sent with the token of a live agent that may make them: calls that name no caller"
+_OVER_STDIO = "Sent over HTTP, so health_check will name another transport: calls that were made over stdio"
+
+
+class _Entry(NamedTuple):
+    """One line of the log."""
+
+    number: int
+    call: Call
+    result: Json  # as MCP gives it
+    client: str
 
 
 def read(data: bytes, traffic: Traffic) -> None:
-    log, lines = _Log(traffic), data.split(b"\n")
+    """Reads all lines first, since a later answer can show who made a call."""
+    lines, entries, standups = data.split(b"\n"), [], Standups()
     for number, line in enumerate(lines, 1):
-        with traffic.reading(f"{traffic.path}:{number}", "line of a relay's log"):
+        with traffic.reading(f"{traffic.path}:{number}", _LINE):
             if number == len(lines) and line.strip() and not line.rstrip().endswith(b"}"):
                 raise Lost("a torn line")
             if line.strip():
-                traffic.add(log.exchange(number, json.loads(to_text(line))))
-    for name, tools in log.unknown.items():
-        note = f"Cannot be verified without {variable(name)}: a {_HIDDEN} whose owner the log does not show"
-        traffic.notes[f"{note}, in {', '.join(dict.fromkeys(tools))}"] = len(tools)
+                entry = _entry(number, json.loads(to_text(line)), traffic.notes)
+                standups.add(entry.call.tool, entry.call.time, entry.call.answer)
+                entries.append(entry)
+    log = _Log(traffic, Agents(standups))
+    for entry in entries:
+        with traffic.reading(f"{traffic.path}:{entry.number}", _LINE):
+            traffic.add(log.exchange(entry))
+    log.add_remarks()
+
+
+def _entry(number: int, logged: Json, notes: Counter[str]) -> _Entry:
+    if not re.fullmatch(r"[\w./-]{1,200}", logged["tool"]):
+        raise ValueError
+    # A hidden value in an answer was issued by the daemon, so any fresh one can stand for it.
+    result = _unhidden(logged["response"], lambda _: secrets.token_urlsafe(32))
+    if not (isinstance(result, dict) and isinstance(result.get("content"), list)):
+        notes[_FLAT] += 1
+        result = _as_result(result)
+    if logged.get("transport") == "stdio":
+        notes[_OVER_STDIO] += 1
+    notes[_NO_HEADS] += 1
+    call = Call(logged["tool"], seconds_of(logged["ts"]), logged.get("args") or {}, _json_in(result))
+    return _Entry(number, call, result, logged.get("source_ip") or "")
+
+
+def _as_result(flat: Any) -> Json:
+    result: Json = {"content": [{"type": "text", "text": json.dumps(flat, ensure_ascii=False, indent=2)}]}
+    if isinstance(flat, dict) and not flat.get("success", "error" not in flat):
+        result["isError"] = True
+    return result
 
 
 class _Log:
-    def __init__(self, traffic: Traffic) -> None:
-        self._traffic = traffic
-        self._tokens: dict[tuple[str, str], str] = {}  # by agent and kind, the newest
-        self.unknown: dict[str, list[str]] = {}  # by the name of an argument, the tool of each call that hid it
+    """Turns the entries of one log into exchanges, in order."""
 
-    def exchange(self, number: int, entry: Json) -> list[Event]:
-        tool, arguments, notes = entry["tool"], entry.get("args") or {}, self._traffic.notes
-        if not re.fullmatch(r"[\w./-]{1,200}", tool):
-            raise ValueError
-        # A hidden value in an answer was a secret that the daemon issued: any fresh one keeps its identity.
-        result = _unhidden(entry["response"], lambda _: secrets.token_urlsafe(32))
-        if not (isinstance(result, dict) and isinstance(result.get("content"), list)):
-            notes["Taken as the JSON text of a result, with isError if it tells of a failure: flat answers"] += 1
-            result = _wrapped(result)
-        answer = _flat(result)
-        names = [arguments.get(key) for key in (*_CALLERS, *["name"] * (tool in _NAMED_BY_NAME))]
-        caller = str(next(filter(None, [*names, tool == "health_check" and answer.get("agent_name")]), ""))
-        headers = list(_HEADERS)
-        if (token := self._tokens.get((caller, "agent"))) and not _KINDS.keys() & arguments.keys():
-            notes[
-                "Sent with the caller's newest token in X-Agent-Token: calls that have none among their arguments"
-            ] += 1
-            headers.append(("X-Agent-Token", token))
-        arguments = _unhidden(arguments, lambda name: self._secret(name, caller, tool))
-        for name, kind in _KINDS.items():
-            if isinstance(answer.get(name), str) and (owner := arguments.get("target_agent_name") or caller):
-                self._tokens[owner, kind] = answer[name]
-        time = datetime.fromisoformat(entry["ts"]).timestamp()
-        asked = request(time, "POST", _URL, headers, "HTTP/1.1", entry.get("source_ip") or "")
-        asked.body = _rpc(number, method="tools/call", params={"name": tool, "arguments": arguments})
-        answered = response(time, 200, _HEADERS[:1])
-        answered.body, answered.lacks = _rpc(number, result=result), ["headers", "cookies", "status"]
-        notes["Not compared: statuses and headers, which the log does not hold"] += 1
-        return [asked, answered]
+    def __init__(self, traffic: Traffic, agents: Agents) -> None:
+        self._traffic, self._agents = traffic, agents
+        self._strangers: list[str] = []  # callers whose registration is not in the log
+        self._grace_periods: list[tuple[float, float]] = []  # when each began and ended
+        self._last_time = 0.0
 
-    def _secret(self, name: str, caller: str, tool: str) -> str:
-        if token := self._tokens.get((caller, _KINDS.get(name, ""))):
-            self._traffic.notes[f"Sent as the newest token that the candidate gives the caller: {_HIDDEN} tokens"] += 1
-            return token
-        name = re.sub("[^a-z0-9]+", "_", name.lower()).strip("_") or "secret"
-        self.unknown.setdefault(name, []).append(tool)
+    def exchange(self, entry: _Entry) -> list[Event]:
+        call = entry.call
+        headers, arguments = self._with_secrets(call)
+        self._agents.follow(call)
+        self._last_time = call.time
+        if expiry := call.answer.get("grace_expires_at"):
+            self._grace_periods.append((call.time, seconds_of(expiry)))
+        body = _rpc(entry.number, method="tools/call", params={"name": call.tool, "arguments": arguments})
+        asked = request(call.time, "POST", _URL, headers, "HTTP/1.1", entry.client).replace(body=body)
+        answered = response(call.time, 200, [_JSON]).replace(lacks=("headers", "cookies", "status"))
+        return [asked, answered.replace(body=_rpc(entry.number, result=entry.result))]
+
+    def add_remarks(self) -> None:
+        """Says what a replay of this log cannot reproduce, and what it needs."""
+        remarks = self._traffic.remarks
+        if self._strangers:
+            remarks.append(
+                f"The log does not show {some(self._strangers)} registering, so an empty database will refuse their "
+                "calls. Begin a log on an empty database"
+            )
+        expired = [ended - began for began, ended in self._grace_periods if ended < self._last_time]
+        if expired:
+            remarks.append(
+                f"A token's grace period ran out during the log: replay with --pace {math.ceil(max(expired)) + 1}, "
+                "which keeps the pauses that this needs"
+            )
+        remarks.append(_NOT_LOGGED)
+
+    def _with_secrets(self, call: Call) -> tuple[list[tuple[str, str]], Json]:
+        """Returns the headers and arguments to send. A call with no token among its arguments had it in a header."""
+        caller, headers = self._agents.caller_of(call), [_JSON, _ACCEPT]
+        if caller.token:
+            self._traffic.notes[_OWN_TOKEN if call.named_caller or call.tool == "health_check" else _LENT_TOKEN] += 1
+            if not call.arguments.keys() & {*_TOKEN_ARGUMENTS, "recovery_token"}:
+                headers.append(("X-Agent-Token", caller.token))
+        elif call.named_caller not in ("", *self._strangers) and call.tool != "register_agent":
+            self._strangers.append(call.named_caller)
+        return headers, _unhidden(call.arguments, partial(self._secret, call, caller))
+
+    def _secret(self, call: Call, caller: Agent, argument: str) -> str:
+        if argument in _TOKEN_ARGUMENTS and caller.token:
+            return caller.token
+        if argument == "recovery_token" and caller.recovery_token:
+            return caller.recovery_token
+        name = re.sub("[^a-z0-9]+", "_", argument.lower()).strip("_") or "secret"
         return self._traffic.placeholders.setdefault(name, secrets.token_urlsafe(32))
 
 
-def _unhidden(value: Any, secret: Callable[[str], str], name: str = "") -> Any:
+def _unhidden(value: Any, secret: Callable[[str], str], key: str = "") -> Any:
+    """Returns a copy in which each hidden value is `secret(its key)`."""
     if isinstance(value, dict):
-        return {key: _unhidden(item, secret, key) for key, item in value.items()}
+        return {inner: _unhidden(item, secret, inner) for inner, item in value.items()}
     if isinstance(value, list):
-        return [_unhidden(item, secret, name) for item in value]
-    return secret(name) if value == _HIDDEN else value
+        return [_unhidden(item, secret, key) for item in value]
+    return secret(key) if value == _HIDDEN else value
 
 
-def _wrapped(flat: Any) -> Json:
-    failed = isinstance(flat, dict) and not flat.get("success", "error" not in flat)
-    content = [{"type": "text", "text": json.dumps(flat, ensure_ascii=False, indent=2)}]
-    return {"content": content, "isError": True} if failed else {"content": content}
-
-
-def _flat(result: Json) -> Json:
+def _json_in(result: Json) -> Json:
     try:
         return dict(json.loads(result["content"][0]["text"]))
     except (LookupError, TypeError, ValueError):

@@ -1,20 +1,26 @@
-"""The exchanges of a foreign file as plain events, and what could not be taken from it.
+"""Collects the exchanges of a foreign file as plain events, and what could not be taken from it.
 
-An exchange is added whole or not at all. What the file never held is marked in `lacks`, so that it is not compared;
-a request that reached the daemon and cannot be sent again is an escape.
+An exchange is added whole or not at all. What the file never held is marked in `lacks`, so that it is not compared.
+A request that reached the daemon and cannot be sent again is an escape.
 """
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from samewire.bodies.compression import Undecodable
-from samewire.bodies.framing import read_body, stream_of
+from samewire.capture.records import MAX_TIME
+from samewire.events import End, Event, Headers, Message, Request, Response, Sender
+from samewire.events.framing import Content, read_body, stream_of
+from samewire.importers import binary
 from samewire.model.errors import Unverified
-from samewire.model.events import Event, Headers, Sender
+
+MAX_FILE = 512 << 20
+# What reading a field raises if it is missing or of the wrong type. The message could quote a secret.
+ODD_FIELD = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 
 _SCHEMES = {"http": "http", "https": "https", "ws": "http", "wss": "https"}
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
@@ -25,93 +31,125 @@ class Lost(Exception):
 
 
 class Traffic:
+    """What a format's `read` function fills."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.exchanges: list[list[Event]] = []
         self.notes: Counter[str] = Counter()
+        self.remarks: list[str] = []  # notes that have no count
         self.escapes: list[str] = []
         self.placeholders: dict[str, str] = {}  # by name: what stands for a secret that the file had already lost
-        self.slack = 0.0  # seconds within which the file's clock does not tell which event came first
+        self.clock_error = 0.0  # seconds within which the file's clock does not tell which event came first
 
     @contextmanager
     def reading(self, where: str, kind: str) -> Iterator[None]:
-        """Around one entry, whose fields may be missing or of any type."""
+        """Guards the reading of one entry. A lost one becomes an escape, and an odd one refuses the file."""
         try:
             yield
         except (Lost, Undecodable) as error:
             self.escapes.append(f"{error} ({where})")
-        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError):
-            # The exception's own message could quote a secret.
+        except ODD_FIELD:
             raise Unverified(f"{where}: this is not a valid {kind}") from None
 
     def add(self, exchange: list[Event]) -> None:
+        """Takes the events of one exchange, the request first."""
         for event in exchange:
-            texts = [event.method, event.client, event.protocol, *[text for pair in event.headers for text in pair]]
-            if not all(isinstance(text, str) for text in texts) or not math.fabs(event.time) < 1e11:
-                raise TypeError
+            check_types(event)
+        if binary.has_binary_messages(exchange):
+            exchange = binary.translated(exchange)
+            self.notes[binary.BY_NUMBER] += 1
         self.exchanges.append(exchange)
 
     def events(self) -> list[Event]:
-        """All events in the order in which they happened. One within `slack` of its request follows it directly."""
+        """Returns all events in the order in which they happened, with their exchanges numbered.
+
+        An answer that came within `clock_error` follows its request directly.
+        """
         timeline = []
         for number, exchange in enumerate(sorted(self.exchanges, key=lambda events: events[0].time), 1):
             start = latest = exchange[0].time
             for event in exchange:
                 latest = max(latest, event.time)
-                event.exchange, event.time = number, latest
-                timeline.append((start if event.kind == "response" and latest - start < self.slack else latest, event))
+                at_once = isinstance(event, Response) and latest - start < self.clock_error
+                timeline.append((start if at_once else latest, event.replace(exchange=number, time=latest)))
         return [event for _, event in sorted(timeline, key=lambda pair: pair[0])]
 
-    def told(self) -> list[str]:
-        return [f"{note} ({count:,})" for note, count in self.notes.items()]
+    def counted_notes(self) -> list[str]:
+        return [*(f"{note} ({count:,})" for note, count in self.notes.items()), *self.remarks]
+
+
+def check_types(event: Event) -> None:
+    """Raises TypeError if a value from the file is of a type that a capture cannot hold."""
+    texts = [event.body, *[text for pair in event.headers for text in pair]]
+    if isinstance(event, Request):
+        texts += [event.method, event.client, event.protocol]
+    if not all(isinstance(text, str) for text in texts) or not math.fabs(event.time) < MAX_TIME:
+        raise TypeError
 
 
 def is_http(url: str) -> bool:
     return url.partition(":")[0].lower() in _SCHEMES
 
 
-def request(time: float, method: str, url: str, headers: Headers, protocol: str, client: str = "") -> Event:
-    """With one `Host`, and without HTTP/2's pseudo-headers."""
+def request(
+    time: float, method: str, url: str, headers: Iterable[tuple[str, str]], protocol: str, client: str = ""
+) -> Request:
+    """Makes a step's request, with a Host header and without a body."""
     parts = urlsplit(url)
     scheme = _SCHEMES[parts.scheme]
-    host = parts.netloc.rpartition("@")[2].removesuffix(_DEFAULT_PORTS[scheme])
-    event = Event("request", 0, time, "peer", client=client, protocol=protocol, method=method)
-    event.headers = [(name, value) for name, value in headers if not name.startswith(":")]
+    event = Request(0, time, "peer", method=method, protocol=protocol, client=client, headers=_real_headers(headers))
     if not event.header("host"):
-        event.headers.insert(0, ("Host", host))
-    event.origin = f"{scheme}://{event.header('host').lower().removesuffix(_DEFAULT_PORTS[scheme])}"
-    event.target = (parts.path or "/") + "?" * ("?" in url.partition("#")[0]) + parts.query
-    return event
+        host = parts.netloc.rpartition("@")[2].removesuffix(_DEFAULT_PORTS[scheme])
+        event = event.replace(headers=(("Host", host), *event.headers))
+    origin = f"{scheme}://{event.header('host').lower().removesuffix(_DEFAULT_PORTS[scheme])}"
+    target = parts.path or "/"
+    if "?" in url.partition("#")[0]:  # even an empty query was sent
+        target += f"?{parts.query}"
+    return event.replace(origin=origin, target=target)
 
 
-def response(time: float, status: int, headers: Headers) -> Event:
-    event = Event("response", 0, time, "daemon", status=int(status))
-    event.headers = [(name, value) for name, value in headers if not name.startswith(":")]
-    event.stream = "websocket" if event.status == 101 else stream_of(event)
-    return event
+def response(time: float, status: int, headers: Iterable[tuple[str, str]]) -> Response:
+    """Makes the daemon's answer, without a body."""
+    event = Response(0, time, "daemon", status=int(status), headers=_real_headers(headers))
+    return event.replace(stream="websocket" if event.status == 101 else stream_of(event))
 
 
-def with_body(
-    head: Event, data: bytes, *, compressed: bool, until: float = 0, closer: Sender = "daemon"
-) -> list[Event]:
-    """`head` with its body, or followed by the messages of its stream, which ends at `until`."""
-    reading = head.copy()
-    if not compressed:
-        reading.headers = [pair for pair in head.headers if pair[0].lower() != "content-encoding"]
-    contents = read_body(reading, data)
-    if head.stream:
-        messages = [content.into(Event("message", 0, until, "daemon")) for content in contents]
-        return [head, *messages, Event("end", 0, until, closer)]
-    if contents[0].digest and head.kind == "request":
+def _real_headers(headers: Iterable[tuple[str, str]]) -> Headers:
+    """Leaves out HTTP/2's pseudo-headers."""
+    return tuple((name, value) for name, value in headers if not name.startswith(":"))
+
+
+def request_with_body(head: Request, data: bytes, *, compressed: bool) -> Request:
+    [content] = _contents(head, data, compressed)
+    if content.digest:
         raise Lost("a request's body is over the limit")
-    return [contents[0].into(head)]
+    return content.into(head)
 
 
-def without_body(head: Event, traffic: Traffic) -> list[Event]:
-    """An answer whose body the file does not hold. A stream is then one that its client left unread."""
+def answer_with_body(
+    head: Response, data: bytes, *, compressed: bool, until: float, closer: Sender = "daemon"
+) -> list[Event]:
+    """Returns the answer with its body, or followed by the messages of its stream, which `closer` ends at `until`."""
+    contents = _contents(head, data, compressed)
+    if not head.stream:
+        return [contents[0].into(head)]
+    messages = [content.into(Message(0, until, "daemon")) for content in contents]
+    return [head, *messages, End(0, until, closer)]
+
+
+def answer_without_body(head: Response, traffic: Traffic, why: str = "that the file does not hold") -> list[Event]:
+    """Returns an answer whose body is not to be compared. A stream is then one that its client left unread."""
     if head.stream:
         traffic.notes["Not compared: streams whose messages the file does not hold"] += 1
-        return [Event("end", 0, head.time, "peer")]
-    traffic.notes["Not compared: bodies that the file does not hold"] += 1
-    head.lacks.append("body")
-    return [head]
+        return [End(0, head.time, "peer")]
+    traffic.notes[f"Not compared: bodies {why}"] += 1
+    return [head.replace(lacks=(*head.lacks, "body"))]
+
+
+def _contents(head: Event, data: bytes, compressed: bool) -> list[Content]:
+    """Reads a body. If it is not `compressed`, the file holds it with the codings that its headers name undone."""
+    if not compressed:
+        codings = ("content-encoding", "transfer-encoding")
+        head = head.replace(headers=tuple(pair for pair in head.headers if pair[0].lower() not in codings))
+    return read_body(head, data)

@@ -1,254 +1,319 @@
-"""The fold that turns a capture and its trace into a result.
+"""Judges one target's replay of a capture, an event at a time.
 
 The caller shows it the capture in order with `expect`, asks `prepare` for what to send, and shows it each event of the
 trace with `feed`. A trace event says how far the capture had been walked, so `diff` can repeat the very same calls.
 """
 
-from collections import Counter
 from urllib.parse import urlsplit
 
-from samewire.judge.calls import Calls
-from samewire.judge.examiner import Examiner, Question
-from samewire.judge.exchange import Exchange
-from samewire.judge.kinds import topic_of
-from samewire.judge.mismatch import Mismatch
-from samewire.judge.origins import Origins
-from samewire.judge.rewrite import Rewriting
-from samewire.judge.scalars import Memory
-from samewire.judge.streams import Message
-from samewire.judge.study import Study
-from samewire.judge.surveying import Survey, is_credential
+from samewire.events import End, Event, Message, Redacted, Request, Response
+from samewire.judge.carrying.rewriting import Rewritten, rewrite
+from samewire.judge.carrying.target import TargetState
+from samewire.judge.comparison import Comparison, Mismatch
+from samewire.judge.evidence import Evidence
+from samewire.judge.explanation import Explanation
+from samewire.judge.pairing.asks import OpenAsks, answered_by
+from samewire.judge.pairing.calls import Calls
+from samewire.judge.pairing.connections import UnsentCauses
+from samewire.judge.pairing.examiner import Examiner
+from samewire.judge.pairing.steps import StepPairing
+from samewire.judge.pairing.streams import Arrival
+from samewire.judge.plan import Plan
+from samewire.judge.question import Question
 from samewire.judge.terms import Terms
-from samewire.model.events import Event, Redacted
-from samewire.model.results import Result, RuleUse, Step, Verdict
-from samewire.model.tags import tags_in, variable
-from samewire.protocols import endpoint_of, is_refusal, labels_of, rpc_id, rpc_labels, rpc_messages, session_of
+from samewire.judge.verdict.conclusion import Tally, conclude
+from samewire.judge.verdict.hints import Hints
+from samewire.judge.verdict.ledger import Ledger
+from samewire.judge.verdict.study import Study
+from samewire.judge.verdict.unreturned import Unreturned
+from samewire.model.results import Result
+from samewire.protocols import asks_in, conversation_of, endpoint_of, is_refusal, labels_of, message_labels, request_ids
 from samewire.rules import Rules, Subject
+from samewire.vault.trusted import bare_end
 
 
 class Judge:
-    def __init__(self, survey: Survey, rules: Rules, terms: Terms, study: Study | None = None) -> None:
-        self._survey, self._rules, self._terms = survey, rules, terms
+    def __init__(self, plan: Plan, rules: Rules, terms: Terms, study: Study | None = None) -> None:
+        self._evidence = Evidence.read(terms.evidence, plan.steps)
+        rules = self._evidence.limited(rules)
+        self.plan, self.rules, self._terms = plan, rules, terms
         self._origins = dict.fromkeys([terms.origin, *terms.moved], terms.target)
-        self._memory = Memory(survey, Origins(self._origins | terms.listeners), rules.carries)
-        self._examiner = Examiner(self._memory, study)
-        self._open: dict[int, Exchange] = {}
-        self._unsent: dict[int, Question] = {}  # until their recorded answer is whole
-        self._asked: dict[tuple[str, str], Question] = {}  # JSON-RPC requests that await an answer, by session and id
-        self._stand_ins: set[str] = set()  # that have not yet worked
-        self._counts: Counter[str] = Counter()
-        self._last_time = self._first_sent = 0.0
-        self._dropped_pause = ""
         self._authority = urlsplit(terms.target).netloc
-        self.steps = [Step(number, "") for number in range(1, survey.steps + 1)]
-        self.calls = Calls(self._examiner, rules, lambda number: self.steps[number - 1])
-        self.begun = self.walked = 0
+        self._target = TargetState(plan, rules, self._origins | terms.listeners, self._evidence)
+        self._ledger = Ledger(plan.steps, study, unjudged=self._evidence.unstable)
+        self._hints, self._tally = Hints(plan, terms), Tally()
+        if study:
+            study.plan, study.bindings = plan, self._target.bindings
+        self._examiner = Examiner(self._target, self._ledger)
+        self._open: dict[int, StepPairing] = {}  # by exchange
+        self._unsent: dict[int, Question] = {}  # by exchange, until their recorded answer is whole
+        self._asks, self._unsent_causes = OpenAsks(), UnsentCauses()
+        self._unreturned = Unreturned()
+        self._recorded_now = self._first_sent = 0.0
+        self.steps = self._ledger.steps
+        self.calls = Calls(self._examiner, plan, rules)
+        self.begun = 0  # how many steps the capture has shown
+        self.walked = 0  # how many events
 
     def is_open(self, exchange: int) -> bool:
         return exchange in self._open
 
     def is_behind(self, exchange: int) -> bool:
-        """Has the capture shown more messages of this stream than the candidate?"""
-        stream = self._open[exchange].stream if exchange in self._open else None
-        return bool(stream and stream.behind > 0)
+        """Says whether the capture has shown more messages of a stream than the candidate."""
+        step = self._open.get(exchange)
+        return bool(step and step.messages and step.messages.behind > 0)
 
     def awaits(self, exchange: int) -> bool:
-        """Has a recorded message of this stream found no match yet?"""
-        stream = self._open[exchange].stream if exchange in self._open else None
-        return bool(stream and stream.recorded)
-
-    def expect(self, event: Redacted) -> bool:
-        """Shows it the next event of the capture. Returns whether replay has to send or await it."""
-        self.walked += 1
-        pause, self._last_time = event.time - (self._last_time or event.time), max(event.time, self._last_time)
-        if event.exchange in self._survey.calls:
-            self.calls.expect(event)
-            return False
-        if event.kind == "request":
-            self._begin(event, pause)
-            return True
-        exchange = self._open.get(event.exchange)
-        question = exchange.question if exchange else self._unsent.get(event.exchange)
-        if event.sender == "daemon":
-            self._examiner.owe(event, question.step.number if question else self.begun)
-        if exchange is None:
-            if question and event.sender == "daemon":
-                self._examiner.owe_by_name(event, question)
-            if event.kind == "end" or (event.kind == "response" and not event.stream):
-                self._unsent.pop(event.exchange, None)
-            return False
-        self._counts["refusals"] += event.sender == "daemon" and is_refusal(event)
-        if event.kind != "message":
-            exchange.expect(event)
-            if exchange.whole:
-                self._conclude(event.exchange)
-        elif event.sender == "daemon":
-            exchange.session = session_of(event) or exchange.session
-            message = self._message(exchange, event, recorded=True)
-            if message.question.request.exchange in self._unsent or message.question.step.outcome == "skipped":
-                return False
-            exchange.add(message, recorded=True)
-        return True
-
-    def _begin(self, request: Redacted, pause: float) -> None:
-        step, forward = self.steps[self.begun], self._memory.bindings.forward
-        labels = labels_of(request)
-        step.label, step.line = labels[0] if labels else endpoint_of(request, forward.__contains__), request.line
-        subject = Subject(request.method, request.path, tuple(labels), self._survey.statuses[self.begun], False)
-        exchange = Exchange(self._examiner, Question(step, step.label, self._rules.scope(subject), request))
-        self._open[request.exchange] = exchange
-        self.begun += 1
-        self._examiner.findings.began = self._examiner.findings.began or request.time
-        if pause >= 1 and pause > self._terms.pace:
-            self._dropped_pause = f"a pause of {pause:.0f} s before step {step.number} was dropped; --pace keeps it"
-        if labels or request.method == "GET":
-            exchange.session = session_of(request)
-        for message in rpc_messages(request) if labels else ():
-            if asked := rpc_id(message, answer=False):
-                self._asked[exchange.session, asked] = exchange.question
-
-    def _message(self, exchange: Exchange, event: Event, recorded: bool) -> Message:
-        """An answer is judged as part of the step that asked for it, on whichever stream it comes."""
-        answers = next((rpc_id(message, answer=True) for message in rpc_messages(event)), None)
-        question = None
-        if answers and exchange.question.request.method == "GET":
-            key = exchange.session, answers
-            question = self._asked.pop(key, None) if recorded else self._asked.get(key)
-        elif answers and recorded:
-            self._asked.pop((exchange.session, answers), None)
-        return Message(event, question or exchange.question, answers)
-
-    def prepare(self, event: Redacted, now: float) -> Redacted:
-        """What to send for a peer's request or message that was just expected, or an `end` that says why nothing is."""
-        exchange = self._open[event.exchange]
-        question, terms = exchange.question, self._terms
-        for each in self._open.values():
-            if each.stream:
-                each.stream.settle(final=False)
-        if event.kind == "request":
-            if question.scope.skip:
-                self._memory.bindings.credit(question.scope.skip)
-            left_out = 0 < terms.until < question.step.number or event.exchange in self._survey.unreached
-            if question.scope.skip or left_out or event.origin not in self._origins:
-                question.step.outcome = "skipped"
-                return Redacted(Event("end", event.exchange, now, "peer", unsent="skipped"))
-        rewriting = Rewriting(
-            self._memory, question.scope, topic_of(question.label) if self._rules.carries else "", now
-        )
-        live = rewriting.of(event)
-        self._stand_ins.update(
-            tag.id for tag in rewriting.brought if tag.id not in terms.supplied and is_credential(tag)
-        )
-        if rewriting.owed_by:
-            lacking = f"not sent: it needs a value that the candidate did not give at step {rewriting.owed_by}"
-            self._examiner.report(question, [Mismatch((), "blocked", "sent", lacking)], event.line)
-            return Redacted(Event("end", event.exchange, now, "peer", unsent="blocked"))
-        if event.kind == "request":
-            live.origin = terms.target
-            live.headers = [(key, self._authority if key.lower() == "host" else value) for key, value in live.headers]
-        else:
-            self._ask_in_stream(exchange, event)
-        self._hint(question, event)
-        beat = self._memory.clock.beat(event.time, now)
-        if event.kind == "request":
-            exchange.beat, exchange.live_sent, self._first_sent = beat, now, self._first_sent or now
-            question.step.started, self.calls.begun = now - self._first_sent, question.step.number
-        return live
-
-    def _ask_in_stream(self, exchange: Exchange, event: Event) -> None:
-        """JSON-RPC over a WebSocket: the step is the same, but rules and reports can name the method."""
-        step, request = exchange.question.step, exchange.question.request
-        for message in rpc_messages(event):
-            if (asked := rpc_id(message, answer=False)) and (labels := rpc_labels(message)):
-                scope = self._rules.scope(Subject(request.method, request.path, tuple(labels), 101, False))
-                self._asked[exchange.session, asked] = Question(step, labels[0], scope, event, exchange.question.hints)
-
-    def _hint(self, question: Question, event: Event) -> None:
-        if self._stand_ins:
-            carried = [tag.id for tag in tags_in(event.text()) if tag.id in self._stand_ins]
-            question.stand_ins += [each for each in dict.fromkeys(carried) if each not in question.stand_ins]
-            if carried:
-                question.hints[:] = [f"it carried a stand-in; set {_variables(question)} to send the real secret"]
-        if self._dropped_pause and not self._examiner.first_to_fail and self._dropped_pause not in question.hints:
-            question.hints.append(self._dropped_pause)
-
-    def feed(self, live: Redacted) -> list[Redacted]:
-        """Shows it the next event of the trace. For a call, returns the events that answer it."""
-        if live.exchange > self._survey.last_exchange:
-            return self.calls.feed(live) if live.kind == "request" else []
-        exchange = self._open.get(live.exchange)
-        if exchange is None or (live.sender == "peer" and live.kind != "end"):
-            return []
-        if live.unsent and exchange.live_response is None:
-            self._unsent[live.exchange] = self._open.pop(live.exchange).question
-        elif live.kind == "message":
-            exchange.add(self._message(exchange, live, recorded=False), recorded=False)
-        else:
-            self._counts["answers"] += live.kind == "response"
-            self._counts["retries"] += live.retries
-            exchange.feed(live)
-            if exchange.whole:
-                self._conclude(live.exchange)
-        return []
-
-    def _conclude(self, number: int) -> None:
-        exchange = self._open.pop(number)
-        exchange.conclude()
-        question = exchange.question
-        self._counts["compared" if exchange.compared else "uncompared"] += question.step.outcome == "identical"
-        if exchange.compared and question.step.outcome == "identical" and not question.refused[1]:
-            self._stand_ins.difference_update(question.stand_ins)
-        response = exchange.response  # a 202 may have a body, but its answer comes on a stream
-        if self._asked and response and response.body and response.status != 202:
-            for message in rpc_messages(question.request):
-                self._asked.pop((exchange.session, rpc_id(message, answer=False) or ""), None)
+        """Says whether a recorded message of a stream has found no partner yet."""
+        step = self._open.get(exchange)
+        return bool(step and step.messages and step.messages.recorded)
 
     @property
     def complete(self) -> bool:
-        return self.walked == self._survey.events and not self._open
+        return self.walked == self.plan.events and not self._open
+
+    def expect(self, event: Redacted) -> bool:
+        """Takes the next event of the capture. Returns whether replay has to send or await it."""
+        self.walked += 1
+        pause = event.time - (self._recorded_now or event.time)
+        self._recorded_now = max(event.time, self._recorded_now)
+        if event.exchange in self.plan.calls:
+            self.calls.expect(event)
+            return False
+        if isinstance(event, Request):
+            self._begin(event, pause)
+            return True
+        step = self._open.get(event.exchange)
+        if step is None:
+            self._expect_unanswered(event, self._unsent.get(event.exchange))
+            return False
+        if cause := self._unsent_cause(event, step):
+            self._expect_unanswered(event, cause)
+            return False
+        if event.sender == "daemon":
+            self._target.await_identities(event, step.question.step.number)
+            self._tally.recorded_refusals += is_refusal(event)
+        if isinstance(event, Message):
+            return event.sender == "peer" or self._expect_message(step, event)
+        if event.sender == "daemon":
+            self._ledger.values.add_recorded(step.question, event)
+        step.expect(event)
+        self._conclude_if_whole(event.exchange)
+        return True
+
+    def _begin(self, request: Request, pause: float) -> None:
+        self.begun += 1
+        question = self._question_for(request, self.begun)
+        question.step.label, question.step.line = question.label, request.line
+        step = self._open[request.exchange] = StepPairing(self._examiner, question, request)
+        self._ledger.findings.verbs.note_request(request.time)
+        self._hints.note_pause(pause, self.begun)
+        asks = asks_in(request)
+        if asks or request.method == "GET":
+            step.conversation = conversation_of(request)
+        for ask in asks:
+            self._asks.add(step.conversation, ask.id, question)
+
+    def _question_for(self, request: Request, number: int) -> Question:
+        labels = labels_of(request)
+        label = labels[0] if labels else endpoint_of(request, self._target.bindings.live.__contains__)
+        subject = Subject(request.method, request.path, tuple(labels), self.plan.step(number).status, False)
+        return Question(
+            self._ledger.step(number), label, self._evidence.scope_in(number, self.rules.scope(subject)), request
+        )
+
+    def _unsent_cause(self, event: Event, step: StepPairing) -> Question | None:
+        if not isinstance(event, Message):
+            return None
+        sent = (each.question for each in self._open.values())
+        return self._unsent_causes.cause_of(event, step.question, self._unsent.values(), sent)
+
+    def _expect_unanswered(self, event: Event, question: Question | None) -> None:
+        """Takes an event of a step that was not sent, or is over. The candidate will not give the values in it."""
+        if event.sender == "daemon":
+            self._target.await_identities(event, question.step.number if question else self.begun)
+            if question:
+                self._target.await_words(event, question)
+                self._ledger.values.add_recorded(question, event)
+                self._note_cookies(event, question)
+        if event.is_last:
+            self._unsent.pop(event.exchange, None)
+
+    def _note_cookies(self, answer: Event, question: Question) -> None:
+        """A read may end a login too, as a callback does whose code came from a skipped step."""
+        step = question.step
+        if step.outcome == "skipped":
+            may_log_in = bool(step.note) or not self.plan.step(step.number).reads
+            self._target.skipped_cookies.note(question.request, answer, may_log_in=may_log_in)
+
+    def _expect_message(self, step: StepPairing, message: Message) -> bool:
+        """Queues a recorded message of the daemon for pairing, under the request that it answers.
+
+        Returns False if that request was not sent, so that replay does not wait for the answer.
+        """
+        if step.skipped_ids and not step.skipped_ids.isdisjoint(request_ids(message)):
+            return False
+        step.conversation = conversation_of(message) or step.conversation
+        arrival = self._arrival(step, message)
+        self._asks.close(step.conversation, arrival.answers)
+        self._ledger.values.add_recorded(arrival.question, message)
+        if arrival.question.request.exchange in self._unsent or arrival.question.step.outcome == "skipped":
+            return False
+        step.add_message(arrival, recorded=True)
+        return True
+
+    def _arrival(self, step: StepPairing, message: Message) -> Arrival:
+        """An answer that comes on a listening stream is judged as part of the step that asked for it."""
+        answers = answered_by(message)
+        asker = self._asks.find(step.conversation, answers) if answers and step.question.method == "GET" else None
+        return Arrival(message, asker or step.question, answers)
+
+    def prepare(self, event: Redacted, now: float) -> Redacted:
+        """Returns what to send for the peer's event that was just expected, or an `End` that says why nothing is."""
+        step = self._open[event.exchange]
+        question = step.question
+        for each in self._open.values():  # what is sent now may depend on the messages that still wait
+            if each.messages:
+                each.messages.settle(final=False)
+        if isinstance(event, Request) and self._is_left_out(event, question):
+            question.step.outcome = "skipped"
+            if question.scope.skip:
+                self._ledger.explain(question, [Explanation(question.scope.skip)])
+            return bare_end(event.exchange, now, "peer", unsent="skipped")
+        if isinstance(event, Message) and self._skips_message(step, event):
+            return bare_end(event.exchange, now, "peer", unsent="skipped")
+        rewritten = rewrite(event, question, self._target, now)
+        if not rewritten.proposal.is_empty:
+            self._examiner.settle(question, Comparison([], rewritten.proposal), event.line)
+        if unsent := self._withheld(event, question, rewritten, now):
+            return unsent
+        self._note_sent(step, event, now)
+        return self._addressed(rewritten.event)
+
+    def preview(self, request: Redacted, number: int, now: float) -> Redacted | None:
+        """Returns what `prepare` would send for a later step with today's bindings, or None. It changes nothing."""
+        assert isinstance(request, Request)
+        question = self._question_for(request, number)
+        if self._is_left_out(request, question):
+            return None
+        rewritten = rewrite(request, question, self._target, now)
+        return None if rewritten.lacks_from or rewritten.lacks_cookies_from else self._addressed(rewritten.event)
+
+    def _is_left_out(self, request: Request, question: Question) -> bool:
+        number = question.step.number
+        if question.scope.skip or 0 < self._terms.until < number:
+            return True
+        return not self.plan.step(number).reached or request.origin not in self._origins
+
+    def _skips_message(self, step: StepPairing, message: Message) -> bool:
+        """Says whether a rule holds back what a message asks for. The rest of its stream is replayed."""
+        question, labels = step.question, tuple(message_labels(message))
+        if not labels:
+            return False
+        rule = self.rules.scope(Subject(question.method, question.path, labels, 101, False)).skip
+        if rule is None:
+            step.skipped_ids -= request_ids(message)  # a client may use an id again
+            return False
+        step.skipped_ids |= request_ids(message)
+        question.step.note = f"a message was skipped: {labels[0]}"
+        self._ledger.explain(question, [Explanation(rule)])
+        return True
+
+    def _withheld(self, event: Event, question: Question, rewritten: Rewritten, now: float) -> Redacted | None:
+        """Holds back an event that needs a value which the candidate never gave.
+
+        That is the candidate's fault, unless replay itself left out every step that would have given one.
+        """
+        sources = rewritten.lacks_from + rewritten.lacks_cookies_from
+        skipped = [number for number in sources if self._ledger.step(number).outcome == "skipped"]
+        failed = [number for number in rewritten.lacks_from if number not in skipped]
+        if skipped and not failed and isinstance(event, Request):
+            question.step.outcome = "skipped"
+            question.step.note = f"it needs a value from step {min(skipped)}, which was skipped"
+            return bare_end(event.exchange, now, "peer", unsent="skipped")
+        if not rewritten.lacks_from:
+            return None
+        cause = min(failed or skipped)
+        why = f"not sent: it needs a value that the candidate did not give at step {cause}"
+        self._ledger.report(question, [Mismatch((), "blocked", "sent", why, cause=cause)], event.line)
+        return bare_end(event.exchange, now, "peer", unsent="blocked")
+
+    def _addressed(self, live: Redacted) -> Redacted:
+        if not isinstance(live, Request):
+            return live
+        headers = tuple((name, self._authority if name.lower() == "host" else value) for name, value in live.headers)
+        return live.replace(origin=self._terms.target, headers=headers)
+
+    def _note_sent(self, step: StepPairing, event: Event, now: float) -> None:
+        question = step.question
+        planned = self.plan.step(question.step.number)
+        self._hints.attach(question, event, planned, first_to_fail=self._ledger.first_to_fail is None)
+        if not isinstance(event, Request):
+            self._target.clock.begin_turn(event.time, now)
+            self._ask_within(step, event)
+            return
+        lone_write = not planned.reads and not planned.overlapped
+        step.turn = self._target.clock.begin_turn(event.time, now, lone_write=lone_write)
+        self._first_sent = self._first_sent or now
+        question.step.started = now - self._first_sent
+        self.calls.steps_sent = question.step.number
+
+    def _ask_within(self, step: StepPairing, message: Event) -> None:
+        """Takes requests that a peer sends as messages. The step is the same, but rules and reports name them."""
+        outer = step.question
+        for ask in asks_in(message):
+            if ask.labels:
+                scope = self.rules.scope(Subject(outer.method, outer.path, tuple(ask.labels), 101, False))
+                scope = self._evidence.scope_in(outer.step.number, scope)
+                self._asks.add(
+                    step.conversation, ask.id, Question(outer.step, ask.labels[0], scope, message, outer.hints)
+                )
+
+    def feed(self, live: Redacted) -> list[Redacted]:
+        """Takes the next event of the trace. For a call, returns the events that answer it."""
+        if live.exchange > self.plan.last_exchange:
+            return self.calls.feed(live) if isinstance(live, Request) else []
+        step = self._open.get(live.exchange)
+        if step and live.supplied:
+            self._hints.note_supplied(step.question, live.supplied)
+        if step is None or (live.sender == "peer" and not isinstance(live, End)):
+            return []
+        if isinstance(live, End) and live.unsent and step.live_response is None:
+            self._unsent[live.exchange] = self._open.pop(live.exchange).question
+        elif isinstance(live, End) and live.unsent == "skipped":  # it stands for one message, and the stream goes on
+            return []
+        elif isinstance(live, Message):
+            step.add_message(self._arrival(step, live), recorded=False)
+        else:
+            if isinstance(live, Response):
+                self._tally.answers += 1
+                self._tally.retries += live.retries
+            step.feed(live)
+            self._conclude_if_whole(live.exchange)
+        return []
+
+    def _conclude_if_whole(self, exchange: int) -> None:
+        if not self._open[exchange].is_whole:
+            return
+        step = self._open.pop(exchange)
+        step.conclude()
+        question, response = step.question, step.response
+        if response and response.stream:
+            question.step.open_until = self.begun
+        if question.step.outcome == "identical" and step.compared:
+            self._tally.compared += 1
+            self._hints.note_success(question)
+        elif question.step.outcome == "identical":
+            self._tally.uncompared += 1
+        if response and step.live_response:
+            self._unreturned.note(response, step.live_response, question.step.number)
+        if response and response.body and response.status != 202:  # after a 202, the answer comes on a stream
+            self._asks.close_all_in(step.conversation, question.request)
 
     def result(self, capture: str, escapes: list[str]) -> Result:
-        self.calls.finish()
-        explained = self._memory.bindings.explained
-        result = Result(
-            "verified", capture, target=self._terms.target, steps=self.steps, overlapped=self._survey.overlapped
-        )
-        result.differences = self._examiner.findings.differences()
-        result.explained = +Counter({name: count for name, count in explained.items() if isinstance(name, str)})
-        result.rules = [
-            RuleUse(rule.source, f"{rule.selector or rule.heading}: {rule.text}", explained[rule], rule.shipped)
-            for rule in self._rules.all
-            if any(verb.name != "exact" for verb in rule.verbs)  # `exact` is not there to forgive
-        ]
-        result.verdict, result.reason = self._verdict(result, escapes)
-        counts, total = self._counts, len(self.steps)
-        warnings = {
-            f"the capture is best-effort: {'; '.join(escapes[:5])}": bool(escapes),
-            "most recorded answers are refusals, so little was tested": 2 * counts["refusals"] > total,
-            "most steps were skipped": 2 * result.counts()["skipped"] > total and not self._terms.until,
-            f"{counts['uncompared']} steps were sent but not compared: the recording has no answer": counts[
-                "uncompared"
-            ],
-            f"{counts['retries']} answers with status 429 were waited out": counts["retries"],
-        }
-        result.warnings = [text for text, applies in warnings.items() if applies]
+        self.calls.report_missing()
+        self._evidence.skip_unstable(self.steps)
+        result = conclude(capture, escapes, self._ledger, self._tally, self.plan, self.rules, self._terms)
+        result.warnings += self._unreturned.warnings()
+        self._evidence.add_to(result)
         return result
-
-    def _verdict(self, result: Result, escapes: list[str]) -> tuple[Verdict, str]:
-        first = self._examiner.first_to_fail
-        if first and not self._counts["answers"]:
-            return "unverified", f"the candidate at {self._terms.target} answered no request"
-        if first and first.stand_ins and first.refused == (False, True):
-            return (
-                "unverified",
-                f"step {first.step.number} was refused with a stand-in for a secret; set {_variables(first)}",
-            )
-        if first:
-            return "diverged", ""
-        if not self._counts["compared"]:
-            return "unverified", f"{result.capture}: no step was compared"
-        return "best-effort" if escapes else "verified", ""
-
-
-def _variables(question: Question) -> str:
-    return " and ".join(map(variable, question.stand_ins))

@@ -1,63 +1,99 @@
 """`diff`: the judgement of a replay, repeated from its trace. And what any judgement first asks of a capture."""
 
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
+import msgspec
+
 from samewire.capture import Reader
+from samewire.events import End, Event, Redacted, Request
 from samewire.judge.judge import Judge
-from samewire.judge.study import Study
-from samewire.judge.surveying import Survey, survey
+from samewire.judge.plan import Plan, find_sessions, make_plan
 from samewire.judge.terms import Terms
+from samewire.judge.verdict.study import Study
 from samewire.model.errors import Unverified
-from samewire.model.events import Event, Redacted
 from samewire.model.results import Result
 from samewire.rules import Rules
 
 
-def admitted(capture: Path, allow_best_effort: bool) -> tuple[Reader, Survey]:
-    reader = Reader(capture)
-    found = survey(reader)
+def admitted(capture: Path, allow_best_effort: bool) -> tuple[Reader, Plan]:
+    """Reads a capture once and plans it. Raises Unverified if it cannot be judged."""
+    reader = Reader(capture, as_capture=True)
+    plan = make_plan(reader)
     if reader.escapes and not allow_best_effort:
         reasons = "; ".join(reader.escapes[:5])
         raise Unverified(f"{capture} is best-effort: {reasons}. Pass --allow-best-effort to replay it all the same")
-    if not found.steps:
+    if not plan.steps:
         raise Unverified(f"{capture}: the capture has no steps")
-    return reader, found
+    sessions = cache(lambda: find_sessions(Reader(capture), plan))
+    plan.session_of = lambda step: sessions().of_step(step)
+    return reader, plan
 
 
 def diff(
     capture: Path, trace: Path, rules: Rules, *, allow_best_effort: bool = False, study: Study | None = None
 ) -> Result:
-    reader, found = admitted(capture, allow_best_effort)
-    escapes, live_reader = list(reader.escapes), Reader(trace)
-    try:
-        terms = Terms(**live_reader.header.trace)
-    except TypeError:
-        raise Unverified(f"{trace} is not a trace; `samewire replay --trace` writes one") from None
-    if terms.capture != reader.digest:
-        raise Unverified(f"{trace} is the trace of another capture, or {capture} has changed since")
+    """Judges a trace. A study is filled with all that was found, and lets rules pass that would send other requests."""
+    reader, plan = admitted(capture, allow_best_effort)
+    escapes, trace_reader = list(reader.escapes), Reader(trace)
     if study:
-        study.survey = found
-    judge, recorded_events = Judge(found, rules, terms, study), iter(reader)
-    recorded: Redacted | None = None
-    for live in live_reader:
-        while judge.walked < min(live.walked, found.events):
-            judge.expect(recorded := next(recorded_events))
-        fresh = recorded and recorded.exchange == live.exchange and judge.is_open(live.exchange)
-        if recorded and fresh and live.sender == "peer" == recorded.sender and recorded.kind != "end":
-            wanted, recorded = judge.prepare(recorded, live.time), None
-            if _sent(wanted) != _sent(live):
-                if not study:
-                    raise Unverified(f"{trace}:{live.line}: these rules would have sent another request; replay again")
-                study.stale[live.exchange] = wanted.method or live.method
+        study.plan = plan
+    judge = Judge(plan, rules, _terms_of(trace_reader, reader), study)
+    recorded_events = iter(reader)
+    recorded: Redacted | None = None  # the last event shown, until it is prepared; calls can come in between
+    for live in trace_reader:
+        recorded = _walk_to(judge, recorded_events, min(live.walked, plan.events)) or recorded
+        if recorded is None or not _was_sent_for(live, recorded) or not judge.is_open(live.exchange):
+            judge.feed(live)
+            continue
+        if _as_sent(judge.prepare(recorded, live.time)) != _as_sent(live):
+            if not study:
+                raise Unverified(f"{trace}:{live.line}: these rules would have sent another request; replay again")
+            study.stale[live.exchange] = recorded.method if isinstance(recorded, Request) else ""
+        recorded = None
         judge.feed(live)
-    for _, event in zip(range(found.events - judge.walked), recorded_events, strict=False):
-        judge.expect(event)
-    if live_reader.escapes or not judge.complete:
-        raise Unverified(f"{trace}: the trace is incomplete: {'; '.join(live_reader.escapes[:3]) or 'it lacks steps'}")
+    _walk_to(judge, recorded_events, plan.events)
+    if trace_reader.escapes or not judge.complete:
+        raise Unverified(f"{trace}: the trace is incomplete: {'; '.join(trace_reader.escapes[:3]) or 'it lacks steps'}")
     result = judge.result(str(capture), escapes)
-    result.trace, result.elsewhere = str(trace), live_reader.header.machine != reader.header.machine
+    result.trace, result.elsewhere = str(trace), trace_reader.header.machine != reader.header.machine
     return result
 
 
-def _sent(event: Event) -> tuple[object, ...]:
-    return event.kind, event.unsent, event.method, event.target, event.headers, event.body
+def _terms_of(trace: Reader, capture: Reader) -> Terms:
+    try:
+        terms = Terms(**trace.header.trace)
+        msgspec.convert(trace.header.trace, Terms)  # checks the types
+    except TypeError:
+        raise Unverified(f"{trace.path} is not a trace; `samewire replay --trace` writes one") from None
+    except msgspec.ValidationError:
+        raise Unverified(f"{trace.path}: the field 'trace' in its header is damaged") from None
+    if terms.capture != capture.digest:
+        raise Unverified(f"{trace.path} is the trace of another capture, or {capture.path} has changed since")
+    return terms
+
+
+def _walk_to(judge: Judge, events: Iterator[Redacted], position: int) -> Redacted | None:
+    """Shows the judge the capture up to a position. Returns the last event that it has shown by then."""
+    event = None
+    while judge.walked < position:
+        event = next(events)
+        judge.expect(event)
+    return event
+
+
+def _was_sent_for(live: Event, recorded: Event) -> bool:
+    """Says whether a trace's event is what replay sent, or held back, for a peer's recorded request or message."""
+    return (
+        live.exchange == recorded.exchange
+        and live.sender == recorded.sender == "peer"
+        and not isinstance(recorded, End)
+    )
+
+
+def _as_sent(event: Event) -> tuple[object, ...]:
+    if isinstance(event, End):  # skipped or blocked
+        return ()
+    line = (event.method, event.target) if isinstance(event, Request) else ()
+    return *line, event.headers, event.body

@@ -22,7 +22,14 @@ class Diverged(AssertionError):
         self.result = result
 
 
+def closest(word: str, choices: Iterable[str]) -> str:
+    """Returns the choice that a misspelt word most likely stands for, whatever its letter case, or an empty text."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(word.lower(), list(by_lower_case), n=1, cutoff=0.6)
+    return by_lower_case[close[0]] if close else ""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A suggestion to append to a message, or nothing."""
-    close = difflib.get_close_matches(word.lower(), list(choices), n=1, cutoff=0.6)
-    return f"; did you mean '{close[0]}'?" if close else ""
+    """Returns a suggestion to append to a message, or an empty text."""
+    choice = closest(word, choices)
+    return f"; did you mean '{choice}'?" if choice else ""

@@ -1,12 +1,13 @@
-"""Places: where in an event a value stands.
+"""Places, which say where in an event a value stands.
 
 A place is a tuple. Its first item is the part of the event, and the rest are keys and list indexes:
 `("body", "items", 0, "sku")`, `("header", "etag")`, `("cookie", "sid", "max-age")`, `("status",)`.
 """
 
 import json
-import re
 from functools import lru_cache
+
+from samewire.model.lazy import regex
 
 Place = tuple[str | int, ...]
 
@@ -15,10 +16,12 @@ STATUS: Place = ("status",)
 STREAM: Place = ("stream",)
 CLOSE: Place = ("close",)
 WHOLE = {BODY: "whole body", STATUS: "http status", STREAM: "whole stream", CLOSE: "close code"}
-PAGE = "#page"  # what follows is a chain of HTML elements, of which reports print only the last
+NAMED_HEADERS: dict[Place, str] = {("header", "grpc-status"): "grpc status"}  # known by the name of what they hold
+PAGE = "#page"  # the keys after this one are a chain of HTML elements
 
-_SHORTHAND = re.compile(r"[^\W\d]\w*")
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
+_ANY_INDEX = -1
+_NEEDS_NO_QUOTES = regex(r"[^\W\d]\w*")
+_WORD = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
 
 
 class Nth(int):
@@ -26,7 +29,7 @@ class Nth(int):
 
 
 def name_of(place: Place) -> str:
-    """The last key."""
+    """Returns the last key of a place that is no index."""
     for key in reversed(place):
         if isinstance(key, str):
             return key
@@ -34,35 +37,47 @@ def name_of(place: Place) -> str:
 
 
 def general(place: Place) -> Place:
-    """The same place in any item of its lists."""
-    return tuple([key if isinstance(key, str) else -1 for key in place if not isinstance(key, Nth)])
+    """Returns the form that a place shares with the same place in the other items of its lists."""
+    return tuple([key if isinstance(key, str) else _ANY_INDEX for key in place if not isinstance(key, Nth)])
 
 
 @lru_cache(maxsize=8192)
 def words_of(name: str) -> str:
-    """One spelling for `X-Api-Key`, `xApiKey` and `x_api_key2`: `x_api_key`."""
+    """Gives `X-Api-Key`, `xApiKey` and `x_api_key2` one spelling, which is `x_api_key`."""
     return "_".join(_WORD.findall(name[-200:])).lower()
 
 
 def selector_for(place: Place) -> str:
-    """The place as a report prints it, which is also how a rule file selects it."""
+    """Writes a place as a report prints it, which is also how a rule file selects it."""
     if place in WHOLE:
         return WHOLE[place]
+    if place in NAMED_HEADERS:
+        return NAMED_HEADERS[place]
+    if place[0] == "cookie":
+        return " ".join(map(str, place[:3]))
     if place[0] != "body":
-        return " ".join(map(str, place[: 3 if place[0] == "cookie" else 2]))
+        return " ".join(map(str, place[:2]))
     if PAGE in place:
-        last = max(index for index, key in enumerate(place) if key == PAGE)
-        head = selector_for(place[:last]) if last > 1 else "$"
-        first, *rest = [_segment(key) for key in place[last + 1 :][-2:]]
-        return f"{head}..{first.lstrip('.')}{''.join(rest)}"
-    return "$" + "".join(map(_segment, general(place)[1:]))
+        return _selector_in_page(place)
+    return "$" + "".join(map(_path_segment, general(place)[1:]))
 
 
-def _segment(key: str | int) -> str:
+def _selector_in_page(place: Place) -> str:
+    """Names only the last element, so that the selector holds wherever a template puts it."""
+    page_index = max(index for index, key in enumerate(place) if key == PAGE)
+    page = selector_for(place[:page_index]) if page_index > 1 else "$"
+    last_keys = place[page_index + 1 :][-2:]
+    return f"{page}.." + "".join(map(_path_segment, last_keys)).removeprefix(".")
+
+
+def _path_segment(key: str | int) -> str:
+    """Writes one key in JSONPath."""
     if isinstance(key, int) or key == "*":
         return "[*]"
-    if _SHORTHAND.fullmatch(key):
+    if _NEEDS_NO_QUOTES.fullmatch(key):
         return f".{key}"
-    quoted = json.dumps(key, ensure_ascii=not key.isprintable())[1:-1].replace('\\"', '"').replace("'", "\\'")
+    escaped = json.dumps(key, ensure_ascii=not key.isprintable())[1:-1]
+    escaped = escaped.replace('\\"', '"').replace("'", "\\'")
     # YAML would end a plain key at ": " or " #".
-    return "['" + quoted.replace(": ", ":\\u0020").replace(" #", "\\u0020#") + "']"
+    escaped = escaped.replace(": ", ":\\u0020").replace(" #", "\\u0020#")
+    return f"['{escaped}']"

@@ -25,6 +25,8 @@ class Step:
     started: float = 0.0  # seconds into the replay
     recorded_seconds: float | None = None  # from the request to the answer
     live_seconds: float | None = None
+    note: str = ""  # why it was skipped, if no rule or flag says so
+    open_until: int = 0  # of a stream: the last step that began before it ended
 
 
 class RuleLine(NamedTuple):
@@ -34,6 +36,19 @@ class RuleLine(NamedTuple):
     selector: str  # empty for a rule on the heading itself, such as `any count`
     verbs: tuple[str, ...]
     comment: str = ""
+
+
+@dataclass
+class Pair:
+    """One distinct change within a difference: from this recorded value to that value of the candidate."""
+
+    id: str  # the id of its difference, a dot, and its own part
+    recorded: str  # with its type, as in `number 19.99`
+    candidate: str
+    steps: list[int] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    remedy: list[RuleLine] = field(default_factory=list)  # rules that accept just this pair; none if no rule can
+    note: str = ""  # what its occurrences have in common, if their values are not all the same
 
 
 @dataclass
@@ -52,20 +67,80 @@ class Difference:
     rule: str = ""  # the rule that was consulted and did not forgive it
     hints: list[str] = field(default_factory=list)
     remedy: list[RuleLine] = field(default_factory=list)  # rules that accept just this; none if no rule can
+    id: str = ""  # unlike the number, it stays the same when other differences come or go
+    pairs: list[Pair] = field(default_factory=list)  # each distinct pair of values, the commonest first
+    unlisted: int = 0  # how many occurrences have pairs beyond the most that are kept
+    blocked: list[int] = field(default_factory=list)  # the steps that were not sent because of it
+    effects: list[str] = field(default_factory=list)  # the other places that changed because an error came or went
+    error: str = ""  # what that error says
+    refused: bool = False  # the recording has a success here, and the candidate gave an error
 
 
 class RuleUse(NamedTuple):
+    """What one rule did in a run."""
+
     source: str  # file and line
     text: str
     uses: int  # how many differences it forgave
     shipped: bool  # from default.yaml or a preset, where going unused is no fault
+    heading: str = ""
+    steps: tuple[int, ...] = ()  # at which it forgave something
+    example: str = ""  # the first thing that it forgave
+
+
+class Guess(NamedTuple):
+    """A place at which values were forgiven on their looks alone, or at which secrets could not be compared."""
+
+    label: str
+    place: str
+    kind: str  # what the values were taken for, such as `ids`
+    steps: tuple[int, ...]
+    example: str
+    check: str  # the rule or command that would check them
+
+
+class Strictness(NamedTuple):
+    """How the recorded values were held against the candidate's. Each value is in one of these counts."""
+
+    strict: int = 0  # it had to be equal
+    explained: int = 0  # it differed, as a binding or the clock said that it should
+    guessed: int = 0  # see `Guess`
+    loosened: int = 0  # a rule would have forgiven other values there
+    uncompared: int = 0  # its step was not sent, or got no answer
+    estimated: bool = False  # some answers were not counted, but taken to be like others of their endpoint
+
+    @property
+    def total(self) -> int:
+        return self.strict + self.explained + self.guessed + self.loosened + self.uncompared
+
+
+class Coverage(NamedTuple):
+    """Which operations of a catalogue the replay never sent."""
+
+    source: str  # the catalogue, such as an OpenAPI file
+    total: int
+    untried: tuple[str, ...]
 
 
 class Slowdown(NamedTuple):
+    """An endpoint or tool that takes longer than it did."""
+
     label: str
     samples: int
     recorded_seconds: float  # medians
     live_seconds: float
+
+
+@dataclass
+class OldRuns:
+    """What the runs of the old build showed, in a judgement of a new build against it."""
+
+    runs: int
+    reproduced: float  # the percentage of steps in which it succeeded or refused as recorded, and was stable
+    lost: dict[int, str]  # the steps in which it departed from the recording or left no body to compare, and how
+    unstable: dict[int, str]  # those in which its runs departed from each other
+    causes: tuple[str, ...]  # the likely ones for the first lost step
+    noise: list[RuleLine] = field(default_factory=list)  # the rules that were inferred
 
 
 @dataclass(repr=False)
@@ -85,8 +160,15 @@ class Result:
     rules: list[RuleUse] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     slowdowns: list[Slowdown] = field(default_factory=list)
+    strictness: Strictness = field(default_factory=Strictness)
+    guesses: list[Guess] = field(default_factory=list)
+    coverage: list[Coverage] = field(default_factory=list)
+    until: int = 0  # the step after which `--until` cut the run short, if it did
+    recorded_at: float = 0.0  # when the recording began, in seconds since 1970; 0 if unknown
+    replayed_at: float = 0.0
     overlapped: bool = False  # whether recorded steps ran at the same time, which replay's do not
     elsewhere: bool = False  # whether the capture was recorded on another machine
+    old_runs: OldRuns | None = None
     report: str = ""
 
     def counts(self) -> dict[Outcome, int]:
@@ -94,7 +176,9 @@ class Result:
         return {outcome: found[outcome] for outcome in OUTCOMES}
 
     def unused_rules(self) -> list[RuleUse]:
-        return [rule for rule in self.rules if not rule.uses and not rule.shipped]
+        """Returns the user's rules that forgave nothing. A line that an alias repeats needs to be used only once."""
+        used = {(rule.source, rule.text) for rule in self.rules if rule.uses}
+        return [rule for rule in self.rules if not rule.shipped and (rule.source, rule.text) not in used]
 
     def __str__(self) -> str:
         return self.report

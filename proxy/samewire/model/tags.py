@@ -1,50 +1,104 @@
 """Tags: what stands in a capture where a secret stood on the wire.
 
-`<REDACTED:id:shape>`, then any of `:opaque`, a piece such as `:0-40`, and the encodings that the value stood in,
-innermost first. A tag has no character that JSON escapes, and the parsers in `bodies` read it as one word, so it is
-the same text in every layer. Traffic that says `REDACTED:` itself is stored as `REDACTED:!`.
+A tag is `<REDACTED:id:shape>` with notes after the shape: the alphabet and length, such as `alnum_20`; `opaque`; a
+piece, such as `0-40`; and the encodings that the value stood in, innermost first.
+
+A tag has no character that JSON escapes, and the parsers in `bodies` read it as one word, so it is the same text in
+every layer. Traffic that says `REDACTED:` itself is stored as `REDACTED:!`.
 """
 
-import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from samewire.model import literals
+from samewire.model.alphabets import class_of
+from samewire.model.lazy import regex
+
 MARK = "REDACTED:"
+OPENING = f"<{MARK}"
 ESCAPED_MARK = "REDACTED:!"
 PATTERN = r"<REDACTED:\w++(?::[\w-]++)++>"
-TAG = re.compile(PATTERN)
+TAG = regex(PATTERN)
 VARIABLE_PREFIX = "SAMEWIRE_SECRET_"
+
+_PIECE_NOTE = regex(r"([0-9]{1,9})-([0-9]{1,9})")
+_ALPHABET_NOTE = regex(r"([a-z][a-z0-9]*)_([0-9]{1,8})")
 
 
 class Tag(NamedTuple):
-    id: str
+    """Stands for one occurrence of a secret."""
+
+    id: str  # the same for the same value
     shape: str
     opaque: bool = False  # only its looks made it a secret: it may as well be a checksum
-    piece: tuple[int, int] | None = None
+    piece: tuple[int, int] | None = None  # if only this span of the secret stood here
     encodings: tuple[str, ...] = ()
+    alphabet: str = ""  # see `alphabets`; a tag of release 0.1.0 has none, and no length
+    length: int = 0  # a password's is rounded up
 
     def __str__(self) -> str:
-        notes = ["opaque"] * self.opaque + ([f"{self.piece[0]}-{self.piece[1]}"] if self.piece else [])
-        return f"<{MARK}{':'.join([self.id, self.shape, *notes, *self.encodings])}>"
+        parts = [self.id, self.shape]
+        if self.alphabet:
+            parts.append(f"{self.alphabet}_{self.length}")
+        if self.opaque:
+            parts.append("opaque")
+        if self.piece:
+            parts.append(f"{self.piece[0]}-{self.piece[1]}")
+        return f"<{MARK}{':'.join([*parts, *self.encodings])}>"
 
     @property
     def signature(self) -> bool:
-        """Does it stand for the body's HMAC under the secret `id`?"""
+        """Whether it stands for the body's HMAC under the secret `id`."""
         return self.shape.startswith("hmac-")
+
+    def resembles(self, other: "Tag") -> bool:
+        """Says that one build could have given both values: they are of one class, and of roughly one length."""
+        if _presentation(self) != _presentation(other):
+            return False
+        if self.id == other.id and not (self.signature or other.signature):
+            return True  # the operator may supply a value of another length at replay
+        if not (self.alphabet and other.alphabet):
+            return _rough_shape(self) == _rough_shape(other)
+        shorter, longer = sorted((self.length, other.length))
+        if {self.alphabet, other.alphabet} == {"digits", "hex"} and 8 <= shorter == longer:
+            return True  # hex digits can be all decimal by chance
+        return class_of(self.alphabet) == class_of(other.alphabet) and longer <= 1.5 * shorter + 1
+
+
+def _presentation(tag: Tag) -> tuple[bool, int, bool]:
+    """Returns whether the value is a JSON number, how long a piece of it is shown, and whether it is in base64."""
+    shown = tag.piece[1] - tag.piece[0] if tag.piece else 0
+    return "bare" in tag.encodings, shown, any("base64" in encoding for encoding in tag.encodings)
+
+
+def _rough_shape(tag: Tag) -> str:
+    return "long" if tag.shape == "uuid" or tag.shape.startswith("hex") else tag.shape
 
 
 @lru_cache(maxsize=4096)
 def parse_tag(text: str) -> Tag:
+    """Reads a text that `TAG` has matched."""
     _, name, shape, *notes = text[1:-1].split(":")
-    span = next(filter(None, (re.fullmatch(r"(\d{1,9})-(\d{1,9})", note) for note in notes)), None)
-    encodings = tuple(note for note in notes if note != "opaque" and not note[0].isdigit())
-    return Tag(name, shape, "opaque" in notes, (int(span[1]), int(span[2])) if span else None, encodings)
+    piece, alphabet, length = None, "", 0
+    encodings = []
+    for note in notes:
+        if found := _PIECE_NOTE.fullmatch(note):
+            piece = int(found[1]), int(found[2])
+        elif found := _ALPHABET_NOTE.fullmatch(note):
+            alphabet, length = found[1], int(found[2])
+        elif note != "opaque":
+            encodings.append(note)
+    return Tag(name, shape, "opaque" in notes, piece, tuple(encodings), alphabet, length)
 
 
 def tags_in(text: str) -> list[Tag]:
-    return [parse_tag(found) for found in TAG.findall(text)] if MARK in text else []
+    """Returns the tags of a text, in order."""
+    if len(text) < literals.LONG:
+        return list(map(parse_tag, TAG.findall(text)))
+    found = (TAG.match(text, start) for start in literals.starts_of(text, OPENING))
+    return [parse_tag(each[0]) for each in found if each]
 
 
 def variable(tag_id: str) -> str:
-    """The environment variable that supplies a secret."""
+    """Returns the name of the environment variable that supplies a secret."""
     return VARIABLE_PREFIX + tag_id.upper()

@@ -1,43 +1,113 @@
-"""The one exception to append-only: takes out values that proved secret only after they were written.
+"""Takes values out of a finished file that proved secret only after they were written.
 
-The file is searched first, and is replaced only if a line changes. The swap is atomic, and every line keeps its number.
+This is the one exception to append-only. The file is replaced only if a line changes. The swap is atomic, and every
+line keeps its number.
 """
 
-import json
+import os
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from typing import BinaryIO
 
-from samewire.capture import lines, replacing
+from samewire.capture import Header, lines, replacing
+from samewire.capture.lines import EventLine
+from samewire.events import Redacted, Request
 from samewire.protocols import label_of
+from samewire.recorder.progress import Progress
 from samewire.vault import Vault
 
+BLOCK = 64 << 10  # bytes of whole lines that are searched in one go, which is four times as fast as line by line
 
-def clean_up(path: Path, vault: Vault) -> int:
-    """How many lines changed."""
+
+def clean_up(path: Path, vault: Vault, progress: Progress) -> int:
+    """Redacts the file again with all that the vault knows by now, and returns how many lines changed."""
+    if _has_several_runs(path):
+        vault.recognise(partial(_texts, path))
+    cleaner = _Cleaner(vault)
     with path.open("rb") as old:
-        if all(_cleaned(line, vault) == line for line in old):
-            return 0
-        old.seek(0)
-        changed = 0
-        with replacing(path) as temporary, temporary.open("wb") as new:
-            for line in old:
-                new.write(clean := _cleaned(line, vault))
-                changed += clean != line
-    return changed
+        blocks = _cleaned_blocks(old, cleaner, progress)
+        unchanged_lines = 0
+        for block in blocks:
+            if cleaner.changed_lines:
+                _replace(path, unchanged_lines, chain([block], blocks))
+                break
+            unchanged_lines += len(block)
+    return cleaner.changed_lines
 
 
-def _cleaned(line: bytes, vault: Vault) -> bytes:
-    text = line.decode("utf-8", "replace")
-    if '"base64":' not in text and not vault.holds_secret(text):
-        return line
-    try:
-        record = lines.checked(json.loads(text))
-        if record["kind"] in ("header", "escape", "footer"):
+def _has_several_runs(path: Path) -> bool:
+    with path.open("rb") as file:
+        return any(line.startswith(b'{"kind":"header"') for line in islice(file, 1, None))
+
+
+def _texts(path: Path) -> Iterator[str]:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        yield from file
+
+
+def _cleaned_blocks(file: BinaryIO, cleaner: "_Cleaner", progress: Progress) -> Iterator[list[bytes]]:
+    size = os.fstat(file.fileno()).st_size
+    while block := file.readlines(BLOCK):
+        yield cleaner.clean(block)
+        progress.report(file.tell(), size)
+
+
+def _replace(path: Path, unchanged_lines: int, rest: Iterable[list[bytes]]) -> None:
+    """Swaps the file for its first lines, followed by the clean blocks."""
+    with replacing(path, lock_is_ours=True) as temporary, temporary.open("wb") as new, path.open("rb") as old:
+        new.writelines(islice(old, unchanged_lines))
+        for block in rest:
+            new.writelines(block)
+
+
+class _Cleaner:
+    """Cleans the lines of one file, in order."""
+
+    def __init__(self, vault: Vault) -> None:
+        self.changed_lines = 0
+        self._vault = vault
+        self._changed_bodies: set[int] = set()  # the ids of this run's stored bodies that held a secret
+
+    def clean(self, block: list[bytes]) -> list[bytes]:
+        """Returns the lines without secrets. Most blocks are passed without being decoded."""
+        if len(block) > 1 and not self._may_change(b"".join(block).decode("utf-8", "replace")):
+            return block
+        cleaned = [self._clean_line(line) for line in block]
+        self.changed_lines += sum(new != old for new, old in zip(cleaned, block, strict=True))
+        return cleaned
+
+    def _may_change(self, text: str) -> bool:
+        return bool(self._changed_bodies) or '"base64":' in text or self._vault.holds_secret(text)
+
+    def _clean_line(self, line: bytes) -> bytes:
+        text = line.decode("utf-8", "replace")
+        if not self._may_change(text):
             return line
-        event = lines.event_of(record)
-    except ValueError:  # torn by an earlier crash: it stays a torn line, with nothing in it
-        return b"{\n" if vault.holds_secret(text) else line
-    if not vault.holds_secret(text) and not vault.holds_secret(event.body):
-        return line
-    event = vault.redact_again(event)
-    event.label = event.label and label_of(event)  # a label can quote the path
-    return lines.event_line(event)
+        try:
+            record = lines.decode(line)
+        except ValueError:  # torn by an earlier crash: it stays a torn line, with nothing in it
+            return b"{\n" if self._vault.holds_secret(text) else line
+        if isinstance(record, Header):
+            self._changed_bodies.clear()
+        if not isinstance(record, EventLine):
+            return line
+        event = self._clean_event(record, text)
+        if event == record.event:
+            return line
+        if record.body_id and event.body != record.event.body:
+            self._changed_bodies.add(record.body_id)
+        return lines.encode(record._replace(event=event))
+
+    def _clean_event(self, record: EventLine, text: str) -> Redacted:
+        event = record.event
+        if record.same_body in self._changed_bodies:  # its Content-Length would give away the secret's length
+            headers = tuple((name, "" if name.lower() == "content-length" else value) for name, value in event.headers)
+            event = event.replace(headers=headers)
+        if not self._vault.holds_secret(text) and not self._vault.holds_secret(event.body):
+            return event
+        event = self._vault.redact_again(event)
+        if isinstance(event, Request) and event.label:  # a label can quote the path
+            return event.replace(label=label_of(event))
+        return event

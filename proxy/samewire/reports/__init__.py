@@ -1,7 +1,8 @@
-"""One result in many forms.
+"""Shows one result in many forms.
 
-A report only reads a `Result`, and judges nothing. Recorded text is never trusted: each form shows it as text, with its
-invisible characters spelled out. A form's libraries are imported when that form is asked for.
+A report reads a `Result`, and judges nothing. `wording` has the phrases about a difference and `sections` the tables
+that follow the differences, so that all forms say the same. Recorded text is never trusted: each form shows it as text,
+with its invisible characters spelled out. A form's libraries are imported when that form is asked for.
 """
 
 from collections.abc import Callable
@@ -15,15 +16,15 @@ from samewire.reports.terminal import text
 __all__ = ["FORMATS", "inspect", "slowdowns", "text"]
 
 
-def _lazy(module: str) -> Callable[[Result], str]:
+def _renderer(module: str) -> Callable[[Result], str]:
     return lambda result: str(import_module(f"{__name__}.{module}").render(result))
 
 
-FORMATS = {name: _lazy(f"as_{name}") for name in ("json", "junit", "html", "markdown")}
+FORMATS = {name: _renderer(f"as_{name}") for name in ("json", "junit", "html", "markdown")}
 
 
 def inspect(path: Path, step: int | None = None) -> str:
-    """What is in a capture and what replay will need, or one step in full."""
+    """Says what is in a capture and what replay will need, or shows one step in full."""
     from samewire.reports import inspection
 
     return inspection.render(path, step)

@@ -1,61 +1,101 @@
 """The HTML report: one file that loads nothing.
 
-Every value is escaped, and the page's policy lets only its own script run. Steps travel as data and are drawn a page
-at a time, so their number hardly matters.
+Every value is escaped, and the page's policy lets only its own script run. Steps and exchanges travel as data and are
+drawn when they are wanted, so their number hardly matters.
 """
 
 import base64
 import hashlib
+import json
 import re
 from collections import defaultdict
-from difflib import SequenceMatcher
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
+from rapidfuzz.distance import Indel
 
-from samewire.model.results import Result
-from samewire.reports import wording
+from samewire.model import phrases
+from samewire.model.results import Result, RuleLine
+from samewire.reports import commands, sections, wording
+from samewire.reports.page import exchanges
 from samewire.rules import editor
 
 _PAGE = Path(__file__).with_name("page")
-_TOKEN = re.compile(r"\w+|.", re.S)
-_MAX_ALIGNED = 300  # tokens; aligning takes quadratic time, so a longer change is marked as a whole
+_SCRIPTS = ("elements.js", "exchange.js", "report.js")
+_WORD = re.compile(r"\w+|.", re.DOTALL)
+_SHORTEST_EQUAL_RUN = 4  # characters
+_LONGEST_RULE = 20_000  # characters
+_MAX_PAIRS = 5_000  # on the whole page; beyond them, a difference lists only its first few
+_FEW_PAIRS = 10
 
 Pieces = list[tuple[str, bool]]
 
 
 def render(result: Result) -> str:
-    script, style, template = ((_PAGE / f"report.{kind}").read_text("utf-8") for kind in ("js", "css", "html"))
-    labels = {step.label for step in result.steps}.union(*[found.labels for found in result.differences])
-    positions = {label: at for at, label in enumerate(sorted(labels))}
-    shown = defaultdict(list)
-    for difference in result.differences:
-        for number in difference.steps:
-            shown[number].append(difference.number)
-    steps = [
-        [step.number, positions[step.label], step.outcome, *map(_milliseconds, timings), shown.get(step.number, [])]
-        for step in result.steps
-        for timings in [(step.started, step.recorded_seconds, step.live_seconds)]
-    ]
+    script = "\n".join(_file(name) for name in _SCRIPTS)
+    labels = sorted({step.label for step in result.steps}.union(*[each.labels for each in result.differences]))
+    positions = {label: position for position, label in enumerate(labels)}
+    shown = exchanges.exchanges(result)
+    many_pairs = sum(len(each.pairs) for each in result.differences) > _MAX_PAIRS
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_shown
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_visible
     )
-    return environment.from_string(template).render(
+    return environment.from_string(_file("report.html")).render(
         result=result,
         wording=wording,
+        phrases=phrases,
+        commands=commands,
+        sections=sections,
         marked=marked,
-        remedy=lambda difference: editor.render(difference.remedy).splitlines(),
+        rule_lines=_rule_lines,
         positions=positions,
-        steps=steps,
-        style=Markup(style),
+        pair_limit=_FEW_PAIRS if many_pairs else _MAX_PAIRS,
+        shown=shown,
+        budget=exchanges,
+        data=_as_script_data(_data(result, positions, shown)),
+        style=Markup(_file("report.css")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
-def _shown(value: object) -> object:
-    return wording.visible(value) if type(value) is str else value
+def _file(name: str) -> str:
+    return (_PAGE / name).read_text("utf-8")
+
+
+def _rule_lines(remedy: list[RuleLine]) -> list[str]:
+    """Returns no line for a rule that quotes whole bodies, which would make the page as large as they are."""
+    if sum(len(verb) for line in remedy for verb in line.verbs) > _LONGEST_RULE:
+        return []
+    return editor.render(remedy).splitlines()
+
+
+def _visible(value: object) -> object:
+    return phrases.visible(value) if type(value) is str else value
+
+
+def _data(result: Result, positions: dict[str, int], shown: dict[int, exchanges.ShownStep]) -> dict[str, Any]:
+    """Returns what the script draws. A step is a list, because 50,000 objects would repeat their keys."""
+    differences = defaultdict(list)
+    for difference in result.differences:
+        for number in (*difference.steps, *difference.blocked):
+            differences[number].append(difference.number)
+    steps = []
+    for step in result.steps:
+        times = [_milliseconds(seconds) for seconds in (step.started, step.recorded_seconds, step.live_seconds)]
+        steps.append([step.number, positions[step.label], step.outcome, *times, differences.get(step.number, [])])
+    return {
+        "steps": steps,
+        "exchanges": shown,
+        "inspect": phrases.visible(commands.inspect(result.trace or result.capture)),
+    }
+
+
+def _as_script_data(data: object) -> Markup:
+    """Writes JSON that can stand in a script element: without `<`, nothing in it can end that element."""
+    return Markup(json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"))
 
 
 def _milliseconds(seconds: float | None) -> float | None:
@@ -63,16 +103,22 @@ def _milliseconds(seconds: float | None) -> float | None:
 
 
 def marked(recorded: str, candidate: str) -> tuple[Pieces, Pieces]:
-    """Both values in pieces, each with whether the other value lacks it."""
-    old, new = _TOKEN.findall(recorded), _TOKEN.findall(candidate)
-    head = wording.shared(old, new)
-    tail = wording.shared(old[head:][::-1], new[head:][::-1])
-    before, after = ("".join(old[:head]), False), ("".join(old[len(old) - tail :]), False)
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
-    if max(len(old), len(new)) > _MAX_ALIGNED:
-        old, new = ["".join(old)], ["".join(new)]
-    edits = SequenceMatcher(None, old, new).get_opcodes()
-    return (
-        [before, *[("".join(old[start:end]), kind != "equal") for kind, start, end, _, _ in edits], after],
-        [before, *[("".join(new[start:end]), kind != "equal") for kind, _, _, start, end in edits], after],
-    )
+    """Splits both values into pieces, each with whether it has changed."""
+    old, new = _WORD.findall(recorded), _WORD.findall(candidate)
+    edits = Indel.opcodes(old, new).as_list()
+    before: Pieces = []
+    after: Pieces = []
+    for index, (kind, old_start, old_end, new_start, new_end) in enumerate(edits):
+        text = "".join(old[old_start:old_end])
+        # A space or a quote that two changes happen to share would only break them into crumbs.
+        is_a_crumb = 0 < index < len(edits) - 1 and len(text) < _SHORTEST_EQUAL_RUN
+        changed = kind != "equal" or is_a_crumb
+        _append(before, text, changed)
+        _append(after, "".join(new[new_start:new_end]), changed)
+    return before, after
+
+
+def _append(pieces: Pieces, text: str, changed: bool) -> None:
+    if pieces and pieces[-1][1] == changed:
+        text = pieces.pop()[0] + text
+    pieces.append((text, changed))

@@ -1,44 +1,74 @@
 """The JSON report, for programs. It holds the whole result, and its keys are a public interface."""
 
 import json
-from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
 
-from samewire.model.results import Result
-from samewire.reports import wording
+from samewire.model.results import Difference, OldRuns, Pair, Result, Step
+from samewire.reports.sections import timing_caveats
 
 
 def render(result: Result) -> str:
     document = {
         "verdict": result.verdict,
         "reason": result.reason,
+        "until": result.until or None,
         "capture": result.capture,
         "target": result.target,
         "trace": result.trace,
+        "recorded_at": _date(result.recorded_at),
+        "replayed_at": _date(result.replayed_at),
         "total": len(result.steps),
         **{str(outcome): count for outcome, count in result.counts().items()},
-        "steps": [
-            {
-                "step": step.number,
-                "label": step.label,
-                "outcome": step.outcome,
-                "line": step.line,
-                "recorded_seconds": _rounded(step.recorded_seconds),
-                "live_seconds": _rounded(step.live_seconds),
-            }
-            for step in result.steps
-        ],
-        "differences": [
-            {"number": found.number, **asdict(found), "remedy": [line._asdict() for line in found.remedy]}
-            for found in result.differences
-        ],
+        "steps": [_step(step) for step in result.steps],
+        "differences": [_difference(difference) for difference in result.differences],
+        "values": {"total": result.strictness.total, **result.strictness._asdict()},
         "explained": result.explained,
         "rules": [rule._asdict() for rule in result.rules],
+        "guesses": [guess._asdict() for guess in result.guesses],
+        "coverage": [coverage._asdict() for coverage in result.coverage],
         "slowdowns": [slowdown._asdict() for slowdown in result.slowdowns],
-        "timings_comparable": not wording.timing_caveats(result),
+        "timings_comparable": not timing_caveats(result),
         "warnings": result.warnings,
     }
+    if result.old_runs:
+        document |= _old_runs(result.old_runs)
     return json.dumps(document) + "\n"
+
+
+def _old_runs(old: OldRuns) -> dict[str, Any]:
+    return {
+        "reproduced": old.reproduced,
+        "old_runs": old.runs,
+        "lost": [{"step": step, "why": why} for step, why in old.lost.items()],
+        "unstable": [{"step": step, "why": why} for step, why in old.unstable.items()],
+        "noise": [line._asdict() for line in old.noise],
+    }
+
+
+def _step(step: Step) -> dict[str, Any]:
+    return {
+        "step": step.number,
+        "label": step.label,
+        "outcome": step.outcome,
+        "line": step.line,
+        "recorded_seconds": _rounded(step.recorded_seconds),
+        "live_seconds": _rounded(step.live_seconds),
+    }
+
+
+def _difference(difference: Difference) -> dict[str, Any]:
+    pairs = [_with_remedy(pair) for pair in difference.pairs]
+    return {"number": difference.number, **_with_remedy(difference), "pairs": pairs}
+
+
+def _with_remedy(found: Difference | Pair) -> dict[str, Any]:
+    return {**vars(found), "remedy": [line._asdict() for line in found.remedy]}
 
 
 def _rounded(seconds: float | None) -> float | None:
     return None if seconds is None else round(seconds, 6)
+
+
+def _date(seconds: float) -> str | None:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds") if seconds > 0 else None

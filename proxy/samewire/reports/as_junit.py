@@ -1,49 +1,81 @@
 """JUnit XML: a test case for each step. Whenever the exit code is not 0, some case is red."""
 
 from collections import defaultdict
+from datetime import UTC, datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from samewire.model.results import EXIT_CODES, Difference, Result
-from samewire.reports import wording
-from samewire.reports.terminal import describe
+from samewire.model.phrases import some, visible
+from samewire.model.results import EXIT_CODES, Difference, Result, Step
+from samewire.reports import terminal, wording
 
 _PER_STEP = 10
 
+Described = tuple[Difference, str]
+
 
 def render(result: Result) -> str:
-    shown: defaultdict[int, list[tuple[Difference, str]]] = defaultdict(list)
-    for difference in result.differences:
-        text = "\n".join(map(wording.visible, describe(result, difference)))
-        for number in difference.steps:
-            shown[number].append((difference, text))
     root = Element("testsuites")
     suite = _child(root, "testsuite", name=f"samewire {result.capture}")
+    if result.replayed_at:
+        suite.set("timestamp", f"{datetime.fromtimestamp(result.replayed_at, UTC):%Y-%m-%dT%H:%M:%S}")
+    by_step = _differences_by_step(result)
     for step in result.steps:
-        name, seconds = f"step {step.number}: {step.label}", f"{step.live_seconds or 0:.3f}"
-        case = _child(suite, "testcase", classname=result.capture, name=name, time=seconds)
-        if step.outcome == "skipped":
-            _child(case, "skipped")
-        elif step.outcome != "identical":
-            found = shown[step.number]
-            places = wording.some([difference.place or difference.candidate[:200] for difference, _ in found])
-            kind = "failure" if step.outcome == "divergent" else "error"
-            failure = _child(case, kind, type=step.outcome, message=places or step.outcome)
-            failure.text = "\n\n".join(text for _, text in found[:_PER_STEP])
-    # A CI system takes a file with no red case for a pass, even one with no case at all.
-    if EXIT_CODES[result.verdict] and (result.reason or not wording.drifted(result) or result.verdict == "unverified"):
+        _add_case(suite, result, step, by_step[step.number])
+    if _needs_a_case_for_the_verdict(result):
         case = _child(suite, "testcase", classname=result.capture, name="verdict", time="0.000")
         _child(case, "error", type=result.verdict, message=wording.verdict(result))
-    notes = [f"Verdict: {wording.verdict(result)}", *[f"warning: {warning}" for warning in result.warnings]]
-    _child(suite, "system-out").text = "\n".join(map(wording.visible, notes))
-    paths = {"tests": "testcase", "failures": "*/failure", "errors": "*/error"}
-    totals = {name: str(len(suite.findall(path))) for name, path in paths.items()}
-    totals["time"] = f"{sum(step.live_seconds or 0 for step in result.steps):.3f}"
-    root.attrib.update(totals)
-    suite.attrib.update(totals, skipped=str(result.counts()["skipped"]))
+    blocks = [[f"Verdict: {wording.verdict(result)}", *terminal.facts(result)], *terminal.findings(result)]
+    _child(suite, "system-out").text = "\n\n".join("\n".join(map(visible, block)) for block in blocks)
+    _add_totals(root, suite, result)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
+def _differences_by_step(result: Result) -> defaultdict[int, list[Described]]:
+    """A blocked step gets the difference that caused it."""
+    by_step: defaultdict[int, list[Described]] = defaultdict(list)
+    for difference in result.differences:
+        text = "\n".join(map(visible, terminal.describe(result, difference)))
+        for number in (*difference.steps, *difference.blocked):
+            by_step[number].append((difference, text))
+    return by_step
+
+
+def _add_case(suite: Element, result: Result, step: Step, found: list[Described]) -> None:
+    name, seconds = f"step {step.number}: {step.label}", f"{step.live_seconds or 0:.3f}"
+    case = _child(suite, "testcase", classname=result.capture, name=name, time=seconds)
+    if step.outcome in wording.FAILED:
+        message = some([_headline(difference, step) for difference, _ in found]) or step.outcome
+        failure = _child(
+            case, "failure" if step.outcome == "divergent" else "error", type=step.outcome, message=message
+        )
+        failure.text = "\n\n".join(text for _, text in found[:_PER_STEP])
+    elif step.outcome != "identical":
+        _child(case, "skipped")
+
+
+def _headline(difference: Difference, step: Step) -> str:
+    if step.outcome == "blocked" and step.number in difference.blocked:
+        return f"blocked by difference {difference.number}"
+    return difference.place or difference.candidate[:200]
+
+
+def _needs_a_case_for_the_verdict(result: Result) -> bool:
+    """A CI system takes a file with no red case for a pass, even one with no case at all."""
+    if not EXIT_CODES[result.verdict]:
+        return False
+    some_step_is_red = any(step.outcome in wording.FAILED for step in result.steps)
+    return result.verdict == "unverified" or bool(result.reason) or not some_step_is_red
+
+
+def _add_totals(root: Element, suite: Element, result: Result) -> None:
+    paths = {"tests": "testcase", "failures": "*/failure", "errors": "*/error"}
+    totals = {name: str(len(suite.findall(path))) for name, path in paths.items()}
+    totals["time"] = f"{sum(step.live_seconds or 0 for step in result.steps):.3f}"
+    root.attrib.update(totals)
+    suite.attrib.update(totals, skipped=str(len(suite.findall("*/skipped"))))
+
+
 def _child(parent: Element, tag: str, **attributes: str) -> Element:
     # ElementTree writes control characters as they are, and no XML parser takes them.
-    return SubElement(parent, tag, {name: wording.visible(value) for name, value in attributes.items()})
+    return SubElement(parent, tag, {name: visible(value) for name, value in attributes.items()})

@@ -5,50 +5,62 @@ Recorded text stands only in code spans and fenced blocks. There it is no markup
 
 import re
 
+from samewire.model.phrases import plural, visible
 from samewire.model.results import Difference, Result
 from samewire.reports import terminal, wording
+from samewire.reports.sections import reproduction, worth
 
 LIMIT = 65_536  # GitHub's, in characters; counting bytes errs on the safe side
 _LINE = 1_000
-_SECTION = 4_000
+_SECTION = 3_000
 
 
 def render(result: Result) -> str:
-    names, counts = zip(*wording.summary(result), strict=True)
-    head = [
-        f"## samewire: {result.verdict}",
-        " ".join(_code(text) for text in (result.capture, result.reason) if text),
-        "\n".join(f"| {' | '.join(map(str, row))} |" for row in (names, ["--:"] * len(names), counts)),
-    ]
-    tail = [_fenced(_within(block, _SECTION)) for block in terminal.findings(result) if block]
+    head = _head(result)
+    tail = [_fenced(_first_lines(block, _SECTION)) for block in terminal.findings(result)]
     spent = len("\n\n".join(head + tail).encode()) + 200  # and the line that says what was left out
     body: list[str] = []
     for difference in result.differences:
         text = _difference(result, difference)
         spent += len(text.encode()) + 2
         if spent > LIMIT:
-            hidden = wording.plural(len(result.differences) - len(body), "more difference")
+            hidden = plural(len(result.differences) - len(body), "more difference")
             body.append(f"... and {hidden}; `--html` and `--json` hold them all.")
             break
         body.append(text)
-    return "\n\n".join(filter(None, head + body + tail)) + "\n"
+    return "\n\n".join(head + body + tail) + "\n"
+
+
+def _head(result: Result) -> list[str]:
+    names, counts = zip(*wording.summary(result), strict=True)
+    about = [_code(text) for text in (result.capture, result.reason) if text]
+    blocks = [
+        f"## samewire: {result.verdict}" + (f", {wording.cut_short(result)}" if result.until else ""),
+        " ".join([*about, wording.dates(result)]).strip(),
+        "\n".join(f"| {' | '.join(map(str, row))} |" for row in (names, ["--:"] * len(names), counts)),
+        reproduction(result),
+        worth(result.strictness),
+    ]
+    return [block for block in blocks if block]
 
 
 def _difference(result: Result, difference: Difference) -> str:
-    where = " ".join(_code(text) for text in (wording.subject(difference), difference.place) if text)
-    old, new = wording.excerpts(difference)
+    where = " ".join(_code(text) for text in (wording.subject(difference.labels), difference.place) if text)
+    old, new = wording.excerpts(difference.recorded, difference.candidate)
     rows = [("- recorded", old), ("+ candidate", new), ("  steps", wording.extent(result, difference))]
-    rows += [(f"  {name}", note) for name, note in wording.notes(result, difference)]
+    rows += [(f"  {name}", note) for name, note in wording.rows(result, difference)]
     block = _fenced([_line(f"{name:<13}{value}") for name, value in rows if value], "diff")
-    return f"**{difference.number}. {wording.TITLES[difference.change]}** {where}\n\n{block}"
+    return f"**{difference.number}. {wording.title(difference)}** {where}\n\n{block}"
 
 
 def _line(text: str) -> str:
-    data = wording.visible(text).encode()
-    return data[:_LINE].decode(errors="ignore") + "..." * (len(data) > _LINE)
+    """Makes a text visible, and cuts it to the bytes that a line may have."""
+    data = visible(text).encode()
+    return data[:_LINE].decode(errors="ignore") + "..." if len(data) > _LINE else data.decode()
 
 
-def _within(lines: list[str], size: int) -> list[str]:
+def _first_lines(lines: list[str], size: int) -> list[str]:
+    """Returns as many lines as fit in this many bytes."""
     kept: list[str] = []
     for line in map(_line, lines):
         size -= len(line.encode()) + 1
@@ -59,14 +71,14 @@ def _within(lines: list[str], size: int) -> list[str]:
 
 
 def _ticks(text: str, least: int) -> str:
-    """More backticks than the text has in a row."""
+    """Returns more backticks than the text has in a row."""
     return "`" * max([least, *[len(run) + 1 for run in re.findall("`+", text)]])
 
 
 def _code(text: str) -> str:
     text = _line(text)
-    ticks, space = _ticks(text, 1), " " * ("`" in text)
-    return f"{ticks}{space}{text}{space}{ticks}"
+    ticks = _ticks(text, 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"{ticks}{text}{ticks}"
 
 
 def _fenced(lines: list[str], language: str = "text") -> str:

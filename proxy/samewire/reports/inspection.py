@@ -1,71 +1,121 @@
-"""What is in a capture, and what replay will need. One pass over the file, in constant memory but for the counts."""
+"""Shows what is in a capture and what replay will need, or one step in full."""
 
 from collections import Counter
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
 from samewire.capture import Reader
-from samewire.judge import survey
+from samewire.events import End, Event, Request, Response
+from samewire.judge.plan import Plan, Sessions, find_sessions, make_plan
 from samewire.model.errors import Unverified
-from samewire.model.events import Event
-from samewire.reports.wording import plural, visible
+from samewire.model.phrases import plural, ranges, some, visible
 
 
 def render(path: Path, step: int | None) -> str:
-    lines = _overview(Reader(path)) if step is None else _step(Reader(path), step)
+    lines = _overview(Reader(path, as_capture=True)) if step is None else _step(Reader(path), step)
     return "\n".join(map(visible, lines))
 
 
-def _overview(reader: Reader) -> list[str]:
-    found = survey(reader)
+def _overview(reader: Reader) -> Iterator[str]:
+    plan = make_plan(reader)
     started = datetime.fromtimestamp(max(reader.header.started, 0), UTC)
     kind = "trace" if reader.header.trace else "capture"
-    lines = [f"{reader.path}: a {kind} of {plural(found.steps, 'step')}, begun {started:%Y-%m-%d %H:%M:%S} UTC"]
+    yield f"{reader.path}: a {kind} of {plural(plan.steps, 'step')}, begun {started:%Y-%m-%d %H:%M:%S} UTC"
     if reader.filtered:
-        lines.append(f"--filter left out {plural(reader.filtered, 'request')}.")
-    needs = [f"  {need.variable}  {need.where} of {need.label}" for need in found.needs]
+        yield f"--filter left out {plural(reader.filtered, 'request')}."
+    sessions = find_sessions(reader, plan)
+    needs = [f"  {need.variables}  {need.whose(sessions.of_step(need.step))}" for need in plan.needs]
+    session_rows = [] if reader.header.trace else _sessions(sessions, plan)
     sections = {
-        "Endpoints and tools": _counted(found.labels),
-        "Origins" + " (replay needs --origin)" * (len(found.origins) > 1): _counted(found.origins),
-        "The daemon's own calls": _counted(found.call_labels),
-        "Origins of those calls (replay needs --dependency)": _counted(found.call_origins),
+        "Endpoints and tools": _counted(plan.labels),
+        "Origins (replay needs --origin)" if len(plan.origins) > 1 else "Origins": _counted(plan.origins),
+        "Sessions (`samewire slice --session N` cuts one out)": session_rows,
+        "The daemon's own calls": _counted(plan.call_labels),
+        "Origins of those calls (replay needs --dependency)": _counted(plan.call_origins),
         "Credentials that were never issued (each gets a stand-in unless its variable is set)": needs,
         "Escapes (replay needs --allow-best-effort)": [f"  {escape}" for escape in reader.escapes],
     }
     for title, rows in sections.items():
-        lines += ["", f"{title}:", *rows] if rows else []
-    absent = [what for what, some in (("No escapes.", reader.escapes), ("Replay needs no secret.", needs)) if not some]
-    return lines + ["", " ".join(absent)] * bool(absent)
+        if rows:
+            yield from ("", f"{title}:", *rows)
+    assurances = []
+    if not reader.escapes:
+        assurances.append("No escapes.")
+    if not needs:
+        assurances.append("Replay needs no secret.")
+    if assurances:
+        yield from ("", " ".join(assurances))
 
 
 def _counted(counts: Counter[str]) -> list[str]:
     return [f"  {count:>6,}  {name}" for name, count in counts.most_common()]
 
 
+def _sessions(sessions: Sessions, plan: Plan) -> list[str]:
+    rows = []
+    for session in sessions.all:
+        login = "no login in the capture"
+        if session.login:
+            login = f"logged in at step {session.login}, {plan.step(session.login).label}"
+        labels = Counter(plan.step(step).label for step in session.steps)
+        rows.append(
+            f"  {session.number:>6}  {plural(len(session.steps), 'step')} ({ranges(session.steps, 5)}); {login}"
+        )
+        rows.append(f"          {some([f'{label} ({count:,})' for label, count in labels.most_common()])}")
+    if rows and (others := [step for step, number in enumerate(sessions.numbers, 1) if not number]):
+        rows.append(f"    none  {plural(len(others), 'step')} ({ranges(others, 5)})")
+    return rows
+
+
 def _step(reader: Reader, number: int) -> list[str]:
-    steps, request, lines = 0, None, []
-    for event in reader:
-        if event.kind == "request" and event.sender == "peer":
-            steps += 1
-            if steps == number:
-                request, lines = event, [f"Step {number}: {event.label}"]
-        if request and event.exchange == request.exchange:
-            where = f"{reader.path}:{event.line}, +{event.time - request.time:.3f} s"
-            lines += ["", f"{event.kind} from the {event.sender} ({where})"]
-            lines += [f"  {line}" if line else "" for line in _event(event)]
-    if not request:
-        raise Unverified(f"{reader.path} has {plural(steps, 'step')}: there is no step {number}")
+    first, *rest = _events_of_step(reader, number)
+    if isinstance(first, End):
+        return [f"Step {number} was not sent: it was {first.unsent} ({reader.path}:{first.line})"]
+    assert isinstance(first, Request)
+    lines = [f"Step {number}: {first.label}"]
+    for event in (first, *rest):
+        where = f"{reader.path}:{event.line}, +{event.time - first.time:.3f} s"
+        lines += ["", f"{event.kind} from the {event.sender} ({where})"]
+        lines += [f"  {line}" if line else "" for line in _event(event)]
     return lines
 
 
+def _events_of_step(reader: Reader, number: int) -> list[Event]:
+    numbers: dict[int, int] = {}  # of the steps, by exchange
+    events: list[Event] = []
+    for event in reader:
+        # In a trace, all that is left of a step that was not sent is an end. It counts, or later steps would shift.
+        if (isinstance(event, Request) and event.sender == "peer") or (isinstance(event, End) and event.unsent):
+            numbers.setdefault(event.exchange, len(numbers) + 1)
+        if numbers.get(event.exchange) == number:
+            events.append(event)
+    if not events:
+        raise Unverified(f"{reader.path} has {plural(len(numbers), 'step')}: there is no step {number}")
+    return events
+
+
 def _event(event: Event) -> list[str]:
-    heads = [
-        event.method and f"{event.method} {event.origin}{event.target} {event.protocol}".rstrip(),
-        event.status and f"{'close code' if event.kind == 'end' else 'status'} {event.status}",
-        *[f"{name}: {value}" for name, value in event.headers],
-        event.error,
-        event.lacks and f"(the imported file lacked: {', '.join(event.lacks)})",
-        event.digest and f"(a body over the limit: {event.digest})",
-    ]
-    lines = [str(line) for line in heads if line]
-    return lines + [""] * bool(lines and event.body) + (event.body.removesuffix("\n").split("\n") if event.body else [])
+    """Returns an event's head, and after an empty line its body."""
+    head = [*_first_lines(event), *(f"{name}: {value}" for name, value in event.headers)]
+    head += [f"(trailer) {name}: {value}" for name, value in event.trailers]
+    if event.lacks:
+        head.append(f"(the imported file lacked: {', '.join(event.lacks)})")
+    if event.digest:
+        head.append(f"(a body over the limit: {event.digest})")
+    body = event.body.removesuffix("\n").split("\n") if event.body else []
+    return [*head, "", *body] if head and body else head + body
+
+
+def _first_lines(event: Event) -> Iterator[str]:
+    if isinstance(event, Request):
+        yield f"{event.method} {event.origin}{event.target} {event.protocol}".rstrip()
+    elif isinstance(event, Response):
+        yield f"status {event.status}"
+    elif isinstance(event, End):
+        if event.status:
+            yield f"close code {event.status}"
+        if event.error:
+            yield event.error
+        if event.unsent:
+            yield f"(in place of a message that was {event.unsent})"

@@ -1,4 +1,4 @@
-"""Which endpoints and tools became slower.
+"""Finds the endpoints and tools that became slower.
 
 A slowdown has to be both certain and large. Certain: a rank test, which a few stalls cannot sway, corrected for the
 number of labels tested. Large: a busy machine slows whole runs by amounts that a test alone would call certain.
@@ -17,7 +17,7 @@ FALSE_ALARMS = 0.01  # the chance that noise passes the rank test, for any label
 
 
 def slowdowns(result: Result) -> list[Slowdown]:
-    """The labels that became slower, the worst first. A step counts only if both runs gave the same answer."""
+    """Returns the labels that became slower, the worst first. A step counts only if both runs gave the same answer."""
     timings: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
     for step in result.steps:
         # An imported log may hold no durations, which read as zero.
@@ -34,7 +34,7 @@ def slowdowns(result: Result) -> list[Slowdown]:
 
 
 def _chance(recorded: list[float], live: list[float]) -> float:
-    """Mann-Whitney's U, one-sided: how likely chance is to rank `live` this far above the sorted `recorded`."""
+    """Returns how likely chance is to rank `live` this far above the sorted `recorded` (Mann-Whitney, one-sided)."""
     size = len(recorded)
     wins = sum(bisect_left(recorded, seconds) + bisect_right(recorded, seconds) for seconds in live) / 2
     return 1 - NormalDist(size * size / 2, size * ((2 * size + 1) / 12) ** 0.5).cdf(wins)

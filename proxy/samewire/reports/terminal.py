@@ -1,54 +1,72 @@
 """The text report. It opens with the first difference, and always ends with the verdict and the summary block."""
 
+from samewire.model.phrases import plural, shortened, visible
 from samewire.model.results import Difference, Result
-from samewire.reports import wording
-from samewire.reports.wording import plural, visible
+from samewire.reports import commands, wording
+from samewire.reports.sections import Section, reproduction, sections, worth
 
 _DIFFERENCES = 100  # beyond these, a terminal is the wrong place to read them
 _ROWS = 20
+_WIDEST = 200  # characters of a cell
+_WIDEST_PADDED = 40  # a longer cell does not widen its whole column
 
 
 def text(result: Result) -> str:
     if result.verdict == "unverified" and not result.steps:
         return visible(wording.verdict(result))
+    blocks = [describe(result, difference) for difference in result.differences[:_DIFFERENCES]]
     hidden = len(result.differences) - _DIFFERENCES
-    blocks = [
-        *[describe(result, difference) for difference in result.differences[:_DIFFERENCES]],
-        [f"... and {plural(hidden, 'more difference')}; --html and --json hold them all"] * (hidden > 0),
-        *findings(result),
-        [
-            *[f"Trace: {result.trace}"] * bool(result.trace),
-            f"Verdict: {wording.verdict(result)}",
-            f"Replay summary for {result.capture}:",
-            *[f"  {name:<11}{count}" for name, count in wording.summary(result)],
-        ],
-    ]
-    return "\n\n".join("\n".join(map(visible, block)) for block in blocks if block)
+    if hidden > 0:
+        blocks.append([f"... and {plural(hidden, 'more difference')}; --html and --json hold them all"])
+    blocks += [*findings(result), [*facts(result), *_summary(result)]]
+    return "\n\n".join("\n".join(map(visible, block)) for block in blocks)
 
 
 def describe(result: Result, difference: Difference) -> list[str]:
-    """The lines for one difference, not yet made visible."""
-    title = f"{difference.number}. {wording.TITLES[difference.change]}"
-    head = [title, wording.subject(difference), difference.place, wording.extent(result, difference)]
-    old, new = wording.excerpts(difference)
-    rows = [("recorded", old), ("candidate", new), *wording.notes(result, difference)]
-    return ["  ".join(filter(None, head)), *[f"  {name:<11}{value}" for name, value in rows if value]]
+    """Returns the lines for one difference, not yet made visible."""
+    head = [
+        f"{difference.number}. {wording.title(difference)}",
+        wording.subject(difference.labels),
+        difference.place,
+        wording.extent(result, difference),
+    ]
+    old, new = wording.excerpts(difference.recorded, difference.candidate)
+    rows = [("recorded", old), ("candidate", new), *wording.rows(result, difference)]
+    return ["  ".join(part for part in head if part), *[f"  {name:<11}{value}" for name, value in rows if value]]
 
 
 def findings(result: Result) -> list[list[str]]:
-    """The blocks of lines that follow the differences, not yet made visible. Some are empty."""
-    drifted = [f"{label}  {count:,} of {plural(total, 'step')}" for label, count, total in wording.drifted(result)]
-    slower = [f"{slowdown.label}  {wording.slower(slowdown)}" for slowdown in result.slowdowns]
-    return [
-        _section("Drifted", drifted),
-        _section("Explained", [f"{count:>6,}  {what}" for count, what in wording.explanations(result)]),
-        _section("Rules that forgave nothing", [f"{rule.source}  {rule.text}" for rule in result.unused_rules()]),
-        _section("Slower", slower) + [f"  {caveat}" for caveat in wording.timing_caveats(result) if slower],
-        [f"warning: {warning}" for warning in result.warnings],
-        [line for case, command in wording.next_commands(result) for line in (f"{case}:", f"  {command}")],
+    """Returns the blocks of lines that follow the differences, not yet made visible."""
+    blocks = [_table(section) for section in sections(result)]
+    if result.warnings:
+        blocks.append([f"warning: {warning}" for warning in result.warnings])
+    if learn := commands.learn(result):
+        blocks.append(["If this was the unchanged build, the differences are noise:", f"  {learn}"])
+    return blocks
+
+
+def facts(result: Result) -> list[str]:
+    """Returns the lines about the run as a whole that stand before the verdict."""
+    known = {
+        "Compared": reproduction(result),
+        "Checked": worth(result.strictness),
+        "Date": wording.dates(result),
+        "Trace": result.trace,
+    }
+    return [f"{name}: {fact}" for name, fact in known.items() if fact]
+
+
+def _summary(result: Result) -> list[str]:
+    counts = [f"  {name:<11}{count}" for name, count in wording.summary(result)]
+    return [f"Verdict: {wording.verdict(result)}", f"Replay summary for {result.capture}:", *counts]
+
+
+def _table(section: Section) -> list[str]:
+    rows = [[shortened(cell, _WIDEST) for cell in row] for row in section.rows[:_ROWS]]
+    widths = [
+        max(len(cell) if len(cell) <= _WIDEST_PADDED else 0 for cell in cells) for cells in zip(*rows, strict=True)
     ]
-
-
-def _section(title: str, rows: list[str]) -> list[str]:
-    more = [f"... and {len(rows) - _ROWS:,} more"] * (len(rows) > _ROWS)
-    return [f"{title}:", *[f"  {row}" for row in rows[:_ROWS] + more]] if rows else []
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    if len(section.rows) > _ROWS:
+        lines.append(f"... and {len(section.rows) - _ROWS:,} more; --html and --json list them")
+    return [f"{section.title}:", *[f"  {line}" for line in (*lines, *section.notes)]]

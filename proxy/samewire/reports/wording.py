@@ -1,11 +1,11 @@
-"""The phrases that every form of report shares, so that all of them say the same thing."""
+"""The phrases about a difference and a verdict that every form of report shares."""
 
-import re
-import shlex
-from collections import Counter
-from collections.abc import Sequence
+from datetime import UTC, datetime
 
-from samewire.model.results import Change, Difference, Result, Slowdown
+from samewire.model.phrases import plural, shared_start, shortened, some
+from samewire.model.results import Change, Difference, Pair, Result
+from samewire.reports import commands
+from samewire.reports.hidden import secret_change
 
 TITLES: dict[Change, str] = {
     "errored": "ERRORED",
@@ -19,57 +19,34 @@ TITLES: dict[Change, str] = {
 }
 FAILED = ("divergent", "errored", "blocked")
 
-_UNUSUAL = re.compile(r"[^ -~]")
+Row = tuple[str, str]  # a short name, and what stands beside it
+
 _WIDTH = 160  # of a value
-_LEAD = 40  # how much stands before the first point of difference
+_PAIR_WIDTH = 60  # of a value in a list of pairs
+_PAIRS = 12  # how many of them a report in text lists
 
 
-def visible(text: str) -> str:
-    """The text on one line, with an escape for each character that would not show, or that a terminal would obey."""
-    return text if text.isprintable() else _UNUSUAL.sub(lambda found: _spelled(found[0]), text)
+def title(difference: Difference) -> str:
+    return "REFUSED" if difference.refused else TITLES[difference.change]
 
 
-def _spelled(character: str) -> str:
-    if character.isprintable():
-        return character
-    if "\udc80" <= character <= "\udcff":  # a byte that was not valid text
-        return f"\\x{ord(character) - 0xDC00:02x}"
-    return ascii(character)[1:-1]
+def excerpts(old: str, new: str, width: int = _WIDTH) -> tuple[str, str]:
+    """Shortens two values alike. A long one keeps its type, and is cut around the first point of difference."""
+    lead = width // 4
+    start = shared_start(old, new) - lead if old != new else 0
+    if start < lead or max(len(old), len(new)) <= width:
+        return shortened(old, width), shortened(new, width)
+    kind = old[:12].partition(" ")[0]
+    return f"{kind} ...{shortened(old[start:], width)}", f"{kind} ...{shortened(new[start:], width)}"
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def some(names: Sequence[object], limit: int = 5) -> str:
-    """`a, b and 3 more`."""
-    return ", ".join(map(str, names[:limit])) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
-
-
-def shared(old: Sequence[str], new: Sequence[str]) -> int:
-    """The length of what both begin with."""
-    return next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
-
-
-def excerpts(difference: Difference) -> tuple[str, str]:
-    """Both values. Long ones keep their type, and are cut around the first point of difference."""
-    old, new = difference.recorded, difference.candidate
-    start = shared(old, new) - _LEAD if old != new else 0
-    if start < _LEAD or max(len(old), len(new)) <= _WIDTH:
-        start = 0
-    kind = f"{old[:12].partition(' ')[0]} ..." if start else ""
-    old, new = (kind + value[start : start + _WIDTH] + "..." * (len(value) > start + _WIDTH) for value in (old, new))
-    return old, new
-
-
-def subject(difference: Difference) -> str:
-    """The endpoint or tool that shows a difference."""
-    first, *others = difference.labels or [""]
-    return f"{first} and {len(others):,} more" if others else first
+def subject(labels: list[str]) -> str:
+    """Names the first endpoint or tool, and counts the others."""
+    return some(labels, limit=1)
 
 
 def extent(result: Result, difference: Difference) -> str:
-    """`37 of 412 steps, first at step 88 (capture.jsonl:90)`."""
+    """Says where a difference shows, as in `37 of 412 steps, first at step 88 (capture.jsonl:90)`."""
     source = f" ({result.capture}:{difference.line})" if difference.line else ""
     if len(difference.steps) == 1:
         return f"step {difference.steps[0]}{source}"
@@ -77,73 +54,91 @@ def extent(result: Result, difference: Difference) -> str:
     return f"{len(difference.steps):,} of {plural(len(result.steps), 'step')}{first}{source}"
 
 
-def notes(result: Result, difference: Difference) -> list[tuple[str, str]]:
-    """What else there is to say about a difference, each under a short name."""
-    found = [
+def steps(numbers: list[int] | tuple[int, ...]) -> str:
+    """Names a few steps, as in `step 4` or `steps 4, 9, 12 and 30 more`."""
+    if not numbers:
+        return ""
+    return f"step {numbers[0]}" if len(numbers) == 1 else f"steps {some(numbers, limit=3)}"
+
+
+def pair_rows(difference: Difference) -> list[Row]:
+    """Lists the distinct pairs of values, if there are several.
+
+    Where they are too many, the commonest and the rarest stay, since a regression can hide among either.
+    """
+    pairs = difference.pairs
+    if len(pairs) < 2:
+        return []
+    lines = [_pair_line(difference, pair) for pair in pairs]
+    if len(lines) > _PAIRS:
+        left_out = f"... {plural(len(lines) - _PAIRS, 'more pair')}; --html and --json list them"
+        lines = [*lines[: _PAIRS // 2], left_out, *lines[-_PAIRS // 2 :]]
+    if difference.unlisted:
+        lines.append(unlisted(difference))
+    return [("pairs", lines[0]), *[("", line) for line in lines[1:]]]
+
+
+def _pair_line(difference: Difference, pair: Pair) -> str:
+    spare = max(_PAIR_WIDTH - min(len(pair.recorded), len(pair.candidate)), 0)  # what a short value leaves to the other
+    old, new = excerpts(pair.recorded, pair.candidate, _PAIR_WIDTH + spare)
+    where = subject(pair.labels) if len(difference.labels) > 1 else ""
+    parts = [pair.id, f"{plural(len(pair.steps), 'step'):>9}", f"{old} -> {new}", pair.note, where]
+    return "  ".join(part for part in parts if part)
+
+
+def unlisted(difference: Difference) -> str:
+    return f"... and {plural(difference.unlisted, 'occurrence')} with yet other values"
+
+
+def notes(result: Result, difference: Difference) -> list[Row]:
+    """Returns what else there is to say about a difference."""
+    blocked = difference.blocked
+    rows = [
+        ("error", difference.error if len(difference.pairs) < 2 else ""),
+        ("values", difference.pairs[0].note if len(difference.pairs) == 1 and not difference.error else ""),
+        ("secret", secret_change(difference)),
         ("items", some(difference.items)),
         ("also in", some(difference.labels[1:])),
+        ("also at", some(difference.effects)),
+        ("blocks", f"{steps(blocked)}: not sent, for want of a value from this answer" if blocked else ""),
         ("rule", difference.rule),
         *[("hint", hint) for hint in difference.hints],
-        ("rerun", _rerun(result, difference)),
+        ("rerun", commands.rerun(result, difference)),
     ]
-    return [(name, note) for name, note in found if note]
+    return [(name, note) for name, note in rows if note]
 
 
-def _rerun(result: Result, difference: Difference) -> str:
-    if not result.rerun or not difference.steps:
-        return ""
-    words = list(result.rerun)
-    if "--until" in words:
-        del words[words.index("--until") : words.index("--until") + 2]
-    return shlex.join([*words, "--until", str(min(difference.steps))])
+def rows(result: Result, difference: Difference) -> list[Row]:
+    """Returns all that a report in text says under the two values of a difference."""
+    found = [*pair_rows(difference), *notes(result, difference)]
+    if difference.remedy and difference.id:
+        command = commands.accept(result, difference.id)
+        found.append(("accept", command) if command else ("id", difference.id))
+    return found
 
 
-def next_commands(result: Result) -> list[tuple[str, str]]:
-    """What to run next, each with the case in which it is the right thing."""
-    if result.verdict != "diverged" or not result.trace or not any(found.remedy for found in result.differences):
-        return []
-    out = next((name for name in reversed(result.rule_files) if name.endswith((".yaml", ".yml"))), "rules.yaml")
-    files = shlex.join([result.capture, result.trace])
-    rules = shlex.join([*[word for name in result.rule_files for word in ("--rules", name)], "--out", out])
-    # The numbers are left to the reader: a command that accepted them all would be pasted without a look.
-    return [
-        ("If a difference is intended", f"samewire accept {files} NUMBER... {rules}"),
-        ("If this was the unchanged build, they are noise", f"samewire learn {files} {rules}"),
-    ]
-
-
-def drifted(result: Result) -> list[tuple[str, int, int]]:
-    """Each endpoint or tool with a step that failed: how many did, and of how many. The worst comes first."""
-    totals = Counter(step.label for step in result.steps)
-    failed = Counter(step.label for step in result.steps if step.outcome in FAILED)
-    return [(label, count, totals[label]) for label, count in failed.most_common()]
-
-
-def explanations(result: Result) -> list[tuple[int, str]]:
-    """What bindings, the clock and each rule explained, and how often."""
-    by_rules = [(rule.uses, f"{rule.source}  {rule.text}") for rule in result.rules if rule.uses]
-    return [(count, what) for what, count in result.explained.most_common() if count] + by_rules
-
-
-def slower(slowdown: Slowdown) -> str:
-    before, after = slowdown.recorded_seconds * 1000, slowdown.live_seconds * 1000
-    return f"median {before:,.1f} ms -> {after:,.1f} ms over {plural(slowdown.samples, 'step')}"
-
-
-def timing_caveats(result: Result) -> list[str]:
-    """Why the two runs' timings may not be comparable."""
-    causes = {
-        "the capture was recorded on another machine": result.elsewhere,
-        "recorded steps ran at the same time, and replay sends one at a time": result.overlapped,
-    }
-    return [f"Timings are not comparable: {cause}." for cause, holds in causes.items() if holds]
+def cut_short(result: Result) -> str:
+    """Says how far a run went, if `--until` cut it short."""
+    return f"only up to step {result.until:,} of {len(result.steps):,} (--until)" if result.until else ""
 
 
 def verdict(result: Result) -> str:
-    return f"{result.verdict}: {result.reason}" if result.reason else result.verdict
+    """Returns the verdict with all that qualifies it."""
+    text = f"{result.verdict}, {cut_short(result)}" if result.until else result.verdict
+    return f"{text}: {result.reason}" if result.reason else text
+
+
+def date(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def dates(result: Result) -> str:
+    """Says when the capture was recorded and when it was replayed, as far as that is known."""
+    known = {"replayed": result.replayed_at, "recorded": result.recorded_at}
+    return ", ".join(f"{what} {date(seconds)}" for what, seconds in known.items() if seconds > 0)
 
 
 def summary(result: Result) -> list[tuple[str, int]]:
-    """The rows of the summary block."""
-    rows = [(name, count) for name, count in result.counts().items() if count or name not in ("blocked", "skipped")]
-    return [("total", len(result.steps)), *rows]
+    """Returns the rows of the summary block."""
+    counts = [(name, count) for name, count in result.counts().items() if count or name not in ("blocked", "skipped")]
+    return [("total", len(result.steps)), *counts]

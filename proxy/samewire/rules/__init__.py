@@ -1,7 +1,13 @@
-"""YAML <-> checked rules and selectors. What loads is valid: every mistake is found before any traffic is judged."""
+"""Reads rule files into checked rules, and adds lines to them.
 
-from samewire.rules.checking import check, schema
+What loads is valid: every mistake is found before any traffic is judged. A file is read in these stages:
+`syntax` (YAML), `files` (headings and their lines), `includes`, then `loader`, which parses each line with `headings`,
+`selectors` and `verbs`. `scopes` holds the result, and finds the rule that wins at a place.
+"""
+
+from samewire.rules.checking import check
 from samewire.rules.headings import Subject
+from samewire.rules.json_schema import schema
 from samewire.rules.loader import load_rules
 from samewire.rules.redaction import Redaction, load_redaction
 from samewire.rules.scopes import Rule, Rules, Scope

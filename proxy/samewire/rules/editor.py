@@ -1,137 +1,204 @@
-"""Adds lines to a rule file. An edit is a splice, so comments, order, line ends and a byte-order mark all stay."""
+"""Adds lines to a rule file.
 
-import re
+An edit is a splice, so comments, order, line ends and a byte-order mark all stay. Text that an alias repeats is never
+edited, because that would change the rules of other headings too: the new line goes to the end of the file instead.
+"""
+
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from samewire.model.errors import Unverified
+from samewire.model.lazy import regex
+from samewire.model.phrases import visible
 from samewire.model.results import RuleLine
-from samewire.rules.documents import Document, decode, entries, is_blank, is_include
-from samewire.rules.headings import parse_heading
+from samewire.rules.files import Entry, RuleFile, decode, is_blank
+from samewire.rules.headings import Heading, parse_heading
 from samewire.rules.loader import rules_of, selector_of
-from samewire.rules.selectors import WHOLE_CALL
+from samewire.rules.selectors import WHOLE_CALL, Selector
 
 _LONG = 200  # characters, from which a list gets a line for each verb
-Splice = tuple[int, int, str]
+_LINE_END = regex(r"\r\n?|\n")
+_BYTE_ORDER_MARK = "\ufeff"
 
 
-def _yaml(*texts: str, flow: bool = False) -> str:
-    """Scalars on one line, quoted where YAML needs it."""
-    style = None if all(map(str.isprintable, texts)) else '"'
-    dumped = yaml.safe_dump(texts, default_flow_style=flow, default_style=style, allow_unicode=True, width=sys.maxsize)
-    return dumped.strip() if flow else dumped.strip().removeprefix("- ")
+class _Splice(NamedTuple):
+    """Replaces the characters from `start` to `end`."""
+
+    start: int
+    end: int
+    text: str
 
 
-def _value(verbs: Sequence[str]) -> str:
-    return _yaml(*verbs, flow=len(verbs) > 1)
+def render(lines: Sequence[RuleLine]) -> str:
+    """Writes lines as a rule file of their own."""
+    text = ""
+    for heading, section in _by_heading(lines).items():
+        if [line.selector for line in section] == [""]:
+            text += f"{_comment(section[0], '')}{_scalar(heading)}: {_value(section[0].verbs)}\n"
+        else:
+            text += f"{_scalar(heading)}:\n" + "".join(_entry(line, "  ") for line in section)
+    return text
 
 
-def _comment(line: RuleLine, indent: str) -> str:
-    printable = "".join(char if char.isprintable() else " " for char in line.comment)
-    return f"{indent}# {printable}\n" if line.comment else ""
+def add_rules(path: Path, lines: Sequence[RuleLine]) -> str:
+    """Returns the file's text with these lines in it. The file need not exist, and is not written."""
+    before = ""
+    if path.exists():
+        rules_of([RuleFile(path)])
+        before = decode(path.read_bytes())
+    if not lines:
+        return before
+    first_line_end = _LINE_END.search(before)
+    newline = first_line_end[0] if first_line_end else "\n"
+    mark = _BYTE_ORDER_MARK if before.startswith(_BYTE_ORDER_MARK) else ""
+    text = before.removeprefix(mark)
+    if text and not text.endswith(("\r", "\n")):
+        text += newline
+    try:
+        splices = sorted(_splices(RuleFile(path, text), lines), key=lambda splice: splice.start)
+        for start, end, new in reversed(splices):
+            text = text[:start] + new.replace("\n", newline) + text[end:]
+        rules_of([RuleFile(path, text)])
+    except (Unverified, ValueError) as error:
+        raise Unverified(f"{path} is untouched, as it would not load with the new rules: {error}") from None
+    return mark + text
 
 
-def _entry(line: RuleLine, indent: str) -> str:
-    key = f"{_comment(line, indent)}{indent}{_yaml(line.selector or WHOLE_CALL)}:"
-    if len(line.verbs) > 1 and sum(map(len, line.verbs)) > _LONG:
-        return f"{key}\n" + "".join(f"{indent}  - {_yaml(verb)}\n" for verb in line.verbs)
-    return f"{key} {_value(line.verbs)}\n"
-
-
-def _sections(lines: Sequence[RuleLine]) -> dict[str, dict[str, RuleLine]]:
-    """By heading and selector, with the verbs of each in one line."""
+def _by_heading(lines: Sequence[RuleLine]) -> dict[str, list[RuleLine]]:
+    """Groups lines by their heading, and joins the verbs of those that have the same selector."""
     sections: dict[str, dict[str, RuleLine]] = {}
     for line in lines:
         section = sections.setdefault(line.heading, {})
         first = section.get(line.selector, line)
         section[line.selector] = first._replace(verbs=tuple(dict.fromkeys(first.verbs + line.verbs)))
-    return sections
+    return {heading: list(section.values()) for heading, section in sections.items()}
 
 
-def render(lines: Sequence[RuleLine]) -> str:
-    text = ""
-    for heading, section in _sections(lines).items():
-        if list(section) == [""]:
-            text += f"{_comment(section[''], '')}{_yaml(heading)}: {_value(section[''].verbs)}\n"
-        else:
-            text += f"{_yaml(heading)}:\n" + "".join(_entry(line, "  ") for line in section.values())
-    return text
-
-
-def add_rules(path: Path, lines: Sequence[RuleLine]) -> str:
-    """The file's text with these lines in it. It need not exist, and is not written. Raises Unverified."""
-    before = ""
-    if path.exists():
-        rules_of([Document(path)])
-        before = decode(path.read_bytes())[0]
-    if not lines:
-        return before
-    newline = found[0] if (found := re.search(r"\r\n?|\n", before)) else "\n"
-    text = before.removeprefix("\ufeff")
-    text += newline * (text[-1:] not in "\r\n")
-    try:
-        splices = sorted(_splices(Document(path, text), lines), key=lambda splice: splice[0])
-        for start, end, new in reversed(splices):
-            text = text[:start] + new.replace("\n", newline) + text[end:]
-        rules_of([Document(path, text)])
-    except (Unverified, ValueError) as error:
-        raise Unverified(f"{path} is untouched, as it would not load with the new rules: {error}") from None
-    return "\ufeff" * before.startswith("\ufeff") + text
-
-
-def _splices(document: Document, lines: Sequence[RuleLine]) -> Iterator[Splice]:
-    text = document.text
-    sections = {parse_heading(key.value): (key, body) for key, body in document.sections if not is_include(key)}
-    present = {
-        (parse_heading(heading.value), selector and selector_of(selector.value.strip())): (selector or heading, value)
-        for heading, selector, value in entries(document)
-        if not is_blank(value)
-    }
+def _splices(file: RuleFile, lines: Sequence[RuleLine]) -> Iterator[_Splice]:
+    """Puts each line with the same selector if the file has it, or else under its heading, or else at the end."""
+    sections = {parse_heading(key.value): (key, body) for key, body in file.sections()}
+    present = {_place_of(entry): entry for entry in file.entries() if not is_blank(entry.value)}
     at_end = []
-    for line in (line for section in _sections(lines).values() for line in section.values()):
-        heading = parse_heading(line.heading)
-        if known := present.get((heading, selector_of(line.selector or WHOLE_CALL))):
-            yield from _merged(document, *known, line)
-            continue
-        key, body = sections.get(heading, (None, None))
-        if isinstance(body, MappingNode) and not body.flow_style:
-            selector, last = body.value[-1]
-            yield _below(text, last, _entry(line, " " * selector.start_mark.column))
-        elif key and body and is_blank(body):
-            yield _below(text, key, _entry(line, " " * (key.start_mark.column + 2)))
-        else:
-            at_end.append(line)
-    yield len(text), len(text), render(at_end)
+    for heading_text, section in _by_heading(lines).items():
+        heading = parse_heading(heading_text)
+        for line in section:
+            entry = present.get((heading, selector_of(line.selector or WHOLE_CALL)))
+            if entry and entry.value in file.shared:
+                at_end.append(line._replace(verbs=(*_verbs_of(file, entry), *line.verbs)))
+            elif entry:
+                yield from _more_verbs(file, entry, line)
+            elif heading in sections and _can_take_a_line(file, sections[heading][1]):
+                yield _new_line(file, *sections[heading], line)
+            else:
+                at_end.append(line)
+    yield _Splice(len(file.text), len(file.text), render(at_end))
 
 
-def _merged(document: Document, key: Node, value: Node, line: RuleLine) -> Iterator[Splice]:
-    """More verbs for a selector that is there."""
-    text, old = document.text, [node.value.strip() for node in document.items(value)]
-    if not (new := [verb for verb in line.verbs if verb not in old]):
+def _place_of(entry: Entry) -> tuple[Heading, Selector | None]:
+    return parse_heading(entry.heading.value), selector_of(entry.selector.value.strip()) if entry.selector else None
+
+
+def _verbs_of(file: RuleFile, entry: Entry) -> list[str]:
+    return [node.value.strip() for node in file.items(entry.value)]
+
+
+def _can_take_a_line(file: RuleFile, body: Node) -> bool:
+    is_block = isinstance(body, MappingNode) and not body.flow_style
+    return (is_block or is_blank(body)) and body not in file.shared
+
+
+def _new_line(file: RuleFile, heading: Node, body: Node, line: RuleLine) -> _Splice:
+    """Adds a line under a heading that the file has: last, or first where an alias hides where the last one ends."""
+    if is_blank(body):
+        return _below(file.text, heading, _entry(line, " " * (heading.start_mark.column + 2)))
+    selector, value = body.value[-1]
+    indent = " " * selector.start_mark.column
+    ends_in_alias = any(node in file.shared for node in (value, *file.items(value)))
+    return _below(file.text, heading if ends_in_alias else value, _entry(line, indent))
+
+
+def _more_verbs(file: RuleFile, entry: Entry, line: RuleLine) -> Iterator[_Splice]:
+    """Adds verbs to a selector that the file has."""
+    text, key, value = file.text, entry.selector or entry.heading, entry.value
+    old = _verbs_of(file, entry)
+    new = [verb for verb in line.verbs if verb not in old]
+    if not new:
         return
     margin = key.start_mark.index - key.start_mark.column
-    yield margin, margin, _comment(line, " " * key.start_mark.column)
+    yield _Splice(margin, margin, _comment(line, " " * key.start_mark.column))
     if isinstance(value, ScalarNode):
-        yield value.start_mark.index, _end(text, value), _value([*old, *new])
+        yield _Splice(value.start_mark.index, _end(text, value), _value([*old, *new]))
+    elif any(item in file.shared for item in value.value):
+        yield _at_front(text, value, new)
     elif isinstance(value, SequenceNode) and value.flow_style:
         end = _end(text, value.value[-1])
-        yield end, end, ", " + _yaml(*new, flow=True)[1:-1]
+        yield _Splice(end, end, ", " + _flow_list(new)[1:-1])
     else:
-        yield _below(text, value, "".join(f"{' ' * value.start_mark.column}- {_yaml(verb)}\n" for verb in new))
+        yield _below(text, value, _block_list(new, " " * value.start_mark.column))
+
+
+def _at_front(text: str, verbs: Node, new: Sequence[str]) -> _Splice:
+    """Adds verbs at the front of a list. An alias in it has the position of its anchor, so its end is unknown."""
+    if isinstance(verbs, SequenceNode) and verbs.flow_style:
+        start = text.index("[", verbs.start_mark.index) + 1
+        return _Splice(start, start, _flow_list(new)[1:-1] + ", ")
+    margin = verbs.start_mark.index - verbs.start_mark.column
+    return _Splice(margin, margin, _block_list(new, " " * verbs.start_mark.column))
 
 
 def _end(text: str, node: Node) -> int:
-    """YAML lets a block run on over the comments and blank lines after it."""
+    """Returns where a node's text ends. YAML lets a block run on over the comments and blank lines after it."""
     if isinstance(node, SequenceNode) and not node.flow_style:
         return _end(text, node.value[-1])
     return len(text[: node.end_mark.index].rstrip())
 
 
-def _below(text: str, node: Node, new: str) -> Splice:
-    line_end = re.compile(r"\r\n?|\n").search(text, _end(text, node))
+def _below(text: str, node: Node, new: str) -> _Splice:
+    line_end = _LINE_END.search(text, _end(text, node))
     assert line_end, "the text ends with one"
-    return line_end.end(), line_end.end(), new
+    return _Splice(line_end.end(), line_end.end(), new)
+
+
+def _entry(line: RuleLine, indent: str) -> str:
+    key = f"{_comment(line, indent)}{indent}{_scalar(line.selector or WHOLE_CALL)}:"
+    if len(line.verbs) > 1 and sum(map(len, line.verbs)) > _LONG:
+        return f"{key}\n" + _block_list(line.verbs, f"{indent}  ")
+    return f"{key} {_value(line.verbs)}\n"
+
+
+def _comment(line: RuleLine, indent: str) -> str:
+    return f"{indent}# {visible(line.comment)}\n" if line.comment else ""
+
+
+def _value(verbs: Sequence[str]) -> str:
+    return _flow_list(verbs) if len(verbs) > 1 else _scalar(verbs[0])
+
+
+def _block_list(verbs: Sequence[str], indent: str) -> str:
+    return "".join(f"{indent}- {_scalar(verb)}\n" for verb in verbs)
+
+
+def _flow_list(texts: Sequence[str]) -> str:
+    return _dump(texts, flow=True)
+
+
+def _scalar(text: str) -> str:
+    return _dump([text], flow=False).removeprefix("- ")
+
+
+def _dump(texts: Sequence[str], *, flow: bool) -> str:
+    """Writes a list on one line, quoted where YAML needs it. A character that would not show becomes an escape.
+
+    PyYAML alone would write some of those as they are, such as U+202E, which reverses the rest of the line on screen.
+    """
+    printable = all(text.isprintable() for text in texts)
+    style = None if printable else '"'
+    dumped = yaml.safe_dump(
+        list(texts), default_flow_style=flow, default_style=style, allow_unicode=printable, width=sys.maxsize
+    )
+    return dumped.strip()

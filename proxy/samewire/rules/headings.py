@@ -1,22 +1,27 @@
-"""Which steps and calls a rule is for."""
+"""Headings, which say which steps and calls a rule is for."""
 
-import re
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from samewire.model.errors import did_you_mean
+from samewire.model.errors import closest, did_you_mean
+from samewire.model.lazy import regex
+from samewire.protocols import PLUGINS
+from samewire.protocols.base import UNNAMED
 from samewire.rules.patterns import glob
 
 EVERYWHERE = "everywhere"
-LABELS = ("tool", "rpc", "graphql")
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
-FORMS = "everywhere, METHOD /path, tool NAME, rpc METHOD, graphql OPERATION or call METHOD /path"
-_HEADING = re.compile(
-    rf"(?i)(?:{EVERYWHERE}|(?P<kind>{'|'.join(LABELS)}) (?P<name>\S+)"
+_LABEL_FORMS = [form for plugin in PLUGINS for form in plugin.headings]
+LABEL_KINDS = tuple(form.split()[0] for form in _LABEL_FORMS)  # the first words of the protocols' own headings
+FORMS = f"{EVERYWHERE}, METHOD /path, {', '.join(_LABEL_FORMS)} or call METHOD /path"
+
+_HEADING = regex(
+    rf"(?i)(?:{EVERYWHERE}|(?P<kind>{'|'.join(LABEL_KINDS)}) (?P<name>\S+)"
     r"|(?P<call>call )?(?P<method>[a-z][\w-]*) (?P<path>/\S*|\*))(?: ?-> ?(?P<status>[1-5][0-9][0-9]))?"
 )
-_PARAMETER = re.compile(r"\{[^{}/]*\}")
+_PARAMETER = regex(r"\{[^{}/]*\}")
+_ANY_SEGMENT = "{}"
 
 
 class Subject(NamedTuple):
@@ -24,18 +29,18 @@ class Subject(NamedTuple):
 
     method: str
     path: str
-    labels: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()  # its names in a protocol
     status: int = 0  # as recorded; 0 if unknown
     call: bool = False
 
 
 @dataclass(frozen=True)
 class Heading:
-    """Two spellings of one heading are equal."""
+    """A parsed heading. It has a label, or a method and a path, or neither. Two spellings of one heading are equal."""
 
-    label: str = ""
+    label: str = ""  # a glob
     method: str = ""
-    segments: tuple[str, ...] = ()
+    segments: tuple[str, ...] = ()  # of the path, each a glob
     status: int = 0
     call: bool = False
 
@@ -50,39 +55,59 @@ class Heading:
             return any(glob(self.label).match(label) for label in subject.labels)
         if not self.method:
             return True
-        if (self.method, self.call) != (subject.method.upper(), subject.call):
-            return False
-        # A last segment `*` takes the rest of the path.
-        segments = subject.path.split("/", len(self.segments) - 1 if self.segments[-1] == "*" else -1)
-        return len(segments) == len(self.segments) and all(map(_fits, self.segments, segments))
+        return self.method == subject.method.upper() and self.call == subject.call and self._covers_path(subject.path)
+
+    def may_cover(self, subject: Subject) -> bool:
+        """Says that the subject asks for something of this heading's kind, whose name cannot be read."""
+        kind = self.label.partition(" ")[0]
+        return f"{kind} {UNNAMED}" in subject.labels and self.status in (0, subject.status)
+
+    def _covers_path(self, path: str) -> bool:
+        takes_the_rest = self.segments[-1] == "*"
+        segments = path.split("/", len(self.segments) - 1) if takes_the_rest else path.split("/")
+        return len(segments) == len(self.segments) and all(map(_segment_fits, self.segments, segments))
 
 
-def _fits(wanted: str, segment: str) -> bool:
-    if wanted == "{}":
+def _segment_fits(wanted: str, segment: str) -> bool:
+    if wanted == _ANY_SEGMENT:
         return bool(segment)
-    return bool(glob(wanted.replace("{}", "*")).match(unquote(segment)))
+    return bool(glob(wanted.replace(_ANY_SEGMENT, "*")).match(unquote(segment)))
+
+
+def path_segments(path: str) -> tuple[str, ...]:
+    """Splits a path such as `/orders/{id}` as `Heading` holds it."""
+    return tuple(unquote(segment) for segment in _PARAMETER.sub(_ANY_SEGMENT, path).split("/"))
 
 
 def parse_heading(text: str) -> Heading:
-    """Raises ValueError, in words for the file's author."""
+    """Reads one heading. Raises ValueError, in words for the file's author."""
     found = _HEADING.fullmatch(" ".join(text.split()))
     if not found:
-        hint = did_you_mean(text, (EVERYWHERE, "include"))
-        first, _, rest = text.partition(" ")
-        if rest and (kind := did_you_mean(first, {*LABELS, "call"} - {first.lower()})):
-            hint = f"{kind[:-2]} {rest}'?"
-        raise ValueError(f"unknown heading '{text}'" + (hint or f"; a rule is indented under {FORMS}"))
-    method, path = (found["method"] or "").upper(), found["path"] or ""
+        raise ValueError(f"unknown heading '{text}'{_suggestion(text)}")
+    status = int(found["status"] or 0)
+    if found["kind"]:
+        return Heading(label=f"{found['kind'].lower()} {found['name']}", status=status)
+    if not found["method"]:
+        return Heading(status=status)
+    method, path = found["method"].upper(), found["path"]
+    _refuse_slips(method, path)
+    return Heading(method=method, segments=path_segments(path), status=status, call=bool(found["call"]))
+
+
+def _refuse_slips(method: str, path: str) -> None:
     if "?" in path:
         raise ValueError(f"a heading has no query; did you mean '{method} {path.partition('?')[0]}'?")
     if method == "CALL":
         raise ValueError(f"a call needs its method, as in 'call GET {path}'")
-    if sorted(method) in [sorted(known) for known in METHODS if known != method]:
-        raise ValueError(f"unknown method '{method}'" + did_you_mean(method, map(str.lower, METHODS)))
-    return Heading(
-        f"{found['kind'].lower()} {found['name']}" if found["kind"] else "",
-        method,
-        tuple(map(unquote, _PARAMETER.sub("{}", path).split("/"))) if path else (),
-        int(found["status"] or 0),
-        bool(found["call"]),
-    )
+    # Any word may be a method, but one with the letters of a common method in another order is a slip.
+    for known in METHODS:
+        if method != known and sorted(method) == sorted(known):
+            raise ValueError(f"unknown method '{method}'; did you mean '{known}'?")
+
+
+def _suggestion(text: str) -> str:
+    first, _, rest = text.partition(" ")
+    kind = closest(first, {*LABEL_KINDS, "call"} - {first.lower()})
+    if rest and kind:
+        return f"; did you mean '{kind} {rest}'?"
+    return did_you_mean(text, (EVERYWHERE, "include")) or f"; a rule is indented under {FORMS}"

@@ -12,24 +12,29 @@ from functools import lru_cache
 from samewire.bodies import jsons
 from samewire.bodies.values import ORDER, Tree
 from samewire.model import shapes, tags, times
+from samewire.model.lazy import regex
 
 _PLACEHOLDERS = {"{id}": shapes.ID_PATTERN, "{secret}": tags.PATTERN, "{time}": times.TIME_PATTERN}
-_PLACEHOLDER = re.compile(r"(\{(?:id|secret|time)\})")
-_NUMBER = re.compile(r"[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,6})?")
+_PLACEHOLDER = regex(r"(\{(?:id|secret|time)\})")
+_NUMBER = regex(r"[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,6})?")
 
 
 def text_of(value: Tree) -> str | None:
-    """The text of a string or a number."""
-    return value.decode() if isinstance(value, bytes) else value if isinstance(value, str) else None
+    """Returns the text of a string or a number, and None for any other value."""
+    if isinstance(value, bytes):
+        return value.decode()
+    return value if isinstance(value, str) else None
 
 
 def number_of(value: Tree) -> Decimal | None:
-    """Also of a string, since headers, forms and XML have no other type."""
+    """Returns the number that a value holds. A string may hold one, since headers, forms and XML have no other type."""
     text = text_of(value)
     return Decimal(text) if text and _NUMBER.fullmatch(text) else None
 
 
 class Literal:
+    """A value as a rule names it."""
+
     def __init__(self, text: str) -> None:
         if text[0] in "“”‘’„":  # noqa: RUF001
             raise ValueError('a value starts with a curly quote; use straight ones (")')
@@ -42,11 +47,11 @@ class Literal:
             self._tree = text
 
     def fits(self, value: Tree, *, among_strings: bool) -> bool:
-        """A bare `1` or `true` is also that text, unless the change is one of type."""
+        """Says that this is the value. `among_strings` lets a bare `1` or `true` stand for that text too."""
         return _fits(self._tree, value) or (among_strings and self._text[0] != '"' and self._text == value)
 
     def is_in(self, value: Tree) -> bool:
-        """As `fits`, but an object may have more keys."""
+        """Says that the value holds this one: an object may have more keys."""
         return _is_in(self._tree, value)
 
 
@@ -57,7 +62,7 @@ def _is_in(wanted: Tree, value: Tree) -> bool:
 
 
 def split_change(text: str) -> tuple[Literal, Literal]:
-    """`NEW from OLD`. A quoted NEW may itself hold the word."""
+    """Reads `NEW from OLD`. A quoted NEW may itself hold the word `from`."""
     try:
         start = json.JSONDecoder(parse_int=str).raw_decode(text)[1]
     except (ValueError, RecursionError):
@@ -70,6 +75,7 @@ def split_change(text: str) -> tuple[Literal, Literal]:
 
 @lru_cache(maxsize=4096)
 def _template(text: str) -> re.Pattern[str]:
+    """Compiles a string in which each placeholder matches itself or what it stands for."""
     pieces = _PLACEHOLDER.split(text)
     return re.compile(
         "".join(f"(?:{re.escape(p)}|{_PLACEHOLDERS[p]})" if p in _PLACEHOLDERS else re.escape(p) for p in pieces)
@@ -77,21 +83,35 @@ def _template(text: str) -> re.Pattern[str]:
 
 
 def _fits(wanted: Tree, value: Tree) -> bool:
-    if isinstance(wanted, dict) and isinstance(value, dict):
-        rest = {key: member for key, member in value.items() if key != ORDER}
-        for key, member in wanted.items():
-            names = [key] if key in rest else [name for name in rest if _fits(key, name)]
-            name = next((name for name in names if _fits(member, rest[name])), None)
-            if name is None:
-                return False
-            del rest[name]
-        return not rest
-    if isinstance(wanted, list) and isinstance(value, list):
-        return len(wanted) == len(value) and all(map(_fits, wanted, value))
-    if isinstance(wanted, str) and isinstance(value, str):
-        return wanted == value or ("{" in wanted and bool(_template(wanted).fullmatch(value)))
+    """Says that a value is the one that a literal names."""
+    if isinstance(value, dict):
+        return isinstance(wanted, dict) and _object_fits(wanted, value)
+    if isinstance(value, list):
+        return isinstance(wanted, list) and len(wanted) == len(value) and all(map(_fits, wanted, value))
+    if isinstance(value, str):
+        return isinstance(wanted, str) and _string_fits(wanted, value)
     if isinstance(value, bytes):
-        if isinstance(wanted, bytes):
-            return wanted == value or (number_of(wanted) is not None and number_of(wanted) == number_of(value))
-        return wanted == "{time}" and times.parse_epoch(value.decode()) is not None
+        return _number_fits(wanted, value)
     return wanted is value
+
+
+def _object_fits(wanted: dict[str, Tree], value: dict[str, Tree]) -> bool:
+    """Pairs each wanted member with one of the value's. A key may hold placeholders too."""
+    unpaired = {key: member for key, member in value.items() if key != ORDER}
+    for key, member in wanted.items():
+        names = [key] if key in unpaired else [name for name in unpaired if _fits(key, name)]
+        name = next((name for name in names if _fits(member, unpaired[name])), None)
+        if name is None:
+            return False
+        del unpaired[name]
+    return not unpaired
+
+
+def _string_fits(wanted: str, value: str) -> bool:
+    return wanted == value or ("{" in wanted and bool(_template(wanted).fullmatch(value)))
+
+
+def _number_fits(wanted: Tree, value: bytes) -> bool:
+    if isinstance(wanted, bytes):
+        return wanted == value or (number_of(wanted) is not None and number_of(wanted) == number_of(value))
+    return wanted == "{time}" and times.parse_epoch(value.decode()) is not None

@@ -1,74 +1,104 @@
-"""Rule files -> rules."""
+"""Turns rule files into rules."""
 
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
-from samewire.rules.documents import Document, Entry, entries, gather, refuse_mistakes
+from samewire.rules.files import Entry, RuleFile, refuse_mistakes
 from samewire.rules.headings import Heading, parse_heading
+from samewire.rules.includes import with_includes
 from samewire.rules.redaction import VERBS as REDACTION_VERBS
 from samewire.rules.scopes import Rule, Rules
 from samewire.rules.selectors import WHOLE_CALL, Selector, parse_selector
-from samewire.rules.verbs import ON_HEADINGS, Verb, parse_verb
+from samewire.rules.verbs import AS_BEFORE, ON_HEADINGS, Verb, parse_verb
 from samewire.shipped import PRESETS
 
 
-def load_rules(files: Sequence[Path]) -> Rules:
-    """`default.yaml`, then each file after what it includes. Raises Unverified with every mistake, one a line."""
-    return rules_of([Document(Path(file)) for file in files])
+def load_rules(paths: Sequence[Path]) -> Rules:
+    """Loads `default.yaml`, then each file after what it includes. Raises Unverified with every mistake, one a line."""
+    return rules_of([RuleFile(Path(path)) for path in paths])
 
 
-def rules_of(given: Sequence[Document], unsaved: Document | None = None) -> Rules:
-    documents, order = gather([Document(PRESETS / "default.yaml"), *given], unsaved), count()
-    rules = [rule for document in documents for rule in _rules(document, order)]
-    refuse_mistakes(documents)
+def rules_of(given: Sequence[RuleFile], unsaved: RuleFile | None = None) -> Rules:
+    """Does the same for files that are already read. `unsaved` stands in for the file at its path."""
+    files = with_includes([RuleFile(PRESETS / "default.yaml"), *given], unsaved)
+    positions = count()
+    rules = [rule for file in files for rule in _rules_in(file, positions)]
+    refuse_mistakes(files)
     return Rules(rules)
 
 
 def selector_of(text: str) -> Selector | None:
-    """None for a rule on the heading itself."""
+    """Parses a selector, or returns None for `whole call`, which stands for the heading itself."""
     return None if text.lower() == WHOLE_CALL else parse_selector(text)
 
 
-def _rules(document: Document, order: Iterator[int]) -> Iterator[Rule]:
-    seen: dict[tuple[Heading, Selector | None], int] = {}
-    for entry in entries(document):
-        key = entry.selector or entry.heading
-        heading = document.parse(entry.heading, parse_heading)
-        if not heading and not entry.selector:
-            continue  # most likely a rule that lost its indentation: one mistake, not two
-        noted = len(document.mistakes)
-        where = document.parse(entry.selector, selector_of) if entry.selector else None
-        understood = len(document.mistakes) == noted
-        verbs = _verbs(document, entry, heading if understood else None, where)
-        if not (heading and understood and verbs):
+def _rules_in(file: RuleFile, positions: Iterator[int]) -> list[Rule]:
+    """Returns a file's rules.
+
+    A place may have only one, unless the later one says `as before`, or replaces one that an alias shares.
+    """
+    found: dict[tuple[Heading, Selector | None], tuple[Entry, Rule]] = {}
+    additions = []
+    for entry in file.entries():
+        rule = _rule(file, entry, next(positions))
+        if not rule:
             continue
-        if (heading, where) in seen:
-            first = seen[heading, where]
-            document.note(key, f"'{key.value}' already has a rule on line {first}; for both, write a list: [A, B]")
-        seen.setdefault((heading, where), key.start_mark.line + 1)
-        selector = key.value.strip() if where else ""
-        rank = (not heading.everywhere, next(order))
-        yield Rule(document.source(key), entry.heading.value, selector, verbs, rank, document.shipped, heading, where)
+        place = rule.covers, rule.where
+        if place in found and rule.verb(AS_BEFORE):
+            additions.append(rule)
+        elif place in found and found[place][0].value not in file.shared:
+            key, line = entry.selector or entry.heading, found[place][1].source.rpartition(":")[2]
+            file.note(key, f"'{key.value}' already has a rule on line {line}; for both, write a list: [A, B]")
+        else:
+            found[place] = entry, rule
+    return [rule for _, rule in found.values()] + additions
 
 
-def _verbs(document: Document, entry: Entry, heading: Heading | None, where: Selector | None) -> tuple[Verb, ...]:
-    nodes, verbs = document.items(entry.value), []
+def _rule(file: RuleFile, entry: Entry, position: int) -> Rule | None:
+    """Parses one line. Notes all that is wrong with it, and then returns None."""
+    mistakes_before = len(file.mistakes)
+    heading = file.parse(entry.heading, parse_heading)
+    if not heading and not entry.selector:
+        return None  # most likely a rule that lost its indentation: one mistake, not two
+    where = file.parse(entry.selector, selector_of) if entry.selector else None
+    place_is_known = len(file.mistakes) == mistakes_before
+    verbs = _verbs(file, entry, heading if place_is_known else None, where)
+    if not (heading and place_is_known and verbs):
+        return None
+    key = entry.selector or entry.heading
+    return Rule(
+        source=file.source(key),
+        heading=entry.heading.value,
+        selector=key.value.strip() if where else "",
+        verbs=verbs,
+        rank=(not heading.everywhere, position),
+        shipped=file.shipped,
+        covers=heading,
+        where=where,
+    )
+
+
+def _verbs(file: RuleFile, entry: Entry, heading: Heading | None, where: Selector | None) -> tuple[Verb, ...]:
+    """Parses the verbs of one line. Given a heading, it also checks that each may stand at this place."""
+    nodes, verbs = file.items(entry.value), []
     if entry.selector and not nodes:
-        document.note(entry.selector, f"'{entry.selector.value}' has no rule after it, such as 'ignore'")
+        file.note(entry.selector, f"'{entry.selector.value}' has no rule after it, such as 'ignore'")
     for node in nodes:
         if str(node.value).lower() in REDACTION_VERBS:
-            document.note(node, f"'{node.value}' belongs in a redaction file, which `record --redact` takes")
-        elif " " in node.value and document.is_cut(node):
-            document.note(node, "YAML ends the rule at ' #'; put it in 'single quotes', or start a comment with '# '")
-        elif verb := document.parse(node, parse_verb):
+            file.note(node, f"'{node.value}' belongs in a redaction file, which `record --redact` takes")
+        elif " " in node.value and file.is_cut(node):
+            file.note(node, "YAML ends the rule at ' #'; put it in 'single quotes', or start a comment with '# '")
+        elif verb := file.parse(node, parse_verb):
             verbs.append(verb)
-            if heading and (why := _misplaced(verb, heading, where)):
-                document.note(node, why)
+            objection = _objection(verb, heading, where) if heading else ""
+            if objection:
+                file.note(node, objection)
     return tuple(verbs)
 
 
-def _misplaced(verb: Verb, heading: Heading, where: Selector | None) -> str:
+def _objection(verb: Verb, heading: Heading, where: Selector | None) -> str:
+    """Says why a verb cannot stand at this place, or returns an empty text."""
     if where is None:
         if verb.name not in ON_HEADINGS:
             return f"'{verb.text}' needs a selector on an indented line, such as 'whole body: {verb.text}'"

@@ -1,4 +1,4 @@
-"""Redaction files: which names and places hold secrets. The later line wins.
+"""Reads redaction files, which say what names and places hold secrets. The later line wins.
 
 They are apart from comparison rules, so that an edit for noise cannot expose a secret.
 """
@@ -6,87 +6,156 @@ They are apart from comparison rules, so that an edit for noise cannot expose a 
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Literal, Self
+from typing import NamedTuple, Self
 
 from samewire.model.errors import Unverified, did_you_mean
 from samewire.model.places import Place, words_of
-from samewire.rules.documents import Document, entries, gather, refuse_mistakes
+from samewire.rules.files import RuleFile, refuse_mistakes
 from samewire.rules.headings import EVERYWHERE
+from samewire.rules.includes import with_includes
 from samewire.rules.selectors import Selector, parse_selector
 from samewire.shipped import PRESETS
 
-Ruling = Literal["secret", "keep", "ordinary", ""]
-VERBS: tuple[Ruling, ...] = ("secret", "keep", "ordinary")
+
+class Ruling(StrEnum):
+    """What a line says about the values that it covers."""
+
+    SECRET = "secret"
+    SECRET_IF_RANDOM = "secret if random"  # for a name such as `key`, which as often holds a word
+    KEEP = "keep"  # the value stays readable, with all that is in it
+    ORDINARY = "ordinary"  # the value stays readable, but a secret inside it is still hidden
+    NONE = ""  # no line covers the value
+
+
+VERBS = tuple(ruling.value for ruling in Ruling if ruling)
 FORMATS = ("email", "phone", "card")
 
-
-@lru_cache(maxsize=4096)
-def _spellings(glob: str) -> re.Pattern[str]:
-    """Matches `words_of` a name. Word breaks do not count, except one that the glob has next to a `*`."""
-    pieces = glob.split("*")
-    for index, piece in enumerate(pieces):
-        before = "_" * (index > 0 and piece.startswith(("_", "-")))
-        after = "_" * (index < len(pieces) - 1 and len(piece) > 1 and piece.endswith(("_", "-")))
-        pieces[index] = before + "_?".join(words_of(piece).replace("_", "")) + after
-    middle = "".join(f"(?>.*?{piece})" for piece in pieces[1:-1])  # atomic, so that it cannot backtrack
-    return re.compile(f"{pieces[0]}{middle}.*{pieces[-1]}" if len(pieces) > 1 else pieces[0])
-
-
-def _is_named(glob: str, name: str) -> bool:
-    return glob == name or bool((words := words_of(name)) and _spellings(glob).fullmatch(words))
+# The vault's own rules change between releases too, and a trace must be redacted as its capture was. So a capture's
+# header names their edition in its first line. Release 0.1.0 wrote no such line, and is edition 1.
+EDITION = 2
+_EDITION_LINE = f"edition: {EDITION}"
+_HIDING = (Ruling.SECRET, Ruling.SECRET_IF_RANDOM)
 
 
 @dataclass(frozen=True)
 class _Line:
-    text: str
+    text: str  # of the selector
     where: Selector
     ruling: Ruling
 
-    def applies(self, place: Place, name: str) -> bool:
-        where = self.where
-        if where.part == "name":
-            return _is_named(where.names[0], name)
-        if where.part == "body":  # and all that lies within
-            named = self.name == "*" or self.name in place
-            return named and any(where.selects(place[:length]) for length in range(1, len(place) + 1))
-        return len(place) > 1 and place[0] == where.part and _is_named(where.names[0], str(place[1]))
+    @property
+    def keys(self) -> list[str]:
+        """The names that every place it covers must have."""
+        return [*self.where.names, *(key for _, key in self.where.segments if isinstance(key, str))]
 
-    @cached_property
-    def name(self) -> str:
-        keys = [key for _, key in self.where.segments if isinstance(key, str)]
-        return (self.where.names or keys or ["*"])[-1]
+
+class _Decision(NamedTuple):
+    order: int  # of the line in the files
+    ruling: Ruling
+
+
+_UNDECIDED = _Decision(-1, Ruling.NONE)
 
 
 class Redaction:
-    def __init__(self, lines: Sequence[_Line]) -> None:
+    """The lines of all redaction files, and what they say about a place."""
+
+    def __init__(self, lines: Sequence[_Line], edition: int = EDITION) -> None:
+        self.edition = edition
         self.lines = [f"{line.text}: {line.ruling}" for line in lines]
-        formats = {line.name: line.ruling for line in lines if line.where.part == "format"}
-        self.formats = frozenset(name for name, ruling in formats.items() if ruling == "secret")
-        self.names = [line.name for line in lines if line.ruling == "secret" and line.where.part != "format"]
-        # Apart, because places are many and paths few, while names are few and globs many.
-        paths = [(order, line) for order, line in enumerate(lines) if line.where.part == "body"]
-        others = [(order, line) for order, line in enumerate(lines) if line.where.part not in ("body", "format")]
-        self._by_path, self._by_name = (lru_cache(1 << 14)(partial(_latest, some)) for some in (paths, others))
+        if edition == EDITION:
+            self.lines.insert(0, _EDITION_LINE)
+        formats = {line.keys[0]: line.ruling for line in lines if line.where.part == "format"}
+        self.formats = frozenset(name for name, ruling in formats.items() if ruling in _HIDING)
+        self.names = _names_under(Ruling.SECRET, lines)
+        self.names_if_random = _names_under(Ruling.SECRET_IF_RANDOM, lines)
+
+        # Paths and names have a cache each, because places are many and paths few, while names are few and globs many.
+        latest_first = list(enumerate(lines))[::-1]
+        self._paths = [(order, line) for order, line in latest_first if line.where.part == "body"]
+        self._globs = [(order, line) for order, line in latest_first if line.where.part not in ("body", "format")]
+        self._by_path = lru_cache(1 << 14)(self._decide_by_path)
+        self._by_name = lru_cache(1 << 14)(self._decide_by_name)
+
+    @cached_property
+    def path_keys(self) -> set[str]:
+        """The keys that the JSONPaths among the lines name."""
+        return {key for _, line in self._paths for key in line.keys}
+
+    @cached_property
+    def exempts_by_path(self) -> bool:
+        """Whether a JSONPath keeps something readable, so that a secret name alone does not decide."""
+        return any(line.ruling not in _HIDING for _, line in self._paths)
 
     @classmethod
     def from_lines(cls, lines: Iterable[str]) -> Self:
-        """The rules that a capture's header names."""
+        """Returns the rules that a capture's header names."""
+        lines = list(lines)
+        pairs = [line.rpartition(": ") for line in lines if line != _EDITION_LINE]
         try:
-            pairs = [line.rpartition(": ") for line in lines]
-            return cls([_Line(text, _selector(text), _ruling(verb)) for text, _, verb in pairs])
+            parsed = [_Line(text, _selector(text), _ruling(verb)) for text, _, verb in pairs]
         except ValueError as error:
             raise Unverified(f"the capture's header has a bad redaction rule: {error}") from None
+        return cls(parsed, EDITION if _EDITION_LINE in lines else 1)
 
-    def verdict(self, place: Place, name: str) -> Ruling:
+    def ruling(self, place: Place, name: str) -> Ruling:
+        """Returns what the last line that covers a value says. The value stands at `place` and goes by `name`."""
         if place[:1] != ("body",):
-            return self._by_name(place[:2], name)[1]
-        return max(self._by_name((), name), self._by_path(place, ""))[1]
+            return self._by_name(place[:2], name).ruling
+        return max(self._by_name((), name), self._by_path(place)).ruling
+
+    def _decide_by_path(self, place: Place) -> _Decision:
+        """A path covers all that lies within what it selects."""
+        for order, line in self._paths:
+            if all(key in place for key in line.keys):
+                enclosing = (place[:length] for length in range(1, len(place) + 1))
+                if any(map(line.where.selects, enclosing)):
+                    return _Decision(order, line.ruling)
+        return _UNDECIDED
+
+    def _decide_by_name(self, place: Place, name: str) -> _Decision:
+        """A bare name covers any part of an event. `header X` and its like cover one part."""
+        names_by_part = {"name": name}
+        if len(place) > 1:
+            names_by_part[str(place[0])] = str(place[1])
+        for order, line in self._globs:
+            own_name = names_by_part.get(line.where.part)
+            if own_name is not None and _matches(line.where.names[0], own_name):
+                return _Decision(order, line.ruling)
+        return _UNDECIDED
 
 
-def _latest(lines: list[tuple[int, _Line]], place: Place, name: str) -> tuple[int, Ruling]:
-    return next(((order, line.ruling) for order, line in reversed(lines) if line.applies(place, name)), (-1, ""))
+def _names_under(ruling: Ruling, lines: Sequence[_Line]) -> list[str]:
+    """Returns a glob for each line with this ruling. A text in which none of them occurs holds nothing they cover."""
+    return [
+        max(line.keys, key=len, default="*") for line in lines if line.ruling == ruling and line.where.part != "format"
+    ]
+
+
+def _matches(glob: str, name: str) -> bool:
+    words = words_of(name)
+    return glob == name or bool(words and _pattern_for(glob).fullmatch(words))
+
+
+@lru_cache(maxsize=4096)
+def _pattern_for(glob: str) -> re.Pattern[str]:
+    """Returns a pattern for `words_of` a name. Word breaks do not count, except one that the glob has next to a `*`."""
+    pieces = glob.split("*")
+    patterns = []
+    for index, piece in enumerate(pieces):
+        pattern = "_?".join(words_of(piece).replace("_", ""))
+        if index > 0 and piece.startswith(("_", "-")):
+            pattern = "_" + pattern
+        if index < len(pieces) - 1 and len(piece) > 1 and piece.endswith(("_", "-")):
+            pattern += "_"
+        patterns.append(pattern)
+    if len(patterns) == 1:
+        return re.compile(patterns[0])
+    middle = "".join(f"(?>.*?{pattern})" for pattern in patterns[1:-1])  # atomic, so that it cannot backtrack
+    return re.compile(f"{patterns[0]}{middle}.*{patterns[-1]}")
 
 
 def _one_of(what: str, choices: Sequence[str], text: str) -> str:
@@ -96,7 +165,7 @@ def _one_of(what: str, choices: Sequence[str], text: str) -> str:
 
 
 def _ruling(text: str) -> Ruling:
-    return next(verb for verb in VERBS if verb == _one_of("redaction rule", VERBS, text))
+    return Ruling(_one_of("redaction rule", VERBS, text))
 
 
 def _selector(text: str) -> Selector:
@@ -112,15 +181,16 @@ def _selector(text: str) -> Selector:
 
 
 def load_redaction(files: Sequence[Path]) -> Redaction:
-    """`redact.yaml`, then each file after what it includes. Raises Unverified with every mistake, one a line."""
-    documents = gather(Document(Path(file)) for file in (PRESETS / "redact.yaml", *files))
+    """Reads `redact.yaml`, then each file after what it includes. Raises Unverified with every mistake, one a line."""
+    documents = with_includes(RuleFile(Path(file)) for file in (PRESETS / "redact.yaml", *files))
     lines = []
     for document in documents:
-        for heading, selector, value in entries(document):
+        for heading, selector, value in document.entries():
             document.parse(heading, partial(_one_of, "heading for redaction", (EVERYWHERE,)))
             if selector:
                 where, ruling = document.parse(selector, _selector), document.parse(value, _ruling)
-                lines += [_Line(selector.value.strip(), where, ruling)] if where and ruling else []
+                if where and ruling:
+                    lines.append(_Line(selector.value.strip(), where, ruling))
             elif document.items(value):
                 document.note(value, "expected indented lines such as 'pin: secret'")
     refuse_mistakes(documents)

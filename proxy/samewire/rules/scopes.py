@@ -1,71 +1,96 @@
-"""Loaded rules, and the one that wins at a place: a heading beats `everywhere`, and then the later line wins."""
+"""Loaded rules, and the one that wins at a place: a heading beats `everywhere`, and then the later line wins.
+
+A rule that `compare` has inferred never wins where the user's own rules say `exact`.
+"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 from samewire.bodies.values import Tree
 from samewire.model.places import Nth, Place
 from samewire.rules.headings import Heading, Subject
 from samewire.rules.selectors import Selector
-from samewire.rules.verbs import Verb
+from samewire.rules.verbs import AS_BEFORE, Verb
 
-_CACHED = 1 << 15
+_CACHE_SIZE = 1 << 15
+_ANY_INDEX = -1
 _ANY_NTH = Nth(-2)
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
+    """One line of a rule file, under its heading."""
+
     source: str  # file and line
-    heading: str
-    selector: str
+    heading: str  # as written
+    selector: str  # as written
     verbs: tuple[Verb, ...]
-    rank: tuple[bool, int]
-    shipped: bool
+    rank: tuple[bool, int]  # the higher one wins: whether it has a heading of its own, then its position
+    shipped: bool  # it comes from `default.yaml` or a preset
     covers: Heading
-    where: Selector | None  # none for a rule on the heading itself
+    where: Selector | None  # None for a rule on the heading itself
+    parts: tuple["Rule", ...] = ()  # the lines that `as before` has joined into this rule, the winner first
+    inferred: bool = False  # `compare` wrote it for noise, as the evidence in its baseline says
+
+    @property
+    def pins(self) -> bool:
+        """Says that it is the user's own `exact`."""
+        return not self.shipped and self.verb("exact") is not None
 
     @property
     def text(self) -> str:
         return ", ".join(verb.text for verb in self.verbs)
 
     def verb(self, name: str) -> Verb | None:
+        """Returns its first verb of this name."""
         for verb in self.verbs:
             if verb.name == name:
                 return verb
         return None
 
     def forgives(self, old: Tree, new: Tree) -> bool:
+        """Says that one of its verbs forgives this change. The judge itself applies those that have no test."""
         return any(verb.test(old, new) for verb in self.verbs if verb.test)
 
     def masked(self, text: str) -> str:
+        """Returns the text with a placeholder for whatever its `mask` verbs match."""
         for verb in self.verbs:
-            text = verb.mask.masked(text) if verb.mask else text
+            if verb.mask:
+                text = verb.mask.masked(text)
         return text
 
 
-class _Index:
-    """The rules that may select a place, best first."""
+@lru_cache(maxsize=4096)
+def _joined(parts: tuple[Rule, ...]) -> Rule:
+    """Makes one rule with the verbs of several. It has the rank of the last, so that its `exact` reaches no further."""
+    verbs = tuple(verb for part in parts for verb in part.verbs if verb.name != AS_BEFORE)
+    return replace(parts[0], verbs=verbs, rank=parts[-1].rank, parts=parts)
+
+
+class _RuleIndex:
+    """Finds the rules that may select a place, the winner first, without trying every rule."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self._by_last_key: dict[str | None, list[Rule]] = {}  # so that a place is not tried against every rule
-        self._indexes: set[int] = set()
+        self._by_last_key: dict[str | None, list[Rule]] = {}
+        self._named_indexes: set[int] = set()
         for rule in rules:
             if rule.where:
                 self._by_last_key.setdefault(rule.where.last_key, []).append(rule)
-                self._indexes.update(key for _, key in rule.where.segments if isinstance(key, int))
-        self._search = lru_cache(_CACHED)(self._scan)
-        self.at = lru_cache(_CACHED)(self._at)
+                self._named_indexes.update(key for _, key in rule.where.segments if isinstance(key, int))
+        self._cached_search = lru_cache(_CACHE_SIZE)(self._search)
+        self.at = lru_cache(_CACHE_SIZE)(self._at)
 
     def _at(self, place: Place) -> tuple[Rule, ...]:
-        # Indexes that no rule names are all alike, so a long list costs one scan.
-        alike = (
-            key if isinstance(key, str) or key in self._indexes else _ANY_NTH if isinstance(key, Nth) else -1
-            for key in place
-        )
-        return self._search(tuple(alike))
+        return self._cached_search(tuple([self._generalised(key) for key in place]))
 
-    def _scan(self, place: Place) -> tuple[Rule, ...]:
+    def _generalised(self, key: str | int) -> str | int:
+        """Makes all indexes that no rule names alike, so that a long list costs one search."""
+        if isinstance(key, str) or key in self._named_indexes:
+            return key
+        return _ANY_NTH if isinstance(key, Nth) else _ANY_INDEX
+
+    def _search(self, place: Place) -> tuple[Rule, ...]:
         keys = {None, *(key.lower().removeprefix("@") for key in place if isinstance(key, str))}
         likely = (rule for key in keys for rule in self._by_last_key.get(key, ()))
         found = (rule for rule in likely if rule.where and rule.where.selects(place))
@@ -76,49 +101,88 @@ class Scope:
     """The rules for one step or call."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        ranked = sorted(rules, key=lambda rule: rule.rank, reverse=True)
-        self.skip = next((rule for rule in ranked if rule.verb("skip")), None)
-        self.any_count = next((rule for rule in ranked if rule.verb("any count")), None)
-        answers = [rule for rule in ranked if rule.where and not rule.where.request]
-        self._selecting = _Index(answers).at
-        self._carrying = {
-            False: _Index([rule for rule in answers if rule.verb("carry")]).at,
-            True: _Index([rule for rule in ranked if rule.where and rule.where.request]).at,
-        }
-        self._found: dict[Rule, tuple[list[Tree], set[Place]]] = {}
+        self.all = sorted(rules, key=lambda rule: rule.rank, reverse=True)  # the winner first
+        self.skip = self._first_with("skip")
+        self.any_count = self._first_with("any count")
+        for_answers = [rule for rule in self.all if rule.where and not rule.where.request]
+        self._for_answers = _RuleIndex(for_answers)
+        self._carried_in_answers = _RuleIndex([rule for rule in for_answers if rule.verb("carry")])
+        self._carried_in_requests = _RuleIndex([rule for rule in self.all if rule.where and rule.where.request])
+        self._last_filtered: dict[Rule, tuple[list[Tree], set[Place]]] = {}
+
+    def _first_with(self, verb: str) -> Rule | None:
+        return next((rule for rule in self.all if rule.verb(verb)), None)
 
     def at(self, place: Place, trees: Callable[[], list[Tree]] | None = None) -> Rule | None:
-        """The rule that selects exactly this place. `trees` gives the two bodies, and is called only for a filter."""
-        for rule in self._selecting(place):
+        """Returns the rule that wins at exactly this place. `trees` gives the two bodies, if a filter needs them."""
+        found: tuple[Rule, ...] = ()
+        for rule in self._for_answers.at(place):
             assert rule.where
-            if not rule.where.filtered:
-                return rule
-            if trees:
-                bodies = trees()
-                if rule not in self._found or self._found[rule][0] is not bodies:
-                    self._found[rule] = bodies, rule.where.find(bodies)
-                if place in self._found[rule][1]:
-                    return rule
+            if rule.inferred and self.pin_at(place, trees):
+                continue
+            if not rule.where.filtered or (trees and place in self._filtered_places(rule, trees())):
+                found += (rule,)
+                if not rule.verb(AS_BEFORE):
+                    break
+        if len(found) > 1:
+            return _joined(found)
+        return found[0] if found else None
+
+    def pin_at(self, place: Place, trees: Callable[[], list[Tree]] | None = None) -> Rule | None:
+        """Returns the user's `exact` that holds at a place. In a body, it may stand on a value round that place."""
+        if not self.has_pins:
+            return None
+        outermost = 1 if place[0] == "body" else len(place)
+        for length in range(len(place), outermost - 1, -1):
+            if rule := self._of_the_user.at(place[:length], trees):
+                return rule if rule.pins else None
         return None
 
+    @cached_property
+    def has_pins(self) -> bool:
+        return any(rule.pins for rule in self.all)
+
+    @cached_property
+    def _of_the_user(self) -> "Scope":
+        return Scope([rule for rule in self.all if not rule.shipped and not rule.inferred])
+
+    def _filtered_places(self, rule: Rule, bodies: list[Tree]) -> set[Place]:
+        """Runs a rule's filter, once for each pair of bodies."""
+        assert rule.where
+        if rule not in self._last_filtered or self._last_filtered[rule][0] is not bodies:
+            self._last_filtered[rule] = bodies, rule.where.find(bodies)
+        return self._last_filtered[rule][1]
+
     def carry_at(self, place: Place, request: bool) -> Rule | None:
-        """The rule that carries the value here, or the list that it is an item of."""
-        found = self._carrying[request](place)
+        """Returns the rule that carries the value here, or the list that the value is an item of."""
+        found = (self._carried_in_requests if request else self._carried_in_answers).at(place)
         if not found and isinstance(place[-1], int):
             return self.carry_at(place[:-1], request)
         return found[0] if found else None
 
 
 class Rules:
+    """All the rules of a run. `scope(subject)` returns those for one step or call."""
+
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self.all = list(rules)
-        self.carries = any(rule.verb("carry") for rule in rules)
-        self._headings = list({rule.covers for rule in rules})
-        self._shared = lru_cache(1024)(self._gather)
-        self.scope = lru_cache(_CACHED)(self._scope)
+        self.all: list[Rule] = []
+        self.extend(rules)
+
+    def extend(self, rules: Sequence[Rule]) -> None:
+        """Adds rules. A scope that was made before does not have them."""
+        self.all += rules
+        self.carries = any(rule.verb("carry") for rule in self.all)
+        self._headings = list({rule.covers for rule in self.all})
+        self._scope_of_headings = lru_cache(1024)(self._make_scope)  # subjects under the same headings share one
+        self.scope = lru_cache(_CACHE_SIZE)(self._scope)
 
     def _scope(self, subject: Subject) -> Scope:
-        return self._shared(frozenset(heading for heading in self._headings if heading.covers(subject)))
+        covering = frozenset(heading for heading in self._headings if heading.covers(subject))
+        unsure = frozenset(heading for heading in self._headings if heading.may_cover(subject))
+        return self._scope_of_headings(covering, unsure)
 
-    def _gather(self, headings: frozenset[Heading]) -> Scope:
-        return Scope([rule for rule in self.all if rule.covers in headings])
+    def _make_scope(self, covering: frozenset[Heading], unsure: frozenset[Heading]) -> Scope:
+        """In doubt, nothing is forgiven, and nothing is sent."""
+        return Scope(
+            [rule for rule in self.all if rule.covers in covering or (rule.covers in unsure and rule.verb("skip"))]
+        )

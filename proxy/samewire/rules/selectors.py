@@ -1,73 +1,73 @@
-"""Where a rule applies. Whatever `places.selector_for` prints parses here, and selects that place.
+"""Selectors, which say where in an event a rule applies.
 
-A JSONPath of names, indexes, `*` and `..` is matched on the place alone. Only one with a filter, slice or union needs
-the body, and the library that is slow to import.
+Whatever `places.selector_for` prints parses here, and selects that place.
 """
 
-import json
 import re
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from samewire.bodies.values import Tree
-from samewire.model.errors import did_you_mean
-from samewire.model.places import WHOLE, Nth, Place
+from samewire.model.errors import closest, did_you_mean
+from samewire.model.places import NAMED_HEADERS, WHOLE, Nth, Place
+from samewire.rules.jsonpaths import Segment, leads_to, parse_simple, with_quoted_names
 from samewire.rules.patterns import glob
 
-PARTS = ("header", "cookie", "query", "event")
+PARTS = ("header", "cookie", "query", "claim", "event")  # the parts of an event whose values have a name
 WHOLE_CALL = "whole call"  # for `any count` beside other rules of the same call
 _WHOLE_PARTS = {text: str(place[0]) for place, text in WHOLE.items()}
+_NAMED_HEADERS = {text: str(place[1]) for place, text in NAMED_HEADERS.items()}
 _AMBIGUOUS = {"status": "http status", "body": "whole body"}
-_EVENT_FIELDS = ("id", "type", "retry", "cut", "reason")  # the last two: of an unfinished event, and of a close
-_SEGMENT = re.compile(
-    r"""(?P<deep>\.\.)?(?:(?(deep)|\.)(?:(?P<name>[^\W\d]\w*)|\*)"""
-    r"""|\[(?:\*|(?P<index>0|[1-9][0-9]{0,14})|(?P<quoted>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"))\])"""
-)
-
-
-class Segment(NamedTuple):
-    deep: bool  # after `..`
-    key: str | int | None  # None for `*`
+# The last four are of an event with no data, with a stray line, or with no end, and of a close.
+_EVENT_FIELDS = ("id", "type", "retry", "dispatched", "line", "cut", "reason")
 
 
 @dataclass(frozen=True)
 class Selector:
-    """Two spellings of one selector are equal."""
+    """A parsed selector. Two spellings of one selector are equal."""
 
     part: str  # the first item of its places; `name` for a bare name, which is a key of the body at any depth
     names: tuple[str, ...] = ()  # globs
-    segments: tuple[Segment, ...] = ()
+    segments: tuple[Segment, ...] = ()  # of a simple JSONPath
     filtered: str = ""  # a JSONPath that needs the body
     request: bool = False
-    query: Any = field(default=None, compare=False)
+    query: Any = field(default=None, compare=False)  # `filtered`, compiled
 
     @property
     def last_key(self) -> str | None:
-        """One that every place it selects must have, in lower case and without `@`. None if it names none."""
-        key = self.segments[-1].key if self.segments else self.names[-1] if self.names else None
+        """A key that each of its places must have, in lower case and without `@`. None if it names no such key."""
+        keys = [segment.key for segment in self.segments] or list(self.names)
+        key = keys[-1] if keys else None
         return key.lower().removeprefix("@") if isinstance(key, str) and "*" not in key else None
 
     def selects(self, place: Place) -> bool:
-        """For a filtered one: might it?"""
+        """Says that it selects a place. A filtered one may select any place in a body: `find` knows which."""
         if self.part == "name":
-            return self._names(place)
+            return self._matches_last_name(place)
         if self.part != place[0]:
             return False
         if self.part == "body":
-            return bool(self.filtered) or _follows(self.segments, place)
+            return bool(self.filtered) or leads_to(self.segments, place)
         # A cookie's attribute is a place of its own. What lies within a header or a parameter is printed as it.
-        keys = [str(key) for key in place[1 : 3 if self.part == "cookie" else len(self.names) + 1]]
-        return len(keys) == len(self.names) and all(glob(a).match(b) for a, b in zip(self.names, keys, strict=True))
+        depth = 2 if self.part == "cookie" else len(self.names)
+        keys = place[1 : 1 + depth]
+        if len(keys) != len(self.names):
+            return False
+        return all(glob(name).match(str(key)) for name, key in zip(self.names, keys, strict=True))
 
-    def _names(self, place: Place) -> bool:
+    def _matches_last_name(self, place: Place) -> bool:
+        """In an answer, a bare name means a key of the body or a claim of a JWT. In a request it may stand anywhere."""
+        if not self.request and place[0] not in ("body", "claim"):
+            return False
         keys = [key for key in place[1:] if not isinstance(key, Nth) and key != "#segment"]
-        if not keys or not isinstance(name := keys[-1], str) or not (self.request or place[0] == "body"):
+        name = keys[-1] if keys else None
+        if not isinstance(name, str):
             return False
         wanted = glob(self.names[0].lower() if place[0] == "header" else self.names[0])
         return bool(wanted.match(name) or wanted.match(name.removeprefix("@")))
 
     def find(self, trees: list[Tree]) -> set[Place]:
-        """The places that a filtered selector picks in any of these bodies."""
+        """Returns the places that a filtered selector picks in any of these bodies."""
         import jsonpath_rfc9535
 
         try:
@@ -76,71 +76,67 @@ class Selector:
             return set()
 
 
-def _follows(segments: tuple[Segment, ...], place: Place) -> bool:
-    matched = {0}  # each count of segments that the keys so far can have used up
-    for key in place[1:]:
-        ahead = [(count, segments[count]) for count in matched if count < len(segments)]
-        optional = matched if isinstance(key, Nth) else {count for count, segment in ahead if segment.deep}
-        matched = optional | {count + 1 for count, segment in ahead if segment.key in (None, key)}
-    return len(segments) in matched
+def parse_selector(text: str) -> Selector:
+    """Reads one selector. Raises ValueError, in words for the file's author."""
+    first, _, rest = text.partition(" ")
+    if first.lower() == "request" and rest:
+        return replace(_parse(rest.strip()), request=True)
+    if text.lower() in _AMBIGUOUS:
+        raise ValueError(f"'{text}' has two readings: write '{_AMBIGUOUS[text.lower()]}', or '$..{text}' for the key")
+    return _parse(text)
 
 
-def _segments(path: str) -> tuple[Segment, ...] | None:
-    segments, position = [], 1
-    while found := _SEGMENT.match(path, position):
-        key = int(found["index"]) if found["index"] else found["name"]
-        if found["quoted"]:
-            inner = re.sub(r"""\\.|\"""", lambda m: {"\\'": "'", '"': '\\"'}.get(m[0], m[0]), found["quoted"][1:-1])
-            try:
-                key = json.loads(f'"{inner}"')
-            except ValueError:
-                return None
-        segments.append(Segment(bool(found["deep"]), key))
-        position = found.end()
-    return tuple(segments) if position == len(path) else None
+def _parse(text: str) -> Selector:
+    if not text:
+        raise ValueError("a rule needs a selector")
+    if re.match(r"\$(?:[.\[]|$)", text):
+        return _jsonpath(text)
+    words = " ".join(text.lower().split())
+    if words in _WHOLE_PARTS:
+        return Selector(_WHOLE_PARTS[words])
+    if words in _NAMED_HEADERS:
+        return Selector("header", (_NAMED_HEADERS[words],))
+    first, _, rest = text.partition(" ")
+    rest = rest.strip()
+    if first.lower() in PARTS and rest:
+        return Selector(first.lower(), _names_in(first.lower(), rest))
+    if re.search(r"[“”‘’„]", text):  # noqa: RUF001
+        raise ValueError(f'{text} has curly quotes; use straight ones (")')
+    if rest:
+        raise ValueError(f"unknown selector '{text}'{_suggestion(text, first, rest)}")
+    return Selector("name", (text,))
 
 
-def _jsonpath(path: str, request: bool) -> Selector:
-    if (segments := _segments(path)) is not None:
-        return Selector("body", segments=segments, request=request)
+def _names_in(part: str, text: str) -> tuple[str, ...]:
+    """Reads what follows one of `PARTS`. Only the names of parameters, claims and cookies keep their letter case."""
+    if part in ("query", "claim"):
+        return (text,)
+    if part == "cookie":
+        name, _, attribute = text.partition(" ")
+        return (name, attribute.strip().lower()) if attribute else (name,)
+    if part == "event" and text.lower() not in _EVENT_FIELDS:
+        raise ValueError(f"an event's fields are {', '.join(_EVENT_FIELDS)}; its data is the body")
+    if " " in text:
+        raise ValueError(f"a {part}'s name has no space: '{text}'")
+    return (text.lower(),)
+
+
+def _jsonpath(path: str) -> Selector:
+    segments = parse_simple(path)
+    if segments is not None:
+        return Selector("body", segments=segments)
     import jsonpath_rfc9535
 
     try:
-        return Selector("body", filtered=path, request=request, query=jsonpath_rfc9535.compile(path))
+        return Selector("body", filtered=path, query=jsonpath_rfc9535.compile(path))
     except (jsonpath_rfc9535.JSONPathError, RecursionError, OverflowError, ValueError) as error:
-        quoted = re.sub(r"\.([^.\[]+)", lambda m: m[0] if m[1].isidentifier() or m[1] == "*" else f"['{m[1]}']", path)
-        hint = f"; did you mean {quoted}?" if _segments(quoted) else f": {str(error).splitlines()[0]}"
+        mended = with_quoted_names(path)
+        hint = f"; did you mean {mended}?" if parse_simple(mended) else f": {str(error).splitlines()[0]}"
         raise ValueError(f"bad JSONPath '{path}'{hint}") from None
 
 
-def parse_selector(text: str) -> Selector:
-    """Raises ValueError, in words for the file's author."""
-    first, _, rest = text.partition(" ")
-    request = first.lower() == "request" and bool(rest)
-    if request:
-        text = rest.strip()
-        first, _, rest = text.partition(" ")
-    part, rest, spaced = first.lower(), rest.strip(), " ".join(text.lower().split())
-    if re.match(r"\$(?:[.\[]|$)", text):
-        return _jsonpath(text, request)
-    if spaced in _WHOLE_PARTS:
-        return Selector(_WHOLE_PARTS[spaced], request=request)
-    if part in PARTS and rest:
-        names = [rest if part == "query" else rest.lower()]
-        if part == "cookie":
-            name, _, attribute = rest.partition(" ")
-            names = [name, attribute.strip().lower()] if attribute else [name]
-        if part == "event" and names[0] not in _EVENT_FIELDS:
-            raise ValueError(f"an event's fields are {', '.join(_EVENT_FIELDS)}; its data is the body")
-        if part == "header" and " " in rest:
-            raise ValueError(f"a header's name has no space: '{rest}'")
-        return Selector(part, tuple(names), request=request)
-    if spaced in _AMBIGUOUS and not request:
-        raise ValueError(f"'{text}' has two readings: write '{_AMBIGUOUS[spaced]}', or '$..{text}' for the key")
-    if not text or re.search(r"[“”‘’„]", text):  # noqa: RUF001
-        raise ValueError(f'{text} has curly quotes; use straight ones (")' if text else "a rule needs a selector")
-    if rest:
-        known = did_you_mean(text, [*_WHOLE_PARTS, *(f"{name} {rest}" for name in (*PARTS, "request"))])
-        near = did_you_mean(first, [*PARTS, "request", "whole", "http", "close"])
-        raise ValueError(f"unknown selector '{text}'" + ((near and known) or f"; a key with a space is $..['{text}']"))
-    return Selector("name", (text,), request=request)
+def _suggestion(text: str, first: str, rest: str) -> str:
+    """Guesses what a selector of several words meant: a misspelt first word, or else a key with a space in it."""
+    known = [*_WHOLE_PARTS, *_NAMED_HEADERS, *(f"{part} {rest}" for part in (*PARTS, "request"))]
+    hint = did_you_mean(text, known) if closest(first, [each.split()[0] for each in known]) else ""
+    return hint or f"; a key with a space is $..['{text}']"

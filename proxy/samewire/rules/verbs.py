@@ -1,4 +1,4 @@
-"""What a rule says. `GRAMMAR` is the one table behind the parser, its suggestions and the JSON Schema.
+"""What a rule says. To add a verb, give it a row in `GRAMMAR` and its description in `verbs.yaml`.
 
 Only `ignore`, `added` and `removed` forgive a missing value. All other verbs that forgive need both sides to fit.
 """
@@ -9,64 +9,94 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
 
-from samewire.bodies.values import ABSENT, Tree, type_of
+from samewire.bodies.values import ABSENT, Tree, literal, type_of
 from samewire.model import shapes, tags, times
-from samewire.model.errors import did_you_mean
+from samewire.model.errors import closest, did_you_mean
+from samewire.rules.descriptions import descriptions
 from samewire.rules.literals import Literal, number_of, split_change, text_of
 from samewire.rules.patterns import Pattern
 
-Test = Callable[[Tree, Tree], bool]
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+Test = Callable[[Tree, Tree], bool]  # says whether the change from the recorded value to the candidate's is forgiven
+AS_BEFORE = "as before"  # `Scope` applies it, by joining the rule to the one that it hides
+_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def _seconds(value: Tree) -> float | None:
+    """Returns the moment that a value names, or None if it is no time."""
     text = text_of(value)
-    moment = text and (times.parse_time(text) or times.parse_epoch(text))
+    if not text:
+        return None
+    moment = times.parse_time(text) or times.parse_epoch(text)
     return moment.seconds if moment else None
 
 
-def _hidden(value: Tree, shape: str) -> bool:
+def _is_tag_of(value: Tree, shape: str) -> bool:
+    """Says that a value is a redacted secret which had this shape."""
     return isinstance(value, str) and bool(tags.TAG.fullmatch(value)) and tags.parse_tag(value).shape == shape
 
 
+def _is_integer(value: Tree) -> bool:
+    number = number_of(value)
+    return number is not None and number == number.to_integral_value()
+
+
+def _is_uuid(value: Tree) -> bool:
+    return isinstance(value, str) and (bool(shapes.UUID.fullmatch(value)) or _is_tag_of(value, "uuid"))
+
+
 TYPES: dict[str, Callable[[Tree], bool]] = {
-    "number": lambda value: number_of(value) is not None or _hidden(value, "number"),
-    "integer": lambda value: (number := number_of(value)) is not None and number == number.to_integral_value(),
+    "number": lambda value: number_of(value) is not None or _is_tag_of(value, "number"),
+    "integer": _is_integer,
     "string": lambda value: isinstance(value, str),
     "boolean": lambda value: isinstance(value, bool) or value in ("true", "false"),
-    "uuid": lambda value: (isinstance(value, str) and bool(shapes.UUID.fullmatch(value))) or _hidden(value, "uuid"),
+    "uuid": _is_uuid,
     "time": lambda value: _seconds(value) is not None,
     "list": lambda value: isinstance(value, list),
     "object": lambda value: isinstance(value, dict),
 }
 
 
-def _both(fits: Callable[[Tree], bool]) -> Test:
+# Each function from here to `GRAMMAR` takes a verb's argument, and returns the verb's test.
+
+
+def _ignore(_: str) -> Test:
+    return lambda old, new: True
+
+
+def _any(type_name: str) -> Test:
+    fits = TYPES[type_name.lower()]
     return lambda old, new: type_of(old) == type_of(new) and fits(old) and fits(new)
 
 
 def _matches(argument: str) -> Test:
     pattern = Pattern(argument)
-    return _both(lambda value: (text := text_of(value)) is not None and pattern.fits(text))
+
+    def fits(value: Tree) -> bool:
+        text = text_of(value)
+        return text is not None and pattern.fits(text)
+
+    return lambda old, new: type_of(old) == type_of(new) and fits(old) and fits(new)
 
 
 def _within(argument: str) -> Test:
-    unit = argument.lstrip("0123456789.")
-    limit, unit = Decimal(argument.removesuffix(unit)), unit.strip().lower()
+    suffix = argument.lstrip("0123456789.")
+    limit, unit = Decimal(argument.removesuffix(suffix)), suffix.strip().lower()
 
-    def close(old: Tree, new: Tree) -> bool:
-        if unit in _UNITS:
-            then, now = _seconds(old), _seconds(new)
-            return then is not None and now is not None and abs(then - now) <= float(limit) * _UNITS[unit]
+    def times_are_close(old: Tree, new: Tree) -> bool:
+        then, now = _seconds(old), _seconds(new)
+        return then is not None and now is not None and abs(then - now) <= float(limit) * _SECONDS_IN[unit]
+
+    def numbers_are_close(old: Tree, new: Tree) -> bool:
         before, after = number_of(old), number_of(new)
         if before is None or after is None:
             return False
         try:
-            return abs(before - after) <= (abs(before) * limit / 100 if unit else limit)
+            return abs(before - after) <= (abs(before) * limit / 100 if unit == "%" else limit)
         except ArithmeticError:
             return False
 
-    return lambda old, new: type_of(old) == type_of(new) and close(old, new)
+    are_close = times_are_close if unit in _SECONDS_IN else numbers_are_close
+    return lambda old, new: type_of(old) == type_of(new) and are_close(old, new)
 
 
 def _added(argument: str) -> Test:
@@ -79,7 +109,7 @@ def _removed(argument: str) -> Test:
     return lambda old, new: added(new, old)
 
 
-def _messages_with(argument: str) -> Test:
+def _ignore_messages(argument: str) -> Test:
     value = Literal(argument)
     return lambda old, new: (old is ABSENT or new is ABSENT) and value.is_in(new if old is ABSENT else old)
 
@@ -94,57 +124,90 @@ def _becomes(argument: str) -> Test:
     return changed
 
 
+def _now_a(type_name: str) -> Test:
+    return lambda old, new: type_of(new) == type_name.lower() and is_retyped(old, new)
+
+
+def is_retyped(old: Tree, new: Tree) -> bool:
+    """Says that one value is a number or a boolean, and the other is the same value as a string."""
+    text, other = (old, new) if isinstance(old, str) else (new, old)
+    if not isinstance(text, str) or type_of(other) not in ("number", "boolean"):
+        return False
+    return text == literal(other) or (number_of(text) is not None and number_of(text) == number_of(other))
+
+
 class Form(NamedTuple):
+    """The syntax of one verb, and what it forgives."""
+
     name: str
-    syntax: str  # of what follows the name; its group is the argument. Also valid in JavaScript, for the schema
-    examples: tuple[str, ...]
-    meaning: str
-    test: Callable[[str], Test] | None = None  # none for a verb that the judge applies itself
+    syntax: str = ""  # a pattern for what follows the name, whose group is the argument
+    make_test: Callable[[str], Test] | None = None  # None for a verb that the judge applies itself
+
+    @property
+    def pattern(self) -> str:
+        """A pattern for the whole verb. The schema holds it too, so it must also be valid in JavaScript."""
+        return self.name.replace(" ", " +") + self.syntax
 
 
 GRAMMAR = (
-    Form("ignore", "", ("ignore",), "Anything, or nothing, may stand here.", lambda _: lambda old, new: True),
-    Form("ignore messages", " +with +(.+)", ('ignore messages with {"type":"ping"}',),
-         "Messages of a stream that hold this are neither awaited nor compared.", _messages_with),
-    Form("any order", r"(?: +by +(.+))?", ("any order", "any order by id"), "The same items, in any order."),
-    Form("any count", "", ("any count",), "The daemon may make this call any number of times."),
-    Form("any", rf" +({'|'.join(TYPES)})", tuple(f"any {name}" for name in TYPES),
-         "Both values are of this type.", lambda name: _both(TYPES[name.lower()])),
-    Form("matches", " +(.+)", ("matches ORD-[0-9]+",), "Both whole values match the pattern.", _matches),
-    Form("mask", " +(.+)", ("mask took [0-9]+ ms",), "The text is equal outside what the pattern matches."),
-    Form("within", r" +([0-9]*\.?[0-9]+ ?(?:%|ms|s|m|h|d)?)", ("within 0.01", "within 5%", "within 30s"),
-         "The numbers, or the times, are this close.", _within),
-    Form("carry", r"(?: +as +([\w-]+))?", ("carry", "carry as order"), "Later requests use the candidate's value."),
-    Form("exact", "", ("exact",), "No binding or clock explains a difference here."),
-    Form("added", "(?: +(.+))?", ("added",), "Only the candidate has it.", _added),
-    Form("removed", "(?: +(.+))?", ("removed",), "Only the capture has it.", _removed),
-    Form("becomes", " +(.+)", ("becomes NEW from OLD",), "Just this change is intended.", _becomes),
-    Form("skip", "", ("skip",), "These steps are never sent."),
-)  # fmt: skip
-ON_HEADINGS = ("skip", "any count")
+    Form("ignore", "", _ignore),
+    Form("ignore messages", " +with +(.+)", _ignore_messages),
+    Form("any order", "(?: +by +(.+))?"),
+    Form("any count"),
+    Form("any", f" +({'|'.join(TYPES)})", _any),
+    Form("matches", " +(.+)", _matches),
+    Form("mask", " +(.+)"),
+    Form("within", r" +([0-9]*\.?[0-9]+ ?(?:%|ms|s|m|h|d)?)", _within),
+    Form("carry", r"(?: +as +([\w-]+))?"),
+    Form("exact"),
+    Form("added", "(?: +(.+))?", _added),
+    Form("removed", "(?: +(.+))?", _removed),
+    Form("becomes", " +(.+)", _becomes),
+    Form("now a", " +(string|number|boolean)", _now_a),
+    Form(AS_BEFORE),
+    Form("skip"),
+)
+
+# The groups of verbs that other parts ask for. A new verb joins those that describe it.
+ON_HEADINGS = ("skip", "any count")  # stand right after a heading, with no selector
+ASKS_FOR_A_FIT = ("any", "matches", "mask", "within")  # forgive only if the recorded value fits too
+LOOSENING = ("ignore", *ASKS_FOR_A_FIT)  # a value under one of these does not count as checked
+FOR_ONE_VALUE = ("added", "removed", "becomes")  # on an item of a list, these say nothing of the other items
+INTENDED_CHANGES = (*FOR_ONE_VALUE, "now a")  # are no longer needed once the change is in the baseline
+KEEPING_THE_VALUE = ("exact", "any order", "mask", "carry")  # the value still helps to pair items
 
 
 @dataclass(frozen=True, eq=False)
 class Verb:
+    """One thing that a rule says, such as `within 0.01`."""
+
     name: str
     argument: str
-    text: str
+    text: str  # as the file has it
     test: Test | None = None
     mask: Pattern | None = None
 
 
 def parse_verb(text: str) -> Verb:
-    """Raises ValueError, in words for the file's author."""
+    """Reads one verb. Raises ValueError, in words for the file's author."""
     for form in GRAMMAR:
-        if found := re.fullmatch(form.name.replace(" ", " +") + form.syntax, text, re.I | re.S):
+        if found := re.fullmatch(form.pattern, text, re.IGNORECASE | re.DOTALL):
             argument = found[1] if found.lastindex else ""
+            test = form.make_test(argument) if form.make_test else None
             mask = Pattern(argument) if form.name == "mask" else None
-            return Verb(form.name, argument, text, form.test(argument) if form.test else None, mask)
+            return Verb(form.name, argument, text, test, mask)
+    raise ValueError(f"unknown rule '{text}'{_suggestion(text)}")
+
+
+def _suggestion(text: str) -> str:
+    """Guesses what was meant: a verb with another argument, a misspelt verb, or one of the examples."""
+    described = descriptions()
     first, _, rest = text.partition(" ")
-    examples = [example for form in GRAMMAR for example in form.examples]
-    hint = did_you_mean(text, examples)
-    if named := next((form for form in GRAMMAR if form.name == first.lower() != "any"), None):
-        hint = "; write it like " + " or ".join(f"'{example}'" for example in named.examples)
-    elif first.lower() != "any" and (verb := did_you_mean(first, (form.name for form in GRAMMAR))):
-        hint = f"{verb[:-2]} {rest}'?" if rest else verb
-    raise ValueError(f"unknown rule '{text}'" + (hint or f"; the rules are {', '.join(f.name for f in GRAMMAR)}"))
+    if first.lower() != "any":  # three verbs begin with that word
+        if first.lower() in described:
+            return "; write it like " + " or ".join(f"'{example}'" for example in described[first.lower()].examples)
+        if name := closest(first, described):
+            meant = f"{name} {rest}".strip()
+            return f"; did you mean '{meant}'?"
+    examples = [example for each in described.values() for example in each.examples]
+    return did_you_mean(text, examples) or f"; the rules are {', '.join(described)}"

@@ -1,141 +1,241 @@
 """Finds known secrets, and long pieces of them, in a text, at a cost that does not grow with their number.
 
-The text is sampled for six characters at every third position. A secret is indexed by its first three sixes, one of
-which any occurrence must hit, and by every fourth six, one of which any piece of 17 characters must hit.
+The search has two stages. First it finds *grams*: eight characters that some secret has. Then it compares the text
+round each gram with that secret.
+
+Most secrets are tokens, which have a long run of letters and digits. Ordinary text has few such runs, so only those
+are read, and their grams are looked up in a dict, which takes a new token at no cost. The grams of other secrets, such
+as passwords, are found by Aho-Corasick automata.
 """
 
 import copy
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from ahocorasick_rs import BytesAhoCorasick
+
 from samewire.model.shapes import ID, UUID, is_plain_words, reads_like_words
+from samewire.vault.looks import Span, runs_in
 
 SHORTEST = 8
 SHORTEST_PIECE = 17
-_GRAM = 6
-_ENDS = 192  # of a longer secret, pieces are looked for from this much of each end
-_MAX_GRAMS = 600_000
-_GRAMS = re.compile(rf".{{{_GRAM}}}", re.S)
-_WINDOW = _GRAM << 14
+
+_GRAM = 8
+# A run is read at every second position, and a secret is indexed at every fifth. They meet within any 17 characters.
+_TEXT_STEP, _SECRET_STEP = 2, 5
+_ENDS = 192  # of a longer secret, pieces are looked for in this much of each end
+_GRAMS_IN_A_GENERATION = 300_000
 
 
 class Found(NamedTuple):
+    """A secret, or a piece of one, in a text."""
+
     start: int
     end: int
     secret: str
     offset: int = 0  # of a piece, in the secret
 
 
-def _shared(one: str, at: int, other: str, there: int, steps: range) -> int:
-    """For how many of the steps from these two positions the texts agree. Nothing is copied: either may be huge."""
-    return next((count for count, step in enumerate(steps) if one[at + step] != other[there + step]), len(steps))
+def is_searchable(value: str) -> bool:
+    """A short secret or a plain word is left out: `admin` must not spoil `/admin/users`."""
+    return len(value) >= SHORTEST and not (len(value) < 16 and value.isalpha() and is_plain_words(value))
 
 
-def _gives_away(found: Found) -> bool:
-    """What a secret shares with ordinary text, such as a host name or a user's id, gives nothing away."""
-    piece = found.secret[found.offset : found.offset + found.end - found.start]
-    own = piece if UUID.fullmatch(found.secret) else ID.sub("", piece)
-    return len(own) >= SHORTEST_PIECE and piece != found.secret and not reads_like_words(own)
+def _bytes_of(text: str) -> bytes:
+    """Returns one byte for each character, so that positions stay the same."""
+    return text.encode("ascii", "replace")
 
 
-def _sampled(text: str) -> memoryview:
-    """The six characters at every third position, each as a number. No Python runs for a position."""
-    data = text.encode("ascii", "replace")
-    count = max((len(data) - _GRAM) // 3 + 1, 0)
-    numbers = bytearray(8 * count)
-    for at in range(_GRAM):
-        numbers[at::8] = data[at::3][:count]
-    return memoryview(numbers).cast("Q")
+def _gram_at(data: bytes, position: int) -> int:
+    """A gram is kept as a number, because a whole text can be turned into numbers without a loop in Python."""
+    return int.from_bytes(data[position : position + _GRAM], sys.byteorder)
+
+
+def _sampled_grams(text: str) -> memoryview:
+    """Returns the grams at every second position: first those at 0, 8, 16 and so on, then at 2, 10, 18, and so on."""
+    size = len(text) - len(text) % _GRAM
+    data = _bytes_of(text) + b" " * _GRAM
+    return memoryview(b"".join([data[first : first + size] for first in range(0, _GRAM, _TEXT_STEP)])).cast("Q")
+
+
+class _Automata:
+    """Finds any of a growing number of grams.
+
+    An automaton cannot take another pattern. So new grams go into a small one, which is quick to build again, and move
+    to a larger one only when that is full.
+    """
+
+    _CAPACITIES = (32, 512, 8192, sys.maxsize)
+
+    def __init__(self) -> None:
+        self._grams: list[frozenset[bytes]] = [frozenset() for _ in self._CAPACITIES]
+        self._built: dict[int, BytesAhoCorasick] = {}
+
+    def add(self, grams: Iterable[bytes]) -> None:
+        moving = frozenset(grams)
+        for level, capacity in enumerate(self._CAPACITIES):
+            moving |= self._grams[level]
+            self._built.pop(level, None)
+            if len(moving) <= capacity:
+                self._grams[level] = moving
+                return
+            self._grams[level] = frozenset()
+
+    def positions(self, text: str) -> list[int]:
+        found = []
+        data = _bytes_of(text)
+        for level, grams in enumerate(self._grams):
+            if grams:
+                if level not in self._built:
+                    self._built[level] = BytesAhoCorasick(grams)
+                found += [start for _, start, _ in self._built[level].find_matches_as_indexes(data, overlapping=True)]
+        return found
+
+    def copy(self) -> "_Automata":
+        twin = _Automata()
+        twin._grams, twin._built = list(self._grams), dict(self._built)
+        return twin
 
 
 class Index:
+    """The known secrets. A whole one is always found, and a piece of one if it is among the most recent."""
+
     def __init__(self, values: Iterable[str] = ()) -> None:
         self._values: set[str] = set()
         self._openings: set[str] = set()  # of the long values, which are costly to look up
-        self._heads: dict[str, frozenset[tuple[int, int]]] = {}  # offset and length: few, even for similar secrets
-        self._grams: dict[str, str] = {}
-        self._numbers: set[int] = set()  # the same grams, in the form that is quickest to test a text for
-        self.quoted = False  # some value has a quote or a line end, which JSON escapes
-        self.spaced = False  # some value has a space, which a form spells `+`
+        # For a gram near the start of secrets: its offset in them and their lengths. These are few, even for JWTs.
+        self._starts: dict[int, frozenset[tuple[int, int]]] = {}
+        # For any gram: the first secret that has it. When the newer dict is full, the older is dropped.
+        self._owners: dict[int, str] = {}
+        self._older_owners: dict[int, str] = {}
+        self._automata = _Automata()
         for value in values:
             self.add(value)
 
     def __bool__(self) -> bool:
         return bool(self._values)
 
-    @property
-    def full(self) -> bool:
-        return len(self._grams) > _MAX_GRAMS
-
     def add(self, value: str) -> None:
-        """A short secret or a plain word is left out: `admin` must not spoil `/admin/users`."""
-        if len(value) < SHORTEST or (len(value) < 16 and value.isalpha() and is_plain_words(value)):
+        if value in self._values or not is_searchable(value):
             return
         self._values.add(value)
-        self.spaced |= " " in value
-        self.quoted |= '"' in value or "\n" in value
         if len(value) > _ENDS:
             self._openings.add(value[:_ENDS])
-        for offset in range(3):
-            gram = value[offset : offset + _GRAM]
-            self._heads[gram] = self._heads.get(gram, frozenset()) | {(offset, len(value))}
-            self._note(gram, value)
-        if len(value) > SHORTEST_PIECE:
-            last = len(value) - _GRAM + 1
-            for offset in (*range(0, min(last, _ENDS), 4), *range(max(last - _ENDS, _ENDS) // 4 * 4, last, 4)):
-                self._note(value[offset : offset + _GRAM], value)
+        data = _bytes_of(value)
+        runs = runs_in(value[:_ENDS], SHORTEST_PIECE)
+        start_offsets = range(runs[0][0], runs[0][0] + _TEXT_STEP) if runs else range(1)
+        for offset in start_offsets:
+            gram = _gram_at(data, offset)
+            self._starts[gram] = self._starts.get(gram, frozenset()) | {(offset, len(value))}
+        piece_offsets = _piece_offsets(len(value))
+        if len(self._owners) > _GRAMS_IN_A_GENERATION:
+            self._older_owners, self._owners = self._owners, {}
+        for offset in piece_offsets:
+            self._owners.setdefault(_gram_at(data, offset), value)
+        if not runs:
+            self._automata.add(data[offset : offset + _GRAM] for offset in (0, *piece_offsets[::2]))
 
-    def _note(self, gram: str, value: str) -> None:
-        self._grams.setdefault(gram, value)
-        self._numbers.add(int.from_bytes(gram.encode("ascii", "replace").ljust(8, b"\0"), sys.byteorder))
-
-    def find(self, text: str) -> Iterator[Found]:
+    def find(self, text: str, runs: list[Span] | None = None) -> Iterator[Found]:
+        """Yields the secrets and pieces in a text. `runs` saves finding them again."""
         if len(text) < SHORTEST or not self._values:
             return
-        covered = [0, 0]  # for each of the two samplings, so that a long or repetitive secret is compared once
-        for window in range(0, len(text), _WINDOW):
-            if len(text) > 100 and self._numbers.isdisjoint(_sampled(text[window : window + _WINDOW + 3])):
+        positions = self._automata.positions(text)
+        positions += self._positions_in_runs(text, runs_in(text, SHORTEST_PIECE) if runs is None else runs)
+        compared = 0  # up to here; so a long or repetitive secret is compared once
+        for position in sorted(set(positions)):
+            gram = _gram_at(_bytes_of(text[position : position + _GRAM]), 0)
+            wholes = list(self._wholes_at(text, position, gram, compared)) if gram in self._starts else []
+            for whole in wholes:
+                compared = max(compared, whole.end)
+                yield whole
+            if position + _GRAM <= compared or not (piece := self._piece_at(text, position, gram)):
                 continue
-            for turn, first in enumerate((window, window + 3)):
-                grams = _GRAMS.findall(text, first, first + _WINDOW)
-                if self._grams.keys().isdisjoint(grams):
-                    continue
-                for number, gram in enumerate(grams):
-                    if gram not in self._grams:
-                        continue
-                    position = first + number * _GRAM
-                    found = list(self._whole(text, position, gram, covered[turn]))
-                    if not found and position + _GRAM > covered[turn]:
-                        piece = self._piece(text, position, gram)
-                        found = [piece] if _gives_away(piece) else []
-                        covered[turn] = piece.end if piece.end - position > _ENDS else covered[turn]
-                    covered[turn] = max([covered[turn], *(each.end for each in found)])
-                    yield from found
+            if _gives_away(piece):
+                compared = piece.end
+                yield piece
+            elif piece.end - position > _ENDS:
+                compared = piece.end
 
-    def _whole(self, text: str, position: int, gram: str, covered: int) -> Iterator[Found]:
-        for offset, length in self._heads.get(gram, ()):
-            start, end = position - offset, position - offset + length
-            if start < 0 or (
-                length > _ENDS and not (covered - start < _ENDS and text[start : start + _ENDS] in self._openings)
-            ):
+    def _positions_in_runs(self, text: str, runs: list[Span]) -> list[int]:
+        """Mostly no run has a known gram, which one test of all of them shows."""
+        distinct = {text[start:end] for start, end in runs if end - start >= SHORTEST_PIECE}
+        if not distinct or not self._known_among(_sampled_grams(" ".join(distinct))):
+            return []
+        positions_by_run = {run: self._positions_in(run) for run in distinct}
+        return [start + position for start, end in runs for position in positions_by_run.get(text[start:end], ())]
+
+    def _known_among(self, grams: memoryview) -> set[int]:
+        known: set[int] = set()
+        for table in (self._starts, self._owners, self._older_owners):
+            if table and not table.keys().isdisjoint(grams):
+                known |= table.keys() & grams
+        return known
+
+    def _positions_in(self, run: str) -> list[int]:
+        grams = _sampled_grams(run)
+        known = self._known_among(grams)
+        if not known:
+            return []
+        found = [divmod(number, len(run) // _GRAM) for number, gram in enumerate(grams) if gram in known]
+        return [series * _TEXT_STEP + number * _GRAM for series, number in found]
+
+    def _wholes_at(self, text: str, position: int, gram: int, compared: int) -> Iterator[Found]:
+        for offset, length in self._starts[gram]:
+            start = position - offset
+            end = start + length
+            if start < 0 or end > len(text):
                 continue
-            if (value := text[start:end]) in self._values and len(value) == length:
-                beside = text[max(start - 1, 0) : start] + text[end : end + 1]
-                if not (value.isdigit() and any(map(str.isalnum, beside))):  # not digits inside a longer number
-                    yield Found(start, end, value)
+            if length > _ENDS and (compared - start >= _ENDS or text[start : start + _ENDS] not in self._openings):
+                continue
+            value = text[start:end]
+            if value in self._values and not _is_inside_a_longer_number(text, start, end):
+                yield Found(start, end, value)
 
-    def _piece(self, text: str, position: int, gram: str) -> Found:
-        secret = self._grams[gram]
-        if (offset := secret.find(gram, 0, _ENDS + _GRAM)) < 0:
-            offset = secret.rindex(gram)
-        before = _shared(secret, offset, text, position, range(-1, -1 - min(offset, position), -1))
-        after = _shared(secret, offset, text, position, range(min(len(secret) - offset, len(text) - position)))
+    def _piece_at(self, text: str, position: int, gram: int) -> Found | None:
+        """Returns as much of the text round a gram as agrees with the secret that has it."""
+        secret = self._owners.get(gram) or self._older_owners.get(gram)
+        if not secret:
+            return None
+        characters = text[position : position + _GRAM]
+        offset = secret.find(characters, 0, _ENDS + _GRAM)
+        if offset < 0:
+            offset = secret.rfind(characters)
+        if offset < 0:
+            return None  # the two differ in a character that is not ASCII
+        before = after = 0
+        while before < min(offset, position) and secret[offset - before - 1] == text[position - before - 1]:
+            before += 1
+        most = min(len(secret) - offset, len(text) - position)
+        while after < most and secret[offset + after] == text[position + after]:
+            after += 1
         return Found(position - before, position + after, secret, offset - before)
 
-    def snapshot(self) -> "Index":
+    def copy(self) -> "Index":
         twin = copy.copy(self)
-        twin._values, twin._heads, twin._grams = set(self._values), dict(self._heads), dict(self._grams)
-        twin._openings, twin._numbers = set(self._openings), set(self._numbers)
+        twin._values, twin._openings, twin._starts = set(self._values), set(self._openings), dict(self._starts)
+        twin._owners, twin._automata = dict(self._owners), self._automata.copy()
         return twin
+
+
+def _piece_offsets(length: int) -> list[int]:
+    """Returns the offsets of the grams by which pieces of a secret are found."""
+    if length <= SHORTEST_PIECE:
+        return []
+    offsets = range(0, length - _GRAM + 1, _SECRET_STEP)
+    count = _ENDS // _SECRET_STEP + 1
+    return [*offsets[:count], *offsets[count:][-count:]]
+
+
+def _is_inside_a_longer_number(text: str, start: int, end: int) -> bool:
+    beside = text[max(start - 1, 0) : start] + text[end : end + 1]
+    return text[start:end].isdigit() and any(map(str.isalnum, beside))
+
+
+def _gives_away(piece: Found) -> bool:
+    """What a secret shares with ordinary text, such as a host name or a user's id, gives nothing away."""
+    text = piece.secret[piece.offset : piece.offset + piece.end - piece.start]
+    if len(text) < SHORTEST_PIECE or text == piece.secret:
+        return False
+    own = text if UUID.fullmatch(piece.secret) else ID.sub("", text)
+    return len(own) >= SHORTEST_PIECE and not reads_like_words(own)

@@ -1,100 +1,110 @@
-"""Values that a secret name announces in text that no format opens: prose, code, YAML, TOML, a command, CSV.
+"""Finds the values that a secret name announces in text that no format opens: prose, code, YAML, TOML, a command.
 
-No state, only spans. No stretch of text is read twice, so the time is linear.
+It keeps no state. No stretch of text is read twice, so the time is linear.
 """
 
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from samewire.model.lazy import regex
 from samewire.model.shapes import is_plain_words
-from samewire.vault.patterns import Span
+from samewire.vault.looks import Span
 
-_NAMED = re.compile(
+# `--flag value`, or a name that may be quoted or bold and is followed by `:`, `=` or `=>`.
+_LABEL = regex(
     r"""(?<![\w$.\[\]-])(?:(?P<flag>--[a-z][\w-]{1,40}+) (?=[^\s=:-])"""
     r"""|(?P<name>[A-Za-z_-][\w.\[\]-]{0,80}+)(?:\\*+["'`]\]?|\*\*)?[ \t]{0,40}+(?::|=>?)(?!=|//))"""
 )
-_ASSIGNED = re.compile(r"(?:\*\*)?\s{0,40}+")
-_BLOCK = re.compile(r"[|>][+-]?[ \t]*+\r?\n([ \t]++)(\S.*+(?:\n(?:\1.*+|\r?(?=\n)))*+)")
-_ITEM = re.compile(r"""\s*+- ++(?![\w-]++:\s)["']?([^\r\n]*[^\s"'])["']?""")
-_NEXT_KEY = re.compile(r"""#|- |["']?[\w.-]{1,80}+["']?(?::(?!\S)|=[^=\s]| +=)""")
-_LONG_QUOTED = re.compile(r"""(\"{3}|'{3})\s*+((?s:.*?\S))(?:\s*+\1|\s*+\Z)""")
-_QUOTED = re.compile(r"""(\[\s*+)?(\\*+)(["'`])((?:(?!\2\3)(?:[^\\\n]|\\.))*+)(?:\2\3(\s*+,\s*+)?)?""")
-_REFERENCE = re.compile(r"[\[{]|\$(?:[{(]|[A-Za-z_]++\d?(?![^\s,;&)}:]))")  # to a value that stands elsewhere
-_WORD = re.compile(r"""(?:(?i:bearer|basic|token) +)?([^\s,;&"'`<>()\]}\\]*+)(?=([^\r\n]{0,200}+))""")
-_GRAPHQL = re.compile(r"\s*+(?:(?:query|mutation|subscription|fragment)\b[\w\s]*+|\{\s*+\w++\s*+)[({]")
-
-_TITLE = r'(?:"[^"\n]{0,60}+"|[\w.-]++(?: [\w.-]++){0,2}+| [\w.-]++|)'
-_TITLES = re.compile(rf"\ufeff?({_TITLE}([,;\t|]){_TITLE}(?:\2{_TITLE}){{0,500}}+)\r?\n")
+_GAP = regex(r"(?:\*\*)?\s{0,40}+")  # between a label and its value
+_NEXT_ENTRY = regex(r"""#|- |["']?[\w.-]{1,80}+["']?(?::(?!\S)|=[^=\s]| +=)""")  # a comment, an item or a key
+_YAML_ITEM = regex(r"""\s*+- ++(?![\w-]++:\s)["']?(?P<value>[^\r\n]*[^\s"'])["']?""")
+_YAML_BLOCK = regex(r"[|>][+-]?[ \t]*+\r?\n([ \t]++)(?P<value>\S.*+(?:\n(?:\1.*+|\r?(?=\n)))*+)")
+_TRIPLE_QUOTED = regex(r"""(\"{3}|'{3})\s*+(?P<value>(?s:.*?\S))(?:\s*+\1|\s*+\Z)""")
+_QUOTED = regex(
+    r"""(?P<list>\[\s*+)?(?P<escape>\\*+)(?P<quote>["'`])(?P<value>(?:(?!\2\3)(?:[^\\\n]|\\.))*+)"""
+    r"""(?:\2\3(?P<comma>\s*+,\s*+)?)?"""
+)
+_REFERENCE = regex(r"[\[{]|\$(?:[{(]|[A-Za-z_]++\d?(?![^\s,;&)}:]))")  # to a value that stands elsewhere
+_WORD = regex(r"""(?:(?i:bearer|basic|token) +)?(?P<word>[^\s,;&"'`<>()\]}\\]*+)(?=(?P<rest>[^\r\n]{0,200}+))""")
+# In a query that selects fields, `token: jwt` gives a field another name, and holds no value.
+_SELECTION = regex(r"\s*+(?:(?:query|mutation|subscription|fragment)\b[\w\s]*+|\{\s*+\w++\s*+)[({]")
 
 
 class Named(NamedTuple):
+    """A value in a text, and the name that announces it."""
+
     span: Span
     name: str
     codec: str = ""
 
 
 def named(text: str, is_secret: Callable[[str], bool], from_server: bool) -> Iterator[Named]:
-    yield from _columns(text, is_secret)
-    position, graphql = 0, bool(_GRAPHQL.match(text))
-    while label := _NAMED.search(text, position):
-        position, name = label.end(), label["name"] or label["flag"]
-        if not is_secret(name) or name.count("]") > name.count("["):  # `input[type=password]:focus`
+    """Yields the values that follow a name for which `is_secret` holds."""
+    is_selection = bool(_SELECTION.match(text))
+    position = 0
+    while label := _LABEL.search(text, position):
+        position = label.end()
+        name = label["name"] or label["flag"]
+        if not is_secret(name) or name.count("]") > name.count("["):  # as in `input[type=password]:focus`
             continue
-        for span, codec in _values(text, label, from_server):
-            position = max(position, span[1])
-            if not (graphql and text[span[0] - 1] != '"' and text[span[0]].isalpha()):  # an alias, `token: jwt`
-                yield Named(span, name, codec)
+        for (start, end), codec in _values_after(label, from_server):
+            position = max(position, end)
+            is_alias = is_selection and text[start - 1] != '"' and text[start].isalpha()
+            if not is_alias:
+                yield Named((start, end), name, codec)
 
 
-def _values(text: str, label: re.Match[str], from_server: bool) -> Iterator[tuple[Span, str]]:
-    gap = _ASSIGNED.match(text, label.end())
-    start = gap.end() if gap else label.end()
-    if "\n" in text[label.end() : start] and _NEXT_KEY.match(text, start):
-        while item := _ITEM.match(text, start):
-            yield item.span(1), ""
+def _values_after(label: re.Match[str], from_server: bool) -> Iterator[tuple[Span, str]]:
+    text = label.string
+    gap = _GAP.match(text, label.end())
+    assert gap, "the pattern also matches nothing"
+    start = gap.end()
+    if "\n" in gap[0] and _NEXT_ENTRY.match(text, start):
+        while item := _YAML_ITEM.match(text, start):
+            yield item.span("value"), ""
             start = item.end()
-    elif long := _BLOCK.match(text, start) or _LONG_QUOTED.match(text, start):
-        yield (long.start(2), long.start(2) + len(long[2].rstrip())), ""
+    elif block := _YAML_BLOCK.match(text, start) or _TRIPLE_QUOTED.match(text, start):
+        yield (block.start("value"), block.start("value") + len(block["value"].rstrip())), ""
     elif quoted := _QUOTED.match(text, start):
-        listed = quoted[1]
-        while quoted:
-            if quoted[4]:
-                yield quoted.span(4), "json" if quoted[3] == '"' and not quoted[2] else ""
-            quoted = _QUOTED.match(text, quoted.end()) if listed and quoted[5] else None
+        yield from _quoted_values(quoted)
     elif not _REFERENCE.match(text, start) and (word := _WORD.match(text, start)):
-        span, codec = _unquoted(text, label, word, from_server)
+        span, codec = _unquoted_value(label, word, from_server)
         if span[1] > span[0]:
             yield span, codec
 
 
-def _unquoted(text: str, label: re.Match[str], word: re.Match[str], from_server: bool) -> tuple[Span, str]:
-    """To the end of the line if the name begins it, as in a file of settings; else one word, or nothing."""
-    (start, end), rest = word.span(1), word[2].rstrip()
-    before = text[max(label.start() - 40, 0) : label.start()]
+def _quoted_values(first: re.Match[str]) -> Iterator[tuple[Span, str]]:
+    """Yields a quoted value, and those after it if it begins a list."""
+    quoted: re.Match[str] | None = first
+    while quoted:
+        if quoted["value"]:
+            yield quoted.span("value"), "json" if quoted["quote"] == '"' and not quoted["escape"] else ""
+        quoted = _QUOTED.match(first.string, quoted.end()) if first["list"] and quoted["comma"] else None
+
+
+def _unquoted_value(label: re.Match[str], word: re.Match[str], from_server: bool) -> tuple[Span, str]:
+    """Returns the rest of the line if that is a setting; else one word, or an empty span."""
+    start, end = word.span("word")
+    rest = word["rest"].rstrip()
+    before = label.string[max(label.start() - 40, 0) : label.start()]
     if before.endswith(("?", "&")):
         return (start, end), "url"
-    setting = not label["flag"] and not before.rpartition("\n")[2].strip(" \t-\ufeff")
-    if from_server:  # which also sends messages and scripts
-        setting = setting and " " not in rest and not rest.endswith((",", ";", ")"))
-    if rest.startswith("(") and end - start < 200 and (not setting or label[0].endswith(" =")):
-        return (start, start), ""  # a call
-    if setting:
+    is_setting = not label["flag"] and _is_setting(before, rest, from_server)
+    if rest.startswith("(") and end - start < 200 and (not is_setting or label[0].endswith(" =")):
+        return (start, start), ""  # it calls a function
+    if is_setting:
         return (start, end + len(rest)), ""
-    if "=" not in label[0] and is_plain_words(word[1][:200].rstrip(".!:")):
-        return (start, start), ""  # "Invalid token: expired"
-    return (start, end - word[1].endswith(".")), ""
+    if "=" not in label[0] and is_plain_words(word["word"][:200].rstrip(".!:")):
+        return (start, start), ""  # as in "Invalid token: expired"
+    if word["word"].endswith("."):
+        end -= 1
+    return (start, end), ""
 
 
-def _columns(text: str, is_secret: Callable[[str], bool]) -> Iterator[Named]:
-    """The cells of a table under a secret title."""
-    if not (head := _TITLES.match(text)):
-        return
-    cells = re.compile(rf' *+(?:"((?:[^"]++|"")*+)"|)([^{head[2]}\r\n]*+)(?:([{head[2]}])|\r?\n|\r|\Z)')
-    titles = [cell[1] or cell[2] for cell in cells.finditer(head[1])]
-    secret = {column: title for column, title in enumerate(titles) if is_secret(title)}
-    column = 0
-    for cell in cells.finditer(text, head.end()) if secret else ():
-        if column in secret:
-            yield Named(cell.span(1 if cell[1] else 2), secret[column])
-        column = column + 1 if cell[3] else 0
+def _is_setting(before: str, rest: str, from_server: bool) -> bool:
+    """Says that a name begins its line, as in a file of settings. `rest` is the line after the value's first word."""
+    if before.rpartition("\n")[2].strip(" \t-\ufeff"):
+        return False
+    is_message_or_code = " " in rest or rest.endswith((",", ";", ")"))
+    return not (from_server and is_message_or_code)

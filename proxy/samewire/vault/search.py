@@ -1,269 +1,227 @@
-"""Finds the secrets of one event.
+"""Walks the layers of one event, and finds the values that their name, format or opacity makes secret."""
 
-First come those that show themselves by name, format or opacity; then, with these known, every other occurrence; at
-replay, last, whatever stands where the capture has a tag.
-"""
+from collections.abc import Iterable
 
-import base64
-import binascii
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
-from urllib.parse import unquote
+from samewire.bodies.forms import is_url
+from samewire.bodies.layers import Leaf
+from samewire.events import Event
+from samewire.events.leaves import CONTENT
+from samewire.model.lazy import regex
+from samewire.model.places import PAGE, name_of
+from samewire.model.shapes import looks_random
+from samewire.rules.redaction import Ruling
+from samewire.vault import assets, commands, cookies, credentials, formats, known, looks, names, paths, prose, tables
+from samewire.vault.findings import FoundSecrets, Opacity
+from samewire.vault.hits import FoundBy
+from samewire.vault.memory import Memory
+from samewire.vault.screen import Screen
+from samewire.vault.spellings import unescaped
 
-from samewire.bodies import escapes
-from samewire.bodies.jsons import Pass
-from samewire.bodies.layers import CONTENT, Leaf, roots
-from samewire.bodies.values import Field
-from samewire.model.events import Event, to_text
-from samewire.model.places import Place, general, name_of, words_of
-from samewire.model.shapes import looks_random, shape_of
-from samewire.model.tags import MARK, TAG, Tag, parse_tag
-from samewire.rules import Redaction
-from samewire.vault import credentials, patterns, prose
-from samewire.vault.names import other_names
-from samewire.vault.patterns import Span
-from samewire.vault.store import Secret, Store
-
-# Where two hits have the same span, the lower rank says more.
-NAMED, KNOWN, PIECE, OPAQUE = range(4)
-
-_PASSWORD_NAME = re.compile(r"pass|pwd|pin")
-_PLAIN_COOKIE = re.compile(r"[\w.,:/ -]{0,19}")
-_FOLDED_COOKIE = re.compile(r", ?([^\s,;=]++)=([^;,]*+)")  # some gateways join all Set-Cookie headers into one
-_WORD = re.compile(r"[\w+/=.~%|:-]*[\w=]", re.ASCII)
-_NO_CREDENTIAL = re.compile(
+_SHORTEST_LAYER = 6  # a shorter value holds no other
+_OBJECT_IN_BASE64 = ("ey", "ew")  # `{` before a quote, a space or a line end
+_DECISIVE = (Ruling.SECRET, Ruling.KEEP)
+_HIDING = (Ruling.SECRET, Ruling.SECRET_IF_RANDOM)
+_HEADER_WITHOUT_CREDENTIALS = regex(
     r"accept.*|access-control-.*|content-(?!location).*|if-.*|sec-(?!websocket-protocol).*|.*digest|etag|date|host"
     r"|origin|server|user-agent|cache-control|vary|via|allow|alt-svc|traceparent|strict-transport-security"
 )
 
 
-class Hit(NamedTuple):
-    leaf: Leaf
-    span: Span
-    secret: Secret
-    rank: int
-    piece: Span | None = None
-    spelling: str = ""  # how the secret is spelled within the leaf
-
-
-def holds_no_credential(header: str) -> bool:
-    return bool(_NO_CREDENTIAL.fullmatch(header))
-
-
 class Search:
-    def __init__(self, event: Event, redaction: Redaction, store: Store, http_only: set[str], again: bool) -> None:
-        """`again`: the event was redacted before, so what looks like a tag is one."""
-        self._again = again
-        self.passes: Pass | None = None  # which items of a list need not be opened
-        self._event, self._redaction, self._store, self._http_only = event, redaction, store, http_only
+    """Searches the texts of one event, and adds what it finds to `findings`."""
+
+    def __init__(self, event: Event, memory: Memory, screen: Screen, findings: FoundSecrets) -> None:
+        self._memory, self._screen, self._findings = memory, screen, findings
+        self._redaction = memory.redaction
+        self._is_current = memory.redaction.edition >= 2  # else the capture was made by release 0.1.0
         self._from_server = event.sender == "daemon" and event.kind != "request"
-        self.hits: list[Hit] = []
-        self.leaves: list[Leaf] = []  # of every layer that was opened
-        self._innermost: list[Leaf] = []
-        self._unnetted: list[tuple[Leaf, Span]] = []
+        self._from_client = event.sender == "peer" and event.kind != "response"
+        self._path_name = memory.path_names.name_for(event)
+        self._arguments: dict[str, str] = {}  # by variable: the secret argument that a query binds it to
 
-    def shown(self, root: Leaf, was_opened: bool = False) -> None:
-        """Secrets by name, format and opacity in one of the event's texts."""
-        if root.place[0] == "header" and root.place[1] in credentials.AUTHORIZATION:
-            if self._redaction.verdict(root.place, root.name) != "keep":
-                self.leaves.append(root)
-                for span, name in credentials.in_authorization(root.value, was_opened):
-                    self._secret(root, span, name)
-                return
-        elif root.place == ("cookie",):
-            self._cookies(root)
-            return
-        client_body = root.slot == CONTENT and self._event.sender == "peer" and self._event.kind != "response"
-        standard = root.place[0] == "header" and holds_no_credential(str(root.place[1]))
-        self._visit(root, net=None if standard else not client_body)
-
-    def _cookies(self, root: Leaf) -> None:
-        children = root.children() or []
-        self.leaves += [root, *children]
-        cookies = [child for child in children if not child.key]
-        if root.name.lower() == "set-cookie" and cookies:
-            if "httponly" in (child.value.lower() for child in cookies[1:]) and len(self._http_only) < 1000:
-                self._http_only.add(cookies[0].name)
-            folded = _FOLDED_COOKIE.finditer(root.value, cookies[0].start + len(cookies[0].raw))
-            cookies[1:] = [root.inner(Field((found[1],), *found.span(2))) for found in folded]
-        for cookie in cookies:
-            verdict = self._redaction.verdict(cookie.place, cookie.name)
-            plain = _PLAIN_COOKIE.fullmatch(unquote(cookie.value)) and not looks_random(cookie.value)
-            if verdict != "keep" and (verdict == "secret" or not plain or cookie.name in self._http_only):
-                self._cookie(cookie)
-
-    def _cookie(self, cookie: Leaf) -> None:
-        """A cookie goes back as it came, but its value may also travel unescaped, as in `X-XSRF-TOKEN`."""
-        span, unescaped = (0, len(cookie.value)), unquote(cookie.value)
-        if unescaped != cookie.value and self._store.get(unescaped) and not self._store.get(cookie.value):
-            self._secret(cookie, span, cookie.name, "url")
+    def in_root(self, root: Leaf) -> None:
+        """Searches a target, a header or a body."""
+        header = str(root.place[1]) if root.place[0] == "header" else ""
+        if root.place == ("cookie",):
+            self._in_cookies(root)
+        elif header in credentials.AUTHORIZATION and self._redaction.ruling(root.place, root.name) != Ruling.KEEP:
+            self._findings.leaves.append(root)
+            for span, name in credentials.in_authorization(root.value):
+                self._findings.add_named(root, span, name)
+        elif header and _HEADER_WITHOUT_CREDENTIALS.fullmatch(header):
+            self._visit(root, Opacity.NOTHING)
         else:
-            self._secret(cookie, span, cookie.name)
-            if unescaped != cookie.value and (secret := self._store.get(cookie.value)):
-                self._store.alias(unescaped, secret)
+            self._note_variables(root)
+            self._visit(root, Opacity.SECRET_IF_MET if root.slot == CONTENT and self._from_client else Opacity.SECRET)
 
-    def _visit(self, leaf: Leaf, net: bool | None, others: Iterable[str] = ()) -> None:
-        """`net`: whether an opaque value is a secret here; if False, only one that was met before; if None, none."""
-        self.leaves.append(leaf)
-        name = name_of(leaf.place[:-1]) if leaf.name in ("#text", "#segment") else leaf.name
-        verdict = "" if leaf.key or not name else self._redaction.verdict(leaf.place, name)
-        for other in others:
-            if verdict not in ("secret", "keep") and other:
-                name, verdict = other, self._redaction.verdict(leaf.place, other)
-        if leaf.name == "#segment" and not (len(leaf.value) >= 8 and looks_random(leaf.value)):
-            verdict = ""  # `/token/refresh`
-        if verdict == "secret" and not (self._from_server and patterns.is_sentence(leaf.value)):
-            self._secret(leaf, credentials.without_scheme(leaf.value), name)
-            return
-        net = None if verdict == "keep" else net
-        if len(leaf.value) < 6:
-            self._innermost.append(leaf)
-        elif (children := leaf.children(self.passes)) is None:
-            self._innermost.append(leaf)
-            self._text(leaf, net, by_name=verdict != "keep")
+    def in_asset(self, body: Leaf) -> None:
+        """Searches a script, style sheet, font or image."""
+        if len(body.value) < assets.LARGE:
+            self._findings.add_innermost(body)
+            self._add_formatted(body, formats.in_asset(body.value))
         else:
-            names = other_names(children)
-            for child in children:
-                self._visit(child, net, names.get(child, ()))
+            tokens, self._findings.runs[body] = assets.tokens_and_runs(body.value)
+            self._findings.leaves.append(body)
+            self._add_formatted(body, tokens)
 
-    def _text(self, leaf: Leaf, net: bool | None, by_name: bool) -> None:
-        text = leaf.value
-        if by_name and (":" in text or "=" in text or "\n" in text or "--" in text):
-            for span, name, codec in prose.named(text, self._is_secret_name, self._from_server):
-                if not (self._from_server and patterns.is_sentence(text[slice(*span)])):
-                    self._secret(leaf, span, name, codec)
-        if len(text) > 8:
-            for span, form in patterns.formatted(text, self._redaction.formats):
-                self._secret(leaf, span, form, "url" * (form == "password"), form * (form in self._redaction.formats))
-        if net is not None and len(text) >= 22:
-            for span in patterns.opaque_spans(text):
-                if net:
-                    secret = self._store.learn(text[slice(*span)], guessable=False, opaque=True)
-                    self.hits.append(Hit(leaf, span, secret, OPAQUE))
-                else:
-                    self._unnetted.append((leaf, span))
+    def _in_cookies(self, header: Leaf) -> None:
+        children = header.children() or []
+        self._findings.leaves += [header, *children]
+        for cookie in cookies.secret_cookies(header, children, self._memory):
+            self._findings.add_cookie(cookie)
 
-    def _is_secret_name(self, name: str) -> bool:
-        return self._redaction.verdict(("query", name), name) == "secret"
-
-    def _secret(self, leaf: Leaf, span: Span, name: str, codec: str = "", shape: str = "") -> None:
-        raw = leaf.value[slice(*span)]
-        value = escapes.decode(raw, codec)
-        if patterns.is_never_secret(value) or (self._again and TAG.search(value)):
+    def _note_variables(self, root: Leaf) -> None:
+        if self._from_server or not self._is_current or ("$" not in root.value and "%24" not in root.value):
             return
-        secret = self._store.get(value)
-        if secret is None or secret.opaque:
-            guessable = bool(shape or _PASSWORD_NAME.search(words_of(name))) or not patterns.opaque_spans(value)
-            secret = self._store.learn(value, guessable=guessable, shape=shape)
-        self.hits.append(Hit(leaf, span, secret, NAMED, None, escapes.spelling(value, raw, codec)))
+        for variable, argument in names.bound_variables(unescaped(root.value).replace("+", " ")):
+            if self._may_be_secret(argument):
+                self._arguments[variable] = argument
+                self._screen.open_slots.add(root.slot)  # the variable may stand in a part that looks harmless
 
-    def known(self) -> None:
-        """Every occurrence of a secret that was met before, in the layers opened so far.
+    def _visit(self, leaf: Leaf, opacity: Opacity, other_names: Iterable[str] = ()) -> None:
+        """Searches one value, and the layers inside it."""
+        name, ruling = self._ruling_for(leaf, other_names)
+        if ruling in _HIDING and self._hide_whole(leaf, name, ruling):
+            self._findings.leaves.append(leaf)
+            return
+        if self._screen.is_closed(leaf):
+            return
+        if len(leaf.value) < _SHORTEST_LAYER or self._stays_readable(leaf, ruling):
+            self._findings.add_innermost(leaf)
+            return
+        if ruling is Ruling.KEEP:
+            opacity = Opacity.NOTHING
+        children = self._screen.children_of(leaf)
+        if children is None:
+            self._findings.add_innermost(leaf)
+            self._in_text(leaf, opacity, ruling)
+        else:
+            self._in_layer(leaf, children, opacity)
 
-        A later echo does not make an opaque value that a client uploaded a secret: replay must send the same bytes.
-        """
-        for leaf, span in () if self._again else self._unnetted:
-            if secret := self._store.get(leaf.value[slice(*span)]):
-                self.hits.append(Hit(leaf, span, secret, OPAQUE))
-        whole = {id(hit.leaf) for hit in self.hits if hit.rank == NAMED and hit.span == (0, len(hit.leaf.value))}
-        innermost = set(map(id, self._innermost))
-        for leaf in self.leaves if self._store.index else ():
-            if len(leaf.value) >= 8 and id(leaf) not in whole:
-                self.hits += self._occurrences(leaf, leaf.value)
-                if id(leaf) in innermost:
-                    self.hits += self._encoded(leaf, set())
-
-    def _occurrences(self, leaf: Leaf, text: str) -> Iterator[Hit]:
-        for start, end, value, offset in self._store.index.find(text):
-            if secret := self._store.get(value):
-                alias = "unurl" * (secret.value != value)
-                if end - start == len(value):
-                    yield Hit(leaf, (start, end), secret, KNOWN, None, alias)
-                else:
-                    yield Hit(leaf, (start, end), secret, PIECE, (offset, offset + end - start))
-
-    def _encoded(self, leaf: Leaf, seen: set[str], layers: int = 3) -> Iterator[Hit]:
-        """In encodings that no format announced, as where prose quotes a URL."""
-        text = leaf.value
-        for codec, mark in (("url", "%"), ("form", "+"), ("json", "\\"), ("html", "&")):
-            if mark in text and layers and (decoded := escapes.decode(text, codec)) != text and decoded not in seen:
-                seen.add(decoded)  # most codecs give the same in either order
-                view = Leaf(leaf.slot, leaf.place, decoded, parent=leaf, raw=text, codec=codec, depth=-1)
-                yield from self._occurrences(view, decoded)
-                yield from self._encoded(view, seen, layers - 1)
-        for run, inner in base64_with_secret(text, self._store):
-            secret = self._store.get(inner)
-            if secret and (spelling := escapes.spelling(inner, run[0], "base64")):
-                yield Hit(leaf, run.span(), secret, KNOWN, None, spelling)
-            else:
-                yield Hit(leaf, run.span(), self._store.learn(run[0], guessable=True), KNOWN)
-
-    def placed_like(self, recorded: Event) -> bool:
-        """Whatever stands where the recorded event has a tag, list indexes aside. Returns whether that added a hit."""
-        passes = (lambda _, item: MARK not in item) if self.passes else None
-        ours = _by_place(leaf for root in roots(recorded) if MARK in root.value for leaf in root.walk(passes))
-        count, starts = len(self.hits), defaultdict[Leaf, set[int]](set)
-        for hit in self.hits:
-            starts[hit.leaf].add(hit.span[0])
-        for place, leaves in _by_place(self._innermost).items():
-            values = [leaf.value for leaf in ours.get(place, ())]
-            plain = {value for value in values if not TAG.search(value)}
-            tagged = [at for at, value in enumerate(values) if value not in plain]
-            if not tagged or (plain and sum(bool(starts[leaf]) for leaf in leaves) >= len(tagged)):
-                continue
-            if plain and len(leaves) == len(values):  # a list that mixes the two: go by position
-                leaves = [leaves[at] for at in tagged]
-            marks = {mark for at in tagged for mark in _marks(values[at])}
-            expected = min(max(values[at].count(f"<{MARK}") for at in tagged), 16)
-            for leaf in leaves:
-                for before, tag, whole in marks if len(starts[leaf]) < expected and leaf.value not in plain else ():
-                    span = (0, len(leaf.value)) if whole else _after(before, leaf.value)
-                    if not starts[leaf] or not (whole or span[0] in starts[leaf]):
-                        self._like(leaf, span, tag, sure=whole and not plain)
-        return len(self.hits) > count
-
-    def _like(self, leaf: Leaf, span: Span, tag: Tag, sure: bool) -> None:
-        """Unless the place is `sure` to hold a secret, the value must also have the tag's shape."""
-        value = leaf.value[slice(*span)]
-        alike = shape_of(value) == tag.shape and " " not in value
-        if tag.opaque and alike:
-            self.hits.append(Hit(leaf, span, self._store.learn(value, guessable=True, opaque=True), OPAQUE))
-        elif not tag.opaque and (alike or sure):
-            self._secret(leaf, span, "password")
-
-
-def _by_place(leaves: Iterable[Leaf]) -> dict[Place, list[Leaf]]:
-    found: dict[Place, list[Leaf]] = {}
-    for leaf in leaves:
-        if not leaf.key:
-            found.setdefault(general(leaf.place), []).append(leaf)
-    return found
-
-
-def _marks(text: str) -> Iterator[tuple[str, Tag, bool]]:
-    """For each tag: the text before it, what it tells of its value, and whether it is all of the text."""
-    for found in TAG.finditer(text):
-        before = text[max(found.start() - 12, 0) : found.start()].rpartition(">")[2]
-        if before or not found.start():
-            yield before, parse_tag(found[0])._replace(id=""), len(found[0]) == len(text)
-
-
-def _after(before: str, text: str) -> Span:
-    word = _WORD.match(text, text.find(before) + len(before)) if before in text else None
-    return word.span() if word else (0, 0)
-
-
-def base64_with_secret(text: str, store: Store) -> Iterator[tuple[re.Match[str], str]]:
-    """The runs of base64 that hold a known secret, and what each says."""
-    for run in patterns.base64_runs(text):
-        digits = run[0].rstrip("=").replace("-", "+").replace("_", "/")
-        for skip in range(4 if len(digits) < 4096 else 1):  # the run may begin with a word or a path
-            try:
-                inner = to_text(base64.b64decode(digits[skip:] + "=="))
-            except binascii.Error:
-                continue
-            if any(store.index.find(inner)):
-                yield run, inner
+    def _ruling_for(self, leaf: Leaf, other_names: Iterable[str]) -> tuple[str, Ruling]:
+        """Returns the name of a value that decides, and what the rules say about it."""
+        if leaf.key:
+            return "", Ruling.NONE
+        name, ruling = self._own_ruling(leaf)
+        if name in self._arguments:
+            other_names = [*other_names, self._arguments[name]]
+        if self._path_name and paths.goes_by_the_path(leaf, self._from_client):
+            other_names = [*other_names, self._path_name]
+        for other in filter(None, other_names):
+            if ruling in _DECISIVE:
                 break
+            said = self._redaction.ruling(leaf.place, other)
+            if said is Ruling.KEEP or said in _HIDING:
+                name, ruling = other, said
+        if leaf.name == "#segment" and ruling in _HIDING and not (len(leaf.value) >= 8 and looks_random(leaf.value)):
+            return name, Ruling.NONE  # as in `/token/refresh`
+        return name, ruling
+
+    def _own_ruling(self, leaf: Leaf) -> tuple[str, Ruling]:
+        """A text goes by its element, and a path's segment by the one before it. A binary header ends in `-bin`."""
+        name = name_of(leaf.place[:-1]) if leaf.name in ("#text", "#segment") else leaf.name.removesuffix("-bin")
+        ruling = self._redaction.ruling(leaf.place, name) if name else Ruling.NONE
+        if ruling is Ruling.NONE and leaf.codec == "form" and self._is_current and _is_in_a_link(leaf):
+            ruling = self._ruling_in_text(name)
+        return name, ruling
+
+    def _hide_whole(self, leaf: Leaf, name: str, ruling: Ruling) -> bool:
+        """Hides a value that has a secret name, unless it only describes a secret. Returns whether it was hidden."""
+        span = credentials.without_scheme(leaf.value)
+        if not self._fits(leaf.value[span[0] :], ruling):
+            return False
+        if self._is_current and leaf.codec == "bare" and "." in leaf.value:
+            return False  # a number with a fraction is a price or a rate
+        # A link that a client signed is signed again, for its scope. One that the daemon issued is carried as it is.
+        if self._is_current and self._from_client and not self._memory.store.get(leaf.value):
+            span = credentials.without_scope(leaf.value) or span
+        evidence = FoundBy.NAMED if ruling is Ruling.SECRET else FoundBy.NAMED_AND_RANDOM
+        self._findings.add_named(leaf, span, name, evidence=evidence)
+        return True
+
+    def _fits(self, value: str, ruling: Ruling) -> bool:
+        """Says that a value under a secret name is a secret, and not a word or a server's message about one."""
+        if ruling is Ruling.SECRET_IF_RANDOM:
+            return looks.is_random(value)
+        return ruling is Ruling.SECRET and not (self._from_server and looks.is_sentence(value))
+
+    def _stays_readable(self, leaf: Leaf, ruling: Ruling) -> bool:
+        """Says that a rule covers a whole token or link, so that nothing in it is hidden for its looks."""
+        if not self._is_current or ruling not in (Ruling.KEEP, Ruling.ORDINARY):
+            return False
+        if looks.is_one_run(leaf.value):
+            self._memory.ids.add(leaf.value)
+            return True
+        return ruling is Ruling.KEEP and is_url(leaf.value)
+
+    def _in_layer(self, leaf: Leaf, children: list[Leaf], opacity: Opacity) -> None:
+        if leaf not in self._screen.taken_apart:
+            self._findings.leaves.append(leaf)  # a secret may reach across the values of a layer
+        if self._is_current and "://" in leaf.value[:30] and is_url(leaf.value):
+            self._add_formatted(leaf, formats.in_links(leaf.value, leaf.name))
+        other_names = names.other_names(children, self._redaction.edition)
+        for child in children:
+            self._visit(child, opacity, other_names.get(child, ()))
+            if child.name == "#text" and self._is_current and PAGE in child.place:
+                self._in_row(leaf, child)
+
+    def _in_row(self, page: Leaf, text: Leaf) -> None:
+        if self._memory.sieve.mentions_a_name(text.value):
+            cell = tables.next_cell(page.value, text.value, text.start + len(text.raw))
+            self._add_named(page, [cell] if cell else [])
+
+    def _in_text(self, leaf: Leaf, opacity: Opacity, ruling: Ruling) -> None:
+        """Searches a value that no format opens."""
+        text = leaf.value
+        if ruling is Ruling.KEEP and self._is_current:
+            return
+        if opacity is not Opacity.NOTHING and len(text) >= looks.SHORTEST_OPAQUE:
+            if opacity is Opacity.SECRET_IF_MET and self._is_current and self._wraps_a_secret(text):
+                self._findings.add_named(leaf, (0, len(text)), leaf.name)
+                return
+            self._findings.add_opaque(leaf, opacity)
+        if not self._memory.sieve.mentions_a_name(f"{leaf.name} {text}"):
+            return
+        if ruling is not Ruling.KEEP:
+            self._add_named(leaf, tables.columns(text, self._may_be_secret))
+            self._add_named(leaf, prose.named(text, self._may_be_secret, self._from_server))
+        if len(text) > 8:
+            self._add_formatted(leaf, formats.in_text(text))
+            self._add_formatted(leaf, formats.personal(text, self._redaction.formats))
+        if self._is_current:
+            self._add_formatted(leaf, formats.since_edition_2(text))
+            self._add_formatted(leaf, commands.passwords_in(text))
+            self._add_formatted(leaf, formats.in_links(text, leaf.name))
+
+    def _wraps_a_secret(self, text: str) -> bool:
+        """Says that a value is the base64 of a JSON object with a secret in it. No tag can stand inside base64."""
+        if not text.startswith(_OBJECT_IN_BASE64) or not looks.is_one_run(text):
+            return False
+        inner = known.from_base64(text.rstrip("="))
+        for (start, end), name, _ in prose.named(inner, self._may_be_secret, from_server=False):
+            value = inner[start:end]
+            if self._fits(value, self._ruling_in_text(name)) and not looks.is_never_secret(value):
+                return True
+        return False
+
+    def _may_be_secret(self, name: str) -> bool:
+        return self._ruling_in_text(name) in _HIDING
+
+    def _ruling_in_text(self, name: str) -> Ruling:
+        """A name in plain text may be that of a link's parameter."""
+        return self._redaction.ruling(("query", name), name)
+
+    def _add_named(self, leaf: Leaf, values: Iterable[prose.Named]) -> None:
+        for span, name, codec in values:
+            if self._fits(leaf.value[span[0] : span[1]], self._ruling_in_text(name)):
+                self._findings.add_named(leaf, span, name, codec)
+
+    def _add_formatted(self, leaf: Leaf, values: Iterable[formats.Formatted]) -> None:
+        for span, name, codec, shape in values:
+            self._findings.add_named(leaf, span, name, codec, shape)
+
+
+def _is_in_a_link(parameter: Leaf) -> bool:
+    """Says that a `name=value` stands in a link or in a query that is quoted, and not in a form that was posted."""
+    document = parameter.parent.document if parameter.parent else None
+    return document is None or "x-www-form" not in document.media_type

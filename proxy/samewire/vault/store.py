@@ -1,4 +1,4 @@
-"""The secrets met so far, and their ids. The same value always has the same id, and memory is bounded.
+"""Holds the secrets that were met so far, with their ids. The same value always has the same id, and memory is bounded.
 
 An id is the name that the operator gave; or for an opaque value a plain digest (`h...`), which replay can test for
 equality; or else a digest under a key that dies with this process (`k...`), so that no guess can be checked.
@@ -7,109 +7,200 @@ equality; or else a digest under a key that dies with this process (`k...`), so 
 import copy
 import hashlib
 import re
-import secrets
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 
+from samewire.model.alphabets import alphabet_of
 from samewire.model.errors import Unverified
-from samewire.model.events import to_bytes
-from samewire.model.needs import Need
 from samewire.model.shapes import shape_of
-from samewire.model.tags import VARIABLE_PREFIX
+from samewire.model.tags import VARIABLE_PREFIX, Tag
+from samewire.model.text import to_bytes
+from samewire.vault import spellings
 from samewire.vault.index import Index
+from samewire.vault.looks import opaque_spans
 
 MAX_SECRETS = 50_000
 MAX_OPAQUE = 100_000
-MAX_CHARACTERS = 32 << 20  # for each of the two
+MAX_CHARACTERS = 128 << 20  # enough for that many JWTs of 2.5 KB
+MAX_OPAQUE_CHARACTERS = 32 << 20
+
+# A password's length is stored as the next of these. They lie just under the limits that password policies set.
+_ROUNDED_LENGTHS = (5, 7, 11, 15, 20, 30, 45, 64, 96, 128)
+
+
+class Strength(Enum):
+    """How hard a secret is to guess, which decides what its tag may tell."""
+
+    STRONG = auto()  # its id is a plain digest
+    WEAK = auto()  # its id is a digest under the key
+    PASSWORD = auto()  # its length is rounded too
 
 
 @dataclass(slots=True)
 class Secret:
+    """A plain value, and what its tags say about it."""
+
     value: str
     id: str
     shape: str
     opaque: bool = False  # nothing but its looks has said that it is secret
-    need: Need | None = None
-    met: bool = False
+    alphabet: str = ""
+    length: int = 0
+    met: bool = False  # whether an event has held it
+
+    def tag(self, piece: tuple[int, int] | None = None, encodings: tuple[str, ...] = ()) -> Tag:
+        return Tag(self.id, self.shape, self.opaque, piece, encodings, self.alphabet, self.length)
 
 
 def supplied_secrets(environ: Mapping[str, str]) -> dict[str, str]:
-    """By id. A CI system gives an empty value for a secret that is not set, and a file a last line end."""
+    """Returns the secrets that the environment supplies, by id.
+
+    A CI system gives an empty value for a secret that is not set, and a file gives a last line end.
+    """
     supplied = {}
     for name, value in environ.items():
         if name.upper().startswith(VARIABLE_PREFIX) and value.strip("\r\n"):
-            if not re.fullmatch(r"\w+", key := name[len(VARIABLE_PREFIX) :], re.ASCII):
+            key = name[len(VARIABLE_PREFIX) :]
+            if not re.fullmatch(r"\w+", key, re.ASCII):
                 raise Unverified(f"{name}: the name of a secret takes only letters, digits and _")
             supplied[key.lower()] = value.strip("\r\n")
     return supplied
 
 
+def plain_digest(value: str) -> str:
+    """Returns the id of a secret that nobody could guess. Every recorder gives it the same one."""
+    return "h" + hashlib.sha256(to_bytes(value)).hexdigest()[:16]
+
+
+def described(value: str, secret_id: str, strength: Strength, shape: str = "") -> Secret:
+    """Returns a secret with as much about its looks as its tag may tell. `shape` is given for personal data."""
+    secret = Secret(value, secret_id, shape or shape_of(value))
+    if not shape and secret.shape != "jwt":
+        secret.alphabet, secret.length = alphabet_of(value), len(value)
+        if strength is Strength.PASSWORD:
+            secret.length = next((length for length in _ROUNDED_LENGTHS if length >= len(value)), len(value))
+    return secret
+
+
+class _Shelf:
+    """Secrets by value, from the one that was used longest ago to the latest."""
+
+    def __init__(self) -> None:
+        self.secrets: OrderedDict[str, Secret] = OrderedDict()
+        self.characters = 0
+
+    def put(self, value: str, secret: Secret) -> None:
+        if value not in self.secrets:
+            self.secrets[value] = secret
+            self.characters += len(value)
+
+    def remove(self, value: str) -> Secret:
+        self.characters -= len(value)
+        return self.secrets.pop(value)
+
+    def remove_older_half(self) -> list[Secret]:
+        return [self.remove(value) for value in list(self.secrets)[: (len(self.secrets) + 1) // 2]]
+
+    def copy(self) -> "_Shelf":
+        twin = _Shelf()
+        twin.secrets, twin.characters = self.secrets.copy(), self.characters
+        return twin
+
+
 class Store:
-    def __init__(self, supplied: Mapping[str, str]) -> None:
-        self._key = secrets.token_bytes(32)
-        self._held: tuple[OrderedDict[str, Secret], ...] = (OrderedDict(), OrderedDict())  # indexed by `opaque`
-        self._characters = [0, 0]
+    """The secrets, by value and by id.
+
+    Opaque values are kept apart from the others. They are many, are not searched for, and may be forgotten safely:
+    their looks give them away again, and their id does not change.
+    """
+
+    def __init__(self, supplied: Mapping[str, str], key: bytes) -> None:
+        self.key = hashlib.sha256(key).digest()
+        self._named, self._opaque = _Shelf(), _Shelf()
         self.by_id: dict[str, Secret] = {}
         self.index = Index()
         self.forgotten = 0
-        self.supplied = [self.add(Secret(value, name, shape_of(value))) for name, value in supplied.items()]
-        self.given: deque[Secret] = deque(maxlen=8)  # the last credentials that peers brought: one may sign a body
+        self.supplied: list[Secret] = []
+        for name, value in supplied.items():
+            strength = Strength.STRONG if opaque_spans(value) else Strength.PASSWORD
+            self.supplied.append(self.add(described(value, name, strength)))
 
     def get(self, value: str) -> Secret | None:
-        for held in self._held:
-            if value in held:
-                held.move_to_end(value)
-                return held[value]
+        """Returns the secret that has this value, or this other form of its value. That counts as a use of it."""
+        for shelf in (self._named, self._opaque):
+            if value in shelf.secrets:
+                shelf.secrets.move_to_end(value)
+                return shelf.secrets[value]
         return None
 
-    def learn(self, value: str, *, guessable: bool, opaque: bool = False, shape: str = "") -> Secret:
+    def learn(self, value: str, strength: Strength, *, opaque: bool = False, shape: str = "") -> Secret:
+        """Returns the secret with this value, which is added if it is new."""
         secret = self.get(value)
         if secret is None:
-            data = to_bytes(value)
-            digest = hashlib.blake2s(data, key=self._key) if guessable else hashlib.sha256(data)
-            name = ("k" if guessable else "h") + digest.hexdigest()[:16]
-            return self.add(Secret(value, name, shape or shape_of(value), opaque))
+            secret = described(value, self._id_for(value, strength), strength, shape)
+            secret.opaque = opaque
+            return self.add(secret)
         if secret.opaque and not opaque:
-            del self._held[True][value]
-            self._characters[True] -= len(value)
+            self._opaque.remove(value)
             secret.opaque = False
             self.add(secret)
         return secret
 
+    def _id_for(self, value: str, strength: Strength) -> str:
+        if strength is Strength.STRONG:
+            return plain_digest(value)
+        return "k" + hashlib.blake2s(to_bytes(value), key=self.key).hexdigest()[:16]
+
     def add(self, secret: Secret) -> Secret:
-        self._make_room(secret.opaque)
-        self._held[secret.opaque].setdefault(secret.value, secret)
-        self._characters[secret.opaque] += len(secret.value)
+        """Adds a secret that has its id already."""
+        if secret.opaque:
+            self._make_room_for_opaque()
+            self._opaque.put(secret.value, secret)
+        else:
+            self._make_room()
+            if secret.value in self._opaque.secrets:
+                self._opaque.remove(secret.value)
+            self._file(secret.value, secret)
+            self.add_form(spellings.in_other_charset(secret.value), secret)
         self.by_id[secret.id] = secret
-        if not secret.opaque:
-            self.index.add(secret.value)
         return secret
 
-    def alias(self, value: str, secret: Secret) -> None:
-        """Another spelling under which `secret` is to be found."""
+    def add_form(self, value: str, secret: Secret) -> None:
+        """Adds another form under which a secret is to be found: see `spellings`."""
         if not self.get(value):
-            self._held[False][value] = secret
-            self.index.add(value)
+            self._file(value, secret)
 
-    def _make_room(self, opaque: bool) -> None:
-        """Forgets the half that was used longest ago. What the operator supplied stays."""
-        held = self._held[opaque]
-        full = len(held) >= MAX_OPAQUE if opaque else len(held) >= MAX_SECRETS or self.index.full
-        if not full and self._characters[opaque] <= MAX_CHARACTERS:
+    def _file(self, value: str, secret: Secret) -> None:
+        self._named.put(value, secret)
+        self.index.add(value)
+        # The sieve sees a text without its escapes, and cannot know whether a `+` stands for a space.
+        plain = spellings.unescaped(value)
+        for form in {plain, plain.replace(" ", "+")} - {value}:
+            self.index.add(form)
+
+    def _make_room_for_opaque(self) -> None:
+        if len(self._opaque.secrets) >= MAX_OPAQUE or self._opaque.characters > MAX_OPAQUE_CHARACTERS:
+            for secret in self._opaque.remove_older_half():
+                self.by_id.pop(secret.id, None)
+
+    def _make_room(self) -> None:
+        """Forgets the half that was used longest ago, if the store is full. What the operator supplied stays."""
+        named_ids = len(self.by_id) - len(self._opaque.secrets)  # another form of a secret does not count
+        if named_ids < MAX_SECRETS and self._named.characters <= MAX_CHARACTERS:
             return
-        for _ in range((len(held) + 1) // 2):
-            self.by_id.pop(held.popitem(last=False)[1].id, None)
-            self.forgotten += not opaque
-        if not opaque:
-            held.update({secret.value: secret for secret in self.supplied})
-            self.by_id.update({secret.id: secret for secret in self.supplied})
-            self.index = Index(held)
-        self._characters[opaque] = sum(map(len, held))
+        for secret in self._named.remove_older_half():
+            self.by_id.pop(secret.id, None)
+            self.forgotten += 1
+        kept = [*self._named.secrets.items(), *((secret.value, secret) for secret in self.supplied)]
+        self.index = Index()
+        for value, secret in kept:
+            self._file(value, secret)
+            self.by_id[secret.id] = secret
 
-    def snapshot(self) -> "Store":
+    def copy(self) -> "Store":
         twin = copy.copy(self)
-        twin._held = tuple(OrderedDict(held) for held in self._held)
-        twin._characters, twin.by_id, twin.given = list(self._characters), dict(self.by_id), self.given.copy()
-        twin.index = self.index.snapshot()
+        twin._named, twin._opaque = self._named.copy(), self._opaque.copy()
+        twin.by_id, twin.index = dict(self.by_id), self.index.copy()
         return twin

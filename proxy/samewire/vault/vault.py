@@ -1,218 +1,170 @@
-"""Secrets out, and in again.
+"""Takes secrets out of events, and puts them in again.
 
-`fill(redact(event))` is `event`, but for a Content-Length that would have given away a secret's length.
+`fill(redact(event))` is `event`, but for a Content-Length that would have given away a secret's length, and for what
+a client computed from its body: see `samewire.computed`.
 """
 
 import copy
-import re
-from collections.abc import Iterable, Mapping
-from functools import lru_cache, partial
+import secrets
+from collections.abc import Callable, Iterable, Mapping
+from typing import cast
 
-from samewire.bodies import escapes
-from samewire.bodies.layers import CONTENT, TARGET, Splice, root, spliced
-from samewire.model.errors import Unverified
-from samewire.model.events import Event, Redacted, to_bytes
-from samewire.model.needs import Need
-from samewire.model.places import Place, name_of, selector_for
-from samewire.model.tags import ESCAPED_MARK, MARK, TAG, Tag, parse_tag, tags_in, variable
-from samewire.protocols import label_of
+from samewire.computed import bodies, pkce
+from samewire.events import Event, Message, Redacted, Request, Response
+from samewire.model.tags import Tag, tags_in
 from samewire.rules import Redaction
-from samewire.vault import credentials, patterns
-from samewire.vault.names import is_carrier
-from samewire.vault.search import Hit, Search, base64_with_secret
-from samewire.vault.standins import stand_in
-from samewire.vault.store import Secret, Store
-from samewire.vault.tagging import outside, tagged
+from samewire.vault import filling
+from samewire.vault.claims import contents_of
+from samewire.vault.memory import Memory
+from samewire.vault.needs import note_first_uses
+from samewire.vault.recognition import recognise
+from samewire.vault.redacting import EventRedaction
+from samewire.vault.sieve import Scan
+from samewire.vault.store import Store, Strength, described
 
-_PERSONAL = ("email", "phone", "card")
-
-
-def _unquoted(text: str) -> str:
-    """Undoes the two commonest escapes. A text that has no others can then be cleared without being decoded."""
-    return text.replace('\\"', '"').replace("\\n", "\n")
-
-
-def _has_tag_in_a_list(event: Event) -> bool:
-    leaves = root(event, CONTENT).walk(lambda _, item: MARK not in item) if MARK in event.body else ()
-    return any(MARK in leaf.value and any(isinstance(key, int) for key in leaf.place) for leaf in leaves)
+_CACHED_CLAIMS = 1000
 
 
 class Vault:
-    def __init__(self, redaction: Redaction, supplied: Mapping[str, str]) -> None:
-        self._redaction = redaction
-        self._store = Store(supplied)
-        self._sieve = patterns.Sieve(redaction.names, bool(redaction.formats))
-        self._http_only: set[str] = set()  # the names of such cookies
-        self._suspect_header = lru_cache(maxsize=2048)(self._suspect_header_uncached)
-        self._suspect_place = lru_cache(maxsize=2048)(self._suspect_place_uncached)
+    """The only holder of plain secrets. One vault serves one recording, or one replay."""
+
+    def __init__(self, redaction: Redaction, supplied: Mapping[str, str], key: bytes | None = None) -> None:
+        """`supplied` has the operator's secrets by id. Vaults with one `key` give the same ids and stand-ins."""
+        self._memory = Memory(redaction, Store(supplied, key or secrets.token_bytes(32)))
+        self._claims_of_peers: dict[str, str] = {}  # by tag id, since a client sends the same JWT again and again
 
     @property
     def forgotten(self) -> int:
-        return self._store.forgotten
+        """How many secrets were dropped because the vault was full."""
+        return self._memory.store.forgotten
 
-    def needs(self) -> list[Need]:
-        return [secret.need for secret in self._store.by_id.values() if secret.need]
+    def keep_rules(self) -> list[str]:
+        """Returns the redaction rules that would keep readable what peers brought and only its looks made secret."""
+        return list(self._memory.keep_rules)
 
     def snapshot(self) -> "Vault":
+        """Returns a copy that another thread may use."""
         twin = copy.copy(self)
-        twin._store, twin._http_only = self._store.snapshot(), set(self._http_only)
+        twin._memory, twin._claims_of_peers = self._memory.copy(), {}
         return twin
 
     def redact(self, event: Event, like: Redacted | None = None) -> Redacted:
-        """`like` is the recorded event that this one stands for."""
-        return self._redact(event, like if like and MARK in like.text() else None, again=False)
+        """Returns the event with tags for its secrets. At replay, `like` is the recorded event that it stands for."""
+        if isinstance(event, Request) and event.sender == "peer":
+            request = bodies.noted(event)
+            redacted = self._redact(request, like, again=False)
+            if pairs := self._pkce_pairs(request):  # only now has the verifier an id
+                redacted = redacted.replace(computed=request.computed | pairs)
+        else:
+            redacted = self._redact(event, like, again=False)
+        self._memory.note_short_secrets(redacted)
+        return redacted
+
+    def _pkce_pairs(self, request: Request) -> dict[str, str]:
+        """Notes which earlier challenge each verifier fits. Replay could not tell that from their tags."""
+        store, pairs = self._memory.store, {}
+        for value in pkce.verifiers_in(request):
+            verifier, challenge = store.get(value), store.get(pkce.challenge_of(value))
+            if verifier and challenge:
+                pairs[pkce.VERIFIER + verifier.id] = challenge.id
+        return pairs
 
     def redact_again(self, event: Redacted) -> Redacted:
-        """With what is known by now. The tags that it has stay."""
+        """Redacts an event with what is known by now. The tags that it has stay."""
         return self._redact(event, None, again=True)
 
-    def holds_secret(self, line: str) -> bool:
-        """Might a line of a capture hold a secret that became known after it was written?"""
-        views = [line]
-        for codec in ("json", "json", "url", "html") if self._store.index else ():
-            if (view := escapes.decode(views[-1], codec)) != views[-1]:
-                views.append(view)
-        return '"base64"' in line or any(map(self._holds_known, views))
+    def _redact(self, event: Event, like: Event | None, again: bool) -> Redacted:
+        self._memory.path_names.note(event)
+        work = EventRedaction(
+            self._memory, _with_trailers_as_headers(event), like and _with_trailers_as_headers(like), again
+        )
+        redacted = work.run()
+        if event.trailers:
+            count = len(event.headers)
+            redacted = redacted.replace(headers=redacted.headers[:count], trailers=redacted.headers[count:])
+        if work.hits:
+            note_first_uses(work.hits, redacted, self._memory)
+        if event.claims or any(hit.secret.shape == "jwt" for hit in work.hits):
+            redacted = redacted.replace(claims=self._claims_in(redacted, like, again))
+        return cast(Redacted, redacted)
 
-    def hide(self, text: str) -> str:
-        """Text that is not traffic, such as a program's output."""
-        return self.redact(Event("response", 0, 0.0, "daemon", body=text)).body
+    def _claims_in(self, redacted: Event, like: Event | None, again: bool) -> dict[str, str]:
+        """Returns the redacted contents of each JWT that has a tag in the event."""
+        if self._memory.redaction.edition < 2:
+            return {}
+        recorded = list(like.claims.values()) if like else []
+        claims: dict[str, str] = {}
+        for tag in tags_in(redacted.text()):
+            if tag.shape != "jwt" or tag.piece or tag.id in claims:
+                continue
+            if again and tag.id in redacted.claims:
+                claims[tag.id] = self._redact_claims(redacted.claims[tag.id], redacted, "", again=True)
+            elif contents := self._contents_of(tag.id, redacted, recorded.pop(0) if recorded else ""):
+                claims[tag.id] = contents
+        return claims
 
-    def _holds_known(self, text: str) -> bool:
-        store = self._store
-        if store.index.quoted and "\\" in text and any(store.index.find(_unquoted(text))):
-            return True
-        if store.index.spaced and "+" in text and any(store.index.find(text.replace("+", " "))):
-            return True
-        return bool(store.index) and (any(store.index.find(text)) or any(base64_with_secret(text, store)))
+    def _contents_of(self, tag_id: str, event: Event, recorded: str) -> str:
+        if event.sender == "peer" and tag_id in self._claims_of_peers:
+            return self._claims_of_peers[tag_id]
+        secret = self._memory.store.by_id.get(tag_id)
+        contents = self._redact_claims(contents_of(secret.value), event, recorded) if secret else ""
+        if event.sender == "peer":
+            if len(self._claims_of_peers) >= _CACHED_CLAIMS:
+                self._claims_of_peers.clear()
+            self._claims_of_peers[tag_id] = contents
+        return contents
 
-    def _suspect(self, text: str) -> bool:
-        text = _unquoted(text)
-        return self._sieve.suspects(text) or bool(patterns.opaque_spans(text))
-
-    def _suspect_place_uncached(self, place: Place) -> bool:
-        """A name above a list, or a label beside a list of values, can make its items secret."""
-        return self._suspect(" ".join(map(str, place))) or is_carrier(name_of(place))
-
-    def _suspect_header_uncached(self, name: str, value: str) -> bool:
+    def _redact_claims(self, contents: str, event: Event, recorded: str, again: bool = False) -> str:
+        """Claims are redacted like a message of the same sender, in no exchange."""
+        like = Message(-1, event.time, event.sender, body=recorded) if recorded else None
         return (
-            "cookie" in name.lower() or credentials.may_sign(name) or "=?" in value or self._suspect(f"{name} {value}")
+            EventRedaction(self._memory, Message(-1, event.time, event.sender, body=contents), like, again).run().body
         )
 
-    def _redact(self, event: Event, like: Redacted | None, again: bool, hasty: bool = True) -> Redacted:
-        """Most texts have nothing in them, and are passed without being decoded. If `hasty`, so are most list items."""
-        texts = {TARGET: event.target, CONTENT: event.body}
-        slots = {slot for slot, text in texts.items() if text and self._suspect(text)}
-        for slot, (name, value) in enumerate(event.headers):
-            texts[slot] = value
-            if self._suspect_header(name, value):
-                slots.add(slot)
-        if like:
-            marked = {name.lower() for name, value in like.headers if MARK in value}
-            slots.update(slot for slot, (name, _) in enumerate(event.headers) if name.lower() in marked)
-            slots.update(slot for slot, text in ((TARGET, like.target), (CONTENT, like.body)) if MARK in text)
-        if not slots and not self._holds_known("\n".join(texts.values())):
-            return Redacted(event)
+    def recognise(self, read_texts: Callable[[], Iterable[str]]) -> None:
+        """Learns the UUIDs that have a tag in one run's texts, and stand in plain in another's."""
+        recognise(read_texts, self._memory.store)
 
-        given, event = event, spliced(event, ())
-        search = Search(event, self._redaction, self._store, self._http_only, again)
-        passed: list[str] = []
-        if hasty and not (like and _has_tag_in_a_list(like)):
-            search.passes = partial(self._passes, passed)
-        splices = []
-        for slot in sorted(slots):
-            if signed := self._signature(event, slot):
-                splices.append(signed)
-                continue
-            if slot >= 0 and not again:
-                event.headers[slot] = (event.headers[slot][0], credentials.opened(*event.headers[slot]))
-            search.shown(root(event, slot), was_opened=slot >= 0 and event.headers[slot][1] != texts[slot])
-        rest = {slot: text for slot, text in texts.items() if slot not in slots}
-        self._known(search, event, rest)
-        if like and search.placed_like(like):
-            self._known(search, event, rest)
-        if passed and self._holds_known("\n".join(passed)):
-            return self._redact(given, like, again, hasty=False)
-        taken = [*splices, *self._marks(event, slots)] if again else splices
-        splices = [*splices, *tagged(search.hits, taken)]
-        if not again:
-            marks = self._marks(event, slots, re.compile(MARK))
-            splices += outside([mark._replace(text=ESCAPED_MARK) for mark in marks], splices)
-        redacted = spliced(event, splices)
-        if redacted.body != event.body or (MARK in event.body and again):
-            redacted.headers = [(name, "" if name.lower() == "content-length" else v) for name, v in redacted.headers]
-        self._note_givers(search.hits, redacted)
-        return Redacted(redacted)
+    def holds_secret(self, line: str) -> bool:
+        """Says that a line of a capture may hold a secret that became known after it was written."""
+        index = self._memory.store.index
+        return '"base64"' in line or (bool(index) and Scan(line).holds_known(index))
 
-    def _passes(self, passed: list[str], place: Place, item: str) -> bool:
-        if self._suspect_place(place) or self._suspect(item):
-            return False
-        passed.append(item)
-        return True
-
-    def _known(self, search: Search, event: Event, rest: dict[int, str]) -> None:
-        if self._holds_known("\n".join(rest.values())):
-            for slot in [slot for slot, text in rest.items() if self._holds_known(text)]:
-                del rest[slot]
-                search.shown(root(event, slot))
-        search.known()
-
-    @staticmethod
-    def _marks(event: Event, slots: Iterable[int], pattern: re.Pattern[str] = TAG) -> list[Splice]:
-        texts = ((slot, root(event, slot).value) for slot in slots)
-        return [Splice(slot, *found.span(), "") for slot, text in texts for found in pattern.finditer(text)]
-
-    def _signature(self, event: Event, slot: int) -> Splice | None:
-        if slot < 0 or event.kind != "request" or not credentials.may_sign(event.headers[slot][0]):
-            return None
-        keys = [*self._store.supplied, *self._store.given]
-        signed = credentials.signed_by(event.headers[slot][1], to_bytes(event.body, event.charset), keys)
-        alone = signed and len(event.headers[slot][1]) - (signed[0][1] - signed[0][0]) < 16  # `sha256=` and no more
-        return Splice(slot, *signed[0], str(signed[1])) if signed and alone else None
-
-    def _note_givers(self, hits: list[Hit], event: Event) -> None:
-        new = event.sender == "peer" and event.kind != "response" and not all(hit.secret.met for hit in hits)
-        written, label = ({tag.id for tag in tags_in(event.text())}, label_of(event)) if new else (set(), "")
-        for hit in hits:
-            secret = hit.secret
-            if not secret.met and event.sender == "peer" and secret.shape not in _PERSONAL:
-                self._store.given.append(secret)
-                if secret.id in written:
-                    secret.need = Need(variable(secret.id), selector_for(hit.leaf.place), label)
-            secret.met = True
+    def hide(self, text: str) -> str:
+        """Redacts a text that is not traffic, such as a program's output."""
+        return self.redact(Response(-1, 0.0, "daemon", body=text)).body
 
     def fill(self, event: Redacted) -> Event:
-        """The event as it is to be sent. A secret that is not known here gets a stand-in, the same one each time."""
-        if MARK not in (text := event.text()) and "=?" not in text and "asic " not in text:
-            return event
-        filled = event.copy()
-        filled.target, filled.body = self._filled(event.target), self._filled(event.body)
-        filled.headers = [
-            (name, credentials.closed(name, value, self._filled(value, filled))) for name, value in event.headers
-        ]
-        return filled
+        """Returns the event as it is to be sent. A secret that is not known here gets a stand-in."""
+        plain = filling.filled(event, self._memory.store)
+        self._memory.note_short_secrets(event)
+        self._memory.path_names.note(event)
+        return plain
 
-    def _filled(self, text: str, signed: Event | None = None) -> str:
-        if MARK not in text:
-            return text
-        pieces, position = [], 0
-        for found in TAG.finditer(text):
-            tag, (start, end) = parse_tag(found[0]), found.span()
-            value = self._value(tag, signed)
-            if "bare" in tag.encodings and re.fullmatch(r"-?[0-9][0-9.eE+-]*", value):
-                quote = len(escapes.encode('"', tag.encodings))
-                start, end = start - quote, end + quote
-            pieces += [text[position:start].replace(ESCAPED_MARK, MARK), escapes.encode(value, tag.encodings)]
-            position = end
-        return "".join([*pieces, text[position:].replace(ESCAPED_MARK, MARK)])
+    def sign_again(self, redacted: Event, before: Request, after: Request) -> Request:
+        """Renews the body's HMAC in the headers of a request that `fill` made as `before`, and that was then edited."""
+        return after.replace(headers=filling.signed_again(redacted, before, after, self._memory.store))
 
-    def _value(self, tag: Tag, signed: Event | None) -> str:
-        secret = self._store.by_id.get(tag.id)
-        if secret is None:
-            if self._store.forgotten:
-                raise Unverified("the candidate issued more secrets than can be kept; split the capture")
-            secret = self._store.add(Secret(stand_in(tag.shape), tag.id, "long" if tag.signature else tag.shape))
-        self._store.get(secret.value)  # in use, so the last to be forgotten
-        if signed and tag.shape in credentials.SIGNATURE_SHAPES.values():
-            return credentials.signature(secret.value, to_bytes(signed.body, signed.charset), tag.shape)
-        return secret.value[slice(*tag.piece)] if tag.piece else secret.value
+    def fill_text(self, text: str) -> str:
+        """Returns a redacted text, such as the claims of a JWT, with live secrets for its tags."""
+        return filling.filled_text(text, self._memory.store)
+
+    def knows(self, tag_id: str) -> bool:
+        """Says that a tag has a value here: it was supplied, the candidate gave it, or a stand-in was made."""
+        return tag_id in self._memory.store.by_id
+
+    def value_of(self, tag: Tag) -> str:
+        """Returns the whole, unescaped value that `fill` uses for a tag."""
+        return filling.secret_for(tag, self._memory.store).value
+
+    def supplied(self, name: str) -> str | None:
+        """Returns the secret that the operator supplied under a lower-case id, if there is one."""
+        return next((secret.value for secret in self._memory.store.supplied if secret.id == name), None)
+
+    def supply(self, tag_id: str, value: str) -> None:
+        """From now on sends this value for a tag, and hides it under that tag's id."""
+        self._memory.store.add(described(value, tag_id, Strength.PASSWORD))
+
+
+def _with_trailers_as_headers(event: Event) -> Event:
+    return event.replace(headers=event.headers + event.trailers, trailers=()) if event.trailers else event

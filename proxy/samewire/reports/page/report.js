@@ -1,95 +1,173 @@
-// Draws the steps and applies the filters. Text goes in only as text, never as markup.
+// Filters the differences, and draws the steps.
+// The address holds the whole view, as in #k3fa9x?outcome=failing, so Back, reload and a copied link all keep it.
 const PAGE = 100;
 const BARS = 120;
 const WORST_FIRST = ["errored", "divergent", "blocked", "identical", "skipped"];
-const byId = (id) => document.getElementById(id);
-const make = (tag, properties, ...children) => {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-};
+const FAILING = ["errored", "divergent", "blocked"];
+const FILTERS = ["endpoint", "outcome", "search"];
+
 const labels = [...byId("endpoint").options].slice(1).map((option) => option.textContent);
-const steps = JSON.parse(byId("data").textContent).map(
-  ([number, label, outcome, started, recorded, live, differences]) =>
-    ({ number, label, outcome, started, recorded, live, differences }),
-);
+const articles = [...document.querySelectorAll("article")];
+const steps = data.steps.map(([number, label, outcome, started, recorded, live, differences]) => (
+  { number, label: labels[label], outcome, started, recorded, live, differences }
+));
 let chosen = steps;
-let first = 0;
+let view = {};
+
+function readAddress() {
+  const [target, query] = location.hash.slice(1).split(/\?(.*)/s);
+  const parameters = new URLSearchParams(query);
+  const found = { target, page: Math.max(parseInt(parameters.get("page"), 10) || 1, 1) };
+  for (const name of FILTERS) found[name] = parameters.get(name) ?? "";
+  return found;
+}
+
+function address({ target, page, ...filters }) {
+  const parameters = new URLSearchParams(Object.entries(filters).filter(([, value]) => value));
+  if (page > 1) parameters.set("page", page);
+  return `#${target}${String(parameters) ? "?" : ""}${parameters}`;
+}
+
+function go(changes, { replace = false } = {}) {
+  history[replace ? "replaceState" : "pushState"](null, "", address({ ...view, target: "", ...changes }));
+  draw();
+}
+
+function draw() {
+  view = readAddress();
+  byId("endpoint").selectedIndex = labels.indexOf(view.endpoint) + 1;
+  byId("outcome").value = view.outcome;
+  if (byId("search").value !== view.search) byId("search").value = view.search;
+  filter();
+  drawTimeline();
+  drawSteps();
+  showTarget();
+}
+
+// What a search looks through is gathered when it is first needed.
+const searchable = new Map();
+function matches(subject, gather) {
+  if (!searchable.has(subject)) searchable.set(subject, gather().toLowerCase());
+  return searchable.get(subject).includes(view.search.trim().toLowerCase());
+}
+
+function stepText(step) {
+  const parts = data.exchanges[step.number]?.[1] ?? [];
+  const lines = parts.flatMap(([, , rows]) => rows.flatMap(([, left, right]) => [left ?? "", right ?? ""]));
+  return [step.label, ...lines].join("\n");
+}
+
+function articleText(article) {
+  return [...article.querySelectorAll("h3, .values pre, .pair > p")].map((element) => element.textContent).join("\n");
+}
 
 function filter() {
-  const endpoint = byId("endpoint").value;
-  const outcome = byId("outcome").value;
-  const articles = [...document.querySelectorAll("article")];
+  const numbersOf = (some) => new Set(some.map((article) => +article.dataset.number));
+  const position = String(labels.indexOf(view.endpoint));
+  const naming = numbersOf(articles.filter((article) => article.dataset.labels.split(" ").includes(position)));
+  const found = numbersOf(view.search ? articles.filter((article) => matches(article, () => articleText(article))) : []);
+  const shows = (step, numbers) => step.differences.some((number) => numbers.has(number));
   // A call is no step: it is found through the differences that name it.
-  const named = new Set(
-    articles.filter((article) => article.dataset.labels.split(" ").includes(endpoint)).map(({ dataset }) => +dataset.number),
-  );
-  const isCall = !steps.some((step) => String(step.label) === endpoint);
-  const fits = (step) => (isCall ? step.differences.some((number) => named.has(number)) : String(step.label) === endpoint);
-  chosen = steps.filter((step) => (!endpoint || fits(step)) && (!outcome || step.outcome === outcome));
-  const shown = new Set(chosen.flatMap((step) => step.differences));
-  for (const article of articles) article.hidden = Boolean(endpoint || outcome) && !shown.has(+article.dataset.number);
-  const differences = articles.filter((article) => !article.hidden).length;
-  byId("showing").value = `${chosen.length} of ${steps.length} steps, ${differences} of ${articles.length} differences`;
-  drawTimeline();
-  drawSteps(0);
+  const isCall = !steps.some((step) => step.label === view.endpoint);
+  const fitsEndpoint = (step) => !view.endpoint || (isCall ? shows(step, naming) : step.label === view.endpoint);
+  const fitsOutcome = (step) => !view.outcome || step.outcome === view.outcome || (view.outcome === "failing" && FAILING.includes(step.outcome));
+  const holdsText = (step) => !view.search || matches(step, () => stepText(step));
+  chosen = steps.filter((step) => fitsEndpoint(step) && fitsOutcome(step) && (holdsText(step) || shows(step, found)));
+
+  // A search shows the differences that hold the text, or if none does, those of the steps that hold it.
+  const ofChosen = new Set(chosen.flatMap((step) => step.differences));
+  const filtered = FILTERS.some((name) => view[name]);
+  const target = byId(view.target)?.closest("article");
+  for (const article of articles) {
+    const number = +article.dataset.number;
+    const fits = ofChosen.has(number) && (!found.size || found.has(number));
+    article.hidden = filtered && !fits && article !== target;
+  }
+  const visible = articles.filter((article) => !article.hidden).length;
+  byId("showing").value = `${chosen.length} of ${steps.length} steps, ${visible} of ${articles.length} differences`;
 }
 
 function drawTimeline() {
   const size = Math.ceil(chosen.length / BARS);
   const bars = [];
-  for (let at = 0; at < chosen.length; at += size) {
-    const group = chosen.slice(at, at + size);
-    const outcome = WORST_FIRST.find((name) => group.some((step) => step.outcome === name));
-    bars.push({ at, group, outcome, slowest: Math.max(...group.map((step) => step.live ?? 0)) });
+  for (let start = 0; start < chosen.length; start += size) {
+    const group = chosen.slice(start, start + size);
+    const outcome = WORST_FIRST.find((name) => group.some((step) => step.outcome === name)) ?? group[0].outcome;
+    bars.push({ group, outcome, slowest: Math.max(...group.map((step) => step.live ?? 0)) });
   }
   const top = Math.max(1, ...bars.map((bar) => bar.slowest));
-  byId("timeline").replaceChildren(...bars.map(({ at, group, outcome, slowest }) => {
-    const what = group.length > 1 ? `steps ${group[0].number} to ${group.at(-1).number}` : `step ${group[0].number}, ${labels[group[0].label]}`;
+  byId("timeline").replaceChildren(...bars.map(({ group, outcome, slowest }) => {
+    const what = group.length > 1 ? `steps ${group[0].number} to ${group.at(-1).number}` : `step ${group[0].number}, ${group[0].label}`;
     const bar = make("div", { className: outcome, title: `${what}: ${outcome}, ${slowest} ms` });
     bar.style.height = `${25 + 75 * Math.sqrt(slowest / top)}%`;
-    bar.onclick = () => {
-      const index = at + group.findIndex((step) => step.outcome === outcome);
-      drawSteps(index - (index % PAGE));
-      byId("steps").tBodies[0].rows[index % PAGE].focus();
-    };
+    bar.onclick = () => go({ target: `step-${group.find((step) => step.outcome === outcome).number}` });
     return bar;
   }));
   const ends = chosen.length ? [chosen[0], chosen.at(-1)] : [];
   byId("axis").replaceChildren(...ends.map((step) => make("span", {}, `step ${step.number}, at ${(step.started / 1000).toFixed(1)} s`)));
 }
 
-function drawSteps(from) {
-  first = from;
-  const rows = chosen.slice(first, first + PAGE).map((step) => {
-    const links = step.differences.flatMap((number) => [make("a", { href: `#difference-${number}` }, number), " "]);
-    const outcome = make("span", { className: step.outcome }, step.outcome);
-    const cells = [[step.number], [labels[step.label]], [outcome], links, [step.recorded ?? ""], [step.live ?? ""]];
-    return make("tr", { tabIndex: -1 }, ...cells.map((cell) => make("td", {}, ...cell)));
-  });
-  byId("steps").tBodies[0].replaceChildren(...rows);
-  byId("pages").hidden = chosen.length <= PAGE;
-  byId("page").value = `${first + 1} to ${first + rows.length} of ${chosen.length}`;
-  byId("previous").disabled = first === 0;
-  byId("next").disabled = first + PAGE >= chosen.length;
+function drawSteps() {
+  const opened = chosen.findIndex((step) => `step-${step.number}` === view.target);
+  const pages = Math.max(Math.ceil(chosen.length / PAGE), 1);
+  view.page = opened >= 0 ? Math.floor(opened / PAGE) + 1 : Math.min(view.page, pages);
+  const first = (view.page - 1) * PAGE;
+  const shown = chosen.slice(first, first + PAGE);
+  byId("steps").tBodies[0].replaceChildren(...shown.flatMap((step) => stepRows(step, step === chosen[opened])));
+  byId("pages").hidden = pages === 1;
+  byId("page").value = `${first + 1} to ${first + shown.length} of ${chosen.length}`;
+  byId("previous").disabled = view.page === 1;
+  byId("next").disabled = view.page === pages;
 }
 
-async function copy(button) {
-  const text = button.previousElementSibling;
-  getSelection().selectAllChildren(text);
-  try {
-    await navigator.clipboard.writeText(text.textContent);
-    button.textContent = "Copied";
-  } catch {
-    button.textContent = "Selected"; // a page served over plain HTTP has no clipboard
-  }
+function stepRows(step, isOpen) {
+  const id = `step-${step.number}`;
+  const request = data.exchanges[step.number]?.[0];
+  const cells = [
+    [make("a", { href: isOpen ? "#" : `#${id}`, ariaExpanded: String(isOpen) }, step.number)],
+    [step.label, request && request !== step.label ? make("code", { className: "quiet" }, request) : ""],
+    [make("span", { className: step.outcome }, step.outcome)],
+    step.differences.flatMap((number) => [make("a", { href: `#difference-${number}` }, number), " "]),
+    [step.recorded ?? ""],
+    [step.live ?? ""],
+  ];
+  const row = make("tr", { id, tabIndex: -1 }, ...cells.map((cell) => make("td", {}, ...cell)));
+  return isOpen ? [row, make("tr", { className: "opened" }, make("th", { colSpan: cells.length }, drawExchange(step.number)))] : [row];
+}
+
+function showTarget() {
+  const element = byId(view.target);
+  if (!element) return;
+  const box = element.closest(".pair, article") ?? element;
+  const exchange = box.matches(".pair, article") && box.querySelector(":scope > .exchange");
+  if (exchange) exchange.open = true;
+  (box.closest("article") ?? box).focus({ preventScroll: true });
+  box.scrollIntoView();
 }
 
 byId("filters").hidden = false;
-byId("filters").onchange = filter;
-byId("previous").onclick = () => drawSteps(first - PAGE);
-byId("next").onclick = () => drawSteps(first + PAGE);
-document.onclick = ({ target }) => { if (target.matches(".copy")) copy(target); };
+byId("filters").onsubmit = (event) => event.preventDefault();
+byId("endpoint").onchange = () => go({ endpoint: labels[byId("endpoint").value] ?? "", page: 1 });
+byId("outcome").onchange = () => go({ outcome: byId("outcome").value, page: 1 });
+// A search is one entry in the history, however many letters are typed.
+byId("search").oninput = () => go({ search: byId("search").value, page: 1 }, { replace: Boolean(view.search) });
+byId("previous").onclick = () => go({ page: view.page - 1 });
+byId("next").onclick = () => go({ page: view.page + 1 });
+window.onpopstate = draw;
+document.onclick = (event) => {
+  const link = event.target.closest("a[href^='#']");
+  if (event.target.matches(".copy")) copy(event.target);
+  if (link && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
+    event.preventDefault();
+    go({ target: link.getAttribute("href").slice(1) });
+  }
+};
+document.addEventListener("toggle", ({ target }) => {
+  if (!target.matches(".exchange") || target.children.length > 1) return;
+  target.append(drawExchange(+target.dataset.step));
+  seek(target.parentElement, target);
+}, true);
+
 // A long value scrolls to its first change. Measuring waits until the value is in sight.
 const watcher = new IntersectionObserver((entries) => {
   for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
@@ -97,5 +175,6 @@ const watcher = new IntersectionObserver((entries) => {
     watcher.unobserve(target);
   }
 });
-document.querySelectorAll(".values pre").forEach((value) => watcher.observe(value));
-filter();
+document.querySelectorAll("article > .values pre").forEach((value) => watcher.observe(value));
+
+draw();

@@ -1,0 +1,17 @@
+"""Judges a new build against the old one, on the requests of a capture.
+
+1. The capture is replayed to the old build. Its answers become the *baseline*, a capture of its own (`baseline`).
+2. The baseline is replayed to the old build again. What differs is noise, and gets rules (`noise`, `limits`). What
+   agrees is held exact (`agreement`).
+3. The baseline is replayed to the new build, under those rules. That is a plain replay, so every report, `diff` and
+   `accept` work on it as they are.
+
+`runner` starts and ends the builds, `carrying` finds small ids while a run goes on, and `comparing` is the whole.
+`shrinking` repeats it on fewer and fewer steps.
+"""
+
+from samewire.builds.comparing import compare
+from samewire.builds.runner import Build, Given, Progress, Runner, builds_of
+from samewire.builds.shrinking import Goal, shrink
+
+__all__ = ["Build", "Given", "Goal", "Progress", "Runner", "builds_of", "compare", "shrink"]

@@ -1,0 +1,191 @@
+"""`shrink`: drops steps while the old build still reproduces one step, and the new build still differs there alike."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from samewire.bodies.values import literal
+from samewire.builds.agreement import for_answers_of
+from samewire.builds.baseline import write_with_evidence
+from samewire.builds.old_side import OldRunner, OldSide
+from samewire.builds.runner import Build, Runner
+from samewire.builds.saving import check_outputs, save_rules
+from samewire.judge.evidence import Evidence
+from samewire.judge.verdict.study import Study
+from samewire.model.errors import Unverified
+from samewire.model.phrases import plural, ranges
+from samewire.model.places import selector_for
+from samewire.model.results import RuleLine
+from samewire.slicing import Slicer
+
+Symptoms = frozenset[tuple[str, str]]  # the places at which a step differs, each with its sort of change
+
+_RUNS_IN_A_TRY = 2
+
+
+@dataclass(frozen=True)
+class Goal:
+    step: int
+    out: Path
+    budget: int  # runs of either build
+    save_rules: Path | None = None
+
+
+def shrink(
+    capture: Path, goal: Goal, old: Sequence[Build], new: Build, runner: Runner, say: Callable[[str], None]
+) -> str:
+    """Writes the smallest capture that it finds, and returns what to tell the user.
+
+    Each better result replaces the file at once, and `say` is told. So an interruption loses nothing.
+    """
+    if any(build.url for build in (*old, new)):
+        raise Unverified("shrink starts each build many times, so --old and --new must be commands")
+    if goal.budget <= len(old):
+        raise Unverified(f"--budget must be at least {len(old) + 1}: the first comparison takes that many runs")
+    check_outputs([capture, *runner.settings.rules], [goal.out], goal.save_rules)
+    with tempfile.TemporaryDirectory(prefix="samewire-") as scratch:
+        shrinker = _Shrinker(goal, replace(old[0], name="the old build"), new, runner, Path(scratch), say)
+        shrinker.begin(capture, old)
+        is_smallest = shrinker.search()
+    return shrinker.account(capture, is_smallest)
+
+
+class _Shrinker:
+    """Steps are known by their numbers in the baseline of the first comparison."""
+
+    def __init__(
+        self, goal: Goal, old: Build, new: Build, runner: Runner, folder: Path, say: Callable[[str], None]
+    ) -> None:
+        self._goal, self._old, self._new, self._runner, self._folder, self._say = goal, old, new, runner, folder, say
+        self._old_runner = OldRunner(runner, folder)
+        self._runs = 0
+        self._failures: list[str] = []  # of builds, in tries
+        self._tried: set[frozenset[int]] = set()
+        # The first comparison sets these:
+        self._original: list[int] = []  # the number in the capture of each step
+        self._step = 0
+        self._lines: list[RuleLine] = []
+        self._agreed = Evidence()
+        self._symptoms: Symptoms = frozenset()
+        self._best: list[int] = []
+
+    def begin(self, capture: Path, old: Sequence[Build]) -> None:
+        """Compares the builds on the capture up to the step, to learn the noise and how the step differs."""
+        slicer, number = Slicer(capture), self._goal.step
+        if number > slicer.plan.steps:
+            raise Unverified(f"{capture} has {plural(slicer.plan.steps, 'step')}: there is no step {number}")
+        self._original = sorted(slicer.links.with_needs(range(1, number + 1)))
+        self._step = self._original.index(number) + 1
+        slicer.write(self._original, self._folder / "start.jsonl")
+        side = self._old_runner.first_run(self._folder / "start.jsonl", old[0])
+        if len(old) > 1:
+            side = self._old_runner.later_runs(side, old[1:])
+        self._runs += len(old)
+        if instability := side.evidence.unstable.get(self._step):
+            raise Unverified(f"step {number} is unstable in the old build: {instability.why}")
+        self._lines, self._symptoms = side.lines, self._symptoms_in_new(side, side.evidence, self._step, side.lines)
+        if not self._symptoms:
+            lost = side.evidence.lost.get(self._step)
+            why = f"; the old build did not reproduce it: {lost}" if lost else ""
+            raise Unverified(f"the new build does not differ from the old one at step {number}{why}")
+        # In another run the noisy values are others, so a rule stays limited to its steps but not to its values.
+        limits = tuple(msgspec.structs.replace(limit, values=frozenset()) for limit in side.evidence.limits)
+        self._agreed = msgspec.structs.replace(side.evidence, limits=limits)
+        if self._goal.save_rules:
+            save_rules(side.lines, self._goal.save_rules)
+        self._keep(list(range(1, len(self._original) + 1)), side, side.evidence)
+        side.baseline.rename(self._folder / "source.jsonl")
+
+    def search(self) -> bool:
+        """Returns whether it came to an end within the budget: then no single step can be dropped."""
+        slicer = Slicer(self._folder / "source.jsonl")
+        for steps in self._candidates(slicer):
+            if frozenset(steps) in self._tried or len(steps) == len(self._best):
+                continue
+            if self._runs + _RUNS_IN_A_TRY > self._goal.budget:
+                return False
+            self._tried.add(frozenset(steps))
+            try:
+                self._try(slicer, steps)
+            except Unverified as error:  # a build may well crash on requests that lack their forerunners
+                self._failures.append(str(error))
+        return True
+
+    def _candidates(self, slicer: Slicer) -> Iterator[list[int]]:
+        """Yields sets of steps to try, each cut from the best so far: first good guesses, then ever smaller cuts."""
+        needed = slicer.links.with_needs([self._step])
+        writes = slicer.links.with_needs([self._step, *(n for n in self._best if not slicer.plan.step(n).reads)])
+        for guess in (needed, writes):
+            yield [step for step in self._best if step in guess]
+        # What the step needs is cut last, since most cuts there fail.
+        for spared in (needed, {self._step}):
+            yield from self._cuts(spared)
+
+    def _cuts(self, spared: set[int]) -> Iterator[list[int]]:
+        size = len(self._best)
+        while True:
+            droppable = [step for step in self._best if step not in spared]
+            size = max(min(size, len(droppable)) // 2, 1)
+            before = len(self._best)
+            for start in reversed(range(0, len(droppable), size)):  # a later step cannot be needed by an earlier one
+                dropped = set(droppable[start : start + size])
+                yield [step for step in self._best if step not in dropped]
+            if size == 1 and len(self._best) == before:
+                return
+
+    def _try(self, slicer: Slicer, steps: list[int]) -> None:
+        part, position = self._folder / "part.jsonl", steps.index(self._step) + 1
+        slicer.write(steps, part)
+        self._runs += 1
+        side = self._old_runner.first_run(part, self._old, self._lines)
+        if position in side.evidence.lost or side.steps[position - 1].outcome == "skipped":
+            return
+        evidence = for_answers_of(self._old_runner.first_study, self._agreed.of_steps(steps))
+        if self._symptoms <= self._symptoms_in_new(side, evidence, position, self._lines):
+            self._keep(steps, side, evidence)
+
+    def _symptoms_in_new(self, side: OldSide, evidence: Evidence, step: int, lines: list[RuleLine]) -> Symptoms:
+        baseline, study = self._folder / "judged.jsonl", Study()
+        write_with_evidence(side.baseline, evidence, baseline)
+        rules = self._old_runner.draft.rules(lines)
+        self._runs += 1
+        self._runner.run(self._runner.load(baseline), self._new, rules, self._folder / "new.trace.jsonl", study)
+        mismatches = (each.mismatch for each in study.observations if each.step == step)
+        return frozenset(
+            (
+                selector_for(each.place) if each.place else "",
+                literal(each.new) if each.change == "status" else each.change,
+            )
+            for each in mismatches
+        )
+
+    def _keep(self, steps: list[int], side: OldSide, evidence: Evidence) -> None:
+        write_with_evidence(side.baseline, evidence, self._goal.out)
+        self._best = steps
+        self._say(
+            f"{self._goal.out} now has {plural(len(steps), 'step')}, after {self._runs} of {self._goal.budget} runs"
+        )
+
+    def account(self, capture: Path, is_smallest: bool) -> str:
+        goal, kept = self._goal, [self._original[step - 1] for step in self._best]
+        places = ", ".join(sorted({place for place, _ in self._symptoms if place})) or "its answer"
+        lines = [
+            f"Wrote {goal.out}: {plural(len(kept), 'step')} of {capture} ({ranges(kept)}), as the old build answers.",
+            f"The new build differs at step {self._best.index(self._step) + 1}, once step {goal.step}, in {places}.",
+        ]
+        if is_smallest:
+            lines.append(
+                f"No single step can be dropped. That took {self._runs} of the {goal.budget} runs of --budget."
+            )
+        else:
+            lines.append(f"The {goal.budget} runs of --budget are spent. Shrink {goal.out} again to go on.")
+        if self._failures:
+            lines.append(f"A build failed in {len(self._failures)} of the tries; the last was {self._failures[-1]}")
+        if self._lines and not goal.save_rules:
+            lines.append(
+                "The old build has noise. If these steps show any, use `compare`, or shrink with --save-rules."
+            )
+        return "\n".join(lines)

@@ -1,0 +1,52 @@
+"""What a capture holds beside its events. Each run of the recorder is a header, events and escapes, and a footer."""
+
+import hashlib
+import socket
+import time
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import msgspec
+
+from samewire.model.text import to_bytes
+
+FORMAT = "samewire"
+VERSION = 2
+FEATURES: frozenset[str] = frozenset()  # additions to this version that a reader must know, or else refuse the file
+
+MAX_TIME = 1e11  # seconds since 1970; a date much later than this cannot be printed
+Time = Annotated[float, msgspec.Meta(gt=-MAX_TIME, lt=MAX_TIME)]
+
+
+def this_machine() -> str:
+    """Returns a digest of the host name, which tells machines apart without naming them."""
+    return hashlib.sha256(to_bytes(socket.gethostname())).hexdigest()[:12]
+
+
+@dataclass
+class Header:
+    """The first line of a run."""
+
+    redaction: list[str] = field(default_factory=list)
+    machine: str = field(default_factory=this_machine)
+    started: Time = field(default_factory=time.time)
+    trace: dict[str, Any] = field(default_factory=dict)  # empty in a capture
+    # The version also tells how the events were redacted, so a copy of old events keeps their version.
+    version: int = VERSION
+    # Where several runs were merged into this one: the origins of the steps of each.
+    run_origins: list[list[str]] = field(default_factory=list)
+    evidence: dict[str, Any] = field(default_factory=dict)  # from `compare`: what its runs of the old build showed
+
+
+class Escape(msgspec.Struct, tag_field="kind", tag="escape"):
+    """Says that the run lacks something."""
+
+    reason: str
+
+
+class Footer(msgspec.Struct, tag_field="kind", tag="footer"):
+    """The last line of a run that stopped cleanly."""
+
+    events: int
+    filtered: int = 0  # how many requests `--filter` left out
+    escapes: dict[str, int] = {}  # how often each reason occurred

@@ -1,0 +1,38 @@
+"""PKCE, with which an OAuth client first sends a *challenge*, and later the *verifier* that it is the hash of."""
+
+import base64
+import hashlib
+import secrets
+
+from samewire.events import Event
+from samewire.events.leaves import roots
+from samewire.model.places import words_of
+from samewire.model.text import to_bytes
+
+VERIFIER = "verifier "  # a key of `Request.computed`, followed by a verifier's tag id. Its value is the challenge's.
+
+
+def new_verifier() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def challenge_of(verifier: str) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(to_bytes(verifier)).digest()).decode().rstrip("=")
+
+
+def challenges_in(request: Event) -> list[str]:
+    """Returns the challenges that are hashes. With the method `plain`, a challenge is its verifier."""
+    challenges = _values_named(request, "code_challenge", "hallenge")
+    return challenges if challenges and "s256" in request.text().lower() else []
+
+
+def verifiers_in(request: Event) -> list[str]:
+    return _values_named(request, "code_verifier", "erifier")
+
+
+def _values_named(request: Event, name: str, clue: str) -> list[str]:
+    """`clue` is a piece of the name in any of its spellings. Only texts that hold it are opened."""
+    if clue not in request.text():
+        return []
+    leaves = (leaf for root in roots(request) if clue in root.value for leaf in root.walk())
+    return [leaf.value for leaf in leaves if not leaf.key and words_of(leaf.name) == name]

@@ -1,0 +1,232 @@
+"""One HTTP/2 connection, at either end, without I/O. It adds to h2 what that leaves to its user: flow control."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from h2 import events
+from h2.config import H2Configuration
+from h2.connection import H2Connection
+from h2.errors import ErrorCodes
+from h2.exceptions import H2Error
+from h2.settings import SettingCodes
+
+from samewire.events import Headers
+from samewire.model.text import to_bytes, to_text
+
+_WINDOW = 4 << 20  # bytes that the other end may send on a stream before they are read
+_HEAD_LIMIT = 1 << 20
+
+# Why a stream failed.
+LOST = "the connection closed before the answer was complete"
+RESET = "the HTTP/2 stream was reset"
+INVALID = "the answer is not valid HTTP/2"
+UNSEEN = "the server refused the HTTP/2 stream"  # it promises that it did not act on the request
+
+
+class Receiver:
+    """Is told what arrives on one stream. After `on_end` or `on_failure`, it is told nothing more."""
+
+    def on_headers(self, headers: Headers) -> None:
+        """Takes the head, with its pseudo-headers."""
+
+    def on_data(self, data: bytes) -> None:
+        """Takes a piece of the body."""
+
+    def on_end(self, trailers: Headers) -> None:
+        """Learns that the other end has sent all."""
+
+    def on_failure(self, reason: str) -> None:
+        """Learns that the stream or the connection broke."""
+
+
+class Stream:
+    """One exchange. What it is given to send after it was closed or reset is dropped."""
+
+    def __init__(self, session: "Http2Session", number: int, receiver: Receiver) -> None:
+        self.receiver = receiver
+        self.trailers: Headers = ()  # as received
+        self._session, self._h2, self._number = session, session.h2, number
+        self._unsent = bytearray()
+        self._ending: Headers | None = None  # the trailers to send after all that is unsent
+        self._unacknowledged = 0
+        self._paused = False
+
+    def send_headers(self, headers: Headers, *, end: bool = False) -> None:
+        with suppress(H2Error):
+            self._h2.send_headers(self._number, _encoded(headers), end_stream=end)
+        self._session.flush()
+
+    def send(self, data: bytes) -> None:
+        self._unsent += data
+        self.pump()
+
+    def end(self, data: bytes = b"", trailers: Headers = ()) -> None:
+        self._ending = trailers
+        self.send(data)
+
+    def pump(self) -> None:
+        """Sends as much as the other end has room for."""
+        with suppress(H2Error):
+            while self._unsent and (room := self._room()) > 0:
+                piece = bytes(self._unsent[:room])
+                del self._unsent[:room]
+                is_last = not self._unsent and self._ending == ()
+                self._h2.send_data(self._number, piece, end_stream=is_last)
+                if is_last:
+                    self._ending = None
+            if not self._unsent and self._ending is not None:
+                self._send_end(self._ending)
+        self._session.flush()
+
+    def _room(self) -> int:
+        return int(min(self._h2.local_flow_control_window(self._number), self._h2.max_outbound_frame_size))
+
+    def _send_end(self, trailers: Headers) -> None:
+        self._ending = None
+        if trailers:
+            self._h2.send_headers(self._number, _encoded(trailers), end_stream=True)
+        else:
+            self._h2.end_stream(self._number)
+
+    @property
+    def has_unsent(self) -> bool:
+        return bool(self._unsent)
+
+    def set_paused(self, paused: bool) -> None:
+        """While it is paused, the other end gets no new room, and so stops sending."""
+        self._paused = paused
+        self.acknowledge(0)
+
+    def acknowledge(self, size: int) -> None:
+        self._unacknowledged += size
+        if not self._paused and self._unacknowledged > _WINDOW // 4:
+            with suppress(H2Error, KeyError):
+                self._h2.increment_flow_control_window(self._unacknowledged, self._number)
+            self._unacknowledged = 0
+            self._session.flush()
+
+    def close(self) -> None:
+        """Forgets the stream, and cancels it if either end is still sending."""
+        self.receiver = Receiver()
+        self._session.streams.pop(self._number, None)
+        with suppress(H2Error):
+            self._h2.reset_stream(self._number, ErrorCodes.CANCEL)
+        self._session.flush()
+
+
+class _Connection(H2Connection):  # type: ignore[misc,unused-ignore]
+    def _receive_goaway_frame(self, frame: Any) -> tuple[list[Any], list[Any]]:
+        """h2 would refuse all later frames. But servers say goodbye first, and then finish their answers."""
+        event = events.ConnectionTerminated()
+        event.last_stream_id = frame.last_stream_id
+        return [], [event]
+
+
+class Http2Session:
+    """A server's session has `accept`, which is given each new stream and sets its receiver."""
+
+    def __init__(self, write: Callable[[bytes], None], accept: Callable[[Stream], None] | None = None) -> None:
+        self.streams: dict[int, Stream] = {}
+        self.greeted = False  # the other end has shown that it speaks HTTP/2
+        self.is_ending = False  # it takes no new stream
+        self._write, self._accept = write, accept
+        self._unacknowledged = 0
+        # Requests go out as they were recorded, also if h2 would find fault with them.
+        config = H2Configuration(accept is None, validate_outbound_headers=False, normalize_inbound_headers=False)
+        self.h2 = _Connection(config)
+        self.h2.initiate_connection()
+        self.h2.update_settings(
+            {
+                SettingCodes.ENABLE_PUSH: 0,
+                SettingCodes.INITIAL_WINDOW_SIZE: _WINDOW,
+                SettingCodes.MAX_HEADER_LIST_SIZE: _HEAD_LIMIT,
+            }
+        )
+        self.h2.increment_flow_control_window(4 * _WINDOW)
+        self.flush()
+
+    @property
+    def has_room(self) -> bool:
+        return not self.is_ending and self.h2.open_outbound_streams < self.h2.remote_settings.max_concurrent_streams
+
+    def open(self, receiver: Receiver) -> Stream:
+        """Returns a new stream, whose headers must be sent before another is opened."""
+        number = self.h2.get_next_available_stream_id()
+        self.streams[number] = Stream(self, number, receiver)
+        return self.streams[number]
+
+    def receive(self, data: bytes) -> bool:
+        """Takes bytes from the other end. Returns False if they are no HTTP/2, which ends the session."""
+        try:
+            arrived = self.h2.receive_data(data)
+        except (H2Error, ValueError):
+            self.flush()
+            self.fail(INVALID)
+            return False
+        for event in arrived:
+            self._handle(event)
+        self.flush()
+        return True
+
+    def fail(self, reason: str = LOST) -> None:
+        self.is_ending = True
+        for number in list(self.streams):
+            self._fail_stream(number, reason)
+
+    def flush(self) -> None:
+        if data := self.h2.data_to_send():
+            self._write(data)
+
+    def _handle(self, event: Any) -> None:
+        if isinstance(event, events.RequestReceived) and self._accept:
+            self.streams[event.stream_id] = Stream(self, event.stream_id, Receiver())
+            self._accept(self.streams[event.stream_id])
+        if isinstance(event, events.DataReceived):
+            self._acknowledge(event.flow_controlled_length)
+        if isinstance(event, events.WindowUpdated | events.RemoteSettingsChanged):
+            self.greeted = True
+            for stream in list(self.streams.values()):
+                stream.pump()
+        elif isinstance(event, events.ConnectionTerminated):
+            self.is_ending = True
+            for number in list(self.streams):
+                if not self._accept and number > (event.last_stream_id or 0):
+                    self._fail_stream(number, UNSEEN)
+        elif getattr(event, "stream_id", 0) in self.streams:
+            self._handle_on_stream(event, self.streams[event.stream_id])
+
+    def _handle_on_stream(self, event: Any, stream: Stream) -> None:
+        if isinstance(event, events.RequestReceived | events.ResponseReceived):
+            stream.receiver.on_headers(_decoded(event.headers))
+        elif isinstance(event, events.DataReceived):
+            stream.receiver.on_data(event.data)
+            stream.acknowledge(event.flow_controlled_length)
+        elif isinstance(event, events.TrailersReceived):
+            stream.trailers = _decoded(event.headers)
+        elif isinstance(event, events.StreamEnded):
+            receiver, stream.receiver = stream.receiver, Receiver()
+            receiver.on_end(stream.trailers)
+        elif isinstance(event, events.StreamReset):
+            self._fail_stream(event.stream_id, UNSEEN if event.error_code == ErrorCodes.REFUSED_STREAM else RESET)
+
+    def _acknowledge(self, size: int) -> None:
+        """Gives the connection new room at once, so that a paused stream holds up no other."""
+        self._unacknowledged += size
+        if self._unacknowledged > _WINDOW:
+            with suppress(H2Error):
+                self.h2.increment_flow_control_window(self._unacknowledged)
+            self._unacknowledged = 0
+
+    def _fail_stream(self, number: int, reason: str) -> None:
+        if stream := self.streams.pop(number, None):
+            receiver, stream.receiver = stream.receiver, Receiver()
+            receiver.on_failure(reason)
+
+
+def _encoded(headers: Headers) -> list[tuple[bytes, bytes]]:
+    return [(to_bytes(name), to_bytes(value)) for name, value in headers]
+
+
+def _decoded(headers: Any) -> Headers:
+    return tuple([(to_text(name), to_text(value)) for name, value in headers])

@@ -1,0 +1,56 @@
+"""The server's own address, which differs between the recording and the replay wherever it is written."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import quote, urlsplit
+
+
+class Origins:
+    def __init__(self, pairs: Mapping[str, str]) -> None:
+        """`pairs` maps each recorded origin to the live one."""
+        self._spellings: dict[str, str] = {}
+        self._hosts: dict[
+            str, str
+        ] = {}  # a bare host name counts only as a whole value: it may be in an e-mail address
+        self._dashed: dict[str, str] = {}  # as in the name of a cookie
+        for old, new in pairs.items():
+            if old != new and "://" in old:
+                self._add(old, new)
+        choices = "|".join(map(re.escape, sorted(self._spellings, key=len, reverse=True)))
+        self._pattern = re.compile(rf"(?:{choices})(?![\w-]|\.\w|(?::|%3A)\d)")
+
+    def _add(self, old: str, new: str) -> None:
+        before, after = urlsplit(old), urlsplit(new)
+        plain = {
+            old: new,
+            old.replace("http", "ws", 1): new.replace("http", "ws", 1),
+            f"//{before.netloc}": f"//{after.netloc}",
+        }
+        if re.search(r":\d+\Z", before.netloc):
+            plain[before.netloc] = after.netloc
+        for recorded, live in plain.items():
+            self._spellings[recorded] = live
+            self._spellings[quote(recorded, safe="")] = quote(live, safe="")
+            self._spellings[recorded.replace("/", "\\/")] = live.replace("/", "\\/")
+        self._hosts[before.hostname or ""] = after.hostname or ""
+        self._dashed[_dashed(before.netloc)] = _dashed(after.netloc)
+
+    def live(self, text: str) -> str:
+        """Returns the text with the live address in place of the recorded one."""
+        if any(host in text for host in self._hosts):
+            return self._pattern.sub(lambda found: self._spellings[found[0]], text)
+        return text
+
+    def same_host(self, old: str, new: str) -> bool:
+        return self._hosts.get(old.lstrip(".")) == new.lstrip(".")
+
+    def cookie_name(self, name: str) -> str:
+        """Returns the live name of a cookie that is named after the server."""
+        for old, new in self._dashed.items():
+            if name.endswith(old):
+                return name.removesuffix(old) + new
+        return self.live(name)
+
+
+def _dashed(authority: str) -> str:
+    return re.sub(r"\W", "-", authority)

@@ -1,0 +1,212 @@
+"""Turns what a peer sent into what it would send to the candidate: the same bytes, with bound values replaced."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from samewire.bodies import escapes
+from samewire.bodies.layers import Leaf
+from samewire.events import Redacted, Request, Response
+from samewire.events.leaves import CONTENT, TARGET, Splice, root, spliced
+from samewire.judge.carrying.bindings import Proposal
+from samewire.judge.carrying.kinds import value_of
+from samewire.judge.carrying.target import TargetState
+from samewire.judge.explanation import Explanation
+from samewire.judge.question import Question
+from samewire.judge.values import IDENTITY, identity, read_name
+from samewire.model.lazy import regex
+from samewire.model.places import name_of
+from samewire.model.tags import parse_tag, tags_in
+from samewire.model.times import DAY, TIME_PATTERN, parse_epoch, parse_time, written_like
+from samewire.protocols import pairing_keys
+from samewire.rules import Rule
+
+_TIME = regex(TIME_PATTERN)
+_MAY_HOLD_TIME = regex(r"\d\d(?::|%3[aA])\d\d|(?<![0-9A-Za-z])[1-3]\d{9}")
+_ETAG_CONDITIONS = ("if-match", "if-none-match", "if-range")
+# A time in these that is older than the recording is a `Last-Modified`, and no reading of the client's clock.
+_TIME_CONDITIONS = tuple(("header", name) for name in ("if-modified-since", "if-unmodified-since", "if-range"))
+_HOLDS_NO_WORD = regex(r"accept.*|content-(?:type|length|encoding)|host|user-agent|connection|authorization|cookie")
+_ETAG_IN_LIST = regex(r'"([^"]*)"|^([^",]+)$')
+_ONLY_NUMBERS = regex(r"[\d, ]+|\d+\.[a-z]+")  # `7,8` or `7.json`
+_NUMBER = regex(r"(?<![\w.-])\d+(?![\w-]|\.\d)")
+_SHORTEST_IDENTITY = 16
+
+
+@dataclass
+class Rewritten:
+    event: Redacted
+    proposal: Proposal  # to be adopted if the event is sent
+    lacks_from: list[int] = field(default_factory=list)  # the steps whose values it needs, and the candidate never gave
+    lacks_cookies_from: list[int] = field(default_factory=list)  # the same for cookies, which are left out instead
+
+
+class _Edit(NamedTuple):
+    start: int  # in the decoded value of a leaf
+    end: int
+    text: str
+
+
+def rewrite(event: Redacted, question: Question, target: TargetState, now: float) -> Rewritten:
+    """Rewrites a peer's event for one target, as of `now` by the replay's clock. The target is not changed."""
+    return _Rewriter(event, question, target, now).run()
+
+
+class _Rewriter:
+    def __init__(self, event: Redacted, question: Question, target: TargetState, now: float) -> None:
+        self._event, self._question, self._target, self._now = event, question, target, now
+        self._bindings = target.bindings.propose()
+        self._result = Rewritten(event, self._bindings)
+
+    def run(self) -> Rewritten:
+        """Words and times are replaced where they stand, in their layer's spelling. Identities are the same in all."""
+        splices: list[Splice] = []
+        for slot, text in self._texts_that_may_hold_words():
+            if _MAY_HOLD_TIME.search(text) or self._target.may_hold_carried_word(text):
+                for leaf in root(self._event, slot).walk():
+                    splices += self._splices(leaf)
+        live = spliced(self._event, splices)
+        if isinstance(live, Request):
+            live = live.replace(target=self._with_live_identities(live.target))
+        headers = []
+        for name, value in live.headers:
+            if name.lower() == "cookie":
+                value = self._cookies_to_send(value)
+                if not value:
+                    continue
+            headers.append((name, self._with_live_identities(value)))
+        body = self._with_live_identities(live.body)
+        self._result.event = live.replace(headers=tuple(headers), body=body, time=self._now, line=0)
+        return self._result
+
+    def _texts_that_may_hold_words(self) -> Iterator[tuple[int, str]]:
+        """Yields each with its slot."""
+        event = self._event
+        if isinstance(event, Request):
+            yield TARGET, event.target
+        if event.body:
+            yield CONTENT, event.body
+        for slot, (name, value) in enumerate(event.headers):
+            if value and (event.kind == "message" or not _HOLDS_NO_WORD.fullmatch(name.lower())):
+                yield slot, value
+
+    def _cookies_to_send(self, header: str) -> str:
+        """Leaves out the cookies that the candidate never set, as a browser would."""
+        pending, kept = self._target.pending, []
+        for cookie in header.split(";"):
+            name, equals, value = cookie.partition("=")
+            if any(tag.id in pending for tag in tags_in(value)):
+                value = self._target.skipped_cookies.earlier_value(value)
+                if not value:
+                    continue
+            sources = [pending[tag.id] for tag in tags_in(value) if tag.id in pending]
+            self._result.lacks_cookies_from += sources
+            if not sources:
+                kept.append(self._target.origins.cookie_name(name) + equals + value)
+        return ";".join(kept).strip()
+
+    def _with_live_identities(self, text: str) -> str:
+        if len(text) >= _SHORTEST_IDENTITY:
+            text = IDENTITY.sub(lambda found: self._live_identity(found[0]), text)
+        return self._target.origins.live(text)
+
+    def _live_identity(self, token: str) -> str:
+        key = identity(token)
+        if key not in self._bindings.live and key not in self._target.pending:
+            self._bindings.pair(key, key)  # what a peer sends first must come back unchanged
+        live = self._live(key)
+        if live == key:
+            return token
+        if token[0] == "<":
+            return str(parse_tag(token)._replace(id=live))
+        if live[0] == "<":  # bound to a tag, it is a word, and has been replaced as one
+            return token
+        return live.upper() if token.isupper() else live
+
+    def _live(self, key: str) -> str:
+        """Returns the value that a recorded one is bound to. If it is still pending, the event cannot be sent."""
+        live = self._bindings.live.get(key)
+        if live is not None:
+            return live
+        if key in self._target.pending:
+            self._result.lacks_from.append(self._target.pending[key])
+        return key
+
+    def _splices(self, leaf: Leaf) -> Iterator[Splice]:
+        """Of two edits that overlap, the earlier wins, then the longer, then the one that was found first."""
+        reached = 0
+        for start, end, text in sorted(self._edits(leaf), key=lambda edit: (edit.start, -edit.end)):
+            if start < reached:
+                continue
+            reached = end
+            if text == leaf.value[start:end]:
+                continue
+            first, last, spellings = leaf.locate(start, end)
+            if tags := tags_in(text):  # the vault will spell the secret
+                yield Splice(leaf.slot, first, last, str(tags[0]._replace(encodings=spellings)))
+            else:
+                yield Splice(leaf.slot, first, last, escapes.encode(text, spellings))
+
+    def _edits(self, leaf: Leaf) -> Iterator[_Edit]:
+        if self._target.kinds and not leaf.key:
+            yield from self._small_ids(leaf)
+        if leaf.name.lower() in _ETAG_CONDITIONS or read_name(leaf.name).etag:
+            for found in _ETAG_IN_LIST.finditer(leaf.value):
+                group = found.lastindex or 0
+                yield _Edit(*found.span(group), self._bindings.live_etags.get(found[group]) or found[group])
+        for start, end in self._bindings.words_in(leaf.value):
+            word = leaf.value[start:end]
+            yield _Edit(start, end, self._bindings.echoes.get(word) or self._live(word))
+        if not isinstance(self._event, Response):  # a dependency's times are its own
+            yield from self._times(leaf)
+
+    def _times(self, leaf: Leaf) -> Iterator[_Edit]:
+        text = leaf.value
+        for found in _TIME.finditer(text) if ":" in text else ():
+            moment = parse_time(found[0])
+            if moment is None:
+                continue
+            if not (leaf.place in _TIME_CONDITIONS and self._target.clock.is_before_recording(moment.seconds)):
+                yield _Edit(*found.span(), self._live_time(found[0], moment.seconds))
+        epoch = parse_epoch(text)
+        if epoch and read_name(name_of(leaf.place)).time:
+            yield _Edit(0, len(text), self._live_time(text, epoch.seconds))
+
+    def _live_time(self, text: str, seconds: float) -> str:
+        """A client's reading of its own clock moves with the replay. Any other time is one that it chose."""
+        moved = self._target.clock.live_reading(seconds, self._event.time, self._now)
+        if moved is not None:
+            return written_like(text, moved) or text
+        if text not in self._bindings.echoes and seconds > DAY:
+            self._bindings.chosen_times[seconds] = True
+        return text
+
+    def _small_ids(self, leaf: Leaf) -> Iterator[_Edit]:
+        kinds, text = self._target.kinds, leaf.value
+        rule = self._question.scope.carry_at(leaf.place, request=True)
+        if self._only_pairs(leaf) or (not rule and leaf.codec == "bare" and kinds.is_count(leaf.place)):
+            return
+        for (start, end), kind in self._possible_ids(leaf, rule):
+            key = kinds.key(kind, text[start:end])
+            live = self._live(key)
+            if key in self._bindings.live:
+                if rule:
+                    self._bindings.explanations.append(Explanation(rule))
+                yield _Edit(start, end, value_of(live))
+
+    def _possible_ids(self, leaf: Leaf, rule: Rule | None) -> Iterator[tuple[tuple[int, int], str]]:
+        """Yields each span of a value that may be a small id, with the kind that it would have."""
+        kinds, text = self._target.kinds, leaf.value
+        label = "" if isinstance(self._event, Response) else self._question.label
+        own_kind = kinds.under_rule(rule, leaf.place, label) if rule else kinds.at(leaf.place, label)
+        yield (0, len(text)), own_kind
+        for span, kind in kinds.in_text(text):
+            if kind or rule:
+                yield span, kind or own_kind
+        if rule or _ONLY_NUMBERS.fullmatch(text):
+            for found in _NUMBER.finditer(text):
+                yield found.span(), own_kind
+
+    def _only_pairs(self, leaf: Leaf) -> bool:
+        """Says whether a value is the client's own count of its requests, whatever `carry` says of ids."""
+        return leaf.place[:-1] == ("body",) and leaf.place[-1] in pairing_keys(self._event.document.tree)

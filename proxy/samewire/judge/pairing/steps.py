@@ -1,0 +1,148 @@
+"""One step, from its request until both the recorded and the live answer are whole."""
+
+from samewire.events import End, Event, Request, Response
+from samewire.judge.carrying.clock import Turn
+from samewire.judge.comparison import Comparison, Mismatch
+from samewire.judge.comparison.delivery import new_syntax_error
+from samewire.judge.comparison.heads import FRAMING_HEADERS, compare_headers
+from samewire.judge.pairing import reframing
+from samewire.judge.pairing.examiner import Examiner
+from samewire.judge.pairing.streams import Arrival, MessagePairing
+from samewire.judge.question import Question
+from samewire.judge.values import read_name
+from samewire.judge.verdict.causes import quote
+from samewire.model.places import CLOSE
+from samewire.protocols import breaks_off, is_refusal
+
+
+class StepPairing:
+    def __init__(self, examiner: Examiner, question: Question, request: Request) -> None:
+        self._examiner, self._request = examiner, request
+        self.question = question
+        self.conversation = ""  # see `protocols.conversation_of`
+        self.turn: Turn | None = None  # once it has been sent
+        self.response: Response | None = None
+        self.live_response: Response | None = None
+        self.messages: MessagePairing | None = None
+        self.skipped_ids: set[str] = set()  # of the requests in messages that a rule held back
+        self.compared = False
+        self._last: Event | None = None  # the event that completes the recorded answer
+        self._live_last: Event | None = None
+        self._last_message_time = 0.0
+        self._has_answered = False  # a recorded message has answered a request by its id
+
+    @property
+    def is_whole(self) -> bool:
+        """Replay closes an exchange itself only when nothing more of it is to be compared."""
+        return self._live_last is not None and (self._last is not None or self._live_last.sender == "peer")
+
+    def expect(self, recorded: Event) -> None:
+        """Takes the recorded response or end."""
+        if isinstance(recorded, Response):
+            self.response = recorded
+        if recorded.is_last:
+            self._last = recorded
+
+    def feed(self, live: Event) -> None:
+        """Takes the live response or end."""
+        if isinstance(live, Response):
+            self.live_response = live
+            if self.response:
+                self._compare_responses(self.response, live)
+        if live.is_last:
+            self._live_last = live
+
+    def add_message(self, arrival: Arrival, *, recorded: bool) -> None:
+        if self.response is None:  # the recorded client left before any answer, so there is nothing to compare with
+            return
+        self.messages = self.messages or MessagePairing(self._examiner, self.question)
+        if recorded:
+            self._last_message_time = arrival.event.time
+            self._has_answered |= bool(arrival.answers)
+        self.messages.add(arrival, recorded=recorded)
+
+    def _compare_responses(self, old: Response, new: Response) -> None:
+        assert self.turn, "only a step that was sent has a live response"
+        examiner, question = self._examiner, self.question
+        question.step.recorded_seconds = old.time - self._request.time
+        question.step.live_seconds = new.time - self.turn.live_sent
+        reframed = old.stream != new.stream and old.status == new.status and reframing.is_allowed(self._request, new)
+        window = examiner.target.clock.answered(self.turn, old, new)
+        comparison = examiner.compare(question, old, new, window, FRAMING_HEADERS if reframed else frozenset())
+        if comparison.mismatches and (error := new_syntax_error(old, new)):
+            question.hints.append(f"the candidate's answer is not well-formed XML: {error}")
+        examiner.settle(question, comparison, self._request.line)
+        self.compared = True
+        if question.stand_ins:
+            question.recorded_refusal, question.live_refusal = is_refusal(old), is_refusal(new)
+        if any(map(_may_lose_an_id, comparison.mismatches)) or (comparison.mismatches and examiner.target.kinds):
+            examiner.target.await_words(old, question)
+        if old.stream and not new.stream:
+            self._add_body_as_messages(new, recorded=False)
+        elif new.stream and not old.stream:
+            self._add_body_as_messages(old, recorded=True)
+
+    def _add_body_as_messages(self, response: Response, *, recorded: bool) -> None:
+        self.messages = self.messages or MessagePairing(self._examiner, self.question)
+        self.messages.drop_empty_events()
+        other = self.live_response if recorded else self.response
+        assert other, "both responses have come"
+        for message, answers in reframing.as_messages(response, other.stream):
+            self.add_message(Arrival(message, self.question, answers), recorded=recorded)
+
+    def conclude(self) -> None:
+        """Judges what is left once both answers are whole: unpaired messages, and how the answer ended."""
+        if self.response is None:  # the recorded client left before any answer, so there is nothing to compare with
+            return
+        if self.messages:
+            self.messages.settle(final=True)
+        ending = self._live_last
+        if not isinstance(ending, End):
+            return
+        if not self.live_response:
+            self._examiner.target.await_words(self.response, self.question)
+        if ending.sender == "daemon":
+            self._compare_ends(self.response, self._last if isinstance(self._last, End) else None, ending)
+
+    def _compare_ends(self, response: Response, old: End | None, new: End) -> None:
+        broke_as_recorded = old is not None and old.sender == "daemon" and old.error and self.live_response
+        if new.error and not broke_as_recorded:
+            broke_off = response.stream and self.live_response
+            expected = "it ended without an error" if broke_off else f"an answer with status {response.status}"
+            self._report(Mismatch((), "errored", expected, new.error))
+        elif old and old.sender == "daemon":
+            self._compare_closings(old, new)
+        elif old and breaks_off(new):
+            self._report(Mismatch((), "errored", "the stream stayed open", f"it ended with {quote(new)}"))
+        elif old and self._ended_early(response, old, new):
+            self._report(Mismatch((), "removed", "the stream stayed open", "it ended"))
+
+    def _ended_early(self, response: Response, old: End, new: End) -> bool:
+        """The recorded client left, and the candidate ended the stream itself."""
+        if response.stream == "websocket":
+            return True
+        if self._has_answered and self._request.method != "GET":  # a client may leave once it has its answer
+            return False
+        return self._examiner.target.clock.outlived(old.time, new.time, self._last_message_time)
+
+    def _compare_closings(self, old: End, new: End) -> None:
+        comparer = self._examiner.comparer(self.question, old, new)
+        found = comparer.values(CLOSE, b"%d" % old.status, b"%d" % new.status)
+        found += comparer.values(("event", "reason"), old.body, new.body)
+        found += compare_headers(comparer, "header", old.trailers, new.trailers)
+        if self.question.stand_ins and (old.trailers or new.trailers):
+            self.question.recorded_refusal, self.question.live_refusal = is_refusal(old), is_refusal(new)
+        if old.error and not new.error:
+            found.append(Mismatch((), "changed", "the stream broke off", "it ended cleanly"))
+        self._examiner.settle(self.question, Comparison(found, comparer.bindings, (old, new)), self._request.line)
+
+    def _report(self, mismatch: Mismatch) -> None:
+        self._examiner.ledger.report(self.question, [mismatch], self._request.line)
+
+
+def _may_lose_an_id(mismatch: Mismatch) -> bool:
+    """Says whether the candidate may have failed to give an id here. Most headers hold none."""
+    if mismatch.place[:1] != ("header",):
+        return True
+    name = str(mismatch.place[1])
+    return "location" in name or read_name(name).id

@@ -1,0 +1,179 @@
+"""Pairs the daemon's messages on one stream: in their order, but for answers, which pair with their requests by id.
+
+A message that matches is settled as it arrives. The others wait until a peer is about to send, since what it sends may
+depend on them, and are then aligned like the items of a list.
+"""
+
+from collections.abc import Hashable
+from itertools import takewhile
+from typing import NamedTuple
+
+from samewire.bodies.values import ABSENT, Tree
+from samewire.events import Event
+from samewire.judge.comparison import Comparison, Mismatch, align
+from samewire.judge.comparison.fingerprints import Fingerprints, likeness, of_message
+from samewire.judge.explanation import Explanation
+from samewire.judge.pairing.examiner import Examiner
+from samewire.judge.question import Question
+from samewire.model.places import BODY, STREAM
+from samewire.protocols import is_refusal
+
+_MAX_WAITING = 200  # messages on one side, after which they are aligned as they are
+
+
+class Arrival(NamedTuple):
+    """A message of the daemon, recorded or live."""
+
+    event: Event
+    question: Question  # the request that it answers, or else the stream's
+    answers: str  # the id of that request, if it names one
+
+
+class MessagePairing:
+    def __init__(self, examiner: Examiner, question: Question) -> None:
+        self._examiner, self._question = examiner, question
+        self._rule = question.scope.at(STREAM)
+        self._any_order = bool(self._rule and self._rule.verb("any order"))
+        self.recorded: list[Arrival] = []  # those that wait for a partner
+        self.live: list[Arrival] = []
+        self.behind = 0  # how many more messages the capture has shown than the candidate
+        self._drops_empty_events = False
+
+    def drop_empty_events(self) -> None:
+        """Leaves out, from now on, the events that only say where to resume. A body on the other side has none."""
+        self._drops_empty_events = True
+        self.recorded = [each for each in self.recorded if not _is_empty(each.event)]
+        self.live = [each for each in self.live if not _is_empty(each.event)]
+        self.behind = len(self.recorded) - len(self.live)
+
+    def add(self, arrival: Arrival, *, recorded: bool) -> None:
+        """Takes a message, and settles at once what needs no alignment."""
+        if self._drops_empty_events and _is_empty(arrival.event):
+            return
+        if self._is_ignored(arrival.event):
+            value = _value(arrival.event)
+            self._credit(value if recorded else ABSENT, ABSENT if recorded else value)
+            return
+        (self.recorded if recorded else self.live).append(arrival)
+        self.behind += 1 if recorded else -1
+        while self.recorded and self.live and (self._pair_answers() or self._pair_matching()):
+            pass
+        if max(len(self.recorded), len(self.live)) > _MAX_WAITING:
+            self.settle(final=True)
+
+    def _is_ignored(self, message: Event) -> bool:
+        verbs = [verb for verb in self._rule.verbs if verb.name == "ignore messages"] if self._rule else []
+        return any(verb.test and verb.test(ABSENT, _value(message)) for verb in verbs)
+
+    def _pair_answers(self) -> bool:
+        """Settles two answers to one request, if only other answers wait before them."""
+        live_answers = list(takewhile(lambda each: each.answers, self.live))
+        for a, old in enumerate(takewhile(lambda each: each.answers, self.recorded)):
+            for b, new in enumerate(live_answers):
+                if old.answers == new.answers:
+                    self._settle_pair(self.recorded.pop(a), self.live.pop(b), self._compare(old, new))
+                    return True
+        return False
+
+    def _pair_matching(self) -> bool:
+        """Settles the first message of each side if the two match, or under `any order` any two that do."""
+        pairs = [(0, 0)]
+        if self._any_order:  # only the newest of each side can match anything that was not tried before
+            ours, theirs = len(self.recorded) - 1, len(self.live) - 1
+            pairs = [*((a, theirs) for a in range(ours + 1)), *((ours, b) for b in range(theirs))]
+        for a, b in pairs:
+            comparison = self._compare(self.recorded[a], self.live[b])
+            if not comparison.mismatches:
+                if a or b:
+                    self._credit(_value(self.recorded[0].event), _value(self.live[0].event))
+                self._settle_pair(self.recorded.pop(a), self.live.pop(b), comparison)
+                return True
+        return False
+
+    def settle(self, *, final: bool) -> None:
+        """Aligns and judges the messages that wait. Unless `final`, those that may yet find a partner keep waiting."""
+        if not final and (self._any_order or not self.recorded or not self.live):
+            return
+        old, new = self.recorded, self.live
+        pairs = self._aligned(old, new) if old or new else []
+        self.recorded, self.live = [], []
+        while not final and pairs and None in pairs[-1]:
+            a, b = pairs.pop()
+            if a is not None:
+                self.recorded.insert(0, old[a])
+            elif b is not None:
+                self.live.insert(0, new[b])
+        for a, b in pairs:
+            self._settle_aligned(None if a is None else old[a], None if b is None else new[b])
+
+    def _settle_aligned(self, old: Arrival | None, new: Arrival | None) -> None:
+        if old and new:
+            self._settle_pair(old, new, self._compare(old, new))
+        elif old:
+            self._settle_unpaired(old, _value(old.event), ABSENT, old.event.line)
+        elif new:
+            self._settle_unpaired(new, ABSENT, _value(new.event), new.question.request.line)
+
+    def _aligned(self, old: list[Arrival], new: list[Arrival]) -> list[align.Pair]:
+        """Pairs the messages, and reports it if they came in another order."""
+        ours = [self._fingerprint(each, recorded=True) for each in old]
+        theirs = [self._fingerprint(each, recorded=False) for each in new]
+
+        def alike(a: int, b: int) -> float:
+            answer_one_request = old[a].answers and old[a].answers == new[b].answers
+            return likeness(ours[a], theirs[b]) + (2 if answer_one_request else 0)
+
+        if self._any_order:
+            return align.in_any_order(ours, theirs, likeness=alike)
+        pairs, reordered = align.best_order(ours, theirs, alike)
+        if reordered:
+            before, after = [_value(each.event) for each in old], [_value(each.event) for each in new]
+            mismatch = Mismatch(STREAM, "order", before, after, rule=self._rule)
+            self._enter(
+                self._question, Comparison([mismatch], self._examiner.target.bindings.propose()), old[0].event.line
+            )
+        return pairs
+
+    def _fingerprint(self, arrival: Arrival, *, recorded: bool) -> Hashable:
+        event = arrival.event
+        comparer = self._examiner.comparer(arrival.question, event, event)
+        body = Fingerprints(comparer.context, comparer.bindings).of(BODY, event.digest or event.body, recorded=recorded)
+        return of_message(event.header("type"), body)
+
+    def _compare(self, old: Arrival, new: Arrival) -> Comparison:
+        window = self._examiner.target.clock.window(old.event, new.event)
+        return self._examiner.compare(old.question, old.event, new.event, window)
+
+    def _settle_pair(self, old: Arrival, new: Arrival, comparison: Comparison) -> None:
+        target, question = self._examiner.target, old.question
+        target.clock.streamed(old.event, new.event)
+        if old.answers or new.answers:
+            question.recorded_refusal, question.live_refusal = is_refusal(old.event), is_refusal(new.event)
+        self._enter(question, comparison, old.event.line)
+        if comparison.mismatches:
+            target.await_words(old.event, question)
+
+    def _settle_unpaired(self, arrival: Arrival, old: Tree, new: Tree, line: int) -> None:
+        comparer = self._examiner.comparer(arrival.question, arrival.event, arrival.event)
+        self._enter(arrival.question, Comparison(comparer.part(STREAM, old, new), comparer.bindings), line)
+
+    def _enter(self, question: Question, comparison: Comparison, line: int) -> None:
+        if comparison.mismatches and self._rule and self._rule.verb("ignore"):
+            self._credit(comparison.mismatches[0].old, comparison.mismatches[0].new)
+            comparison = comparison._replace(mismatches=[])
+        self._examiner.settle(question, comparison, line)
+
+    def _credit(self, old: Tree, new: Tree) -> None:
+        if self._rule:
+            self._examiner.ledger.explain(self._question, [Explanation(self._rule, STREAM, old, new)])
+
+
+def _is_empty(message: Event) -> bool:
+    return not message.body and not message.digest and all(name in ("id", "retry") for name, _ in message.headers)
+
+
+def _value(message: Event) -> Tree:
+    """Returns a message as a report shows it, and as a rule names it."""
+    if message.document.format == "JSON":
+        return message.document.tree
+    return message.digest or message.body

@@ -1,0 +1,33 @@
+"""A request, with all that the judge needs to judge its answers."""
+
+from dataclasses import dataclass, field
+
+from samewire.events import Event, Request
+from samewire.model.needs import Need
+from samewire.model.results import Step
+from samewire.rules import Scope
+
+
+@dataclass(slots=True)
+class Question:
+    step: Step
+    label: str  # the step's own, or that of a call or a message within the step
+    scope: Scope  # the rules that apply to it
+    request: Event  # as recorded; on a WebSocket it can be a message
+    hints: list[str] = field(default_factory=list)  # to be shown with any difference in its answer
+    stand_ins: list[Need] = field(default_factory=list)  # the credentials that it carried as untried stand-ins
+    recorded_refusal: bool = False
+    live_refusal: bool = False
+
+    @property
+    def path(self) -> str:
+        return self.request.path if isinstance(self.request, Request) else ""
+
+    @property
+    def method(self) -> str:
+        return self.request.method if isinstance(self.request, Request) else ""
+
+    @property
+    def may_create(self) -> bool:
+        """Whether its answer may hold the ids of new things. Only a step's GET or HEAD may not."""
+        return self.method not in ("GET", "HEAD") or self.request.sender == "daemon"

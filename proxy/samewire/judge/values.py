@@ -1,0 +1,88 @@
+"""How the judge recognises, in any text, the values that it carries.
+
+There are two sorts. An *identity* has a pattern of its own: a tag, a UUID or a ULID. A *word* has none, like the id
+`aK3x9Zq1` or the number 7, so it is found only once it is known.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from samewire.events import Event
+from samewire.model import tags
+from samewire.model.lazy import regex
+from samewire.model.places import words_of
+from samewire.model.shapes import ID_PATTERN, ULID_PATTERN, drawn_alike, reads_like_words
+from samewire.model.times import is_time_name
+
+# An identity is the same text in every encoding.
+IDENTITY = regex(rf"{tags.PATTERN}|{ID_PATTERN}")
+
+_UUID_FROM_FIRST_DASH = regex(r"-(?<=[0-9a-fA-F]{8}-)(?:[0-9a-fA-F]{4}-){3}[0-9a-fA-F]{12}")
+_RECENT_ULID = regex(r"0[0-9A-HJKMNP-TV-Z]{25}")
+_ULID = regex(rf"(?<![0-9A-Za-z])(?![0-9]{{26}}){ULID_PATTERN}(?![0-9A-Za-z])")
+_RUNS_ONLY = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(256))
+_WORDS_AND_NUMBERS = regex(r"(?:[A-Z]?[a-z]{3,}+|[0-9]{1,4}+|[_-])++")
+_ID_NAME = regex(r"(?:^|_)(?:ids?|uu?id|guid|[osu]id|handle|nonce|ref|rev)\Z")
+_CURSOR_NAME = regex(r"cursor|continu|marker|scroll|token\Z|state\Z|(?:^|_)(?:next|after|before)\Z")
+
+
+def identity(token: str) -> str:
+    """Returns the key under which a match of `IDENTITY` is bound: a tag's id, or a UUID in lower case."""
+    if token[0] == "<":
+        return tags.parse_tag(token).id
+    return token.lower() if "-" in token else token
+
+
+def identities_in(event: Event) -> frozenset[str]:
+    return _identities(event.head_text()) | _identities(event.body)
+
+
+@lru_cache(maxsize=4)  # an answer is searched when the capture shows it, and again when it is compared
+def _identities(text: str) -> frozenset[str]:
+    # Each of these patterns begins with a literal, which makes it many times as fast as `IDENTITY`.
+    found = [text[rest.start() - 8 : rest.end()].lower() for rest in _UUID_FROM_FIRST_DASH.finditer(text)]
+    found += [tag.id for tag in tags.tags_in(text)]
+    if _RECENT_ULID.search(text):
+        found += _ULID.findall(text)
+    return frozenset(found)
+
+
+def runs_in(text: str) -> list[str]:
+    """Splits a text into its runs of ASCII letters and digits. They are the same in every encoding."""
+    return text.encode("ascii", "replace").translate(_RUNS_ONLY).decode().split()
+
+
+def longest_run(value: str) -> str:
+    """Returns the part of a word by which a text can be tested for it quickly."""
+    return max(runs_in(value), key=len, default="")
+
+
+def are_generated_ids(old: str, new: str) -> bool:
+    """Says whether two different words may be ids from one generator, and not two names such as `step2payment`."""
+    return drawn_alike(old, new) and not (_is_a_name(old) and _is_a_name(new))
+
+
+def _is_a_name(text: str) -> bool:
+    is_hex = not text.strip("0123456789abcdef")
+    has_letters = sum(map(str.isalpha, text)) >= 7
+    return has_letters and not is_hex and bool(_WORDS_AND_NUMBERS.fullmatch(text)) and reads_like_words(text)
+
+
+class Name(NamedTuple):
+    """What a key says about its value."""
+
+    id: bool
+    time: bool
+    etag: bool
+    cursor: bool
+
+
+@lru_cache(maxsize=4096)
+def read_name(name: str) -> Name:
+    words = words_of(name)
+    return Name(
+        id=bool(_ID_NAME.search(words)),
+        time=is_time_name(words),
+        etag=words.endswith(("etag", "e_tag")),
+        cursor=bool(_CURSOR_NAME.search(words)),
+    )

@@ -1,0 +1,228 @@
+"""Groups mismatches into differences, and the values of each difference into distinct pairs.
+
+The id of a difference comes from its place and its kind of change, and that of a pair from its values. So an id stays
+the same when other differences come or go, and in the next replay.
+"""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass, field
+
+from samewire.bodies.values import ABSENT, literal
+from samewire.judge.comparison import Mismatch
+from samewire.judge.question import Question
+from samewire.judge.values import IDENTITY, identities_in, identity
+from samewire.judge.verdict import values
+from samewire.judge.verdict.causes import Answer
+from samewire.judge.verdict.hints import hints_for
+from samewire.judge.verdict.remedies import MAX_VERBS, Remedy, may_have_a_rule, own_rule
+from samewire.model.places import STATUS, STREAM, Place, selector_for
+from samewire.model.results import CHANGES, Difference, Pair
+from samewire.rules import Rules
+
+MAX_PAIRS = MAX_VERBS
+_MAX_ITEMS = 100
+_LETTERS = "bcdfghjkmnpqrstvwxz"  # without vowels, an id spells no word; without digits, it is no number
+
+
+@dataclass
+class _Occurrences:
+    """Where a difference or a pair was seen. Each dictionary is an ordered set."""
+
+    steps: dict[int, None] = field(default_factory=dict)
+    labels: dict[str, None] = field(default_factory=dict)
+    remedy: Remedy = field(default_factory=Remedy)
+
+    def add(self, question: Question) -> None:
+        self.steps[question.step.number] = None
+        self.labels[question.label] = None
+
+
+@dataclass
+class _Group:
+    """One difference, while it is being collected."""
+
+    difference: Difference
+    seen: _Occurrences = field(default_factory=_Occurrences)
+    pairs: dict[str, tuple[Pair, _Occurrences]] = field(default_factory=dict)
+    items: dict[str, None] = field(default_factory=dict)
+    has_effects: bool = False
+
+
+class Findings:
+    """Collects the mismatches of a whole replay."""
+
+    def __init__(self) -> None:
+        self.verbs = values.VerbWriter()
+        self._groups: dict[tuple[str, ...], _Group] = {}
+        self._losses: dict[tuple[int, str], _Group] = {}  # by step and by an id or secret that the recorded value held
+        self._blocked: list[tuple[Question, Mismatch, int]] = []
+
+    def add(self, answer: Answer) -> None:
+        """Takes all that was found in one answer."""
+        cause = answer.cause()
+        if cause:
+            self._add_cause(answer, *cause)
+        for mismatch, line in answer.mismatches:
+            if mismatch.change == "blocked":
+                self._blocked.append((answer.question, mismatch, line))
+            elif not cause or not mismatch.place:
+                self._add_mismatch(answer.question, mismatch, line)
+
+    def _add_mismatch(self, question: Question, mismatch: Mismatch, line: int) -> None:
+        if not mismatch.place:
+            self._enter(("", mismatch.change, f"{mismatch.old} {mismatch.new}"), question, mismatch, line)
+            return
+        selector, verb = selector_for(mismatch.place), self.verbs.exact(mismatch)
+        key = (selector, mismatch.change, verb if _is_known_by_its_values(mismatch) else "")
+        group = self._enter(key, question, mismatch, line)
+        if mismatch.old is not ABSENT:
+            for token in IDENTITY.finditer(literal(mismatch.old)):
+                self._losses.setdefault((question.step.number, identity(token[0])), group)
+        group.seen.remedy.add(question.label, mismatch, values.for_any_value(mismatch, verb))
+        if pair := _enter_pair(group, verb, question, mismatch):
+            pair[1].remedy.add(question.label, mismatch, verb)
+            if verb.startswith("now a "):
+                pair[0].note = f"each is the same as before, but {verb}"
+
+    def _add_cause(self, answer: Answer, cause: Mismatch, line: int) -> None:
+        """Enters an answer as one difference, whose pairs are the distinct errors."""
+        question, selector = answer.question, selector_for(cause.place)
+        status_verb = self.verbs.exact(cause) if cause.change == "status" else ""
+        group = self._enter((selector, cause.change, status_verb or "error"), question, cause, line)
+        said = answer.what_the_error_says()
+        group.difference.error = group.difference.error or said
+        group.difference.refused = bool(answer.live_error and not answer.recorded_error)
+        group.has_effects = True
+        remedies = [group.seen.remedy]
+        if pair := _enter_pair(group, self.verbs.with_placeholders(said), question, cause):
+            pair[0].note = pair[0].note or said
+            remedies.append(pair[1].remedy)
+        for mismatch in (each for each, _ in answer.mismatches if each.place):
+            verb = values.for_any_value(mismatch, self.verbs.exact(mismatch))
+            for remedy in remedies:
+                remedy.add(question.label, mismatch, verb, only_here=True)
+
+    def _enter(self, key: tuple[str, ...], question: Question, mismatch: Mismatch, line: int) -> _Group:
+        if key not in self._groups:
+            old, new = values.shown(mismatch.old, mismatch.new) if mismatch.place else (mismatch.old, mismatch.new)
+            self._groups[key] = _Group(Difference(key[0], mismatch.change, old, new, line, rule=_cited_rule(mismatch)))
+            self._groups[key].difference.hints = hints_for(question, mismatch)
+        group = self._groups[key]
+        group.seen.add(question)
+        if mismatch.item and len(group.items) < _MAX_ITEMS:
+            group.items[mismatch.item] = None
+        return group
+
+    def differences(self, rules: Rules) -> list[Difference]:
+        """Causes come before their effects, which show at later steps. What breaks comes before what is added."""
+        self._fold_blocked_steps()
+        claims = Counter(
+            selector
+            for group in self._groups.values()
+            for _, seen in group.pairs.values()
+            for selector in seen.remedy.places
+        )
+        ids: set[str] = set()
+        found = []
+        for key, group in self._groups.items():
+            group.difference.id = _new_id("", repr(key), 6, ids)
+            found.append(_finished(group, rules, claims))
+        found.sort(key=lambda each: (_is_harmless_addition(each), each.steps[0], CHANGES.index(each.change)))
+        for number, difference in enumerate(found, 1):
+            difference.number = number
+        return found
+
+    def _fold_blocked_steps(self) -> None:
+        """Puts each blocked step under the difference that lost the value which it needs.
+
+        That is the one whose recorded value holds an id or a secret of its request. Failing that, it is the gravest
+        difference of the step that should have given the value.
+        """
+        gravest: dict[int, _Group] = {}
+        for known in sorted(self._groups.values(), key=lambda each: _blame_order(each.difference)):
+            for number in known.seen.steps:
+                gravest.setdefault(number, known)
+        for question, mismatch, line in sorted(self._blocked, key=lambda entry: entry[0].step.number):
+            keys = [(mismatch.cause, needed) for needed in sorted(identities_in(question.request))]
+            group = next((self._losses[key] for key in keys if key in self._losses), gravest.get(mismatch.cause))
+            if group:
+                group.difference.blocked.append(question.step.number)
+            else:  # a rule forgave the loss of the value, so the first blocked step is the difference
+                group = self._enter(("", "blocked", str(mismatch.cause)), question, mismatch, line)
+            gravest.setdefault(question.step.number, group)
+        self._blocked = []
+
+
+def _blame_order(difference: Difference) -> tuple[bool, int]:
+    """A body gives more of the values that later steps need than a header does."""
+    return difference.place.startswith("header "), CHANGES.index(difference.change)
+
+
+def _enter_pair(group: _Group, key: str, question: Question, mismatch: Mismatch) -> tuple[Pair, _Occurrences] | None:
+    """Returns the pair that a mismatch belongs to, or None if the difference has no room for another."""
+    if key not in group.pairs:
+        if len(group.pairs) >= MAX_PAIRS:
+            group.difference.unlisted += 1
+            return None
+        group.pairs[key] = Pair("", *values.shown(mismatch.old, mismatch.new)), _Occurrences()
+    group.pairs[key][1].add(question)
+    return group.pairs[key]
+
+
+def _finished(group: _Group, rules: Rules, claims: Counter[str]) -> Difference:
+    """Completes a difference. `claims` says how many pairs of the whole result need a rule at each selector."""
+    difference = group.difference
+    difference.steps, difference.labels = sorted(group.seen.steps), list(group.seen.labels)
+    difference.items, difference.blocked = list(group.items), list(dict.fromkeys(difference.blocked))
+    difference.effects = [selector for selector in group.seen.remedy.places if selector != difference.place]
+    own_claims = Counter(selector for _, seen in group.pairs.values() for selector in seen.remedy.places)
+
+    def others_need_it(selector: str, place: Place) -> bool:
+        return claims[selector] > own_claims[selector] or may_have_a_rule(rules, place)
+
+    def other_pairs_need_it(selector: str, place: Place) -> bool:
+        return claims[selector] > 1 or may_have_a_rule(rules, place)
+
+    difference.remedy = group.seen.remedy.lines(others_need_it)
+    pairs_with_label = Counter(label for _, seen in group.pairs.values() for label in seen.labels)
+    ids: set[str] = set()
+    for key, (pair, seen) in group.pairs.items():
+        pair.id, pair.steps, pair.labels = (
+            _new_id(f"{difference.id}.", key, 4, ids),
+            sorted(seen.steps),
+            list(seen.labels),
+        )
+        # No rule can accept one error of an endpoint and refuse another: both change the same places.
+        if not group.has_effects or all(pairs_with_label[label] == 1 for label in seen.labels):
+            pair.remedy = seen.remedy.lines(other_pairs_need_it)
+    difference.pairs = sorted((pair for pair, _ in group.pairs.values()), key=lambda pair: -len(pair.steps))
+    return difference
+
+
+def _is_known_by_its_values(mismatch: Mismatch) -> bool:
+    """Each change of a status, or of a passage of text, is a difference of its own. The rest go by their place."""
+    is_passage = mismatch.part and not isinstance(mismatch.place[-1], int) and mismatch.place != STREAM
+    return is_passage or mismatch.place == STATUS
+
+
+def _is_harmless_addition(difference: Difference) -> bool:
+    """Says that something was only added, which most clients overlook. An error that was added is not harmless."""
+    return difference.change == "added" and not difference.refused
+
+
+def _cited_rule(mismatch: Mismatch) -> str:
+    """Names the rule at the mismatch's own place. One on a value round it has no say, unless it is `exact`."""
+    rule = mismatch.rule
+    if rule and (not mismatch.place or own_rule(mismatch) or rule.verb("exact")):
+        return "; ".join(f"{part.source}  {part.text}" for part in rule.parts or (rule,))
+    return ""
+
+
+def _new_id(prefix: str, key: str, length: int, taken: set[str]) -> str:
+    """Makes a short id from a key, and a longer one if that is taken."""
+    digest = hashlib.sha256(key.encode(errors="backslashreplace")).digest()
+    letters = "".join(_LETTERS[byte % len(_LETTERS)] for byte in digest)
+    new = next(prefix + letters[:size] for size in range(length, len(letters)) if prefix + letters[:size] not in taken)
+    taken.add(new)
+    return new

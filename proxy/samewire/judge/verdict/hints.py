@@ -1,0 +1,107 @@
+"""Likely causes of a difference that lie in the replay, and not in the candidate."""
+
+from collections.abc import Iterable
+
+from samewire.events import Event
+from samewire.judge.comparison import Mismatch
+from samewire.judge.plan import Plan, PlannedStep
+from samewire.judge.question import Question
+from samewire.judge.terms import Terms
+from samewire.model.needs import how_to_supply
+from samewire.model.places import STATUS
+from samewire.model.tags import tags_in, variable
+
+_NOTABLE_PAUSE = 1.0  # seconds
+
+
+class Hints:
+    """Follows a replay, and tells each question what may go wrong with it."""
+
+    def __init__(self, plan: Plan, terms: Terms) -> None:
+        self._terms = terms
+        # By tag id: the credentials that are sent as stand-ins, and have not yet worked.
+        self._untried = {need.tag_id: need for need in plan.needs if not need.is_met_by(terms.supplied)}
+        self._dropped_pause = ""
+
+    def note_pause(self, seconds: float, step: int) -> None:
+        """Notes how long the recording was silent before a step."""
+        if seconds >= _NOTABLE_PAUSE and seconds > self._terms.pace:
+            self._dropped_pause = f"a pause of {seconds:.0f} s before step {step} was dropped; --pace keeps it"
+
+    def note_supplied(self, question: Question, tag_ids: Iterable[str]) -> None:
+        """Notes that replay found real values for these tags after all, as from a script."""
+        for tag_id in tag_ids:
+            self._untried.pop(tag_id, None)
+        question.stand_ins = [need for need in question.stand_ins if need.tag_id in self._untried]
+
+    def note_success(self, question: Question) -> None:
+        """Notes that a step was answered as recorded. Unless it was refused, its stand-ins work."""
+        if not question.live_refusal:
+            for need in question.stand_ins:
+                self._untried.pop(need.tag_id, None)
+
+    def attach(self, question: Question, sent: Event, planned: PlannedStep, *, first_to_fail: bool) -> None:
+        """Gives a question its stand-ins, and the hints for any difference in its answer.
+
+        `first_to_fail` says that no step has failed yet.
+        """
+        if self._untried:
+            carried = [self._untried[tag.id] for tag in tags_in(sent.text()) if tag.id in self._untried]
+            question.stand_ins = list(dict.fromkeys([*question.stand_ins, *carried]))
+        hints = []
+        if self._dropped_pause and first_to_fail:
+            hints.append(self._dropped_pause)
+        if planned.raced and not self._terms.evidence:  # the old build's answers came one at a time
+            hints.append(
+                "in the recording it overlapped a write, so its answer may depend on which came first; "
+                "`samewire compare` judges it against the old build in the same order"
+            )
+        question.hints[:] = hints  # the messages of a step share its list
+
+
+def hints_for(question: Question, mismatch: Mismatch) -> list[str]:
+    """Returns the hints to show with one difference, the likeliest cause first."""
+    hints = []
+    if question.stand_ins and _stand_in_may_explain(question, mismatch):
+        hints.append(f"it carried a stand-in; {how_to_supply(question.stand_ins)}")
+    if question.request.sender == "daemon" and (advice := _signature_advice(mismatch)):
+        hints.append(advice)
+    return hints + question.hints
+
+
+def refused_stand_in(question: Question, plan: Plan) -> str:
+    """Returns why there is no judgement, if the first step to fail was refused with a stand-in."""
+    sessions = [plan.session_of(need.step) for need in question.stand_ins]
+    advice = how_to_supply(question.stand_ins, sessions)
+    return f"step {question.step.number} was refused with a stand-in for a secret; {advice}"
+
+
+def _stand_in_may_explain(question: Question, mismatch: Mismatch) -> bool:
+    """Says whether a difference is one that a server shows to a client whom it does not know.
+
+    It refuses or redirects such a client, or leaves something out. Only for an unknown cookie does it often say
+    nothing, and serve an anonymous user's page.
+    """
+    if question.live_refusal != question.recorded_refusal:
+        return True
+    if mismatch.place == STATUS:
+        recorded, live = (int(status) // 100 for status in (mismatch.old, mismatch.new))
+        return recorded != live and live != 5
+    if not mismatch.place or (mismatch.place[0] == "header" and mismatch.place[1:2] != ("location",)):
+        return False
+    if mismatch.change in ("removed", "type") or isinstance(mismatch.new, bool):
+        return True
+    return mismatch.place[0] == "header" or any(need.where.startswith("cookie") for need in question.stand_ins)
+
+
+def _signature_advice(mismatch: Mismatch) -> str:
+    """Says which key is wanting, if the difference is in the signature of a call."""
+    if mismatch.change != "changed" or mismatch.place[:1] != ("header",) or not isinstance(mismatch.old, str):
+        return ""
+    keys = [tag.id for tag in tags_in(mismatch.old) if tag.signature]
+    if not keys:
+        return ""
+    return (
+        f"the recorded call was signed with the key {variable(keys[0])}; "
+        "set that to the key which the candidate signs with, and the signature is checked"
+    )

@@ -1,0 +1,89 @@
+"""Writes the rules that accept some mismatches. The page offers these very lines, and `accept` writes them."""
+
+import re
+from collections.abc import Callable
+
+from samewire.judge.comparison import Mismatch
+from samewire.model.places import Place, selector_for
+from samewire.model.results import RuleLine
+from samewire.rules import Rule, Rules
+from samewire.rules.headings import EVERYWHERE
+from samewire.rules.verbs import AS_BEFORE
+
+MAX_VERBS = 200  # a place with more different changes than this needs a wider rule than `accept` writes
+_MANY_LABELS = 3  # a change in more endpoints than this is accepted everywhere
+
+Verbs = dict[str, None]  # an ordered set
+
+
+class Remedy:
+    """Collects the verbs that some mismatches need, by their place and their endpoint."""
+
+    def __init__(self) -> None:
+        self._verbs: dict[str, dict[str, Verbs]] = {}  # by selector and label
+        self._headed: set[tuple[str, str]] = set()  # the selectors and labels that need a heading of their own
+        self.places: dict[str, Place] = {}  # one place for each selector
+
+    def add(self, label: str, mismatch: Mismatch, verb: str, *, only_here: bool = False) -> None:
+        """With `only_here`, the verb stays under its endpoint's heading, however many endpoints need it."""
+        selector, rule = selector_for(mismatch.place), own_rule(mismatch)
+        self.places.setdefault(selector, mismatch.place)
+        verbs = self._verbs.setdefault(selector, {}).setdefault(label, {})
+        if len(verbs) <= MAX_VERBS:
+            verbs[verb] = None
+        if not rule and mismatch.rule and mismatch.rule.verb("exact"):
+            verbs["exact"] = None  # any rule here would end the `exact` of the value round it
+        # A line under `everywhere` would lose to a rule that has a heading.
+        would_lose = rule and not all(part.covers.everywhere for part in rule.parts or (rule,))
+        if only_here or would_lose or mismatch.change == "status":
+            self._headed.add((selector, label))
+
+    def lines(self, is_contested: Callable[[str, Place], bool]) -> list[RuleLine]:
+        """Returns no line if a place needs too many verbs.
+
+        Only one rule wins at a place, so where `is_contested` says that there may be another, a line keeps that one.
+        """
+        lines = []
+        for selector, place in self.places.items():
+            by_heading = self._by_heading(selector)
+            kept = (AS_BEFORE,) if is_contested(selector, place) or _overlap(list(by_heading)) else ()
+            for heading, verbs in by_heading.items():
+                if len(verbs) > MAX_VERBS:
+                    return []
+                lines.append(RuleLine(heading, selector, (*verbs, *kept)))
+        return lines
+
+    def _by_heading(self, selector: str) -> dict[str, Verbs]:
+        by_label = self._verbs[selector]
+        headed = {label: verbs for label, verbs in by_label.items() if (selector, label) in self._headed}
+        others = [verbs for label, verbs in by_label.items() if label not in headed]
+        if len(others) <= _MANY_LABELS:
+            return by_label
+        return {EVERYWHERE: {verb: None for verbs in others for verb in verbs}, **headed}
+
+
+def _overlap(headings: list[str]) -> bool:
+    """Says that one heading also covers the steps of another, as `GET /users/{id}` does those of `GET /users/me`."""
+    wide = [heading for heading in headings if "{id}" in heading]
+    patterns = {heading: re.escape(heading).replace(re.escape("{id}"), "[^/]+") for heading in wide}
+    return any(other != heading and re.fullmatch(patterns[heading], other) for heading in wide for other in headings)
+
+
+def own_rule(mismatch: Mismatch) -> Rule | None:
+    """Returns the rule that wins at a mismatch's very place, and not at a value round it."""
+    rule = mismatch.rule
+    return rule if rule and rule.where and rule.where.selects(mismatch.place) else None
+
+
+def may_have_a_rule(rules: Rules, place: Place) -> bool:
+    """Says that some rule may select this place, or the same key in another item of its list. It errs towards yes."""
+    names = [key.lower().removeprefix("@") for key in place if isinstance(key, str)]
+    for rule in rules.all:
+        where = rule.where
+        if not where or where.request:
+            continue
+        ends_in_an_index = bool(where.segments) and isinstance(where.segments[-1].key, int)
+        ends_alike = where.last_key == names[-1] or (ends_in_an_index and isinstance(place[-1], int))
+        if where.selects(place) or (place[0] == where.part == "body" and ends_alike):
+            return True
+    return False

@@ -1,0 +1,94 @@
+"""The raw material from which `learn` and `compare` infer rules: all that a judgement found, ungrouped."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from samewire.events import Event, Response
+from samewire.judge.carrying.bindings import Bindings
+from samewire.judge.comparison import Mismatch
+from samewire.judge.plan import Plan
+from samewire.judge.question import Question
+from samewire.judge.values import runs_in
+from samewire.judge.verdict.causes import is_error, quote
+from samewire.judge.verdict.instability import changed_ending, sort_of
+from samewire.model.needs import Need
+from samewire.model.phrases import shortened
+from samewire.model.places import Place
+from samewire.rules import Rule
+
+_QUOTED = 100  # characters of an error
+
+
+class Observation(NamedTuple):
+    step: int
+    exchange: int
+    label: str
+    mismatch: Mismatch
+
+
+class Departure(NamedTuple):
+    """A step that flipped between success and refusal, got no answer, or could not be sent."""
+
+    step: int
+    label: str
+    what: str
+    stand_ins: tuple[Need, ...]  # the credentials that it carried as stand-ins
+    raced: bool
+
+
+@dataclass
+class Study:
+    """The caller sets the first three fields, and the judge fills the others."""
+
+    lists_new_ids: bool = False  # whether to fill `steady`, which makes comparing slower
+    only_observes: bool = False  # nobody will read the result's differences, so they need not be grouped
+    # Is shown the mismatches of each answer before they count, and returns `carry` rules that apply from then on.
+    rules_to_add: Callable[[list[Observation]], list[Rule]] | None = None
+
+    plan: Plan = field(default_factory=Plan)
+    bindings: Bindings = field(default_factory=Bindings)  # the target's
+    observations: list[Observation] = field(default_factory=list)
+    departures: dict[int, Departure] = field(default_factory=dict)  # by step
+    endings: dict[int, set[str]] = field(default_factory=dict)  # by step: both of them, if it ended in another way
+    stale: dict[int, str] = field(default_factory=dict)  # exchanges that these rules would send otherwise: the method
+    # By label and general place: whether all the ids that the daemon first gave there were equal on both sides.
+    steady: dict[tuple[str, Place], bool] = field(default_factory=dict)
+    shared_runs: set[str] = field(default_factory=set)  # the runs of letters and digits in both answers to a write
+
+    def note_answers(self, question: Question, old: Event, new: Event) -> None:
+        if question.may_create:
+            ours, theirs = (runs_in(f"{event.header('location')} {event.body}") for event in (old, new))
+            self.shared_runs.update(set(ours).intersection(theirs))
+
+    def note_mismatches(
+        self, question: Question, mismatches: list[Mismatch], events: tuple[Event, Event] | None
+    ) -> None:
+        self.observations += observations_of(question, mismatches)
+        number = question.step.number
+        if changed := changed_ending(mismatches, events):
+            self.endings.setdefault(number, set()).update(changed)
+        if number not in self.departures and (what := _departure(mismatches, events)):
+            raced = self.plan.step(number).raced
+            self.departures[number] = Departure(number, question.label, what, tuple(question.stand_ins), raced)
+
+
+def observations_of(question: Question, mismatches: list[Mismatch]) -> list[Observation]:
+    return [Observation(question.step.number, question.request.exchange, question.label, each) for each in mismatches]
+
+
+def _departure(mismatches: list[Mismatch], events: tuple[Event, Event] | None) -> str:
+    """Says in words how an answer departs, or returns an empty text if it does not."""
+    for mismatch in mismatches:
+        if mismatch.change in ("blocked", "errored"):
+            return str(mismatch.new)
+    if events is None or sort_of(events[0]) == sort_of(events[1]):
+        return ""
+    return f"{_described(events[0])} became {_described(events[1])}"
+
+
+def _described(answer: Event) -> str:
+    details = [str(answer.status)] if isinstance(answer, Response) else []
+    if is_error(answer) and (error := quote(answer)):
+        details.append(shortened(error, _QUOTED))
+    return f"{sort_of(answer)} ({', '.join(details)})" if details else sort_of(answer)

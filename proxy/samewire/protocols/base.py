@@ -1,0 +1,83 @@
+"""What a protocol on top of HTTP can tell the rest of samewire."""
+
+from typing import NamedTuple
+
+from samewire.bodies.values import Tree
+from samewire.events import Event, Message, Request
+from samewire.model.lazy import regex
+
+NAME = regex(r"[^\s<>]{1,200}")  # what can stand in a heading
+# This stands in a label for a name that cannot be read. Any `skip` rule of that kind may be meant for such a request.
+UNNAMED = "(unnamed)"
+
+
+class Ask(NamedTuple):
+    """A request inside a body or a message, whose answer will name it by its id."""
+
+    id: str
+    labels: list[str]
+
+
+class Protocol:
+    """A plug-in. Every plug-in is asked about all traffic, and gives these empty answers for what is not its own."""
+
+    headings: tuple[str, ...] = ()  # the forms of its headings in a rule file, such as `tool NAME`
+    session_headers: tuple[str, ...] = ()  # those in which a server issues an id that clients then send back
+    handshakes: tuple[str, ...] = ()  # the labels of the steps that a session needs before any other
+    catalogue_name = ""  # what reports call the list that `catalogue` reads, if the protocol has one
+
+    def labels(self, request: Request) -> list[str]:
+        """Returns the headings that name a request, the narrowest first. A batch is named by all that it holds."""
+        return []
+
+    def message_labels(self, message: Message) -> list[str]:
+        """Returns the headings that name what a peer asks for in a message, as on a WebSocket."""
+        return []
+
+    def request_ids(self, message: Message) -> list[str]:
+        """Returns the ids of the peer's requests that a message makes, or that it answers if it is the daemon's."""
+        return []
+
+    def catalogue(self, event: Event) -> list[str]:
+        """Returns the labels of all that the service offers, if this event of a step lists them."""
+        return []
+
+    def only_reads(self, request: Request) -> bool:
+        """Says that a request changes nothing, though its HTTP method would allow that."""
+        return False
+
+    def is_refusal(self, answer: Event) -> bool:
+        """Says that an answer is an error, whatever its HTTP status."""
+        return False
+
+    def credential_error(self, answer: Event) -> str:
+        """Returns the words of an error that means what a 401 does, but comes with another HTTP status."""
+        return ""
+
+    def breaks_off(self, end: Event) -> bool:
+        """Says that a server ended its stream with an error of its own, and not because the client's time was up."""
+        return False
+
+    def may_reframe(self, request: Request) -> bool:
+        """Says that the server may answer with a body or with a stream, as it likes."""
+        return False
+
+    def messages(self, event: Event) -> list[Tree]:
+        """Returns the protocol's messages in a body: one, or several for a batch."""
+        return []
+
+    def asks(self, event: Event) -> list[Ask]:
+        """Returns the requests in a body whose answers may come later, or on another stream."""
+        return []
+
+    def answer_id(self, message: Tree) -> str:
+        """Returns the id of the request that a message answers."""
+        return ""
+
+    def pairing_keys(self, message: Tree) -> tuple[str, ...]:
+        """Returns the keys of a message that only pair a request with its answer. They are never carried."""
+        return ()
+
+    def conversation(self, event: Event) -> str:
+        """Returns what tells the ids of one client's requests from those of another."""
+        return ""

@@ -1,0 +1,309 @@
+"""mitmproxy's hooks. They decide what is buffered and what streams, and hand each flow to its `FlowRecorder`.
+
+A body is buffered only if its length is known and within the limit, and it is no stream. That holds whether or not
+the flow is recorded, so the proxy's memory is bounded and an event stream never hangs.
+"""
+
+import asyncio
+import os
+import signal
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from mitmproxy import connection, ctx, http, tcp, tls
+from mitmproxy.addonmanager import Loader
+from mitmproxy.net.http.http1 import expected_http_body_size
+from mitmproxy.proxy.layer import NextLayer
+from mitmproxy.proxy.mode_specs import ProxyMode
+from mitmproxy.proxy.server_hooks import ServerConnectionHookData
+
+from samewire import logs
+from samewire.events import Request
+from samewire.events.framing import stream_of
+from samewire.model.errors import Unverified
+from samewire.protocols.codecs import is_framed, streams_both_ways
+from samewire.recorder.proxy import options
+from samewire.recorder.proxy.filters import parse_filter
+from samewire.recorder.proxy.flow import FlowRecorder
+from samewire.recorder.proxy.foreign import protocol_opened_by
+from samewire.recorder.proxy.http1 import mend_mitmproxy
+from samewire.recorder.proxy.http2 import Http2Hooks, accept_any_authority
+from samewire.recorder.proxy.listener import CallListener, Listener, StepListener
+from samewire.recorder.proxy.log_filter import LogFilter
+from samewire.recorder.recording import Recording
+from samewire.settings import RecordSettings, add_options, from_options
+
+if TYPE_CHECKING:
+    from samewire.recorder.proxy.reflection import Reflection
+
+UNKNOWN_LENGTH = -1
+# Seconds for which the thread that redacts a large body may keep Python to itself. A small request has to win it back
+# after each of some twenty system calls, so the usual 5 ms would add up.
+SWITCH_INTERVAL = 0.0005
+
+
+class Recorder:
+    """The addon. Without `settings`, it declares and reads the `record_*` options."""
+
+    name = "samewire-recorder"
+
+    def __init__(self, settings: RecordSettings | None = None) -> None:
+        self._given_settings = settings
+        self._recording: Recording | None = None
+        self._listeners: dict[str, Listener] = {}  # by mitmproxy's mode
+        self._open_flows: dict[str, dict[str, FlowRecorder]] = {}  # by the id of the connection, then of the flow
+        self._connect_errors: deque[str | None] = deque(maxlen=64)  # the latest reasons why a server was not reached
+        self._started = asyncio.Event()
+        self._maintenance: asyncio.Task[None] | None = None
+        self._http2 = Http2Hooks(self._escape)
+        self.addons = [self._http2]  # mitmproxy runs their hooks too
+
+    # Starting and stopping
+
+    def load(self, loader: Loader) -> None:
+        if self._given_settings:
+            self._prepare(self._given_settings)
+            return
+        # After an exception here, mitmdump would drop the script and go on as a bare proxy that prints full URLs.
+        try:
+            add_options(loader, RecordSettings)
+            self._prepare(from_options(ctx.options, RecordSettings, os.environ))
+        except Exception as error:
+            logs.get().error(str(error) if isinstance(error, Unverified) else f"cannot start: {type(error).__name__}")
+            sys.exit(2)
+
+    def _prepare(self, settings: RecordSettings) -> None:
+        self._limit, self._log = settings.body_limit, logs.get(settings.log_format)
+        self._filter = parse_filter(settings.filter)
+        self._dependency_modes = options.dependency_modes(settings.dependency)
+        options.adjust_options(settings)
+        mend_mitmproxy()
+        accept_any_authority()
+        sys.setswitchinterval(SWITCH_INTERVAL)
+        if settings.capture:
+            self._recording = Recording(settings.capture, settings, os.environ, self._log)
+        LogFilter(self._log).install()
+
+    def running(self) -> None:
+        """Runs once mitmproxy listens. It adds a listener for each dependency, and begins the recorder's upkeep."""
+        self._started.set()
+        with suppress(RuntimeError, ValueError):  # only the main thread gets signals
+            asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._rotate)
+        if missing := [mode for mode in self._dependency_modes if mode not in ctx.options.mode]:
+            ctx.options.mode = [*ctx.options.mode, *missing]
+        for notice in options.notices():
+            self._log.info(notice)
+        if self._recording:
+            self._maintenance = asyncio.create_task(self._recording.maintain())
+            self._log.info(f"recording to {self._recording.journal.path}")
+        else:
+            self._log.warning("not recording, only proxying: no capture file is set (record_capture, SAMEWIRE_RECORD)")
+
+    def _rotate(self) -> None:
+        if self._recording:
+            self._recording.rotate()
+
+    def done(self) -> None:
+        """Stops recording. Open streams report their errors only after this hook, so they are ended here."""
+        recording, self._recording = self._recording, None
+        if self._maintenance:
+            self._maintenance.cancel()
+        for client_id in list(self._open_flows):
+            self._end_flows_of(client_id)
+        if recording:
+            recording.stop()
+
+    # HTTP and WebSocket
+
+    async def requestheaders(self, flow: http.HTTPFlow) -> None:
+        if flow.error:  # malformed, and refused by mitmproxy
+            return
+        recorder = None
+        is_grpc = flow.request.is_http2 and streams_both_ways(_outline(flow.request))
+        if is_grpc:
+            self._http2.insist(flow.client_conn)
+        if self._recording:
+            recorder = await self._new_recorder(flow, self._recording, is_grpc=is_grpc)
+        if is_grpc or flow.request.stream or not 0 <= _body_length(flow.request, None) <= self._limit:
+            _stream(flow.request, recorder.request_data if recorder else None)
+
+    def request(self, flow: http.HTTPFlow) -> None:
+        if recorder := self._recorder(flow):
+            _check_seen(flow.request, recorder)
+            recorder.request_done()
+            self._forget_if_over(flow, recorder)
+
+    def responseheaders(self, flow: http.HTTPFlow) -> None:
+        assert flow.response
+        length, recorder = _body_length(flow.request, flow.response), self._recorder(flow)
+        if recorder:
+            recorder.response_began(has_body=length != 0)
+        if flow.response.stream or not 0 <= length <= self._limit or (length and _is_stream(flow.response)):
+            _stream(flow.response, recorder.response_data if recorder else None)
+
+    async def response(self, flow: http.HTTPFlow) -> None:
+        """Stores the answer. mitmproxy holds back a buffered one, and the end of a streamed one, until this returns."""
+        assert flow.response
+        if recorder := self._recorder(flow):
+            _check_seen(flow.response, recorder)
+            if flow.response.raw_content:
+                await recorder.response_buffered(flow.response.raw_content)
+            recorder.response_done()
+            self._forget_if_over(flow, recorder)
+            await recorder.synced()
+
+    def error(self, flow: http.HTTPFlow) -> None:
+        if recorder := self._recorder(flow):
+            if _client_left(flow) or (recorder.awaits_request and not flow.request.stream):
+                recorder.ended()
+            else:
+                recorder.server_failed(reached=not flow.error or flow.error.msg not in self._connect_errors)
+            self._forget_if_over(flow, recorder)
+
+    def websocket_message(self, flow: http.HTTPFlow) -> None:
+        assert flow.websocket
+        del flow.websocket.messages[:-1]  # mitmproxy would keep them all
+        if recorder := self._recorder(flow):
+            recorder.websocket_message(flow.websocket.messages[-1])
+
+    def websocket_end(self, flow: http.HTTPFlow) -> None:
+        if recorder := self._recorder(flow):
+            recorder.ended()
+
+    # Connections
+
+    def client_disconnected(self, client: connection.Client) -> None:
+        self._end_flows_of(client.id)  # a client that leaves does not always fire `error`
+
+    def server_connect_error(self, data: ServerConnectionHookData) -> None:
+        self._connect_errors.append(data.server.error)
+        # mitmproxy would repeat this failure for as long as an HTTP/2 client stays, even once the daemon is back.
+        data.server.error = None
+
+    def tls_failed_server(self, data: tls.TlsData) -> None:
+        self._connect_errors.append(data.conn.error)
+
+    async def next_layer(self, next_layer: NextLayer) -> None:
+        """Sees a client's first bytes, and holds them until mitmproxy has started.
+
+        A stop before that skips `done`, which finishes the capture. The wait cannot be in `client_connected`: on
+        Python 3.12 and later, mitmproxy logs a crash if a client leaves while it is held there.
+        """
+        await self._started.wait()
+        # A reverse listener answers such a client with 400, and no other hook would tell.
+        if name := protocol_opened_by(next_layer.data_client()):
+            self._escape(f"a client spoke {name}, which cannot be recorded")
+
+    def tcp_start(self, flow: tcp.TCPFlow) -> None:
+        self._escape("a connection carried something other than HTTP, WebSocket or gRPC")
+
+    def tcp_message(self, flow: tcp.TCPFlow) -> None:
+        del flow.messages[:-1]  # mitmproxy would keep them all
+
+    def _escape(self, reason: str) -> None:
+        if self._recording:
+            self._recording.journal.escape(reason)
+        else:
+            self._log.warning(reason)
+
+    # Keeping track of flows
+
+    async def _new_recorder(self, flow: http.HTTPFlow, recording: Recording, *, is_grpc: bool) -> FlowRecorder:
+        listener = self._listener(recording, flow.client_conn.proxy_mode)
+        flows = self._open_flows.setdefault(flow.client_conn.id, {})
+        if not is_grpc:
+            flows[flow.id] = FlowRecorder(flow, recording, listener)
+            return flows[flow.id]
+        from samewire.recorder.proxy.grpc import GrpcRecorder  # only gRPC pays for importing protobuf
+
+        recorder = flows[flow.id] = GrpcRecorder(flow, recording, listener)
+        await recorder.prepare(self._reflection)
+        return recorder
+
+    @cached_property
+    def _reflection(self) -> "Reflection":
+        from samewire.recorder.proxy.reflection import Reflection
+
+        return Reflection()
+
+    def _listener(self, recording: Recording, mode: ProxyMode) -> Listener:
+        spec = mode.full_spec
+        if spec in self._listeners:
+            return self._listeners[spec]
+        if spec in self._dependency_modes:
+            self._listeners[spec] = CallListener(recording, self._dependency_modes[spec])
+        else:
+            flag = "--keep-host" if self._given_settings else "--set record_keep_host=true, which is --keep-host,"
+            self._listeners[spec] = StepListener(recording, mode, self._filter, flag)
+        return self._listeners[spec]
+
+    def _recorder(self, flow: http.HTTPFlow) -> FlowRecorder | None:
+        flows = self._open_flows.get(flow.client_conn.id)
+        return flows.get(flow.id) if flows else None
+
+    def _forget_if_over(self, flow: http.HTTPFlow, recorder: FlowRecorder) -> None:
+        if recorder.over:
+            self._open_flows.get(flow.client_conn.id, {}).pop(flow.id, None)
+
+    def _end_flows_of(self, client_id: str) -> None:
+        for recorder in self._open_flows.pop(client_id, {}).values():
+            recorder.ended()
+
+
+class _Tap:
+    """A stream function for mitmproxy. It shows each piece of a body to the recorder, and passes it on."""
+
+    def __init__(self, read: Callable[[bytes], None] | None, earlier: object) -> None:
+        self._read = read
+        self._earlier = earlier if callable(earlier) else None  # the stream function of another addon
+
+    def __call__(self, data: bytes) -> Iterable[bytes]:
+        passed = self._earlier(data) if self._earlier else data
+        # An empty piece would end a chunked body.
+        pieces = [piece for piece in ([passed] if isinstance(passed, bytes) else passed) if piece]
+        if self._read:
+            for piece in pieces:
+                self._read(piece)
+        return pieces
+
+
+def _stream(message: http.Message, read: Callable[[bytes], None] | None) -> None:
+    """Lets a body flow as it comes, and shows it to `read`."""
+    message.stream = _Tap(read, message.stream)
+
+
+def _check_seen(message: http.Message, recorder: FlowRecorder) -> None:
+    """Notes an escape if a body was streamed past the recorder, as a later addon can arrange."""
+    if message.raw_content is None and not isinstance(message.stream, _Tap) and not recorder.over:
+        recorder.lose("another addon streamed a body past the recorder")
+
+
+def _body_length(request: http.Request, response: http.Response | None) -> int:
+    """Returns the length of the body that follows these headers, or UNKNOWN_LENGTH if only its end will tell."""
+    if not response and request.is_http2 and "content-length" not in request.headers:
+        return UNKNOWN_LENGTH
+    try:
+        length = expected_http_body_size(request, response)
+    except ValueError:
+        return UNKNOWN_LENGTH
+    return UNKNOWN_LENGTH if length is None else length
+
+
+def _outline(message: http.Message) -> Request:
+    """Returns an event with only the Content-Type, which says how a body is framed."""
+    return Request(0, 0, "peer", headers=(("content-type", message.headers.get("content-type", "")),))
+
+
+def _is_stream(response: http.Response) -> bool:
+    return bool(stream_of(_outline(response))) or is_framed(_outline(response))
+
+
+def _client_left(flow: http.HTTPFlow) -> bool:
+    message = flow.error.msg if flow.error else ""
+    # mitmproxy words the reset of an HTTP/2 stream in the same way for both sides.
+    reset = message.startswith("stream reset") and ("CANCEL" in message or flow.server_conn.alpn != b"h2")
+    return reset or not flow.client_conn.connected

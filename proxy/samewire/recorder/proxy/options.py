@@ -1,0 +1,70 @@
+"""Sets what recording needs of mitmproxy's own options and modes, under mitmdump and in `samewire record` alike."""
+
+import ssl
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from mitmproxy import ctx, version
+
+from samewire.model.errors import Unverified
+from samewire.recorder.exchange_writer import origin_of
+from samewire.settings import Dependency, RecordSettings
+
+# Before 12, an HTTP/2 client can smuggle a request to an HTTP/1 server (GHSA-847f-9342-265h).
+HTTP2_IS_SAFE = int(version.VERSION.partition(".")[0]) >= 12
+
+
+def adjust_options(settings: RecordSettings) -> None:
+    """Sets the options without which traffic would be missed, or a secret printed."""
+    options = ctx.options
+    options.connection_strategy = "lazy"  # or else no HTTP hook fires while the daemon is down
+    options.http3 = False
+    options.http2_ping_keepalive = 0  # a gRPC server ends a connection that pings it while a stream is silent
+    if not HTTP2_IS_SAFE:
+        options.http2 = False
+    if "flow_detail" in options:
+        options.flow_detail = 0  # mitmdump prints whole URLs
+    if settings.keep_host:
+        options.keep_host_header = True
+    if settings.ca:
+        _trust(settings.ca)
+
+
+def _trust(ca: Path) -> None:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(ca)
+    except OSError as error:
+        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise Unverified(f"cannot use {ca} as a CA: {cause}") from None
+    ctx.options.ssl_verify_upstream_trusted_ca = str(ca)
+    # That replaces mitmproxy's public roots, which a dependency may need: the system's stand in for them.
+    if not ctx.options.ssl_verify_upstream_trusted_confdir:
+        ctx.options.ssl_verify_upstream_trusted_confdir = ssl.get_default_verify_paths().capath
+
+
+def notices() -> Iterator[str]:
+    """Yields what the operator should know about the options in force."""
+    if not HTTP2_IS_SAFE:
+        yield f"HTTP/2 is off over TLS, where mitmproxy {version.VERSION} is not safe for it; clients use HTTP/1.1"
+    if ctx.options.ssl_insecure:
+        yield "ssl_insecure is set: the certificates of servers are not verified"
+
+
+def origin_in(url: str) -> str:
+    """Returns a URL's origin. mitmproxy refuses a URL with a path, and paths pass through unchanged anyway."""
+    parts = urlsplit(url)
+    if "@" in parts.netloc:
+        raise Unverified("a URL to record must not hold a user or password: clients send their own")
+    return origin_of(parts.scheme, parts.netloc)
+
+
+def dependency_modes(dependencies: Iterable[Dependency]) -> dict[str, str]:
+    """Returns mitmproxy's mode for each dependency, with the origin that it stands for: none for an HTTP proxy."""
+    modes = {}
+    for host, port, url in dependencies:
+        if url:
+            modes[f"reverse:{origin_in(url)}@{host}:{port}"] = origin_in(url)
+        else:
+            modes[f"regular@{host}:{port}"] = ""
+    return modes

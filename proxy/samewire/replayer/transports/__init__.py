@@ -1,0 +1,20 @@
+"""The ways to reach a candidate. Each is a `Transport`, and `transport_for` chooses among them."""
+
+from samewire.model.errors import Unverified
+from samewire.protocols import stdio
+from samewire.protocols.codecs import Codecs
+from samewire.replayer.transports.http import HttpTransport
+from samewire.replayer.transports.interface import Pending, Transport
+from samewire.replayer.transports.stdio import StdioTransport
+from samewire.settings import ReplaySettings
+
+__all__ = ["Pending", "Transport", "transport_for"]
+
+
+def transport_for(url: str, settings: ReplaySettings, recorded_origin: str, codecs: Codecs) -> Transport:
+    """Returns the transport to a target. It opens nothing yet."""
+    if recorded_origin == stdio.ORIGIN:
+        return StdioTransport(settings, url)
+    if not url:
+        raise Unverified("no target: this capture was made over HTTP, so --start needs --target URL too")
+    return HttpTransport(url, settings.ca, settings.timeout, codecs)

@@ -1,0 +1,103 @@
+"""Reads the operations of an OpenAPI description (version 3, or Swagger 2), in JSON or YAML."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import yaml
+
+from samewire.model.errors import Unverified
+from samewire.rules.headings import Heading, Subject, path_segments
+
+_METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
+_MAX_SIZE = 64 << 20
+_MAX_DEPTH = 200  # libyaml has no limit of its own, and crashes when its stack is full
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+class Operation(NamedTuple):
+    name: str  # such as `GET /orders/{id}`
+    headings: tuple[Heading, ...]  # one for each path at which a server may offer it
+
+    def covers(self, request: Subject) -> bool:
+        return any(heading.covers(request) for heading in self.headings)
+
+
+def read_operations(path: Path) -> list[Operation]:
+    """Returns the operations in the order of the file. Raises Unverified if it is no OpenAPI description."""
+    description = _mapping(_load(path))
+    operations = []
+    for template, item in _mapping(description.get("paths")).items():
+        if not template.startswith("/"):
+            continue  # an extension
+        item = _resolved(description, _mapping(item), path)
+        for method in (method for method in _METHODS if method in item):
+            bases = _base_paths(description, item, _mapping(item[method]))
+            headings = (Heading(method=method.upper(), segments=path_segments(base + template)) for base in bases)
+            operations.append(Operation(f"{method.upper()} {template}", tuple(headings)))
+    if not operations:
+        raise Unverified(f"{path}: not an OpenAPI description: it has no operation under 'paths'")
+    return operations
+
+
+def _load(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_SIZE + 1)
+        if len(data) > _MAX_SIZE:
+            raise Unverified(f"{path}: an OpenAPI description may have at most {_MAX_SIZE >> 20} MB")
+        if path.suffix.lower() == ".json":
+            return json.loads(data)
+        _refuse_deep_nesting(data)
+        return yaml.load(data, _LOADER)
+    except OSError as error:
+        raise Unverified(f"cannot read {path}: {error.strerror}") from None
+    except json.JSONDecodeError as error:
+        raise Unverified(f"{path}:{error.lineno}: not JSON: {error.msg}") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise Unverified(f"{path}:{line}: not YAML: {error.problem}") from None
+    except RecursionError:
+        raise Unverified(f"{path}: nested too deep for an OpenAPI description") from None
+    except (yaml.YAMLError, ValueError):
+        raise Unverified(f"{path}: not JSON or YAML; save it as UTF-8 text") from None
+
+
+def _refuse_deep_nesting(data: bytes) -> None:
+    depth = 0
+    for event in yaml.parse(data, _LOADER):
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
+        if depth > _MAX_DEPTH:
+            raise RecursionError
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _resolved(description: dict[str, Any], item: dict[str, Any], path: Path) -> dict[str, Any]:
+    """Returns a path item together with what its `$ref` points to."""
+    reference = item.get("$ref")
+    if not isinstance(reference, str):
+        return item
+    if not reference.startswith("#/"):
+        raise Unverified(f"{path}: a path refers to another file; bundle the description into one file first")
+    target = description
+    for key in unquote(reference).split("/")[1:]:
+        target = _mapping(target.get(key.replace("~1", "/").replace("~0", "~")))
+    return target | item
+
+
+def _base_paths(*levels: dict[str, Any]) -> set[str]:
+    """Returns what may stand before an operation's path. A gateway may have taken it off, so nothing may too."""
+    urls = [levels[0].get("basePath")]
+    for level in levels:
+        servers = level.get("servers")
+        urls += [_mapping(server).get("url") for server in servers] if isinstance(servers, list) else []
+    paths = [re.sub(r"^[^/]*//[^/]*|^[^/]+", "", url) for url in urls if isinstance(url, str)]
+    return {"", *(path.rstrip("/") for path in paths)}

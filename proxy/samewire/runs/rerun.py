@@ -1,0 +1,87 @@
+"""Spells out the command that repeats a replay. Reports are published, so credentials in it are left out."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+from urllib.parse import urlsplit
+
+from samewire.judge import Terms
+from samewire.settings import REPORTS, CompareSettings, Dependency, DiffSettings, ReplaySettings, Setting, declared
+from samewire.vault.commands import with_stars
+
+_NOT_REPEATED = {"capture", "trace", "until", "confdir", "log_format", "fail_on_unused_rules", "openapi", *REPORTS}
+_COMMAND_FLAGS = ("--start", "--old", "--new")
+_CREDENTIAL = re.compile(
+    r"""(?ix)
+    ( ://[^/\s:@]*: ) [^/\s]+ (?=@)                  # the password in a URL
+    | ( (?:secret|token|passw|key)[\w-]*=            # or after NAME=
+      | (?:_pwd|_pass|_pat|_auth|credentials?)=
+      | --[\w-]*(?:secret|token|passw|key)[\w-]*\s+  # or after --flag,
+      ) (?!["']?\$) (?: "[^"]*" | '[^']*' | \S+ )    # a value that is not a variable
+    | ( (?:secret|token|key|cookie):\ +              # the value of a header, up to its closing quote
+      | authorization:\ *+(?:\w+\ +)?+ ) [^"'$]+ (?=["'])
+    """
+)
+
+
+def replay_command(settings: ReplaySettings, environ: Mapping[str, str]) -> list[str]:
+    """Returns the words of the command, with `--target` as its first flag."""
+    return _command("replay", ReplaySettings, settings, environ)
+
+
+def compare_command(settings: CompareSettings, environ: Mapping[str, str]) -> list[str]:
+    """Does the same for `compare`. A rerun is cut short, so it must not replace the files that were saved."""
+    return _command("compare", CompareSettings, replace(settings, save_capture=None, save_rules=None), environ)
+
+
+def _command(name: str, kind: type[ReplaySettings], settings: ReplaySettings, environ: Mapping[str, str]) -> list[str]:
+    words = ["samewire", name, str(settings.capture)]
+    for setting in sorted(declared(kind), key=lambda each: each.name != "target"):
+        value = getattr(settings, setting.name)
+        if setting.name not in _NOT_REPEATED and value != setting.default:
+            words += _flag_words(setting, value)
+    for variable, secret in environ.items():
+        if variable.startswith("SAMEWIRE_SECRET_") and secret:
+            words = [word.replace(secret, f"${variable}") for word in words]
+    return [with_stars(word) if flag in _COMMAND_FLAGS else word for flag, word in pairwise(["", *words])]
+
+
+def command_of_trace(settings: DiffSettings, terms: Terms) -> list[str]:
+    """Returns the command that repeats the replay of a trace, as far as its header tells.
+
+    A trace holds no command, script or header, because nothing in a file may get a reader to run code.
+    """
+    if not terms.target.startswith(("http://", "https://")):
+        return []
+    listeners = {url: urlsplit(listener) for url, listener in terms.listeners.items()}
+    replayed = ReplaySettings(
+        capture=settings.capture,
+        rules=settings.rules,
+        allow_best_effort=settings.allow_best_effort,
+        target=terms.target,
+        pace=terms.pace,
+        dependency=tuple(Dependency(each.hostname or "", each.port or 80, url) for url, each in listeners.items()),
+    )
+    return replay_command(replayed, {})
+
+
+def _flag_words(setting: Setting, value: Any) -> list[str]:
+    if setting.is_switch:
+        return [setting.flag]
+    words = []
+    for item in value if setting.repeats else [value]:
+        text = _header_text(*item) if setting.name == "header" else _value_text(item)
+        words += [setting.flag, text]
+    return words
+
+
+def _value_text(value: object) -> str:
+    text = f"{value:g}" if isinstance(value, float) else str(value)
+    return _CREDENTIAL.sub(r"\1\2\3***", text)
+
+
+def _header_text(name: str, value: str) -> str:
+    """Any header but Host may hold a credential, whatever its name."""
+    return f"{name}: {value}" if name.lower() == "host" or not value else f"{name}: ***"

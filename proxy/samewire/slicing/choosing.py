@@ -1,0 +1,76 @@
+"""Picks the steps that the user asks for: by number, by session, by filter or by shard."""
+
+import heapq
+import re
+from typing import NamedTuple, Self
+
+from samewire.model.errors import Unverified
+from samewire.model.phrases import plural
+from samewire.slicing.slicer import Slicer
+
+
+class Shard(NamedTuple):
+    """One of several parts, which together hold each step once."""
+
+    number: int
+    of: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        found = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text.strip())
+        if not found or not 1 <= int(found[1]) <= int(found[2]):
+            raise Unverified("--shard must be I/N with I from 1 to N, such as 2/4")
+        return cls(int(found[1]), int(found[2]))
+
+
+class Choice(NamedTuple):
+    """Steps and sessions add up. A filter and a shard narrow them down, or else narrow down the whole capture."""
+
+    steps: tuple[int, ...] = ()
+    sessions: tuple[int, ...] = ()
+    filter: str = ""
+    shard: Shard | None = None
+
+
+def chosen_steps(slicer: Slicer, choice: Choice) -> set[int]:
+    """Returns the steps that were asked for, without those that they need. Refuses a choice of none."""
+    steps = _named_steps(slicer, choice) or set(range(1, slicer.plan.steps + 1))
+    if choice.shard:
+        steps &= _steps_of_shard(slicer, choice.shard)
+    if choice.filter:
+        from samewire.slicing.filtering import matching_steps  # imports mitmproxy
+
+        steps &= matching_steps(slicer.reader, slicer.plan, choice.filter)
+    if not steps:
+        raise Unverified(f"this choice selects no step of {slicer.reader.path}; `samewire inspect` shows what it holds")
+    return steps
+
+
+def _named_steps(slicer: Slicer, choice: Choice) -> set[int]:
+    sessions = slicer.links.sessions.all
+    for noun, numbers, count in (
+        ("step", choice.steps, slicer.plan.steps),
+        ("session", choice.sessions, len(sessions)),
+    ):
+        for number in numbers:
+            if not 1 <= number <= count:
+                raise Unverified(f"{slicer.reader.path} has {plural(count, noun)}: there is no {noun} {number}")
+    return {*choice.steps, *(step for number in choice.sessions for step in sessions[number - 1].steps)}
+
+
+def _steps_of_shard(slicer: Slicer, shard: Shard) -> set[int]:
+    """Deals out whole groups of linked steps, the largest first, each to the shard that has the fewest steps."""
+    groups = slicer.links.independent_groups()
+    if shard.number > len(groups):
+        raise Unverified(
+            f"shard {shard.number}/{shard.of} selects no step: {slicer.reader.path} has only "
+            f"{plural(len(groups), 'group')} of linked steps, and a group is never split"
+        )
+    loads = [(0, number) for number in range(1, shard.of + 1)]
+    steps: set[int] = set()
+    for group in sorted(groups, key=len, reverse=True):
+        load, number = loads[0]
+        heapq.heapreplace(loads, (load + len(group), number))
+        if number == shard.number:
+            steps.update(group)
+    return steps

@@ -1,0 +1,97 @@
+"""A hit is one occurrence of a secret in an event. This module turns hits into splices that put tags in their place.
+
+Hits overlap, since a secret is found in every layer and by every means. Splices never do.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from samewire.bodies import escapes
+from samewire.bodies.layers import Leaf
+from samewire.events.leaves import Splice
+from samewire.vault.looks import Span
+from samewire.vault.store import Secret
+
+
+class FoundBy(IntEnum):
+    """Why a hit is one. Of two hits with the same span, the lower says more."""
+
+    NAMED = 0  # its name, format or place says that it is secret
+    NAMED_AND_RANDOM = 1  # its name says that it may be, and it looks random
+    KNOWN = 2
+    PIECE = 3  # of a known secret
+    OPAQUE = 4
+
+
+class Hit(NamedTuple):
+    leaf: Leaf
+    span: Span  # in the leaf's value
+    secret: Secret
+    evidence: FoundBy
+    piece: Span | None = None  # of the secret
+    spellings: tuple[str, ...] = ()  # how the secret is spelled within the leaf; empty names do not count
+
+
+class _Located(NamedTuple):
+    """A hit, with its span in the outermost text and the spellings of the layers above it."""
+
+    slot: int
+    start: int
+    end: int
+    spellings: tuple[str, ...]
+    hit: Hit
+
+    def order(self) -> tuple[int, ...]:
+        """The widest hit wins, then the one that says most, then the innermost."""
+        return self.slot, self.start, -self.end, self.hit.evidence, -self.hit.leaf.depth
+
+
+def splices_for(hits: list[Hit]) -> list[Splice]:
+    """Returns one tag for each stretch of secret text."""
+    located = [_Located(hit.leaf.slot, *hit.leaf.locate(*hit.span), hit) for hit in hits]
+    located.sort(key=_Located.order)
+    splices: list[Splice] = []
+    for index, each in enumerate(located):
+        reached = splices[-1].end if splices and splices[-1].slot == each.slot else 0
+        if each.end <= reached:
+            continue
+        if each.hit.evidence is FoundBy.OPAQUE and _is_mostly_known(each, located[index + 1 : index + 9]):
+            continue
+        start, piece = each.start, each.hit.piece
+        if start < reached:  # two secrets overlap: this is what is left of the second
+            first, last = piece or (0, len(each.hit.secret.value))
+            start, piece = reached, (min(first + reached - start, last), last)
+        splices.append(Splice(each.slot, start, each.end, _tag_text(each, piece)))
+    return splices
+
+
+def _is_mostly_known(opaque: _Located, following: list[_Located]) -> bool:
+    """Says that an opaque run is a known secret with a few characters beside it, as in `/bot<token>`."""
+    for inner in following:
+        if inner.hit.evidence is FoundBy.KNOWN and inner.slot == opaque.slot and inner.end <= opaque.end:
+            beside = (opaque.end - opaque.start) - (inner.end - inner.start)
+            if beside < 12:
+                return True
+    return False
+
+
+def _tag_text(located: _Located, piece: Span | None) -> str:
+    hit = located.hit
+    encodings = (*filter(None, hit.spellings), *located.spellings)
+    if hit.leaf.codec == "bare" and hit.span == (0, len(hit.leaf.value)):
+        quote = escapes.encode('"', located.spellings)  # a tag in place of a JSON number needs quotes
+        return f"{quote}{hit.secret.tag(piece, ('bare', *encodings))}{quote}"
+    return str(hit.secret.tag(piece, encodings))
+
+
+def outside(splices: list[Splice], taken: list[Splice]) -> list[Splice]:
+    """Returns those of `splices` that overlap none of `taken`, which must not overlap each other."""
+    if not splices or not taken:
+        return splices
+    kept, others, index = [], sorted(taken), 0
+    for splice in sorted(splices):
+        while index < len(others) and (others[index].slot, others[index].end) <= (splice.slot, splice.start):
+            index += 1
+        if index == len(others) or (others[index].slot, others[index].start) >= (splice.slot, splice.end):
+            kept.append(splice)
+    return kept

@@ -1,0 +1,157 @@
+"""At replay, takes a value for a secret because the capture has a tag in its place.
+
+The recorder may have learned only later that the value was secret, as when a UUID comes back as a bearer token.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from samewire.bodies.layers import Leaf
+from samewire.events import Event, Request
+from samewire.events.leaves import CONTENT, TARGET, roots
+from samewire.model.alphabets import SYMBOLS
+from samewire.model.lazy import regex
+from samewire.model.literals import holds, starts_of
+from samewire.model.places import Place, general
+from samewire.model.shapes import shape_of
+from samewire.model.tags import MARK, OPENING, TAG, Tag, parse_tag
+from samewire.vault.findings import FoundSecrets
+from samewire.vault.hits import FoundBy, Hit
+from samewire.vault.looks import Span
+from samewire.vault.store import Store, Strength
+
+_WORD = regex(r"[\w+/=.~%|:-]*[\w=]", re.ASCII)
+_LONGEST_WITH_SYMBOLS = 256
+_MOST_TAGS = 16  # that are placed in one value, and that the quick test looks at
+
+
+def slots_that_lack_tags(live: Event, recorded: Event) -> set[int]:
+    """Returns the texts of a redacted live event that may be plain where the recorded event has a tag.
+
+    Mostly all tags were found by name. So this only compares the raw text before each tag, and decodes nothing.
+    """
+    slots = set()
+    if _lacks_tags(live.body, recorded.body):
+        slots.add(CONTENT)
+    if isinstance(live, Request) and isinstance(recorded, Request) and _lacks_tags(live.target, recorded.target):
+        slots.add(TARGET)
+    for name in {name.lower() for name, value in recorded.headers if MARK in value}:
+        if _lacks_tags(_values_of(live, name), _values_of(recorded, name)):
+            slots.update(slot for slot, (own, _) in enumerate(live.headers) if own.lower() == name)
+    return slots
+
+
+def _values_of(event: Event, name: str) -> str:
+    return "\n".join([value for own, value in event.headers if own.lower() == name])
+
+
+def _lacks_tags(live: str, recorded: str) -> bool:
+    if live == recorded or not holds(recorded, OPENING):
+        return False
+    live, recorded = "\0" + live, "\0" + recorded  # so that there is some text before every tag
+    contexts = Counter(recorded[max(start - 8, 0) : start] for start in starts_of(recorded, OPENING))
+    if len(contexts) > _MOST_TAGS:
+        return True
+    for context, recorded_tags in contexts.items():
+        live_tags = len(starts_of(live, context + OPENING))
+        live_plain = len(starts_of(live, context)) - live_tags
+        if live_tags < recorded_tags or (live_plain and live_plain > recorded.count(context) - recorded_tags):
+            return True
+    return False
+
+
+class _Mark(NamedTuple):
+    """Where a tag stands in a recorded value."""
+
+    before: str  # the text just before it
+    after: str  # and just after it
+    tag: Tag  # without its id
+    is_whole: bool  # whether it is all of the value
+
+
+class Placement:
+    """Adds hits for what stands where the recorded event has a tag, list indexes aside."""
+
+    def __init__(self, findings: FoundSecrets, store: Store) -> None:
+        self._findings, self._store = findings, store
+        self._starts: defaultdict[Leaf, set[int]] = defaultdict(set)  # of the hits that each leaf has already
+        for hit in findings.hits:
+            self._starts[hit.leaf].add(hit.span[0])
+
+    def add_like(self, recorded: Event, slots: set[int]) -> None:
+        """`slots` are the texts of the live event to look at. They must have been decoded whole."""
+        wanted = (root for root in roots(recorded) if MARK in root.value and (root.slot != CONTENT or CONTENT in slots))
+        recorded_leaves = _by_place(leaf for root in wanted for leaf in root.walk())
+        live_leaves = _by_place(leaf for leaf in self._findings.innermost if leaf.slot in slots)
+        for place, leaves in live_leaves.items():
+            values = [leaf.value for leaf in recorded_leaves.get(place, ())]
+            if any(map(TAG.search, values)):
+                self._at_place(leaves, values)
+
+    def _at_place(self, leaves: list[Leaf], recorded_values: list[str]) -> None:
+        plain = {value for value in recorded_values if not TAG.search(value)}
+        tagged = [value for value in recorded_values if value not in plain]
+        if plain:
+            leaves = self._candidates_in_a_mixed_list(leaves, recorded_values, plain)
+        marks = {mark for value in tagged for mark in _marks_in(value)}
+        expected = min(max(value.count(OPENING) for value in tagged), _MOST_TAGS)
+        for leaf in leaves:
+            if len(self._starts[leaf]) < expected and leaf.value not in plain:
+                self._in_leaf(leaf, marks, all_are_secret=not plain)
+
+    def _candidates_in_a_mixed_list(self, leaves: list[Leaf], values: list[str], plain: set[str]) -> list[Leaf]:
+        """Where a list has both secrets and plain values, position tells them apart, if the lengths agree."""
+        positions = [at for at, value in enumerate(values) if value not in plain]
+        if sum(1 for leaf in leaves if self._starts[leaf]) >= len(positions):
+            return []
+        return [leaves[at] for at in positions] if len(leaves) == len(values) else leaves
+
+    def _in_leaf(self, leaf: Leaf, marks: Iterable[_Mark], all_are_secret: bool) -> None:
+        starts = self._starts[leaf]
+        for mark in marks:
+            span = (0, len(leaf.value)) if mark.is_whole else _word_at(mark, leaf.value)
+            is_taken = bool(starts) if mark.is_whole else span[0] in starts
+            if not is_taken:
+                self._add(leaf, span, mark.tag, is_sure=mark.is_whole and all_are_secret)
+
+    def _add(self, leaf: Leaf, span: Span, tag: Tag, is_sure: bool) -> None:
+        """Unless the place is sure to hold a secret, the value must also have the tag's shape."""
+        value = leaf.value[span[0] : span[1]]
+        is_alike = bool(value) and shape_of(value) == tag.shape and " " not in value
+        if tag.opaque and is_alike:
+            secret = self._store.learn(value, Strength.WEAK, opaque=True)
+            self._findings.hits.append(Hit(leaf, span, secret, FoundBy.OPAQUE))
+        elif not tag.opaque and (is_alike or is_sure):
+            self._findings.add_named(leaf, span, "password")  # nothing is known about it, so its tag tells least
+
+
+def _by_place(leaves: Iterable[Leaf]) -> dict[Place, list[Leaf]]:
+    found: defaultdict[Place, list[Leaf]] = defaultdict(list)
+    for leaf in leaves:
+        if not leaf.key:
+            found[general(leaf.place)].append(leaf)
+    return found
+
+
+def _marks_in(text: str) -> Iterator[_Mark]:
+    for found in TAG.finditer(text):
+        before = text[max(found.start() - 12, 0) : found.start()].rpartition(">")[2]
+        if before or found.start() == 0:
+            tag = parse_tag(found[0])
+            after = text[found.end() : found.end() + 2].partition("<")[0]
+            looks = Tag("", tag.shape, tag.opaque, alphabet=SYMBOLS if tag.alphabet == SYMBOLS else "")
+            yield _Mark(before, after, looks, len(found[0]) == len(text))
+
+
+def _word_at(mark: _Mark, text: str) -> Span:
+    """Returns the word after the mark's text. If the secret had symbols, it runs on to the text that followed it."""
+    if mark.before not in text:
+        return 0, 0
+    start = text.find(mark.before) + len(mark.before)
+    word = _WORD.match(text, start)
+    if mark.tag.alphabet == SYMBOLS:
+        ending = re.escape(mark.after) or r"\Z"
+        word = re.compile(rf"\S{{1,{_LONGEST_WITH_SYMBOLS}}}?(?={ending})").match(text, start) or word
+    return word.span() if word else (0, 0)

@@ -1,0 +1,106 @@
+"""Decides which parts of one event are decoded. The others stay closed, which is what makes redaction fast."""
+
+from samewire.bodies.excerpts import wanted_children
+from samewire.bodies.layers import Leaf
+from samewire.events.leaves import CONTENT
+from samewire.model.places import Place
+from samewire.vault.memory import Memory
+from samewire.vault.shortcut import Excerpt, excerpt_at
+from samewire.vault.sieve import Scan
+
+_SHORTEST_SCREENED = 64  # a shorter value is searched as fast as it is screened
+_SHORT_TEXT = 256  # shorter texts are joined and searched together
+
+
+class Screen:
+    """At first it opens only what is suspect. If that was not enough, it opens more, and the search runs again."""
+
+    def __init__(self, memory: Memory, short_secrets: list[str], from_peer: bool) -> None:
+        self._memory, self._short_secrets = memory, short_secrets
+        # The shortcut does not know a value's whole place, which a need names and a rule's path may select.
+        self._allows_shortcut = not from_peer and not memory.redaction.exempts_by_path
+        self.open_slots: set[int] = set()  # the texts of the event that are decoded whole
+        self.taken_apart: set[Leaf] = set()  # all of whose text is in a child or in a closed part
+        self._opens_known = False  # whether a part is opened for a known secret too
+        self._closed: list[Scan] = []
+        self._closed_short: list[str] = []
+        self._scans: dict[str, Scan] = {}
+        self._excerpt: Excerpt | None = None  # of the body, if the shortcut can read it
+
+    def wants_header(self, name: str, value: str) -> bool:
+        if self._memory.sieve.suspects_header(name, value):
+            return True
+        if self._opens_known and self._holds_known(Scan(value)):
+            return True
+        self._closed_short.append(value)
+        return False
+
+    def wants_body(self, body: Leaf) -> bool:
+        """Does for the body what `wants` does. If the shortcut may read it, one search for secret names serves both."""
+        if self._allows_shortcut:
+            self._excerpt = excerpt_at(body, self._memory.sieve.spots(body.value), self._memory.redaction)
+        if self._excerpt and self._excerpt.fields:
+            return True
+        if self._excerpt and self._excerpt.rest == body.value:
+            self._scans.setdefault(body.value, Scan(body.value, has_no_spots=True))
+        return self.wants(body.place, body.value)
+
+    def wants(self, place: Place, text: str) -> bool:
+        """Says that a text has to be decoded. If not, it is remembered as closed."""
+        if self._memory.sieve.suspects_place(place):
+            return True
+        scan = self._scans.get(text)
+        if scan is None:
+            scan = self._scans[text] = Scan(text)
+        return self._memory.sieve.suspects(scan) or self._wants_harmless(scan)
+
+    def _wants_harmless(self, scan: Scan) -> bool:
+        if self._opens_known and self._holds_known(scan):
+            return True
+        if len(scan.text) < _SHORT_TEXT:
+            self._closed_short.append(scan.text)
+        else:
+            self._closed.append(scan)
+        return False
+
+    def children_of(self, leaf: Leaf) -> list[Leaf] | None:
+        """Returns the values in the wanted parts of a leaf, or None if it is plain text."""
+        if leaf.slot in self.open_slots or self._needs_whole_places(leaf):
+            return leaf.children()
+        return self._by_shortcut(leaf) or wanted_children(leaf, self.wants)
+
+    def _by_shortcut(self, leaf: Leaf) -> list[Leaf] | None:
+        excerpt = self._excerpt
+        if leaf.depth or leaf.slot != CONTENT or excerpt is None or not excerpt.fields:
+            return None
+        rest = Scan(excerpt.rest, has_no_spots=True)
+        if self._memory.sieve.suspects(rest) or self._wants_harmless(rest):
+            return None
+        self.taken_apart.add(leaf)
+        return [leaf.inner(field) for field in excerpt.fields]
+
+    def is_closed(self, leaf: Leaf) -> bool:
+        """Says that a value inside a layer need not be searched."""
+        if leaf.depth == 0 or len(leaf.value) < _SHORTEST_SCREENED or leaf.slot in self.open_slots:
+            return False
+        return not self.wants(leaf.place, leaf.value)
+
+    def _needs_whole_places(self, leaf: Leaf) -> bool:
+        """A rule with a path may name an element of a page, and an excerpt does not know the elements round it."""
+        return leaf.value.lstrip()[:1] == "<" and any(
+            f"<{key}" in leaf.value for key in self._memory.redaction.path_keys
+        )
+
+    def open_for_known_secrets(self) -> bool:
+        """Looks for known secrets in what was left closed. Returns whether there is one, which is opened next time."""
+        scans = [Scan("\n".join(self._closed_short)), *self._closed]
+        self._closed, self._closed_short = [], []
+        if not self._memory.store.index and not self._short_secrets:
+            return False
+        if any(map(self._holds_known, scans)):
+            self._opens_known = True
+            return True
+        return False
+
+    def _holds_known(self, scan: Scan) -> bool:
+        return scan.holds_known(self._memory.store.index, self._short_secrets)

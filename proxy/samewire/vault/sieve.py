@@ -1,0 +1,137 @@
+"""Says quickly which texts need not be decoded, because nothing in them can be secret. It errs towards decoding.
+
+A text is *suspect* if it has a secret name, the start of a format or an opaque value, also under escapes. Whether it
+holds a *known* secret is asked separately, because the rest of the event may yet make one known.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+import re2
+
+from samewire.model import tags
+from samewire.model.places import Place, name_of
+from samewire.rules import Redaction
+from samewire.vault import commands, formats, looks, names, signatures
+from samewire.vault.index import Index
+from samewire.vault.known import base64_holds_secret
+from samewire.vault.looks import Span
+from samewire.vault.spellings import unescaped
+
+_SURE, _IF_RANDOM = 0, 1  # the numbers of the two patterns in a set
+_PLUS_IN_A_VALUE = r'=[^\s"<>]*\+'  # which a form reads as a space, so that it can hide the ends of an opaque value
+_ANYTHING = "(?s:.)"
+_AUTOMATON_MEMORY = 64 << 20  # with less, RE2 keeps forgetting the states that varied text leads it through
+
+
+class Scan:
+    """A text, with the views of it that are searched and their runs. Each is worked out once, when it is needed."""
+
+    __slots__ = ("_views", "has_no_spots", "text")
+
+    def __init__(self, text: str, has_no_spots: bool = False) -> None:
+        self.text = text
+        self.has_no_spots = has_no_spots  # `Sieve.spots` has been through it already
+        self._views: list[tuple[str, list[Span]]] = []
+
+    def views(self) -> list[tuple[str, list[Span]]]:
+        """Returns the text, and the text without its escapes if it has any."""
+        if not self._views:
+            self._views.append((self.text, looks.runs_in(self.text)))
+            plain = unescaped(self.text)
+            if plain != self.text:
+                self._views.append((plain, looks.runs_in(plain)))
+        return self._views
+
+    def holds_known(self, index: Index, short_secrets: Iterable[str] = ()) -> bool:
+        """Says that the text may hold a secret of the index, or one of the short ones."""
+        for view, runs in self.views():
+            if any(index.find(view, runs)) or base64_holds_secret(view, runs, index):
+                return True
+            if any(secret in view for secret in short_secrets):
+                return True
+        return False
+
+
+class Sieve:
+    """Says which texts, headers and places are suspect under one set of rules."""
+
+    def __init__(self, redaction: Redaction) -> None:
+        self._patterns, self._any_pattern = _compiled(
+            tuple(redaction.names), tuple(redaction.names_if_random), bool(redaction.formats)
+        )
+        self.suspects_header = lru_cache(maxsize=2048)(self._suspects_header)
+        self._suspects_keys = lru_cache(maxsize=2048)(self._suspects_keys_uncached)
+
+    def suspects(self, scan: Scan) -> bool:
+        matches = () if scan.has_no_spots else self._matches(scan.text)
+        if _SURE in matches:
+            return True
+        for view, runs in scan.views():
+            if view is not scan.text:
+                matches = self._matches(view)
+            if _SURE in matches or looks.opaque_spans(view, runs):
+                return True
+            if _IF_RANDOM in matches and looks.may_hold_random(view):
+                return True
+        return False
+
+    def spots(self, text: str) -> Iterator[Span]:
+        """Yields where the raw text has a secret name or the start of a format."""
+        for found in self._any_pattern().finditer(text.encode("ascii", "replace")):
+            yield found.span()
+
+    def mentions_a_name(self, text: str) -> bool:
+        """Says that a text without escapes may have a secret name or format. If it has not, no rule need be asked."""
+        return bool(self._matches(text))
+
+    def suspects_place(self, place: Place) -> bool:
+        """Says that the keys above a value can make it secret, whatever its own text is."""
+        return self._suspects_keys(tuple([key for key in place[1:] if isinstance(key, str)]))
+
+    def _suspects_keys_uncached(self, keys: tuple[str, ...]) -> bool:
+        return self.mentions_a_name(" ".join(keys)) or names.is_carrier(name_of(keys))
+
+    def _suspects_header(self, name: str, value: str) -> bool:
+        if "cookie" in name.lower() or "=?" in value or signatures.may_sign(name):
+            return True
+        return self.suspects(Scan(f"{name} {value}"))
+
+    def _matches(self, text: str) -> Sequence[int]:
+        return self._patterns.Match(text.encode("utf-8", "replace")) or ()
+
+
+@lru_cache(maxsize=16)
+def _compiled(sure_names: tuple[str, ...], names_if_random: tuple[str, ...], personal: bool) -> tuple[Any, Any]:
+    """Returns the two patterns as a set, which says quickly which of them match.
+
+    Also returns a function that gives them as one pattern, which says where. It is compiled when it is first needed.
+    """
+    sure = [tags.MARK, _PLUS_IN_A_VALUE, *formats.HINTS, *commands.HINTS, *names.HINTS, *map(_name_pattern, sure_names)]
+    if personal:
+        sure.append(_ANYTHING)
+    sources = ["|".join(each).encode() for each in (sure, [*map(_name_pattern, names_if_random)]) if each]
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.max_mem = _AUTOMATON_MEMORY
+    patterns = re2.Set.SearchSet(options)
+    for source in sources:
+        patterns.Add(source)
+    patterns.Compile()
+    return patterns, cache(lambda: re2.compile(b"|".join(sources), options))
+
+
+def _name_pattern(glob: str) -> str:
+    """Returns a pattern for the longest literal part of a glob. A short one must be a word: `pin` is in `shipping`."""
+    letters = re.sub(r"[\W\d_]", "", max(glob.split("*"), key=len)).lower()
+    if not letters or not letters.isascii():
+        return _ANYTHING
+    loose = "[^a-zA-Z]*".join(letters)
+    if len(letters) > 4 or glob.endswith("*"):
+        return f"(?i:{loose})"
+    may_be_joined = glob.startswith("*") and not glob.startswith("*_")
+    word_start = "" if may_be_joined else "(?:^|[^a-z])"
+    camel_case = f"{letters[0].upper()}(?i:{loose[1:]})"
+    return f"(?:{word_start}(?i:{loose})|{camel_case})(?:[^a-z]|$)"
