@@ -24,7 +24,7 @@ from samewire.bodies.compression import Undecodable
 from samewire.capture import Header, Reader, Writer
 from samewire.events import End, Message
 from samewire.events.framing import BodyReader, read_body, stream_of, wire_body
-from samewire.events.leaves import roots
+from samewire.events.texts import roots
 from samewire.importers import import_files
 from samewire.judge import make_plan
 from samewire.model.errors import Unverified
@@ -103,8 +103,8 @@ def bodies(rng, folder):
     event = read_body(head, data)[0].into(head)
     assert wire_body(event) == data
     assert event.document.format
-    for leaf in (leaf for root in roots(event) for leaf in root.walk()):
-        start, end, _ = leaf.locate(0, len(leaf.value))
+    for field in (field for root in roots(event) for field in root.walk()):
+        start, end, _ = field.locate(0, len(field.value))
         assert 0 <= start <= end <= max(len(event.body), len(event.header("content-type")))
 
 

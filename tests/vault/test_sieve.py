@@ -83,6 +83,6 @@ def test_the_quick_path_writes_what_the_full_search_would(monkeypatch):
             with monkeypatch.context() as patch:
                 patch.setattr(Screen, "wants", lambda *_: True)
                 patch.setattr(Screen, "wants_header", lambda *_: True)
-                patch.setattr(Screen, "children_of", lambda _, leaf: leaf.children())
+                patch.setattr(Screen, "children_of", lambda _, field: field.children())
                 patch.setattr(Sieve, "mentions_a_name", lambda *_: True)
                 assert redacted == full.redact(event), ascii(event)

@@ -1,15 +1,15 @@
 """`check --capture`: finds the valid rules that can never apply to a capture, and says what was likely meant."""
 
+import dataclasses
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from samewire.bodies.values import Tree, literal
 from samewire.capture import Reader
 from samewire.events import Event, Message, Request, Response
-from samewire.events.leaves import roots
+from samewire.events.texts import roots
 from samewire.judge.comparison.context import plain_tree
 from samewire.judge.places import Placed, head_values, members
 from samewire.model.errors import Unverified, closest
@@ -88,7 +88,7 @@ def _owners(
     return owners
 
 
-@dataclass
+@dataclasses.dataclass
 class _Progress:
     """How far one rule has been found to match."""
 
@@ -96,7 +96,7 @@ class _Progress:
     place: bool = False
     value: bool = False  # one of its verbs could forgive a change of some value there
     example: Tree = None  # a value at its place
-    places: dict[str, None] = field(default_factory=dict)  # others under its heading, as selectors
+    places: dict[str, None] = dataclasses.field(default_factory=dict)  # others under its heading, as selectors
 
 
 class _Search:
@@ -139,7 +139,7 @@ class _Search:
 def _values(event: Event) -> Iterator[Placed]:
     """Yields each value of an event, also the lists and objects that hold the others."""
     if event.sender == "peer":
-        yield from ((leaf.place, leaf.value) for root in roots(event) for leaf in root.walk())
+        yield from ((field.place, field.value) for root in roots(event) for field in root.walk())
     yield from head_values(event)
     yield from ((("header", name.lower()), value) for name, value in event.headers)  # some are compared in other ways
     if isinstance(event, Message) or (isinstance(event, Response) and event.stream):

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from samewire.bodies.formats import formats_for
-from samewire.bodies.values import Field, Tree
+from samewire.bodies.values import FieldSpan, Tree
 
 PLAIN_TEXT = "text"
 
@@ -27,7 +27,7 @@ class Document:
         return self._parsed[1]
 
     @cached_property
-    def fields(self) -> list[Field] | None:
+    def fields(self) -> list[FieldSpan] | None:
         """Where the values of the outermost layer stand. Of plain text, this is None."""
         return fields_of(self.text, self.media_type)
 
@@ -48,7 +48,7 @@ class Document:
         return PLAIN_TEXT, self.text
 
 
-def fields_of(text: str, media_type: str = "") -> list[Field] | None:
+def fields_of(text: str, media_type: str = "") -> list[FieldSpan] | None:
     """Returns the fields of a text in the first format that can read it, or None for plain text."""
     for candidate in formats_for(text, media_type):
         if candidate.fields:

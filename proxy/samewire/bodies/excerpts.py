@@ -12,10 +12,10 @@ import msgspec
 from samewire.bodies.escapes import decode
 from samewire.bodies.formats import formats_for
 from samewire.bodies.jsons import JSON
-from samewire.bodies.layers import MAX_LAYERS, Leaf
+from samewire.bodies.layers import MAX_LAYERS, Field
 from samewire.bodies.pages import HTML
 from samewire.bodies.pages import fields as page_fields
-from samewire.bodies.values import Field
+from samewire.bodies.values import FieldSpan
 from samewire.model import tags
 from samewire.model.lazy import regex
 from samewire.model.places import Place
@@ -27,23 +27,23 @@ _DEEPEST = 12  # a wanted part is stepped over once for each level above it, so 
 _ITEMS_IN_A_PART = 32
 
 
-def wanted_children(leaf: Leaf, wanted: Wanted) -> list[Leaf] | None:
-    """Returns what `leaf.children()` would, but may leave out the parts that are not wanted.
+def wanted_children(field: Field, wanted: Wanted) -> list[Field] | None:
+    """Returns what `field.children()` would, but may leave out the parts that are not wanted.
 
     In a page, the places of the children lack the elements that were opened before their part.
     """
-    has_its_own_format = leaf.place in (("query",), ("cookie",))
-    if len(leaf.value) < _SHORTEST_TEXT or has_its_own_format or leaf.key or leaf.depth >= MAX_LAYERS:
-        return leaf.children()
-    formats = formats_for(leaf.value, leaf.document.media_type if leaf.document else "")
+    has_its_own_format = field.place in (("query",), ("cookie",))
+    if len(field.value) < _SHORTEST_TEXT or has_its_own_format or field.key or field.depth >= MAX_LAYERS:
+        return field.children()
+    formats = formats_for(field.value, field.document.media_type if field.document else "")
     if formats[:1] == (HTML,):
-        return [leaf.inner(field) for field in _wanted_page_fields(leaf.value, leaf.place, wanted)]
+        return [field.inner(span) for span in _wanted_page_fields(field.value, field.place, wanted)]
     if formats[:1] == (JSON,):
         try:
-            return [leaf.inner(field) for field in _JsonReader(leaf.value, leaf.place, wanted).read()]
+            return [field.inner(span) for span in _JsonReader(field.value, field.place, wanted).read()]
         except (ValueError, msgspec.DecodeError, RecursionError):
             pass  # the full reader is more lenient, and knows what else the text can be
-    return leaf.children()
+    return field.children()
 
 
 _STRING = r'"(?P<string>(?:[^"\\]++|\\.)*+)"'
@@ -60,9 +60,9 @@ class _JsonReader:
     def __init__(self, text: str, outer_place: Place, wanted: Wanted) -> None:
         self._text, self._outer_place, self._wanted = text, outer_place, wanted
         self._data = text.encode("ascii", "replace")  # for msgspec, with one byte for each character
-        self._fields: list[Field] = []
+        self._fields: list[FieldSpan] = []
 
-    def read(self) -> list[Field]:
+    def read(self) -> list[FieldSpan]:
         start = len(self._text) - len(self._text.lstrip())
         self._read_container((), start, len(self._text))
         return self._fields
@@ -80,7 +80,7 @@ class _JsonReader:
         position = start + 1
         while key := _KEY.match(self._text, position):
             first, last = key.span("string")
-            self._fields.append(Field(place, first, last, "json", key=True))
+            self._fields.append(FieldSpan(place, first, last, "json", key=True))
             position = key.end()
             end = 0
             if self._text[position] in "[{":
@@ -108,7 +108,7 @@ class _JsonReader:
         scalar = _SCALAR.match(self._text, start)
         if scalar:
             if kind := scalar.lastgroup:
-                self._fields.append(Field(place, *scalar.span(kind), _CODECS[kind], owner))
+                self._fields.append(FieldSpan(place, *scalar.span(kind), _CODECS[kind], owner))
             return scalar.end()
         if self._is_wanted(place, start, end):
             self._read_container(place, start, end)
@@ -133,12 +133,12 @@ _UNIT = rf"""
 _LARGE_PART, _SMALL_PART = (regex(rf"(?:{_UNIT}){{1,{units}}}+", re.S | re.X) for units in (96, 8))
 
 
-def _wanted_page_fields(text: str, place: Place, wanted: Wanted) -> Iterator[Field]:
+def _wanted_page_fields(text: str, place: Place, wanted: Wanted) -> Iterator[FieldSpan]:
     for large in _LARGE_PART.finditer(text):
         if not wanted(place, large[0]):
             continue
         for small in _SMALL_PART.finditer(text, *large.span()):
             if wanted(place, small[0]):
                 offset = small.start()
-                for field in page_fields(small[0]):
-                    yield field._replace(start=field.start + offset, end=field.end + offset)
+                for span in page_fields(small[0]):
+                    yield span._replace(start=span.start + offset, end=span.end + offset)

@@ -6,7 +6,7 @@ They are scanned by hand, because redaction must know where each value stands, a
 import re
 
 from samewire.bodies.escapes import decode
-from samewire.bodies.values import Field, Format, Tree, gather
+from samewire.bodies.values import FieldSpan, Format, Tree, gather
 from samewire.model import tags
 from samewire.model.lazy import regex
 
@@ -47,33 +47,33 @@ def tree(text: str) -> Tree:
     return gather(pairs(text))
 
 
-def fields(text: str) -> list[Field]:
+def fields(text: str) -> list[FieldSpan]:
     return _pair_fields(text, 0, len(text))
 
 
-def _pair_fields(text: str, start: int, end: int) -> list[Field]:
+def _pair_fields(text: str, start: int, end: int) -> list[FieldSpan]:
     found = []
     for pair in _PAIR.finditer(text, start, end):
-        found.append(Field((), *pair.span("name"), "form", key=True))
+        found.append(FieldSpan((), *pair.span("name"), "form", key=True))
         if pair["value"] is not None:
-            found.append(Field((decode(pair["name"], "form"),), *pair.span("value"), "form", owner=0))
+            found.append(FieldSpan((decode(pair["name"], "form"),), *pair.span("value"), "form", owner=0))
     return found
 
 
-def url_fields(text: str) -> list[Field]:
+def url_fields(text: str) -> list[FieldSpan]:
     """Returns the parts of a URL. A segment of the path is placed under the one before it, which often names it."""
     url = _URL.fullmatch(text)
     assert url, "every part of the pattern is optional"
     keys = {"user": "#user", "password": "password", "host": "#host"}
-    found = [Field((key,), *url.span(group), "url") for group, key in keys.items() if url[group]]
+    found = [FieldSpan((key,), *url.span(group), "url") for group, key in keys.items() if url[group]]
     previous = ""
     for segment in _SEGMENT.finditer(text, *url.span("path")):
-        found.append(Field((previous, "#segment"), *segment.span(), "url"))
+        found.append(FieldSpan((previous, "#segment"), *segment.span(), "url"))
         previous = segment[0]
     return found + _pair_fields(text, *url.span("query")) + _pair_fields(text, *url.span("fragment"))
 
 
-def cookie_fields(text: str) -> list[Field]:
+def cookie_fields(text: str) -> list[FieldSpan]:
     """Returns the names and values in `Cookie`, or in `Set-Cookie`, where all but the first are attributes.
 
     Quotes are no part of a value.
@@ -81,10 +81,10 @@ def cookie_fields(text: str) -> list[Field]:
     found = []
     for cookie in _COOKIE.finditer(text):
         if cookie["name"] is not None:
-            found.append(Field((), *cookie.span("name"), key=True))
+            found.append(FieldSpan((), *cookie.span("name"), key=True))
         if cookie[0].strip("; \t"):
             name = (cookie["name"] or "").strip()
-            found.append(Field((name,), *cookie.span("bare" if cookie["quoted"] is None else "quoted")))
+            found.append(FieldSpan((name,), *cookie.span("bare" if cookie["quoted"] is None else "quoted")))
     return found
 
 

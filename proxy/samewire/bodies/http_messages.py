@@ -3,7 +3,7 @@
 import re
 
 from samewire.bodies import headers
-from samewire.bodies.values import Field, Format, Tree
+from samewire.bodies.values import FieldSpan, Format, Tree
 from samewire.model.lazy import regex
 
 _MESSAGE_HEAD = regex(
@@ -31,10 +31,10 @@ def tree(text: str) -> Tree:
     return first_line | {"#headers": headers.comparable_block(head["headers"]), "body": text[head.end() :]}
 
 
-def fields(text: str) -> list[Field]:
+def fields(text: str) -> list[FieldSpan]:
     """The head is one plain text. It loses its last line end, or it would be read as a message again."""
     head = _head(text)
-    return [Field((), 0, len(head[0].rstrip())), Field(("body",), head.end(), len(text))]
+    return [FieldSpan((), 0, len(head[0].rstrip())), FieldSpan(("body",), head.end(), len(text))]
 
 
 HTTP_MESSAGE = Format("HTTP message", tree, fields)

@@ -10,7 +10,7 @@ import re
 import msgspec
 
 from samewire.bodies.escapes import decode
-from samewire.bodies.values import MAX_DEPTH, Field, Format, Tree, gather
+from samewire.bodies.values import MAX_DEPTH, FieldSpan, Format, Tree, gather
 from samewire.model.lazy import regex
 
 _FIRST_CHARACTER = regex(r"[\ufeff\s\x1e]*+(.?)", re.S)
@@ -44,7 +44,7 @@ def tree(text: str) -> Tree:
         raise ValueError("nested too deep") from None
 
 
-def fields(text: str) -> list[Field]:
+def fields(text: str) -> list[FieldSpan]:
     """Returns every key, string and number."""
     _validate(text)
     found = []
@@ -53,10 +53,10 @@ def fields(text: str) -> list[Field]:
     for token in _TOKEN.finditer(text):
         kind = token.lastgroup
         if kind == "colon":
-            found.append(Field(tuple(place[:-1]), *token.span("string"), "json", key=True))
+            found.append(FieldSpan(tuple(place[:-1]), *token.span("string"), "json", key=True))
             place[-1] = decode(token["string"], "json")
         elif kind:
-            found.append(Field(tuple(place), *token.span(kind), _CODECS[kind], owners[-1]))
+            found.append(FieldSpan(tuple(place), *token.span(kind), _CODECS[kind], owners[-1]))
         elif token[0] == ",":
             if isinstance(place[-1], int):
                 place[-1] += 1
@@ -89,8 +89,8 @@ def _lines_tree(text: str) -> Tree:
     return [tree(line[0]) for line in _lines(text)]
 
 
-def _lines_fields(text: str) -> list[Field]:
-    return [Field((index,), *line.span()) for index, line in enumerate(_lines(text))]
+def _lines_fields(text: str) -> list[FieldSpan]:
+    return [FieldSpan((index,), *line.span()) for index, line in enumerate(_lines(text))]
 
 
 JSON = Format("JSON", tree, fields)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from samewire.bodies import headers
-from samewire.bodies.values import Field, Format, Tree, gather
+from samewire.bodies.values import FieldSpan, Format, Tree, gather
 from samewire.model.lazy import regex
 
 Span = tuple[int, int]
@@ -65,10 +65,10 @@ def _part(text: str, start: int, end: int) -> _Part:
     return _Part(name, head, (start + blank_line.end(), end))
 
 
-def fields(text: str) -> list[Field]:
+def fields(text: str) -> list[FieldSpan]:
     found = []
     for part in _parts(text):
-        found += [Field((), *part.head), Field((part.name,), *part.content)]
+        found += [FieldSpan((), *part.head), FieldSpan((part.name,), *part.content)]
     return found
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from samewire.bodies import markup
 from samewire.bodies.escapes import decode
 from samewire.bodies.markup import TEXT, Token
-from samewire.bodies.values import MAX_DEPTH, Field, Format
+from samewire.bodies.values import MAX_DEPTH, FieldSpan, Format
 from samewire.model.lazy import regex
 from samewire.model.places import PAGE, Place
 
@@ -243,9 +243,9 @@ def _template_content(template: LexborNode) -> LexborNode | None:
     return fragments[0].first_child if fragments else template.first_child
 
 
-def fields(text: str) -> list[Field]:
+def fields(text: str) -> list[FieldSpan]:
     """Returns attributes, texts and comments."""
-    found: list[Field] = []
+    found: list[FieldSpan] = []
     control = ""  # the name of the latest `select` or `textarea`
     for token, place in _placed_tokens(text):
         if token.kind == "open":
@@ -256,10 +256,10 @@ def fields(text: str) -> list[Field]:
                 name = control
             for attribute, (start, end) in spans.items():
                 key = key_of(token.name, attribute, name)
-                found.append(Field((*place, key), token.start + start, token.start + end, "html"))
+                found.append(FieldSpan((*place, key), token.start + start, token.start + end, "html"))
         elif span := markup.content_span(text, token):
             key = control if place[-1] == "textarea" and control else TEXT
-            found.append(Field((*place, key), *span, token.codec))
+            found.append(FieldSpan((*place, key), *span, token.codec))
     return found
 
 

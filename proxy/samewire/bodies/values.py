@@ -28,7 +28,7 @@ class Repeated(list[Tree]):
     """The values of a name that stands more than once, where a single value would not be a list."""
 
 
-class Field(NamedTuple):
+class FieldSpan(NamedTuple):
     """Says where one value stands in a text."""
 
     place: Place
@@ -44,7 +44,7 @@ class Format(NamedTuple):
 
     name: str
     tree: Callable[[str], Tree] | None  # without it, the text is compared as plain text
-    fields: Callable[[str], list[Field]] | None  # without it, the text is searched as plain text
+    fields: Callable[[str], list[FieldSpan]] | None  # without it, the text is searched as plain text
 
 
 def gather(pairs: Iterable[tuple[str, Tree]]) -> dict[str, Tree]:

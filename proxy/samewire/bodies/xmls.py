@@ -10,7 +10,7 @@ from xml.parsers import expat
 
 from samewire.bodies import markup
 from samewire.bodies.markup import TEXT
-from samewire.bodies.values import MAX_DEPTH, ORDER, Field, Format, Tree, gather
+from samewire.bodies.values import MAX_DEPTH, ORDER, FieldSpan, Format, Tree, gather
 from samewire.model.lazy import regex
 from samewire.model.places import Place
 from samewire.model.text import to_bytes
@@ -207,7 +207,7 @@ def _is_sentence(name: str, children: set[str], members: Members) -> bool:
     return any(key == TEXT and value.strip(_WHITE_SPACE) for key, value in members)
 
 
-def fields(text: str) -> list[Field]:
+def fields(text: str) -> list[FieldSpan]:
     """Returns attributes, texts and comments. The tags need only balance, so that broken XML is redacted too."""
     found = []
     place: Place = ()
@@ -219,7 +219,7 @@ def fields(text: str) -> list[Field]:
             open_tags.append(token)
             place = (*place, _local_name(token.name))
             for name, start, end in markup.attribute_spans(text, token.start, token.end):
-                found.append(Field((*place, f"@{_local_name(name)}"), start, end, "html", token.start))
+                found.append(FieldSpan((*place, f"@{_local_name(name)}"), start, end, "html", token.start))
         elif token.kind == "close":
             if not open_tags or open_tags.pop().name != token.name:
                 raise ValueError("the tags do not balance")
@@ -233,12 +233,12 @@ def fields(text: str) -> list[Field]:
 
 def _content_field(
     text: str, token: markup.Token, span: tuple[int, int], place: Place, open_tags: list[markup.Token]
-) -> Field:
+) -> FieldSpan:
     """An element's text is a member of that element's parent, as a key's value is of its object."""
     if token.kind == "text" and not open_tags and text[slice(*span)] != "\ufeff":
         raise ValueError("text stands outside every element")
     owner = open_tags[-2].start if len(open_tags) > 1 else -1
-    return Field(place if token.kind == "text" else (), *span, token.codec, owner)
+    return FieldSpan(place if token.kind == "text" else (), *span, token.codec, owner)
 
 
 XML = Format("XML", tree, fields)

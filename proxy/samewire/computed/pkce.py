@@ -5,7 +5,7 @@ import hashlib
 import secrets
 
 from samewire.events import Event
-from samewire.events.leaves import roots
+from samewire.events.texts import roots
 from samewire.model.places import words_of
 from samewire.model.text import to_bytes
 
@@ -34,5 +34,5 @@ def _values_named(request: Event, name: str, clue: str) -> list[str]:
     """`clue` is a piece of the name in any of its spellings. Only texts that hold it are opened."""
     if clue not in request.text():
         return []
-    leaves = (leaf for root in roots(request) if clue in root.value for leaf in root.walk())
-    return [leaf.value for leaf in leaves if not leaf.key and words_of(leaf.name) == name]
+    fields = (field for root in roots(request) if clue in root.value for field in root.walk())
+    return [field.value for field in fields if not field.key and words_of(field.name) == name]

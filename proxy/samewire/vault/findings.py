@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from samewire.bodies import escapes
-from samewire.bodies.layers import Leaf
+from samewire.bodies.layers import Field
 from samewire.model.lazy import regex
 from samewire.model.places import words_of
 from samewire.model.shapes import UUID_PATTERN
@@ -31,39 +31,39 @@ class Opacity(Enum):
 
 
 class _Opaque(NamedTuple):
-    leaf: Leaf
+    field: Field
     span: Span
     opacity: Opacity
     role: ids.Role
 
 
 class FoundSecrets:
-    """The hits so far, and the leaves that were opened to find them."""
+    """The hits so far, and the fields that were opened to find them."""
 
     def __init__(self, memory: Memory, again: bool) -> None:
         """`again` says that the event was redacted before, so that what looks like a tag is one."""
         self._memory, self._store, self._again = memory, memory.store, again
         self.hits: list[Hit] = []
-        self.leaves: list[Leaf] = []  # of every layer
-        self.innermost: list[Leaf] = []
-        self.runs: dict[Leaf, list[Span]] = {}  # of the leaves for which they are known already
+        self.fields: list[Field] = []  # of every layer
+        self.innermost: list[Field] = []
+        self.runs: dict[Field, list[Span]] = {}  # of the fields for which they are known already
         self._opaque: list[_Opaque] = []
 
-    def add_innermost(self, leaf: Leaf) -> None:
-        self.leaves.append(leaf)
-        self.innermost.append(leaf)
+    def add_innermost(self, field: Field) -> None:
+        self.fields.append(field)
+        self.innermost.append(field)
 
     def add_named(
-        self, leaf: Leaf, span: Span, name: str, codec: str = "", shape: str = "", evidence: FoundBy = FoundBy.NAMED
+        self, field: Field, span: Span, name: str, codec: str = "", shape: str = "", evidence: FoundBy = FoundBy.NAMED
     ) -> None:
-        """Adds a span that its name or format makes secret. `codec` says how it is escaped within the leaf."""
-        raw = leaf.value[span[0] : span[1]]
+        """Adds a span that its name or format makes secret. `codec` says how it is escaped within the field."""
+        raw = field.value[span[0] : span[1]]
         value = escapes.decode(raw, codec)
         if looks.is_never_secret(value) or (self._again and TAG.search(value)):
             return
         secret = self._secret_for(value, name, shape)
         spelling = spellings.form_of(secret.value, value), escapes.spelling(value, raw, codec)
-        self.hits.append(Hit(leaf, span, secret, evidence, None, spelling))
+        self.hits.append(Hit(field, span, secret, evidence, None, spelling))
 
     def _secret_for(self, value: str, name: str, shape: str) -> Secret:
         secret = self._store.get(value)
@@ -73,7 +73,7 @@ class FoundSecrets:
             return self._store.learn(secret.value, Strength.STRONG) if secret.opaque else secret
         return self._store.learn(value, _strength_of(value, name, shape), shape=shape)
 
-    def add_cookie(self, cookie: Leaf) -> None:
+    def add_cookie(self, cookie: Field) -> None:
         """A cookie goes back as it came, but its value may also travel unescaped, as in `X-XSRF-TOKEN`."""
         span, unescaped = (0, len(cookie.value)), unquote(cookie.value, errors="surrogateescape")
         if unescaped == cookie.value:
@@ -85,53 +85,53 @@ class FoundSecrets:
             if secret := self._store.get(cookie.value):
                 self._store.add_form(unescaped, secret)
 
-    def add_opaque(self, leaf: Leaf, opacity: Opacity) -> None:
-        """Notes the opaque values in a leaf. They wait for `settle_opaque`, because a later leaf may name one an id."""
-        for start, end in looks.opaque_spans(leaf.value):
-            role = ids.role_of(leaf, (start, end)) if self._memory.redaction.edition >= 2 else ids.Role.UNKNOWN
+    def add_opaque(self, field: Field, opacity: Opacity) -> None:
+        """Notes the opaque values in a field. They wait for `settle_opaque`, as a later field may name one an id."""
+        for start, end in looks.opaque_spans(field.value):
+            role = ids.role_of(field, (start, end)) if self._memory.redaction.edition >= 2 else ids.Role.UNKNOWN
             if role is ids.Role.ID:
-                self._memory.ids.add(leaf.value[start:end])
-            self._opaque.append(_Opaque(leaf, (start, end), opacity, role))
+                self._memory.ids.add(field.value[start:end])
+            self._opaque.append(_Opaque(field, (start, end), opacity, role))
 
     def settle_opaque(self, is_plain_in_capture: Callable[[str], bool]) -> None:
         """Adds a hit for each opaque value that is no id. One that has had a tag keeps it, so that it is carried."""
-        for leaf, span, opacity, role in self._opaque:
-            value = leaf.value[span[0] : span[1]]
+        for field, span, opacity, role in self._opaque:
+            value = field.value[span[0] : span[1]]
             if is_plain_in_capture(value):
                 self._memory.ids.add(value)
             elif self._again and opacity is Opacity.SECRET_IF_MET:
                 continue  # a later echo does not make an upload a secret: replay must send the same bytes
             elif secret := self._store.get(value):
                 self.hits.append(
-                    Hit(leaf, span, secret, FoundBy.OPAQUE, None, (spellings.form_of(secret.value, value),))
+                    Hit(field, span, secret, FoundBy.OPAQUE, None, (spellings.form_of(secret.value, value),))
                 )
             elif value in self._memory.ids:
                 if role is ids.Role.CREDENTIAL:
-                    self.add_named(leaf, span, "token")  # so the clean-up also hides it where it stood as an id
+                    self.add_named(field, span, "token")  # so the clean-up also hides it where it stood as an id
             elif opacity is Opacity.SECRET:
                 self.hits.append(
-                    Hit(leaf, span, self._store.learn(value, Strength.STRONG, opaque=True), FoundBy.OPAQUE)
+                    Hit(field, span, self._store.learn(value, Strength.STRONG, opaque=True), FoundBy.OPAQUE)
                 )
 
     def add_known(self, short_secrets: list[Secret]) -> None:
-        """Adds every occurrence of a secret that was met before, in the leaves that were opened."""
+        """Adds every occurrence of a secret that was met before, in the fields that were opened."""
         for secret in short_secrets:
-            for leaf in self.innermost:
-                self.hits += known.echoes(leaf, secret)
+            for field in self.innermost:
+                self.hits += known.echoes(field, secret)
         if not self._store.index:
             return
-        hidden = {hit.leaf for hit in self.hits if hit.evidence is FoundBy.NAMED and _leaves_no_room(hit)}
+        hidden = {hit.field for hit in self.hits if hit.evidence is FoundBy.NAMED and _leaves_no_room(hit)}
         innermost = set(self.innermost)
-        for leaf in self.leaves:
-            if len(leaf.value) >= SHORTEST and leaf not in hidden:
-                self.hits += known.occurrences(leaf, self._store, self.runs.get(leaf))
-                if leaf in innermost:
-                    self.hits += known.encoded_occurrences(leaf, self._store)
+        for field in self.fields:
+            if len(field.value) >= SHORTEST and field not in hidden:
+                self.hits += known.occurrences(field, self._store, self.runs.get(field))
+                if field in innermost:
+                    self.hits += known.encoded_occurrences(field, self._store)
 
 
 def _leaves_no_room(hit: Hit) -> bool:
-    """Says that too little of a hit's leaf is left to hold another secret, as with `Bearer ` before a token."""
-    return len(hit.leaf.value) - (hit.span[1] - hit.span[0]) < SHORTEST
+    """Says that too little of a hit's field is left to hold another secret, as with `Bearer ` before a token."""
+    return len(hit.field.value) - (hit.span[1] - hit.span[0]) < SHORTEST
 
 
 def _strength_of(value: str, name: str, shape: str) -> Strength:

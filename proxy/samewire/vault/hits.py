@@ -7,8 +7,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from samewire.bodies import escapes
-from samewire.bodies.layers import Leaf
-from samewire.events.leaves import Splice
+from samewire.bodies.layers import Field
+from samewire.events.texts import Splice
 from samewire.vault.looks import Span
 from samewire.vault.store import Secret
 
@@ -24,12 +24,12 @@ class FoundBy(IntEnum):
 
 
 class Hit(NamedTuple):
-    leaf: Leaf
-    span: Span  # in the leaf's value
+    field: Field
+    span: Span  # in the field's value
     secret: Secret
     evidence: FoundBy
     piece: Span | None = None  # of the secret
-    spellings: tuple[str, ...] = ()  # how the secret is spelled within the leaf; empty names do not count
+    spellings: tuple[str, ...] = ()  # how the secret is spelled within the field; empty names do not count
 
 
 class _Located(NamedTuple):
@@ -43,12 +43,12 @@ class _Located(NamedTuple):
 
     def order(self) -> tuple[int, ...]:
         """The widest hit wins, then the one that says most, then the innermost."""
-        return self.slot, self.start, -self.end, self.hit.evidence, -self.hit.leaf.depth
+        return self.slot, self.start, -self.end, self.hit.evidence, -self.hit.field.depth
 
 
 def splices_for(hits: list[Hit]) -> list[Splice]:
     """Returns one tag for each stretch of secret text."""
-    located = [_Located(hit.leaf.slot, *hit.leaf.locate(*hit.span), hit) for hit in hits]
+    located = [_Located(hit.field.slot, *hit.field.locate(*hit.span), hit) for hit in hits]
     located.sort(key=_Located.order)
     splices: list[Splice] = []
     for index, each in enumerate(located):
@@ -78,7 +78,7 @@ def _is_mostly_known(opaque: _Located, following: list[_Located]) -> bool:
 def _tag_text(located: _Located, piece: Span | None) -> str:
     hit = located.hit
     encodings = (*filter(None, hit.spellings), *located.spellings)
-    if hit.leaf.codec == "bare" and hit.span == (0, len(hit.leaf.value)):
+    if hit.field.codec == "bare" and hit.span == (0, len(hit.field.value)):
         quote = escapes.encode('"', located.spellings)  # a tag in place of a JSON number needs quotes
         return f"{quote}{hit.secret.tag(piece, ('bare', *encodings))}{quote}"
     return str(hit.secret.tag(piece, encodings))

@@ -7,7 +7,7 @@ from collections import OrderedDict
 from enum import Enum, auto
 from functools import lru_cache
 
-from samewire.bodies.layers import Leaf
+from samewire.bodies.layers import Field
 from samewire.model.lazy import regex
 from samewire.model.places import words_of
 from samewire.vault.looks import Span
@@ -33,22 +33,22 @@ class Role(Enum):
     UNKNOWN = auto()
 
 
-def role_of(leaf: Leaf, span: Span) -> Role:
-    """Returns the role of an opaque span of a leaf, by the leaf's name or by the path segment before it."""
-    names = [key for key in leaf.place[1:] if isinstance(key, str) and not key.startswith("#")]
-    if leaf.key or not names or not _is_written_like_an_id(leaf, span):
+def role_of(field: Field, span: Span) -> Role:
+    """Returns the role of an opaque span of a field, by the field's name or by the path segment before it."""
+    names = [key for key in field.place[1:] if isinstance(key, str) and not key.startswith("#")]
+    if field.key or not names or not _is_written_like_an_id(field, span):
         return Role.UNKNOWN
-    if leaf.name == "#segment":
+    if field.name == "#segment":
         return _role_after_segment(names[-1])
     return _role_under_name(names[-1], names[-2] if len(names) > 1 else "")
 
 
-def _is_written_like_an_id(leaf: Leaf, span: Span) -> bool:
+def _is_written_like_an_id(field: Field, span: Span) -> bool:
     """An id is all of its value, but that in a path it may have an extension, as in `/orders/ID.json`."""
     start, end = span
-    if start > 0 or not _ID.fullmatch(leaf.value, start, end):
+    if start > 0 or not _ID.fullmatch(field.value, start, end):
         return False
-    return end == len(leaf.value) or (leaf.name == "#segment" and bool(_EXTENSION.fullmatch(leaf.value, end)))
+    return end == len(field.value) or (field.name == "#segment" and bool(_EXTENSION.fullmatch(field.value, end)))
 
 
 @lru_cache(maxsize=4096)

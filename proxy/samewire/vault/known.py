@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from samewire.bodies import escapes
-from samewire.bodies.layers import Leaf
+from samewire.bodies.layers import Field
 from samewire.model.lazy import regex
 from samewire.model.shapes import UUID_PATTERN
 from samewire.model.text import to_text
@@ -23,46 +23,46 @@ _TO_STANDARD_BASE64 = str.maketrans("-_", "+/")
 _LONG_RUN = 4096  # a longer run is an encoded file, which begins at its first character
 
 
-def occurrences(leaf: Leaf, store: Store, runs: list[Span] | None = None) -> Iterator[Hit]:
+def occurrences(field: Field, store: Store, runs: list[Span] | None = None) -> Iterator[Hit]:
     """Yields the known secrets, and the pieces of them, that stand in a value as they are."""
-    for start, end, value, offset in store.index.find(leaf.value, runs):
+    for start, end, value, offset in store.index.find(field.value, runs):
         secret = store.get(value)
         if secret is None:
             continue
         spellings = (form_of(secret.value, value),)
         if end - start == len(value):
-            yield Hit(leaf, (start, end), secret, FoundBy.KNOWN, None, spellings)
+            yield Hit(field, (start, end), secret, FoundBy.KNOWN, None, spellings)
         else:
-            yield Hit(leaf, (start, end), secret, FoundBy.PIECE, (offset, offset + end - start), spellings)
+            yield Hit(field, (start, end), secret, FoundBy.PIECE, (offset, offset + end - start), spellings)
 
 
-def encoded_occurrences(leaf: Leaf, store: Store) -> Iterator[Hit]:
+def encoded_occurrences(field: Field, store: Store) -> Iterator[Hit]:
     """Yields the known secrets in encodings that no format announced, as where prose quotes a URL."""
-    yield from _in_base64(leaf, store)
-    for view in _decoded_views(leaf, set(), _MAX_ENCODINGS):
+    yield from _in_base64(field, store)
+    for view in _decoded_views(field, set(), _MAX_ENCODINGS):
         yield from occurrences(view, store)
         yield from _in_base64(view, store)
 
 
-def _decoded_views(leaf: Leaf, seen: set[str], layers: int) -> Iterator[Leaf]:
+def _decoded_views(field: Field, seen: set[str], layers: int) -> Iterator[Field]:
     for codec, mark in _ESCAPE_MARKS:
-        if mark not in leaf.value:
+        if mark not in field.value:
             continue
-        decoded = escapes.decode(leaf.value, codec)
-        if decoded != leaf.value and decoded not in seen:
+        decoded = escapes.decode(field.value, codec)
+        if decoded != field.value and decoded not in seen:
             seen.add(decoded)  # most codecs give the same in either order
             # A view is no layer of the body, so it has no depth.
-            view = Leaf(leaf.slot, leaf.place, decoded, parent=leaf, raw=leaf.value, codec=codec, depth=-1)
+            view = Field(field.slot, field.place, decoded, parent=field, raw=field.value, codec=codec, depth=-1)
             yield view
             if layers > 1:
                 yield from _decoded_views(view, seen, layers - 1)
 
 
-def _in_base64(leaf: Leaf, store: Store) -> Iterator[Hit]:
+def _in_base64(field: Field, store: Store) -> Iterator[Hit]:
     """A run that is just a secret keeps that secret's id. One that holds more becomes a secret of its own."""
-    for run in runs_in(leaf.value):
-        start, end = with_padding(leaf.value, run)
-        encoded = leaf.value[start:end]
+    for run in runs_in(field.value):
+        start, end = with_padding(field.value, run)
+        encoded = field.value[start:end]
         if not _may_be_base64(encoded):
             continue
         inner = next((text for text in _readings(encoded.rstrip("=")) if any(store.index.find(text))), None)
@@ -71,9 +71,9 @@ def _in_base64(leaf: Leaf, store: Store) -> Iterator[Hit]:
         secret = store.get(inner)
         if secret:
             spellings = (form_of(secret.value, inner), escapes.spelling(inner, encoded, "base64"))
-            yield Hit(leaf, (start, end), secret, FoundBy.KNOWN, None, spellings)
+            yield Hit(field, (start, end), secret, FoundBy.KNOWN, None, spellings)
         else:
-            yield Hit(leaf, (start, end), store.learn(encoded, Strength.WEAK), FoundBy.KNOWN)
+            yield Hit(field, (start, end), store.learn(encoded, Strength.WEAK), FoundBy.KNOWN)
 
 
 def base64_holds_secret(text: str, runs: list[Span], index: Index) -> bool:
@@ -104,13 +104,13 @@ def from_base64(run: str) -> str:
     return to_text(base64.b64decode(run.translate(_TO_STANDARD_BASE64) + "=="))
 
 
-def echoes(leaf: Leaf, secret: Secret) -> Iterator[Hit]:
+def echoes(field: Field, secret: Secret) -> Iterator[Hit]:
     """Yields where a secret that is too short for the index stands in a value.
 
     It must be the whole value or stand in quotes. Unless it is a word or a number, it may also stand between spaces.
     """
     value = secret.value
-    if leaf.key or value not in leaf.value:
+    if field.key or value not in field.value:
         return
     escaped = re.escape(value)
     patterns = [rf"\A{escaped}\Z", rf"""(?<=["'`]){escaped}(?=["'`])"""]
@@ -118,5 +118,5 @@ def echoes(leaf: Leaf, secret: Secret) -> Iterator[Hit]:
         patterns.append(rf"(?<![\w-]){escaped}(?![\w-])")
     elif value.isdigit():
         patterns.append(rf"(?<![^\s=]){escaped}(?![\w:/-]|\.\d)")
-    for found in re.finditer("|".join(patterns), leaf.value):
-        yield Hit(leaf, found.span(), secret, FoundBy.KNOWN)
+    for found in re.finditer("|".join(patterns), field.value):
+        yield Hit(field, found.span(), secret, FoundBy.KNOWN)

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from samewire.bodies.layers import Leaf
+from samewire.bodies.layers import Field
 from samewire.model.lazy import regex
 from samewire.model.places import Place, name_of, words_of
 
@@ -57,20 +57,20 @@ def is_carrier(name: str) -> bool:
     return _read_key(name).part is _Part.CARRIER
 
 
-def other_names(leaves: list[Leaf], edition: int) -> dict[Leaf, list[str]]:
+def other_names(fields: list[Field], edition: int) -> dict[Field, list[str]]:
     """Returns the other names of the values of one layer."""
-    values = [leaf for leaf in leaves if not leaf.key]
-    own_names = {leaf.name for leaf in values}
+    values = [field for field in fields if not field.key]
+    own_names = {field.name for field in values}
     parts = {_read_key(name).part for name in own_names}
-    names: dict[Leaf, list[str]] = {}
+    names: dict[Field, list[str]] = {}
     if parts & {_Part.LABEL, _Part.CARRIER, _Part.TYPE}:
         names |= _Labels().names_of(values)
     if _Part.HEADERS in parts:
         names |= _names_in_header_pairs(values)
     if "code" in own_names:
-        names |= {leaf: ["authorization_code"] for leaf in _oauth_codes(values)}
+        names |= {field: ["authorization_code"] for field in _oauth_codes(values)}
     if "kty" in own_names and edition >= 2:
-        names |= {leaf: ["private_key"] for leaf in _private_parts_of_jwks(values)}
+        names |= {field: ["private_key"] for field in _private_parts_of_jwks(values)}
     if "loc" in own_names and edition >= 2:
         names |= _refused_inputs(values)
     return names
@@ -90,34 +90,34 @@ class _Labels:
         self._beside: defaultdict[tuple[int, str], dict[str, str]] = defaultdict(dict)  # by owner and stem
         self._latest: dict[Place, dict[str, str]] = {}  # by the owner's place: what is nested deeper has another owner
 
-    def names_of(self, leaves: list[Leaf]) -> dict[Leaf, list[str]]:
-        names: defaultdict[Leaf, list[str]] = defaultdict(list)
-        carried = []  # each value with its groups of labels, which later leaves may still add to
-        for leaf in leaves:
-            if self._latest and leaf.place in self._latest:  # <entry key="password">...</entry>
-                names[leaf] += self._latest.pop(leaf.place).values()
-            part, stem = _read_key(leaf.name)
-            if part is _Part.LABEL or (part is _Part.TYPE and leaf.value.lower() == "password"):
-                self._add_label(leaf, stem)
+    def names_of(self, fields: list[Field]) -> dict[Field, list[str]]:
+        names: defaultdict[Field, list[str]] = defaultdict(list)
+        carried = []  # each value with its groups of labels, which later fields may still add to
+        for field in fields:
+            if self._latest and field.place in self._latest:  # <entry key="password">...</entry>
+                names[field] += self._latest.pop(field.place).values()
+            part, stem = _read_key(field.name)
+            if part is _Part.LABEL or (part is _Part.TYPE and field.value.lower() == "password"):
+                self._add_label(field, stem)
             elif part is _Part.CARRIER:
-                names[leaf] += self._names_above(leaf, stem)
-                carried.append((leaf, self._beside[leaf.owner, stem], self._beside[leaf.owner, ""]))
-        for leaf, with_its_stem, without_a_stem in carried:
-            names[leaf] += (with_its_stem or without_a_stem).values()
+                names[field] += self._names_above(field, stem)
+                carried.append((field, self._beside[field.owner, stem], self._beside[field.owner, ""]))
+        for field, with_its_stem, without_a_stem in carried:
+            names[field] += (with_its_stem or without_a_stem).values()
         return names
 
-    def _add_label(self, leaf: Leaf, stem: str) -> None:
-        own_key = words_of(leaf.name)
-        if own_key in self._beside[leaf.owner, stem]:  # keys and values take turns, as in a plist
-            self._beside[leaf.owner, stem] = {}
-        group = self._beside[leaf.owner, stem]
-        group[own_key] = leaf.value[:_LONGEST_LABEL]
-        self._latest[leaf.place[:-1]] = group
+    def _add_label(self, field: Field, stem: str) -> None:
+        own_key = words_of(field.name)
+        if own_key in self._beside[field.owner, stem]:  # keys and values take turns, as in a plist
+            self._beside[field.owner, stem] = {}
+        group = self._beside[field.owner, stem]
+        group[own_key] = field.value[:_LONGEST_LABEL]
+        self._latest[field.place[:-1]] = group
 
-    def _names_above(self, leaf: Leaf, stem: str) -> list[str]:
-        holder = _without_carriers(leaf.place)
+    def _names_above(self, field: Field, stem: str) -> list[str]:
+        holder = _without_carriers(field.place)
         names = [stem or name_of(holder)]
-        if len(leaf.place) - len(holder) > 1:
+        if len(field.place) - len(holder) > 1:
             names += self._latest.get(holder, {}).values()
         return names
 
@@ -134,30 +134,30 @@ def _without_carriers(place: Place) -> Place:
     return place[:length]
 
 
-def _names_in_header_pairs(leaves: list[Leaf]) -> dict[Leaf, list[str]]:
+def _names_in_header_pairs(fields: list[Field]) -> dict[Field, list[str]]:
     """In `"headers": [["X-Api-Key", ...]]`, the first of a pair names the second."""
-    items = [leaf for leaf in leaves if _read_key(leaf.name).part is _Part.HEADERS and len(leaf.place) > 2]
-    firsts = {leaf.place[:-1]: leaf.value[:_LONGEST_LABEL] for leaf in items if leaf.place[-1] == 0}
-    seconds = [leaf for leaf in items if leaf.place[-1] == 1 and isinstance(leaf.place[-2], int)]
-    return {leaf: [firsts[leaf.place[:-1]]] for leaf in seconds if leaf.place[:-1] in firsts}
+    items = [field for field in fields if _read_key(field.name).part is _Part.HEADERS and len(field.place) > 2]
+    firsts = {field.place[:-1]: field.value[:_LONGEST_LABEL] for field in items if field.place[-1] == 0}
+    seconds = [field for field in items if field.place[-1] == 1 and isinstance(field.place[-2], int)]
+    return {field: [firsts[field.place[:-1]]] for field in seconds if field.place[:-1] in firsts}
 
 
-def _oauth_codes(leaves: list[Leaf]) -> list[Leaf]:
+def _oauth_codes(fields: list[Field]) -> list[Field]:
     """`code` is too common a name to be secret, except in the company that it keeps in OAuth."""
-    if any(leaf.name == "grant_type" or (leaf.name, leaf.codec) == ("state", "form") for leaf in leaves):
-        return [leaf for leaf in leaves if leaf.name == "code" and len(leaf.value) >= 8]
+    if any(field.name == "grant_type" or (field.name, field.codec) == ("state", "form") for field in fields):
+        return [field for field in fields if field.name == "code" and len(field.value) >= 8]
     return []
 
 
-def _private_parts_of_jwks(leaves: list[Leaf]) -> list[Leaf]:
+def _private_parts_of_jwks(fields: list[Field]) -> list[Field]:
     """An object with `kty` is a JSON Web Key."""
-    keys = {leaf.owner for leaf in leaves if leaf.name == "kty"}
-    return [leaf for leaf in leaves if leaf.owner in keys and leaf.name in _PRIVATE_PARTS_OF_A_JWK]
+    keys = {field.owner for field in fields if field.name == "kty"}
+    return [field for field in fields if field.owner in keys and field.name in _PRIVATE_PARTS_OF_A_JWK]
 
 
-def _refused_inputs(leaves: list[Leaf]) -> dict[Leaf, list[str]]:
+def _refused_inputs(fields: list[Field]) -> dict[Field, list[str]]:
     """In a validation error, `"loc": ["body", "password"]` names the `input` beside it."""
-    parts_of_paths = [leaf for leaf in leaves if leaf.place[-2:-1] == ("loc",) and not leaf.value.isdigit()]
-    last_parts = {leaf.place[:-2]: leaf.value[:_LONGEST_LABEL] for leaf in parts_of_paths}
-    inputs = [leaf for leaf in leaves if leaf.place[-1:] == ("input",) and leaf.place[:-1] in last_parts]
-    return {leaf: [last_parts[leaf.place[:-1]]] for leaf in inputs}
+    parts_of_paths = [field for field in fields if field.place[-2:-1] == ("loc",) and not field.value.isdigit()]
+    last_parts = {field.place[:-2]: field.value[:_LONGEST_LABEL] for field in parts_of_paths}
+    inputs = [field for field in fields if field.place[-1:] == ("input",) and field.place[:-1] in last_parts]
+    return {field: [last_parts[field.place[:-1]]] for field in inputs}

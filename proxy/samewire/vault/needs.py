@@ -34,9 +34,9 @@ def note_first_uses(hits: list[Hit], redacted: Event, memory: Memory) -> None:
 
 def _keep_rule(hit: Hit) -> str:
     """Returns the line of a redaction file that would keep a hit's value readable, or an empty text if none can."""
-    place = hit.leaf.place
-    name = name_of(place[:-1]) if hit.leaf.name in ("#segment", "#text") else hit.leaf.name
-    if hit.leaf.key or not _RULE_NAME.fullmatch(name) or _USED_ONCE.fullmatch(name):
+    place = hit.field.place
+    name = name_of(place[:-1]) if hit.field.name in ("#segment", "#text") else hit.field.name
+    if hit.field.key or not _RULE_NAME.fullmatch(name) or _USED_ONCE.fullmatch(name):
         return ""
     if len(name) > 12 and looks_random(name):
         return ""  # the path segment before it is itself an id, or a secret

@@ -5,7 +5,7 @@
 
 from collections import OrderedDict
 
-from samewire.bodies.layers import Leaf
+from samewire.bodies.layers import Field
 from samewire.events import Event, Request
 from samewire.model.places import BODY
 from samewire.model.shapes import is_plain_words
@@ -52,10 +52,10 @@ class PathNames:
         return next((name for name in names if self._redaction.ruling(BODY, name) is Ruling.SECRET), "")
 
 
-def goes_by_the_path(leaf: Leaf, from_client: bool) -> bool:
+def goes_by_the_path(field: Field, from_client: bool) -> bool:
     """Says that a value stands at the top of a body, under a key that only carries it."""
-    if leaf.place != (*BODY, leaf.name):
+    if field.place != (*BODY, field.name):
         return False
-    if not from_client and (len(leaf.value) < _SHORTEST_FROM_A_SERVER or is_plain_words(leaf.value)):
+    if not from_client and (len(field.value) < _SHORTEST_FROM_A_SERVER or is_plain_words(field.value)):
         return False  # an outcome, as in `{"data": "success"}` or `{"data": 1}`, which must be compared
-    return leaf.name.lower() == "data" or is_carrier(leaf.name)
+    return field.name.lower() == "data" or is_carrier(field.name)

@@ -8,9 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from samewire.bodies.layers import Leaf
+from samewire.bodies.layers import Field
 from samewire.events import Event, Request
-from samewire.events.leaves import CONTENT, TARGET, roots
+from samewire.events.texts import CONTENT, TARGET, roots
 from samewire.model.alphabets import SYMBOLS
 from samewire.model.lazy import regex
 from samewire.model.literals import holds, starts_of
@@ -76,62 +76,62 @@ class Placement:
 
     def __init__(self, findings: FoundSecrets, store: Store) -> None:
         self._findings, self._store = findings, store
-        self._starts: defaultdict[Leaf, set[int]] = defaultdict(set)  # of the hits that each leaf has already
+        self._starts: defaultdict[Field, set[int]] = defaultdict(set)  # of the hits that each field has already
         for hit in findings.hits:
-            self._starts[hit.leaf].add(hit.span[0])
+            self._starts[hit.field].add(hit.span[0])
 
     def add_like(self, recorded: Event, slots: set[int]) -> None:
         """`slots` are the texts of the live event to look at. They must have been decoded whole."""
         wanted = (root for root in roots(recorded) if MARK in root.value and (root.slot != CONTENT or CONTENT in slots))
-        recorded_leaves = _by_place(leaf for root in wanted for leaf in root.walk())
-        live_leaves = _by_place(leaf for leaf in self._findings.innermost if leaf.slot in slots)
-        for place, leaves in live_leaves.items():
-            values = [leaf.value for leaf in recorded_leaves.get(place, ())]
+        recorded_fields = _by_place(field for root in wanted for field in root.walk())
+        live_fields = _by_place(field for field in self._findings.innermost if field.slot in slots)
+        for place, fields in live_fields.items():
+            values = [field.value for field in recorded_fields.get(place, ())]
             if any(map(TAG.search, values)):
-                self._at_place(leaves, values)
+                self._at_place(fields, values)
 
-    def _at_place(self, leaves: list[Leaf], recorded_values: list[str]) -> None:
+    def _at_place(self, fields: list[Field], recorded_values: list[str]) -> None:
         plain = {value for value in recorded_values if not TAG.search(value)}
         tagged = [value for value in recorded_values if value not in plain]
         if plain:
-            leaves = self._candidates_in_a_mixed_list(leaves, recorded_values, plain)
+            fields = self._candidates_in_a_mixed_list(fields, recorded_values, plain)
         marks = {mark for value in tagged for mark in _marks_in(value)}
         expected = min(max(value.count(OPENING) for value in tagged), _MOST_TAGS)
-        for leaf in leaves:
-            if len(self._starts[leaf]) < expected and leaf.value not in plain:
-                self._in_leaf(leaf, marks, all_are_secret=not plain)
+        for field in fields:
+            if len(self._starts[field]) < expected and field.value not in plain:
+                self._in_field(field, marks, all_are_secret=not plain)
 
-    def _candidates_in_a_mixed_list(self, leaves: list[Leaf], values: list[str], plain: set[str]) -> list[Leaf]:
+    def _candidates_in_a_mixed_list(self, fields: list[Field], values: list[str], plain: set[str]) -> list[Field]:
         """Where a list has both secrets and plain values, position tells them apart, if the lengths agree."""
         positions = [at for at, value in enumerate(values) if value not in plain]
-        if sum(1 for leaf in leaves if self._starts[leaf]) >= len(positions):
+        if sum(1 for field in fields if self._starts[field]) >= len(positions):
             return []
-        return [leaves[at] for at in positions] if len(leaves) == len(values) else leaves
+        return [fields[at] for at in positions] if len(fields) == len(values) else fields
 
-    def _in_leaf(self, leaf: Leaf, marks: Iterable[_Mark], all_are_secret: bool) -> None:
-        starts = self._starts[leaf]
+    def _in_field(self, field: Field, marks: Iterable[_Mark], all_are_secret: bool) -> None:
+        starts = self._starts[field]
         for mark in marks:
-            span = (0, len(leaf.value)) if mark.is_whole else _word_at(mark, leaf.value)
+            span = (0, len(field.value)) if mark.is_whole else _word_at(mark, field.value)
             is_taken = bool(starts) if mark.is_whole else span[0] in starts
             if not is_taken:
-                self._add(leaf, span, mark.tag, is_sure=mark.is_whole and all_are_secret)
+                self._add(field, span, mark.tag, is_sure=mark.is_whole and all_are_secret)
 
-    def _add(self, leaf: Leaf, span: Span, tag: Tag, is_sure: bool) -> None:
+    def _add(self, field: Field, span: Span, tag: Tag, is_sure: bool) -> None:
         """Unless the place is sure to hold a secret, the value must also have the tag's shape."""
-        value = leaf.value[span[0] : span[1]]
+        value = field.value[span[0] : span[1]]
         is_alike = bool(value) and shape_of(value) == tag.shape and " " not in value
         if tag.opaque and is_alike:
             secret = self._store.learn(value, Strength.WEAK, opaque=True)
-            self._findings.hits.append(Hit(leaf, span, secret, FoundBy.OPAQUE))
+            self._findings.hits.append(Hit(field, span, secret, FoundBy.OPAQUE))
         elif not tag.opaque and (is_alike or is_sure):
-            self._findings.add_named(leaf, span, "password")  # nothing is known about it, so its tag tells least
+            self._findings.add_named(field, span, "password")  # nothing is known about it, so its tag tells least
 
 
-def _by_place(leaves: Iterable[Leaf]) -> dict[Place, list[Leaf]]:
-    found: defaultdict[Place, list[Leaf]] = defaultdict(list)
-    for leaf in leaves:
-        if not leaf.key:
-            found[general(leaf.place)].append(leaf)
+def _by_place(fields: Iterable[Field]) -> dict[Place, list[Field]]:
+    found: defaultdict[Place, list[Field]] = defaultdict(list)
+    for field in fields:
+        if not field.key:
+            found[general(field.place)].append(field)
     return found
 
 

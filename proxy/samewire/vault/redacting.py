@@ -8,7 +8,7 @@ import re
 from functools import cached_property
 
 from samewire.events import Event, Request
-from samewire.events.leaves import CONTENT, TARGET, Splice, root, spliced
+from samewire.events.texts import CONTENT, TARGET, Splice, root, spliced
 from samewire.model.lazy import regex
 from samewire.model.literals import holds
 from samewire.model.tags import ESCAPED_MARK, MARK, TAG

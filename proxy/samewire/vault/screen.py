@@ -1,8 +1,8 @@
 """Decides which parts of one event are decoded. The others stay closed, which is what makes redaction fast."""
 
 from samewire.bodies.excerpts import wanted_children
-from samewire.bodies.layers import Leaf
-from samewire.events.leaves import CONTENT
+from samewire.bodies.layers import Field
+from samewire.events.texts import CONTENT
 from samewire.model.places import Place
 from samewire.vault.memory import Memory
 from samewire.vault.shortcut import Excerpt, excerpt_at
@@ -20,7 +20,7 @@ class Screen:
         # The shortcut does not know a value's whole place, which a need names and a rule's path may select.
         self._allows_shortcut = not from_peer and not memory.redaction.exempts_by_path
         self.open_slots: set[int] = set()  # the texts of the event that are decoded whole
-        self.taken_apart: set[Leaf] = set()  # all of whose text is in a child or in a closed part
+        self.taken_apart: set[Field] = set()  # all of whose text is in a child or in a closed part
         self._opens_known = False  # whether a part is opened for a known secret too
         self._closed: list[Scan] = []
         self._closed_short: list[str] = []
@@ -35,7 +35,7 @@ class Screen:
         self._closed_short.append(value)
         return False
 
-    def wants_body(self, body: Leaf) -> bool:
+    def wants_body(self, body: Field) -> bool:
         """Does for the body what `wants` does. If the shortcut may read it, one search for secret names serves both."""
         if self._allows_shortcut:
             self._excerpt = excerpt_at(body, self._memory.sieve.spots(body.value), self._memory.redaction)
@@ -63,32 +63,32 @@ class Screen:
             self._closed.append(scan)
         return False
 
-    def children_of(self, leaf: Leaf) -> list[Leaf] | None:
-        """Returns the values in the wanted parts of a leaf, or None if it is plain text."""
-        if leaf.slot in self.open_slots or self._needs_whole_places(leaf):
-            return leaf.children()
-        return self._by_shortcut(leaf) or wanted_children(leaf, self.wants)
+    def children_of(self, field: Field) -> list[Field] | None:
+        """Returns the values in the wanted parts of a field, or None if it is plain text."""
+        if field.slot in self.open_slots or self._needs_whole_places(field):
+            return field.children()
+        return self._by_shortcut(field) or wanted_children(field, self.wants)
 
-    def _by_shortcut(self, leaf: Leaf) -> list[Leaf] | None:
+    def _by_shortcut(self, field: Field) -> list[Field] | None:
         excerpt = self._excerpt
-        if leaf.depth or leaf.slot != CONTENT or excerpt is None or not excerpt.fields:
+        if field.depth or field.slot != CONTENT or excerpt is None or not excerpt.fields:
             return None
         rest = Scan(excerpt.rest, has_no_spots=True)
         if self._memory.sieve.suspects(rest) or self._wants_harmless(rest):
             return None
-        self.taken_apart.add(leaf)
-        return [leaf.inner(field) for field in excerpt.fields]
+        self.taken_apart.add(field)
+        return [field.inner(span) for span in excerpt.fields]
 
-    def is_closed(self, leaf: Leaf) -> bool:
+    def is_closed(self, field: Field) -> bool:
         """Says that a value inside a layer need not be searched."""
-        if leaf.depth == 0 or len(leaf.value) < _SHORTEST_SCREENED or leaf.slot in self.open_slots:
+        if field.depth == 0 or len(field.value) < _SHORTEST_SCREENED or field.slot in self.open_slots:
             return False
-        return not self.wants(leaf.place, leaf.value)
+        return not self.wants(field.place, field.value)
 
-    def _needs_whole_places(self, leaf: Leaf) -> bool:
+    def _needs_whole_places(self, field: Field) -> bool:
         """A rule with a path may name an element of a page, and an excerpt does not know the elements round it."""
-        return leaf.value.lstrip()[:1] == "<" and any(
-            f"<{key}" in leaf.value for key in self._memory.redaction.path_keys
+        return field.value.lstrip()[:1] == "<" and any(
+            f"<{key}" in field.value for key in self._memory.redaction.path_keys
         )
 
     def open_for_known_secrets(self) -> bool:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from samewire.bodies.forms import is_url
-from samewire.bodies.layers import Leaf
+from samewire.bodies.layers import Field
 from samewire.events import Event
-from samewire.events.leaves import CONTENT
+from samewire.events.texts import CONTENT
 from samewire.model.lazy import regex
 from samewire.model.places import PAGE, name_of
 from samewire.model.shapes import looks_random
@@ -39,13 +39,13 @@ class Search:
         self._path_name = memory.path_names.name_for(event)
         self._arguments: dict[str, str] = {}  # by variable: the secret argument that a query binds it to
 
-    def in_root(self, root: Leaf) -> None:
+    def in_root(self, root: Field) -> None:
         """Searches a target, a header or a body."""
         header = str(root.place[1]) if root.place[0] == "header" else ""
         if root.place == ("cookie",):
             self._in_cookies(root)
         elif header in credentials.AUTHORIZATION and self._redaction.ruling(root.place, root.name) != Ruling.KEEP:
-            self._findings.leaves.append(root)
+            self._findings.fields.append(root)
             for span, name in credentials.in_authorization(root.value):
                 self._findings.add_named(root, span, name)
         elif header and _HEADER_WITHOUT_CREDENTIALS.fullmatch(header):
@@ -54,23 +54,23 @@ class Search:
             self._note_variables(root)
             self._visit(root, Opacity.SECRET_IF_MET if root.slot == CONTENT and self._from_client else Opacity.SECRET)
 
-    def in_asset(self, body: Leaf) -> None:
+    def in_asset(self, body: Field) -> None:
         """Searches a script, style sheet, font or image."""
         if len(body.value) < assets.LARGE:
             self._findings.add_innermost(body)
             self._add_formatted(body, formats.in_asset(body.value))
         else:
             tokens, self._findings.runs[body] = assets.tokens_and_runs(body.value)
-            self._findings.leaves.append(body)
+            self._findings.fields.append(body)
             self._add_formatted(body, tokens)
 
-    def _in_cookies(self, header: Leaf) -> None:
+    def _in_cookies(self, header: Field) -> None:
         children = header.children() or []
-        self._findings.leaves += [header, *children]
+        self._findings.fields += [header, *children]
         for cookie in cookies.secret_cookies(header, children, self._memory):
             self._findings.add_cookie(cookie)
 
-    def _note_variables(self, root: Leaf) -> None:
+    def _note_variables(self, root: Field) -> None:
         if self._from_server or not self._is_current or ("$" not in root.value and "%24" not in root.value):
             return
         for variable, argument in names.bound_variables(unescaped(root.value).replace("+", " ")):
@@ -78,65 +78,65 @@ class Search:
                 self._arguments[variable] = argument
                 self._screen.open_slots.add(root.slot)  # the variable may stand in a part that looks harmless
 
-    def _visit(self, leaf: Leaf, opacity: Opacity, other_names: Iterable[str] = ()) -> None:
+    def _visit(self, field: Field, opacity: Opacity, other_names: Iterable[str] = ()) -> None:
         """Searches one value, and the layers inside it."""
-        name, ruling = self._ruling_for(leaf, other_names)
-        if ruling in _HIDING and self._hide_whole(leaf, name, ruling):
-            self._findings.leaves.append(leaf)
+        name, ruling = self._ruling_for(field, other_names)
+        if ruling in _HIDING and self._hide_whole(field, name, ruling):
+            self._findings.fields.append(field)
             return
-        if self._screen.is_closed(leaf):
+        if self._screen.is_closed(field):
             return
-        if len(leaf.value) < _SHORTEST_LAYER or self._stays_readable(leaf, ruling):
-            self._findings.add_innermost(leaf)
+        if len(field.value) < _SHORTEST_LAYER or self._stays_readable(field, ruling):
+            self._findings.add_innermost(field)
             return
         if ruling is Ruling.KEEP:
             opacity = Opacity.NOTHING
-        children = self._screen.children_of(leaf)
+        children = self._screen.children_of(field)
         if children is None:
-            self._findings.add_innermost(leaf)
-            self._in_text(leaf, opacity, ruling)
+            self._findings.add_innermost(field)
+            self._in_text(field, opacity, ruling)
         else:
-            self._in_layer(leaf, children, opacity)
+            self._in_layer(field, children, opacity)
 
-    def _ruling_for(self, leaf: Leaf, other_names: Iterable[str]) -> tuple[str, Ruling]:
+    def _ruling_for(self, field: Field, other_names: Iterable[str]) -> tuple[str, Ruling]:
         """Returns the name of a value that decides, and what the rules say about it."""
-        if leaf.key:
+        if field.key:
             return "", Ruling.NONE
-        name, ruling = self._own_ruling(leaf)
+        name, ruling = self._own_ruling(field)
         if name in self._arguments:
             other_names = [*other_names, self._arguments[name]]
-        if self._path_name and paths.goes_by_the_path(leaf, self._from_client):
+        if self._path_name and paths.goes_by_the_path(field, self._from_client):
             other_names = [*other_names, self._path_name]
         for other in filter(None, other_names):
             if ruling in _DECISIVE:
                 break
-            said = self._redaction.ruling(leaf.place, other)
+            said = self._redaction.ruling(field.place, other)
             if said is Ruling.KEEP or said in _HIDING:
                 name, ruling = other, said
-        if leaf.name == "#segment" and ruling in _HIDING and not (len(leaf.value) >= 8 and looks_random(leaf.value)):
+        if field.name == "#segment" and ruling in _HIDING and not (len(field.value) >= 8 and looks_random(field.value)):
             return name, Ruling.NONE  # as in `/token/refresh`
         return name, ruling
 
-    def _own_ruling(self, leaf: Leaf) -> tuple[str, Ruling]:
+    def _own_ruling(self, field: Field) -> tuple[str, Ruling]:
         """A text goes by its element, and a path's segment by the one before it. A binary header ends in `-bin`."""
-        name = name_of(leaf.place[:-1]) if leaf.name in ("#text", "#segment") else leaf.name.removesuffix("-bin")
-        ruling = self._redaction.ruling(leaf.place, name) if name else Ruling.NONE
-        if ruling is Ruling.NONE and leaf.codec == "form" and self._is_current and _is_in_a_link(leaf):
+        name = name_of(field.place[:-1]) if field.name in ("#text", "#segment") else field.name.removesuffix("-bin")
+        ruling = self._redaction.ruling(field.place, name) if name else Ruling.NONE
+        if ruling is Ruling.NONE and field.codec == "form" and self._is_current and _is_in_a_link(field):
             ruling = self._ruling_in_text(name)
         return name, ruling
 
-    def _hide_whole(self, leaf: Leaf, name: str, ruling: Ruling) -> bool:
+    def _hide_whole(self, field: Field, name: str, ruling: Ruling) -> bool:
         """Hides a value that has a secret name, unless it only describes a secret. Returns whether it was hidden."""
-        span = credentials.without_scheme(leaf.value)
-        if not self._fits(leaf.value[span[0] :], ruling):
+        span = credentials.without_scheme(field.value)
+        if not self._fits(field.value[span[0] :], ruling):
             return False
-        if self._is_current and leaf.codec == "bare" and "." in leaf.value:
+        if self._is_current and field.codec == "bare" and "." in field.value:
             return False  # a number with a fraction is a price or a rate
         # A link that a client signed is signed again, for its scope. One that the daemon issued is carried as it is.
-        if self._is_current and self._from_client and not self._memory.store.get(leaf.value):
-            span = credentials.without_scope(leaf.value) or span
+        if self._is_current and self._from_client and not self._memory.store.get(field.value):
+            span = credentials.without_scope(field.value) or span
         evidence = FoundBy.NAMED if ruling is Ruling.SECRET else FoundBy.NAMED_AND_RANDOM
-        self._findings.add_named(leaf, span, name, evidence=evidence)
+        self._findings.add_named(field, span, name, evidence=evidence)
         return True
 
     def _fits(self, value: str, ruling: Ruling) -> bool:
@@ -145,53 +145,53 @@ class Search:
             return looks.is_random(value)
         return ruling is Ruling.SECRET and not (self._from_server and looks.is_sentence(value))
 
-    def _stays_readable(self, leaf: Leaf, ruling: Ruling) -> bool:
+    def _stays_readable(self, field: Field, ruling: Ruling) -> bool:
         """Says that a rule covers a whole token or link, so that nothing in it is hidden for its looks."""
         if not self._is_current or ruling not in (Ruling.KEEP, Ruling.ORDINARY):
             return False
-        if looks.is_one_run(leaf.value):
-            self._memory.ids.add(leaf.value)
+        if looks.is_one_run(field.value):
+            self._memory.ids.add(field.value)
             return True
-        return ruling is Ruling.KEEP and is_url(leaf.value)
+        return ruling is Ruling.KEEP and is_url(field.value)
 
-    def _in_layer(self, leaf: Leaf, children: list[Leaf], opacity: Opacity) -> None:
-        if leaf not in self._screen.taken_apart:
-            self._findings.leaves.append(leaf)  # a secret may reach across the values of a layer
-        if self._is_current and "://" in leaf.value[:30] and is_url(leaf.value):
-            self._add_formatted(leaf, formats.in_links(leaf.value, leaf.name))
+    def _in_layer(self, field: Field, children: list[Field], opacity: Opacity) -> None:
+        if field not in self._screen.taken_apart:
+            self._findings.fields.append(field)  # a secret may reach across the values of a layer
+        if self._is_current and "://" in field.value[:30] and is_url(field.value):
+            self._add_formatted(field, formats.in_links(field.value, field.name))
         other_names = names.other_names(children, self._redaction.edition)
         for child in children:
             self._visit(child, opacity, other_names.get(child, ()))
             if child.name == "#text" and self._is_current and PAGE in child.place:
-                self._in_row(leaf, child)
+                self._in_row(field, child)
 
-    def _in_row(self, page: Leaf, text: Leaf) -> None:
+    def _in_row(self, page: Field, text: Field) -> None:
         if self._memory.sieve.mentions_a_name(text.value):
             cell = tables.next_cell(page.value, text.value, text.start + len(text.raw))
             self._add_named(page, [cell] if cell else [])
 
-    def _in_text(self, leaf: Leaf, opacity: Opacity, ruling: Ruling) -> None:
+    def _in_text(self, field: Field, opacity: Opacity, ruling: Ruling) -> None:
         """Searches a value that no format opens."""
-        text = leaf.value
+        text = field.value
         if ruling is Ruling.KEEP and self._is_current:
             return
         if opacity is not Opacity.NOTHING and len(text) >= looks.SHORTEST_OPAQUE:
             if opacity is Opacity.SECRET_IF_MET and self._is_current and self._wraps_a_secret(text):
-                self._findings.add_named(leaf, (0, len(text)), leaf.name)
+                self._findings.add_named(field, (0, len(text)), field.name)
                 return
-            self._findings.add_opaque(leaf, opacity)
-        if not self._memory.sieve.mentions_a_name(f"{leaf.name} {text}"):
+            self._findings.add_opaque(field, opacity)
+        if not self._memory.sieve.mentions_a_name(f"{field.name} {text}"):
             return
         if ruling is not Ruling.KEEP:
-            self._add_named(leaf, tables.columns(text, self._may_be_secret))
-            self._add_named(leaf, prose.named(text, self._may_be_secret, self._from_server))
+            self._add_named(field, tables.columns(text, self._may_be_secret))
+            self._add_named(field, prose.named(text, self._may_be_secret, self._from_server))
         if len(text) > 8:
-            self._add_formatted(leaf, formats.in_text(text))
-            self._add_formatted(leaf, formats.personal(text, self._redaction.formats))
+            self._add_formatted(field, formats.in_text(text))
+            self._add_formatted(field, formats.personal(text, self._redaction.formats))
         if self._is_current:
-            self._add_formatted(leaf, formats.since_edition_2(text))
-            self._add_formatted(leaf, commands.passwords_in(text))
-            self._add_formatted(leaf, formats.in_links(text, leaf.name))
+            self._add_formatted(field, formats.since_edition_2(text))
+            self._add_formatted(field, commands.passwords_in(text))
+            self._add_formatted(field, formats.in_links(text, field.name))
 
     def _wraps_a_secret(self, text: str) -> bool:
         """Says that a value is the base64 of a JSON object with a secret in it. No tag can stand inside base64."""
@@ -211,17 +211,17 @@ class Search:
         """A name in plain text may be that of a link's parameter."""
         return self._redaction.ruling(("query", name), name)
 
-    def _add_named(self, leaf: Leaf, values: Iterable[prose.Named]) -> None:
+    def _add_named(self, field: Field, values: Iterable[prose.Named]) -> None:
         for span, name, codec in values:
-            if self._fits(leaf.value[span[0] : span[1]], self._ruling_in_text(name)):
-                self._findings.add_named(leaf, span, name, codec)
+            if self._fits(field.value[span[0] : span[1]], self._ruling_in_text(name)):
+                self._findings.add_named(field, span, name, codec)
 
-    def _add_formatted(self, leaf: Leaf, values: Iterable[formats.Formatted]) -> None:
+    def _add_formatted(self, field: Field, values: Iterable[formats.Formatted]) -> None:
         for span, name, codec, shape in values:
-            self._findings.add_named(leaf, span, name, codec, shape)
+            self._findings.add_named(field, span, name, codec, shape)
 
 
-def _is_in_a_link(parameter: Leaf) -> bool:
+def _is_in_a_link(parameter: Field) -> bool:
     """Says that a `name=value` stands in a link or in a query that is quoted, and not in a form that was posted."""
     document = parameter.parent.document if parameter.parent else None
     return document is None or "x-www-form" not in document.media_type

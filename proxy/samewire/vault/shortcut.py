@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from samewire.bodies import pages
-from samewire.bodies.layers import Leaf
-from samewire.bodies.values import Field
+from samewire.bodies.layers import Field
+from samewire.bodies.values import FieldSpan
 from samewire.model.lazy import regex
 from samewire.rules import Redaction
 from samewire.rules.redaction import Ruling
@@ -24,17 +24,17 @@ _FIELD_TAG = regex(r"""(?i)<(?:input|meta)(?:\s++[\w-]{1,20}+(?:="[^"<]*+"|='[^'
 
 
 class Excerpt(NamedTuple):
-    fields: list[Field]  # their places lack the keys and elements above them
+    fields: list[FieldSpan]  # their places lack the keys and elements above them
     rest: str  # all of the text that they do not cover
 
 
 class _Fragment(NamedTuple):
     start: int
     end: int
-    fields: list[Field]
+    fields: list[FieldSpan]
 
 
-def excerpt_at(body: Leaf, spots: Iterator[Span], redaction: Redaction) -> Excerpt | None:
+def excerpt_at(body: Field, spots: Iterator[Span], redaction: Redaction) -> Excerpt | None:
     """Returns the members or tags in which the spots lie, or None if some spot needs its surroundings."""
     text = body.value
     if _JSON_OPENING.match(text):
@@ -43,7 +43,7 @@ def excerpt_at(body: Leaf, spots: Iterator[Span], redaction: Redaction) -> Excer
         is_json = False
     else:
         return None
-    fields: list[Field] = []
+    fields: list[FieldSpan] = []
     rest: list[str] = []
     reached = 0
     for start, end in spots:
@@ -64,8 +64,8 @@ def _member_at(text: str, spot: int, redaction: Redaction) -> _Fragment | None:
     member = _MEMBER.match(text, opening) if opening >= 0 else None
     if not member or redaction.ruling(("body", member["name"]), member["name"]) is not Ruling.SECRET:
         return None
-    value = Field((member["name"],), *member.span("value"), "json", owner=member.start())
-    return _Fragment(member.end("before"), member.end(), [Field((), *member.span("name"), "json", key=True), value])
+    value = FieldSpan((member["name"],), *member.span("value"), "json", owner=member.start())
+    return _Fragment(member.end("before"), member.end(), [FieldSpan((), *member.span("name"), "json", key=True), value])
 
 
 def _tag_at(text: str, spot: int) -> _Fragment | None:

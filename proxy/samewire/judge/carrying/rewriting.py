@@ -1,13 +1,13 @@
 """Turns what a peer sent into what it would send to the candidate: the same bytes, with bound values replaced."""
 
+import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from samewire.bodies import escapes
-from samewire.bodies.layers import Leaf
+from samewire.bodies.layers import Field
 from samewire.events import Redacted, Request, Response
-from samewire.events.leaves import CONTENT, TARGET, Splice, root, spliced
+from samewire.events.texts import CONTENT, TARGET, Splice, root, spliced
 from samewire.judge.carrying.bindings import Proposal
 from samewire.judge.carrying.kinds import value_of
 from samewire.judge.carrying.target import TargetState
@@ -33,16 +33,18 @@ _NUMBER = regex(r"(?<![\w.-])\d+(?![\w-]|\.\d)")
 _SHORTEST_IDENTITY = 16
 
 
-@dataclass
+@dataclasses.dataclass
 class Rewritten:
     event: Redacted
     proposal: Proposal  # to be adopted if the event is sent
-    lacks_from: list[int] = field(default_factory=list)  # the steps whose values it needs, and the candidate never gave
-    lacks_cookies_from: list[int] = field(default_factory=list)  # the same for cookies, which are left out instead
+    # the steps whose values it needs, and the candidate never gave
+    lacks_from: list[int] = dataclasses.field(default_factory=list)
+    # the same for cookies, which are left out instead
+    lacks_cookies_from: list[int] = dataclasses.field(default_factory=list)
 
 
 class _Edit(NamedTuple):
-    start: int  # in the decoded value of a leaf
+    start: int  # in the decoded value of a field
     end: int
     text: str
 
@@ -63,8 +65,8 @@ class _Rewriter:
         splices: list[Splice] = []
         for slot, text in self._texts_that_may_hold_words():
             if _MAY_HOLD_TIME.search(text) or self._target.may_hold_carried_word(text):
-                for leaf in root(self._event, slot).walk():
-                    splices += self._splices(leaf)
+                for field in root(self._event, slot).walk():
+                    splices += self._splices(field)
         live = spliced(self._event, splices)
         if isinstance(live, Request):
             live = live.replace(target=self._with_live_identities(live.target))
@@ -132,44 +134,44 @@ class _Rewriter:
             self._result.lacks_from.append(self._target.pending[key])
         return key
 
-    def _splices(self, leaf: Leaf) -> Iterator[Splice]:
+    def _splices(self, field: Field) -> Iterator[Splice]:
         """Of two edits that overlap, the earlier wins, then the longer, then the one that was found first."""
         reached = 0
-        for start, end, text in sorted(self._edits(leaf), key=lambda edit: (edit.start, -edit.end)):
+        for start, end, text in sorted(self._edits(field), key=lambda edit: (edit.start, -edit.end)):
             if start < reached:
                 continue
             reached = end
-            if text == leaf.value[start:end]:
+            if text == field.value[start:end]:
                 continue
-            first, last, spellings = leaf.locate(start, end)
+            first, last, spellings = field.locate(start, end)
             if tags := tags_in(text):  # the vault will spell the secret
-                yield Splice(leaf.slot, first, last, str(tags[0]._replace(encodings=spellings)))
+                yield Splice(field.slot, first, last, str(tags[0]._replace(encodings=spellings)))
             else:
-                yield Splice(leaf.slot, first, last, escapes.encode(text, spellings))
+                yield Splice(field.slot, first, last, escapes.encode(text, spellings))
 
-    def _edits(self, leaf: Leaf) -> Iterator[_Edit]:
-        if self._target.kinds and not leaf.key:
-            yield from self._small_ids(leaf)
-        if leaf.name.lower() in _ETAG_CONDITIONS or read_name(leaf.name).etag:
-            for found in _ETAG_IN_LIST.finditer(leaf.value):
+    def _edits(self, field: Field) -> Iterator[_Edit]:
+        if self._target.kinds and not field.key:
+            yield from self._small_ids(field)
+        if field.name.lower() in _ETAG_CONDITIONS or read_name(field.name).etag:
+            for found in _ETAG_IN_LIST.finditer(field.value):
                 group = found.lastindex or 0
                 yield _Edit(*found.span(group), self._bindings.live_etags.get(found[group]) or found[group])
-        for start, end in self._bindings.words_in(leaf.value):
-            word = leaf.value[start:end]
+        for start, end in self._bindings.words_in(field.value):
+            word = field.value[start:end]
             yield _Edit(start, end, self._bindings.echoes.get(word) or self._live(word))
         if not isinstance(self._event, Response):  # a dependency's times are its own
-            yield from self._times(leaf)
+            yield from self._times(field)
 
-    def _times(self, leaf: Leaf) -> Iterator[_Edit]:
-        text = leaf.value
+    def _times(self, field: Field) -> Iterator[_Edit]:
+        text = field.value
         for found in _TIME.finditer(text) if ":" in text else ():
             moment = parse_time(found[0])
             if moment is None:
                 continue
-            if not (leaf.place in _TIME_CONDITIONS and self._target.clock.is_before_recording(moment.seconds)):
+            if not (field.place in _TIME_CONDITIONS and self._target.clock.is_before_recording(moment.seconds)):
                 yield _Edit(*found.span(), self._live_time(found[0], moment.seconds))
         epoch = parse_epoch(text)
-        if epoch and read_name(name_of(leaf.place)).time:
+        if epoch and read_name(name_of(field.place)).time:
             yield _Edit(0, len(text), self._live_time(text, epoch.seconds))
 
     def _live_time(self, text: str, seconds: float) -> str:
@@ -181,12 +183,12 @@ class _Rewriter:
             self._bindings.chosen_times[seconds] = True
         return text
 
-    def _small_ids(self, leaf: Leaf) -> Iterator[_Edit]:
-        kinds, text = self._target.kinds, leaf.value
-        rule = self._question.scope.carry_at(leaf.place, request=True)
-        if self._only_pairs(leaf) or (not rule and leaf.codec == "bare" and kinds.is_count(leaf.place)):
+    def _small_ids(self, field: Field) -> Iterator[_Edit]:
+        kinds, text = self._target.kinds, field.value
+        rule = self._question.scope.carry_at(field.place, request=True)
+        if self._only_pairs(field) or (not rule and field.codec == "bare" and kinds.is_count(field.place)):
             return
-        for (start, end), kind in self._possible_ids(leaf, rule):
+        for (start, end), kind in self._possible_ids(field, rule):
             key = kinds.key(kind, text[start:end])
             live = self._live(key)
             if key in self._bindings.live:
@@ -194,11 +196,11 @@ class _Rewriter:
                     self._bindings.explanations.append(Explanation(rule))
                 yield _Edit(start, end, value_of(live))
 
-    def _possible_ids(self, leaf: Leaf, rule: Rule | None) -> Iterator[tuple[tuple[int, int], str]]:
+    def _possible_ids(self, field: Field, rule: Rule | None) -> Iterator[tuple[tuple[int, int], str]]:
         """Yields each span of a value that may be a small id, with the kind that it would have."""
-        kinds, text = self._target.kinds, leaf.value
+        kinds, text = self._target.kinds, field.value
         label = "" if isinstance(self._event, Response) else self._question.label
-        own_kind = kinds.under_rule(rule, leaf.place, label) if rule else kinds.at(leaf.place, label)
+        own_kind = kinds.under_rule(rule, field.place, label) if rule else kinds.at(field.place, label)
         yield (0, len(text)), own_kind
         for span, kind in kinds.in_text(text):
             if kind or rule:
@@ -207,6 +209,6 @@ class _Rewriter:
             for found in _NUMBER.finditer(text):
                 yield found.span(), own_kind
 
-    def _only_pairs(self, leaf: Leaf) -> bool:
+    def _only_pairs(self, field: Field) -> bool:
         """Says whether a value is the client's own count of its requests, whatever `carry` says of ids."""
-        return leaf.place[:-1] == ("body",) and leaf.place[-1] in pairing_keys(self._event.document.tree)
+        return field.place[:-1] == ("body",) and field.place[-1] in pairing_keys(self._event.document.tree)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from samewire.events import Event
-from samewire.events.leaves import roots
+from samewire.events.texts import roots
 from samewire.judge.carrying.bindings import Bindings, Proposal
 from samewire.judge.carrying.clock import ServerClock
 from samewire.judge.carrying.cookies import SkippedCookies
@@ -76,14 +76,14 @@ class TargetState:
             return
         proposal = self.bindings.propose()
         for root in roots(recorded):
-            for leaf in root.walk():
-                if leaf.key or not self.usage.used_after(leaf.value, question.request.exchange + 1):
+            for field in root.walk():
+                if field.key or not self.usage.used_after(field.value, question.request.exchange + 1):
                     continue
-                key = self._key_of_id(leaf.place, leaf.value, question)
+                key = self._key_of_id(field.place, field.value, question)
                 if not key or key in self.bindings.live:
                     continue
                 self.pending.setdefault(key, question.step.number)
-                self.carried_runs.add(longest_run(leaf.value))
+                self.carried_runs.add(longest_run(field.value))
                 if not numbered(key):
                     proposal.look_for(key)
         self.adopt(proposal)

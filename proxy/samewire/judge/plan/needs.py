@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from samewire.bodies.layers import Leaf
+from samewire.bodies.layers import Field
 from samewire.computed import sigv4
 from samewire.events import Event, Request
-from samewire.events.leaves import roots
+from samewire.events.texts import roots
 from samewire.model.lazy import regex
 from samewire.model.needs import Need
 from samewire.model.places import BODY, Place, name_of, selector_for, words_of
@@ -28,14 +28,14 @@ def is_credential(tag: Tag) -> bool:
 def needs_in(event: Event, new_tags: list[Tag], step: int, label: str, taken: set[str]) -> Iterator[Need]:
     """Yields a need for each of a client's new tags that a stand-in may not do for. Its name is added to `taken`."""
     signed = sigv4.signature_of(event) if isinstance(event, Request) else None
-    leaves = _first_leaves(event, {tag.id for tag in new_tags})
+    fields = _first_fields(event, {tag.id for tag in new_tags})
     for tag in filter(is_credential, new_tags):
-        leaf = leaves.get(tag.id)
-        if leaf and _is_one_time(leaf, tag):
+        field = fields.get(tag.id)
+        if field and _is_one_time(field, tag):
             continue
         if signed and _holds(signed.signature + signed.session_token, tag):  # replay signs anew, with its own key
             continue
-        place = leaf.place if leaf else BODY
+        place = field.place if field else BODY
         name = _unique(f"step_{step}_{_name_for(place)}", taken) if _GENERATED_ID.fullmatch(tag.id) else tag.id
         where = "the path" if place[-1] == "#segment" else selector_for(place)
         yield Need(tag.id, name, where, step, label, _kind_of(tag, event, signed))
@@ -47,14 +47,14 @@ def _kind_of(tag: Tag, event: Event, signed: sigv4.Signed | None) -> Literal["se
     return "jwt" if tag.id in event.claims else "secret"
 
 
-def _first_leaves(event: Event, tag_ids: set[str]) -> dict[str, Leaf]:
+def _first_fields(event: Event, tag_ids: set[str]) -> dict[str, Field]:
     """Returns the value in which each tag first stands."""
-    found: dict[str, Leaf] = {}
+    found: dict[str, Field] = {}
     for root in roots(event):
         if any(tag.id in tag_ids for tag in tags_in(root.value)):
-            for leaf in root.walk():
-                for tag in tags_in(leaf.value):
-                    found.setdefault(tag.id, leaf)
+            for field in root.walk():
+                for tag in tags_in(field.value):
+                    found.setdefault(tag.id, field)
     return found
 
 
@@ -62,12 +62,12 @@ def _holds(text: str, tag: Tag) -> bool:
     return f"{MARK}{tag.id}:" in text
 
 
-def _is_one_time(leaf: Leaf, tag: Tag) -> bool:
+def _is_one_time(field: Field, tag: Tag) -> bool:
     """A cookie never is: `session_state` in one is a login."""
-    if leaf.place[0] == "cookie":
+    if field.place[0] == "cookie":
         return False
-    parameter = _NAME_BEFORE.search(leaf.value.partition(f"<{MARK}{tag.id}:")[0][-50:])
-    return bool(_ONE_TIME.search(words_of(parameter[1] if parameter else name_of(leaf.place))))
+    parameter = _NAME_BEFORE.search(field.value.partition(f"<{MARK}{tag.id}:")[0][-50:])
+    return bool(_ONE_TIME.search(words_of(parameter[1] if parameter else name_of(field.place))))
 
 
 def _name_for(place: Place) -> str:

@@ -1,4 +1,4 @@
-"""The texts of an event as leaves, and edits to them.
+"""The texts of an event as fields, and edits to them.
 
 An event's texts are its target, its body and the value of each header. A *slot* is the number of one of them.
 """
@@ -6,7 +6,7 @@ An event's texts are its target, its body and the value of each header. A *slot*
 from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
-from samewire.bodies.layers import Leaf
+from samewire.bodies.layers import Field
 from samewire.events.kinds import Event, Request
 from samewire.model.places import BODY
 
@@ -24,23 +24,23 @@ class Splice(NamedTuple):
     text: str
 
 
-def root(event: Event, slot: int) -> Leaf:
-    """Returns the leaf that holds one whole text of an event."""
+def root(event: Event, slot: int) -> Field:
+    """Returns the field that holds one whole text of an event."""
     if slot == TARGET:
-        return Leaf(slot, ("query",), event.target if isinstance(event, Request) else "")
+        return Field(slot, ("query",), event.target if isinstance(event, Request) else "")
     if slot == CONTENT:
-        return Leaf(slot, BODY, event.body, document=event.document)
+        return Field(slot, BODY, event.body, document=event.document)
     name, value = event.headers[slot]
     if name.lower() in ("cookie", "set-cookie"):
-        return Leaf(slot, ("cookie",), value, name)
+        return Field(slot, ("cookie",), value, name)
     part = "event" if event.kind == "message" else "header"
-    return Leaf(slot, (part, name.lower()), value, name)
+    return Field(slot, (part, name.lower()), value, name)
 
 
-def roots(event: Event) -> list[Leaf]:
-    """Returns a leaf for each text of an event that is not empty."""
-    leaves = (root(event, slot) for slot in range(TARGET, len(event.headers)))
-    return [leaf for leaf in leaves if leaf.value]
+def roots(event: Event) -> list[Field]:
+    """Returns a field for each text of an event that is not empty."""
+    fields = (root(event, slot) for slot in range(TARGET, len(event.headers)))
+    return [field for field in fields if field.value]
 
 
 def spliced(event: E, splices: Iterable[Splice]) -> E:
