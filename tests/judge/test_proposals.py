@@ -6,11 +6,11 @@ import random
 import uuid
 
 from samewire.judge import make_plan
-from samewire.judge.carrying.clock import Window
+from samewire.judge.carrying.clock import ClockOffset
 from samewire.judge.carrying.rewriting import rewrite
 from samewire.judge.carrying.target import TargetState
 from samewire.judge.comparison import Context, compare_events
-from samewire.judge.question import Question
+from samewire.judge.operation import Operation
 from samewire.model.results import Step
 from samewire.rules import Subject
 from support.paper import RECORDED_AT, ask, recorded, rules_of, say
@@ -40,12 +40,12 @@ def test_a_target_changes_only_by_adopting_and_each_target_carries_its_own_value
             ]
         )
         plan = make_plan([create, answer, read])
-        question = Question(Step(1, "POST /a"), "POST /a", RULES.scope(Subject("POST", "/a")), create)
+        operation = Operation(Step(1, "POST /a"), "POST /a", RULES.scope(Subject("POST", "/a")), create)
         for target in (TargetState(plan, RULES, {}), TargetState(plan, RULES, {})):
             new = rows(rng)[: rng.choice((3, 4))]
-            context, before = Context(question, target, answer, say(new), Window(0, 0, 0)), known(target)
+            context, before = Context(operation, target, answer, say(new), ClockOffset(0, 0, 0)), known(target)
             first, again = compare_events(context), compare_events(context)
-            assert rewrite(read, question, target, RECORDED_AT).event.target == read.target
+            assert rewrite(read, operation, target, RECORDED_AT).event.target == read.target
             assert known(target) == before and first.mismatches == again.mismatches
             target.adopt(first.proposal)
-            assert rewrite(read, question, target, RECORDED_AT).event.target == f"/a/{new[0]['id']}", json.dumps(new)
+            assert rewrite(read, operation, target, RECORDED_AT).event.target == f"/a/{new[0]['id']}", json.dumps(new)

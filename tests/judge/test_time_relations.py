@@ -97,8 +97,8 @@ def test_a_slow_answer_is_no_sign_that_the_servers_clock_is_behind():
         return Response(1, seconds, "daemon", (("Date", formatdate(RECORDED_AT, usegmt=True)),))
 
     clock = ServerClock()
-    turn = clock.begin_turn(RECORDED_AT, RECORDED_AT)
-    assert clock.answered(turn, dated(RECORDED_AT), dated(RECORDED_AT + 5))[1:] == (0, 5)
+    trip = clock.begin_trip(RECORDED_AT, RECORDED_AT)
+    assert clock.answered(trip, dated(RECORDED_AT), dated(RECORDED_AT + 5))[1:] == (0, 5)
 
 
 def listed(count, live_times):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from samewire.bodies.values import ABSENT, Tree, literal
 from samewire.judge.comparison import Mismatch
-from samewire.judge.values import IDENTITY
+from samewire.judge.values import ID_OR_TAG
 from samewire.model.places import STREAM
 from samewire.model.shapes import looks_random
 from samewire.model.times import parse_time
@@ -43,6 +43,6 @@ def _words_in_common(values: list[Tree]) -> Tree:
         return {key: member for key, member in members.items() if member}
     if not isinstance(first, str) or any(value != first for value in values):
         return None
-    if IDENTITY.search(first) or parse_time(first) or looks_random(first):
+    if ID_OR_TAG.search(first) or parse_time(first) or looks_random(first):
         return None
     return first

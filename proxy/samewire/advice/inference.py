@@ -146,7 +146,7 @@ def spot_of(seen: Observation) -> Spot:
 def is_pinned(seen: Observation) -> bool:
     """Says whether the user's own `exact` forbids a rule here."""
     rule = seen.mismatch.rule
-    return rule is not None and rule.pins
+    return rule is not None and rule.is_users_exact
 
 
 def _telling_name(variation: Variation) -> str:

@@ -12,6 +12,7 @@ from samewire.judge.carrying.target import TargetState
 from samewire.judge.comparison import Comparison, Mismatch
 from samewire.judge.evidence import Evidence
 from samewire.judge.explanation import Explanation
+from samewire.judge.operation import Operation
 from samewire.judge.pairing.asks import OpenAsks, answered_by
 from samewire.judge.pairing.calls import Calls
 from samewire.judge.pairing.connections import UnsentCauses
@@ -19,7 +20,6 @@ from samewire.judge.pairing.examiner import Examiner
 from samewire.judge.pairing.steps import StepPairing
 from samewire.judge.pairing.streams import Arrival
 from samewire.judge.plan import Plan
-from samewire.judge.question import Question
 from samewire.judge.terms import Terms
 from samewire.judge.verdict.conclusion import Tally, conclude
 from samewire.judge.verdict.hints import Hints
@@ -46,7 +46,7 @@ class Judge:
             study.plan, study.bindings = plan, self._target.bindings
         self._examiner = Examiner(self._target, self._ledger)
         self._open: dict[int, StepPairing] = {}  # by exchange
-        self._unsent: dict[int, Question] = {}  # by exchange, until their recorded answer is whole
+        self._unsent: dict[int, Operation] = {}  # by exchange, until their recorded answer is whole
         self._asks, self._unsent_causes = OpenAsks(), UnsentCauses()
         self._unreturned = Unreturned()
         self._recorded_now = self._first_sent = 0.0
@@ -91,60 +91,60 @@ class Judge:
             self._expect_unanswered(event, cause)
             return False
         if event.sender == "daemon":
-            self._target.await_identities(event, step.question.step.number)
+            self._target.await_ids_and_tags(event, step.operation.step.number)
             self._tally.recorded_refusals += is_refusal(event)
         if isinstance(event, Message):
             return event.sender == "peer" or self._expect_message(step, event)
         if event.sender == "daemon":
-            self._ledger.values.add_recorded(step.question, event)
+            self._ledger.values.add_recorded(step.operation, event)
         step.expect(event)
         self._conclude_if_whole(event.exchange)
         return True
 
     def _begin(self, request: Request, pause: float) -> None:
         self.begun += 1
-        question = self._question_for(request, self.begun)
-        question.step.label, question.step.line = question.label, request.line
-        step = self._open[request.exchange] = StepPairing(self._examiner, question, request)
+        operation = self._operation_for(request, self.begun)
+        operation.step.label, operation.step.line = operation.label, request.line
+        step = self._open[request.exchange] = StepPairing(self._examiner, operation, request)
         self._ledger.findings.verbs.note_request(request.time)
         self._hints.note_pause(pause, self.begun)
         asks = asks_in(request)
         if asks or request.method == "GET":
             step.conversation = conversation_of(request)
         for ask in asks:
-            self._asks.add(step.conversation, ask.id, question)
+            self._asks.add(step.conversation, ask.id, operation)
 
-    def _question_for(self, request: Request, number: int) -> Question:
+    def _operation_for(self, request: Request, number: int) -> Operation:
         labels = labels_of(request)
         label = labels[0] if labels else endpoint_of(request, self._target.bindings.live.__contains__)
         subject = Subject(request.method, request.path, tuple(labels), self.plan.step(number).status, False)
-        return Question(
+        return Operation(
             self._ledger.step(number), label, self._evidence.scope_in(number, self.rules.scope(subject)), request
         )
 
-    def _unsent_cause(self, event: Event, step: StepPairing) -> Question | None:
+    def _unsent_cause(self, event: Event, step: StepPairing) -> Operation | None:
         if not isinstance(event, Message):
             return None
-        sent = (each.question for each in self._open.values())
-        return self._unsent_causes.cause_of(event, step.question, self._unsent.values(), sent)
+        sent = (each.operation for each in self._open.values())
+        return self._unsent_causes.cause_of(event, step.operation, self._unsent.values(), sent)
 
-    def _expect_unanswered(self, event: Event, question: Question | None) -> None:
+    def _expect_unanswered(self, event: Event, operation: Operation | None) -> None:
         """Takes an event of a step that was not sent, or is over. The candidate will not give the values in it."""
         if event.sender == "daemon":
-            self._target.await_identities(event, question.step.number if question else self.begun)
-            if question:
-                self._target.await_words(event, question)
-                self._ledger.values.add_recorded(question, event)
-                self._note_cookies(event, question)
+            self._target.await_ids_and_tags(event, operation.step.number if operation else self.begun)
+            if operation:
+                self._target.await_named_ids(event, operation)
+                self._ledger.values.add_recorded(operation, event)
+                self._note_cookies(event, operation)
         if event.is_last:
             self._unsent.pop(event.exchange, None)
 
-    def _note_cookies(self, answer: Event, question: Question) -> None:
+    def _note_cookies(self, answer: Event, operation: Operation) -> None:
         """A read may end a login too, as a callback does whose code came from a skipped step."""
-        step = question.step
+        step = operation.step
         if step.outcome == "skipped":
             may_log_in = bool(step.note) or not self.plan.step(step.number).reads
-            self._target.skipped_cookies.note(question.request, answer, may_log_in=may_log_in)
+            self._target.skipped_cookies.note(operation.request, answer, may_log_in=may_log_in)
 
     def _expect_message(self, step: StepPairing, message: Message) -> bool:
         """Queues a recorded message of the daemon for pairing, under the request that it answers.
@@ -156,8 +156,8 @@ class Judge:
         step.conversation = conversation_of(message) or step.conversation
         arrival = self._arrival(step, message)
         self._asks.close(step.conversation, arrival.answers)
-        self._ledger.values.add_recorded(arrival.question, message)
-        if arrival.question.request.exchange in self._unsent or arrival.question.step.outcome == "skipped":
+        self._ledger.values.add_recorded(arrival.operation, message)
+        if arrival.operation.request.exchange in self._unsent or arrival.operation.step.outcome == "skipped":
             return False
         step.add_message(arrival, recorded=True)
         return True
@@ -165,27 +165,27 @@ class Judge:
     def _arrival(self, step: StepPairing, message: Message) -> Arrival:
         """An answer that comes on a listening stream is judged as part of the step that asked for it."""
         answers = answered_by(message)
-        asker = self._asks.find(step.conversation, answers) if answers and step.question.method == "GET" else None
-        return Arrival(message, asker or step.question, answers)
+        asker = self._asks.find(step.conversation, answers) if answers and step.operation.method == "GET" else None
+        return Arrival(message, asker or step.operation, answers)
 
     def prepare(self, event: Redacted, now: float) -> Redacted:
         """Returns what to send for the peer's event that was just expected, or an `End` that says why nothing is."""
         step = self._open[event.exchange]
-        question = step.question
+        operation = step.operation
         for each in self._open.values():  # what is sent now may depend on the messages that still wait
             if each.messages:
                 each.messages.settle(final=False)
-        if isinstance(event, Request) and self._is_left_out(event, question):
-            question.step.outcome = "skipped"
-            if question.scope.skip:
-                self._ledger.explain(question, [Explanation(question.scope.skip)])
+        if isinstance(event, Request) and self._is_left_out(event, operation):
+            operation.step.outcome = "skipped"
+            if operation.scope.skip:
+                self._ledger.explain(operation, [Explanation(operation.scope.skip)])
             return bare_end(event.exchange, now, "peer", unsent="skipped")
         if isinstance(event, Message) and self._skips_message(step, event):
             return bare_end(event.exchange, now, "peer", unsent="skipped")
-        rewritten = rewrite(event, question, self._target, now)
+        rewritten = rewrite(event, operation, self._target, now)
         if not rewritten.proposal.is_empty:
-            self._examiner.settle(question, Comparison([], rewritten.proposal), event.line)
-        if unsent := self._withheld(event, question, rewritten, now):
+            self._examiner.settle(operation, Comparison([], rewritten.proposal), event.line)
+        if unsent := self._withheld(event, operation, rewritten, now):
             return unsent
         self._note_sent(step, event, now)
         return self._addressed(rewritten.event)
@@ -193,33 +193,33 @@ class Judge:
     def preview(self, request: Redacted, number: int, now: float) -> Redacted | None:
         """Returns what `prepare` would send for a later step with today's bindings, or None. It changes nothing."""
         assert isinstance(request, Request)
-        question = self._question_for(request, number)
-        if self._is_left_out(request, question):
+        operation = self._operation_for(request, number)
+        if self._is_left_out(request, operation):
             return None
-        rewritten = rewrite(request, question, self._target, now)
+        rewritten = rewrite(request, operation, self._target, now)
         return None if rewritten.lacks_from or rewritten.lacks_cookies_from else self._addressed(rewritten.event)
 
-    def _is_left_out(self, request: Request, question: Question) -> bool:
-        number = question.step.number
-        if question.scope.skip or 0 < self._terms.until < number:
+    def _is_left_out(self, request: Request, operation: Operation) -> bool:
+        number = operation.step.number
+        if operation.scope.skip or 0 < self._terms.until < number:
             return True
         return not self.plan.step(number).reached or request.origin not in self._origins
 
     def _skips_message(self, step: StepPairing, message: Message) -> bool:
         """Says whether a rule holds back what a message asks for. The rest of its stream is replayed."""
-        question, labels = step.question, tuple(message_labels(message))
+        operation, labels = step.operation, tuple(message_labels(message))
         if not labels:
             return False
-        rule = self.rules.scope(Subject(question.method, question.path, labels, 101, False)).skip
+        rule = self.rules.scope(Subject(operation.method, operation.path, labels, 101, False)).skip
         if rule is None:
             step.skipped_ids -= request_ids(message)  # a client may use an id again
             return False
         step.skipped_ids |= request_ids(message)
-        question.step.note = f"a message was skipped: {labels[0]}"
-        self._ledger.explain(question, [Explanation(rule)])
+        operation.step.note = f"a message was skipped: {labels[0]}"
+        self._ledger.explain(operation, [Explanation(rule)])
         return True
 
-    def _withheld(self, event: Event, question: Question, rewritten: Rewritten, now: float) -> Redacted | None:
+    def _withheld(self, event: Event, operation: Operation, rewritten: Rewritten, now: float) -> Redacted | None:
         """Holds back an event that needs a value which the candidate never gave.
 
         That is the candidate's fault, unless replay itself left out every step that would have given one.
@@ -228,14 +228,14 @@ class Judge:
         skipped = [number for number in sources if self._ledger.step(number).outcome == "skipped"]
         failed = [number for number in rewritten.lacks_from if number not in skipped]
         if skipped and not failed and isinstance(event, Request):
-            question.step.outcome = "skipped"
-            question.step.note = f"it needs a value from step {min(skipped)}, which was skipped"
+            operation.step.outcome = "skipped"
+            operation.step.note = f"it needs a value from step {min(skipped)}, which was skipped"
             return bare_end(event.exchange, now, "peer", unsent="skipped")
         if not rewritten.lacks_from:
             return None
         cause = min(failed or skipped)
         why = f"not sent: it needs a value that the candidate did not give at step {cause}"
-        self._ledger.report(question, [Mismatch((), "blocked", "sent", why, cause=cause)], event.line)
+        self._ledger.report(operation, [Mismatch((), "blocked", "sent", why, cause=cause)], event.line)
         return bare_end(event.exchange, now, "peer", unsent="blocked")
 
     def _addressed(self, live: Redacted) -> Redacted:
@@ -245,28 +245,28 @@ class Judge:
         return live.replace(origin=self._terms.target, headers=headers)
 
     def _note_sent(self, step: StepPairing, event: Event, now: float) -> None:
-        question = step.question
-        planned = self.plan.step(question.step.number)
-        self._hints.attach(question, event, planned, first_to_fail=self._ledger.first_to_fail is None)
+        operation = step.operation
+        planned = self.plan.step(operation.step.number)
+        self._hints.attach(operation, event, planned, first_to_fail=self._ledger.first_to_fail is None)
         if not isinstance(event, Request):
-            self._target.clock.begin_turn(event.time, now)
+            self._target.clock.begin_trip(event.time, now)
             self._ask_within(step, event)
             return
         lone_write = not planned.reads and not planned.overlapped
-        step.turn = self._target.clock.begin_turn(event.time, now, lone_write=lone_write)
+        step.trip = self._target.clock.begin_trip(event.time, now, lone_write=lone_write)
         self._first_sent = self._first_sent or now
-        question.step.started = now - self._first_sent
-        self.calls.steps_sent = question.step.number
+        operation.step.started = now - self._first_sent
+        self.calls.steps_sent = operation.step.number
 
     def _ask_within(self, step: StepPairing, message: Event) -> None:
         """Takes requests that a peer sends as messages. The step is the same, but rules and reports name them."""
-        outer = step.question
+        outer = step.operation
         for ask in asks_in(message):
             if ask.labels:
                 scope = self.rules.scope(Subject(outer.method, outer.path, tuple(ask.labels), 101, False))
                 scope = self._evidence.scope_in(outer.step.number, scope)
                 self._asks.add(
-                    step.conversation, ask.id, Question(outer.step, ask.labels[0], scope, message, outer.hints)
+                    step.conversation, ask.id, Operation(outer.step, ask.labels[0], scope, message, outer.hints)
                 )
 
     def feed(self, live: Redacted) -> list[Redacted]:
@@ -275,11 +275,11 @@ class Judge:
             return self.calls.feed(live) if isinstance(live, Request) else []
         step = self._open.get(live.exchange)
         if step and live.supplied:
-            self._hints.note_supplied(step.question, live.supplied)
+            self._hints.note_supplied(step.operation, live.supplied)
         if step is None or (live.sender == "peer" and not isinstance(live, End)):
             return []
         if isinstance(live, End) and live.unsent and step.live_response is None:
-            self._unsent[live.exchange] = self._open.pop(live.exchange).question
+            self._unsent[live.exchange] = self._open.pop(live.exchange).operation
         elif isinstance(live, End) and live.unsent == "skipped":  # it stands for one message, and the stream goes on
             return []
         elif isinstance(live, Message):
@@ -297,18 +297,18 @@ class Judge:
             return
         step = self._open.pop(exchange)
         step.conclude()
-        question, response = step.question, step.response
+        operation, response = step.operation, step.response
         if response and response.stream:
-            question.step.open_until = self.begun
-        if question.step.outcome == "identical" and step.compared:
+            operation.step.open_until = self.begun
+        if operation.step.outcome == "identical" and step.compared:
             self._tally.compared += 1
-            self._hints.note_success(question)
-        elif question.step.outcome == "identical":
+            self._hints.note_success(operation)
+        elif operation.step.outcome == "identical":
             self._tally.uncompared += 1
         if response and step.live_response:
-            self._unreturned.note(response, step.live_response, question.step.number)
+            self._unreturned.note(response, step.live_response, operation.step.number)
         if response and response.body and response.status != 202:  # after a 202, the answer comes on a stream
-            self._asks.close_all_in(step.conversation, question.request)
+            self._asks.close_all_in(step.conversation, operation.request)
 
     def result(self, capture: str, escapes: list[str]) -> Result:
         self.calls.report_missing()

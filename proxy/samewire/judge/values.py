@@ -15,7 +15,7 @@ from samewire.model.shapes import ID_PATTERN, ULID_PATTERN, drawn_alike, reads_l
 from samewire.model.times import is_time_name
 
 # An identity is the same text in every encoding.
-IDENTITY = regex(rf"{tags.PATTERN}|{ID_PATTERN}")
+ID_OR_TAG = regex(rf"{tags.PATTERN}|{ID_PATTERN}")
 
 _UUID_FROM_FIRST_DASH = regex(r"-(?<=[0-9a-fA-F]{8}-)(?:[0-9a-fA-F]{4}-){3}[0-9a-fA-F]{12}")
 _RECENT_ULID = regex(r"0[0-9A-HJKMNP-TV-Z]{25}")
@@ -26,20 +26,20 @@ _ID_NAME = regex(r"(?:^|_)(?:ids?|uu?id|guid|[osu]id|handle|nonce|ref|rev)\Z")
 _CURSOR_NAME = regex(r"cursor|continu|marker|scroll|token\Z|state\Z|(?:^|_)(?:next|after|before)\Z")
 
 
-def identity(token: str) -> str:
-    """Returns the key under which a match of `IDENTITY` is bound: a tag's id, or a UUID in lower case."""
+def binding_key(token: str) -> str:
+    """Returns the key under which a match of `ID_OR_TAG` is bound: a tag's id, or a UUID in lower case."""
     if token[0] == "<":
         return tags.parse_tag(token).id
     return token.lower() if "-" in token else token
 
 
-def identities_in(event: Event) -> frozenset[str]:
-    return _identities(event.head_text()) | _identities(event.body)
+def ids_and_tags_in(event: Event) -> frozenset[str]:
+    return _ids_and_tags(event.head_text()) | _ids_and_tags(event.body)
 
 
 @lru_cache(maxsize=4)  # an answer is searched when the capture shows it, and again when it is compared
-def _identities(text: str) -> frozenset[str]:
-    # Each of these patterns begins with a literal, which makes it many times as fast as `IDENTITY`.
+def _ids_and_tags(text: str) -> frozenset[str]:
+    # Each of these patterns begins with a literal, which makes it many times as fast as `ID_OR_TAG`.
     found = [text[rest.start() - 8 : rest.end()].lower() for rest in _UUID_FROM_FIRST_DASH.finditer(text)]
     found += [tag.id for tag in tags.tags_in(text)]
     if _RECENT_ULID.search(text):

@@ -8,11 +8,11 @@ from samewire.capture import Reader
 from samewire.events import Event, Message, Request
 from samewire.model.results import Coverage, Result
 from samewire.protocols import PLUGINS, labels_of
-from samewire.reports.openapi import Operation
+from samewire.reports.openapi import ApiOperation
 from samewire.rules import Subject
 
 
-def coverage(result: Result, descriptions: Mapping[str, Sequence[Operation]]) -> list[Coverage]:
+def coverage(result: Result, descriptions: Mapping[str, Sequence[ApiOperation]]) -> list[Coverage]:
     """`descriptions` holds the operations of each OpenAPI file. The capture is read only if there is a catalogue."""
     if not descriptions and not _may_hold_a_catalogue(result):
         return []
@@ -57,7 +57,7 @@ class _Traffic:
             self.labels.update(label for plugin in PLUGINS for label in plugin.message_labels(event))
 
 
-def _of_operations(source: str, operations: Sequence[Operation], requests: set[Subject]) -> Coverage:
+def _of_operations(source: str, operations: Sequence[ApiOperation], requests: set[Subject]) -> Coverage:
     """A request counts for one operation: `/users/me` comes before `/users/{id}`, as OpenAPI says."""
     by_shape = defaultdict(list)
     for operation in sorted(operations, key=lambda each: each.name.count("{")):

@@ -17,7 +17,7 @@ _MAX_DEPTH = 200  # libyaml has no limit of its own, and crashes when its stack 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
-class Operation(NamedTuple):
+class ApiOperation(NamedTuple):
     name: str  # such as `GET /orders/{id}`
     headings: tuple[Heading, ...]  # one for each path at which a server may offer it
 
@@ -25,7 +25,7 @@ class Operation(NamedTuple):
         return any(heading.covers(request) for heading in self.headings)
 
 
-def read_operations(path: Path) -> list[Operation]:
+def read_operations(path: Path) -> list[ApiOperation]:
     """Returns the operations in the order of the file. Raises Unverified if it is no OpenAPI description."""
     description = _mapping(_load(path))
     operations = []
@@ -36,7 +36,7 @@ def read_operations(path: Path) -> list[Operation]:
         for method in (method for method in _METHODS if method in item):
             bases = _base_paths(description, item, _mapping(item[method]))
             headings = (Heading(method=method.upper(), segments=path_segments(base + template)) for base in bases)
-            operations.append(Operation(f"{method.upper()} {template}", tuple(headings)))
+            operations.append(ApiOperation(f"{method.upper()} {template}", tuple(headings)))
     if not operations:
         raise Unverified(f"{path}: not an OpenAPI description: it has no operation under 'paths'")
     return operations

@@ -34,7 +34,7 @@ class Rule:
     inferred: bool = False  # `compare` wrote it for noise, as the evidence in its baseline says
 
     @property
-    def pins(self) -> bool:
+    def is_users_exact(self) -> bool:
         """Says that it is the user's own `exact`."""
         return not self.shipped and self.verb("exact") is not None
 
@@ -118,7 +118,7 @@ class Scope:
         found: tuple[Rule, ...] = ()
         for rule in self._for_answers.at(place):
             assert rule.where
-            if rule.inferred and self.pin_at(place, trees):
+            if rule.inferred and self.users_exact_at(place, trees):
                 continue
             if not rule.where.filtered or (trees and place in self._filtered_places(rule, trees())):
                 found += (rule,)
@@ -128,19 +128,19 @@ class Scope:
             return _joined(found)
         return found[0] if found else None
 
-    def pin_at(self, place: Place, trees: Callable[[], list[Tree]] | None = None) -> Rule | None:
+    def users_exact_at(self, place: Place, trees: Callable[[], list[Tree]] | None = None) -> Rule | None:
         """Returns the user's `exact` that holds at a place. In a body, it may stand on a value round that place."""
-        if not self.has_pins:
+        if not self.has_users_exact:
             return None
         outermost = 1 if place[0] == "body" else len(place)
         for length in range(len(place), outermost - 1, -1):
             if rule := self._of_the_user.at(place[:length], trees):
-                return rule if rule.pins else None
+                return rule if rule.is_users_exact else None
         return None
 
     @cached_property
-    def has_pins(self) -> bool:
-        return any(rule.pins for rule in self.all)
+    def has_users_exact(self) -> bool:
+        return any(rule.is_users_exact for rule in self.all)
 
     @cached_property
     def _of_the_user(self) -> "Scope":

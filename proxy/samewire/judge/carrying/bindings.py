@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from samewire.judge.carrying.clock import Window
+from samewire.judge.carrying.clock import ClockOffset
 from samewire.judge.explanation import Explanation
 from samewire.model.lazy import regex
 from samewire.model.places import Place
@@ -52,7 +52,7 @@ class Issue(NamedTuple):
 
     exchange: int
     request: int  # a hash of the request that asked for it
-    window: Window
+    offset: ClockOffset
 
 
 class _TableField(Generic[K, V]):
@@ -87,8 +87,8 @@ class Bindings:
     start_up = _TableField[str, tuple[float, float]]()
     # The last stamp that was too late for its write (True), and too early: that write's recorded time, and the stamp.
     stray_stamps = _TableField[bool, tuple[float, float]]()
-    # The window of the step that first showed a time, by the unit that it is cut to and its count of those.
-    first_shown = _TableField[tuple[int, float], Window]()
+    # The offset of the step that first showed a time, by the unit that it is cut to and its count of those.
+    first_shown = _TableField[tuple[int, float], ClockOffset]()
     # The recorded and the live text of each time that is far from now, and moved with the clock
     moved_times = _TableField[tuple[str, str], bool]()
     # All by seconds since 1970:
@@ -124,7 +124,7 @@ class Bindings:
                     yield start, end
                     break
 
-    def with_live_words(self, text: str) -> str:
+    def with_live_values(self, text: str) -> str:
         """Returns a recorded text as the candidate would write it, as far as known words go."""
         pieces, position = [], 0
         for start, end in self.words_in(text):

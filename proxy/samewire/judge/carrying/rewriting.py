@@ -12,8 +12,8 @@ from samewire.judge.carrying.bindings import Proposal
 from samewire.judge.carrying.kinds import value_of
 from samewire.judge.carrying.target import TargetState
 from samewire.judge.explanation import Explanation
-from samewire.judge.question import Question
-from samewire.judge.values import IDENTITY, identity, read_name
+from samewire.judge.operation import Operation
+from samewire.judge.values import ID_OR_TAG, binding_key, read_name
 from samewire.model.lazy import regex
 from samewire.model.places import name_of
 from samewire.model.tags import parse_tag, tags_in
@@ -30,7 +30,7 @@ _HOLDS_NO_WORD = regex(r"accept.*|content-(?:type|length|encoding)|host|user-age
 _ETAG_IN_LIST = regex(r'"([^"]*)"|^([^",]+)$')
 _ONLY_NUMBERS = regex(r"[\d, ]+|\d+\.[a-z]+")  # `7,8` or `7.json`
 _NUMBER = regex(r"(?<![\w.-])\d+(?![\w-]|\.\d)")
-_SHORTEST_IDENTITY = 16
+_SHORTEST_ID_OR_TAG = 16
 
 
 @dataclasses.dataclass
@@ -49,14 +49,14 @@ class _Edit(NamedTuple):
     text: str
 
 
-def rewrite(event: Redacted, question: Question, target: TargetState, now: float) -> Rewritten:
+def rewrite(event: Redacted, operation: Operation, target: TargetState, now: float) -> Rewritten:
     """Rewrites a peer's event for one target, as of `now` by the replay's clock. The target is not changed."""
-    return _Rewriter(event, question, target, now).run()
+    return _Rewriter(event, operation, target, now).run()
 
 
 class _Rewriter:
-    def __init__(self, event: Redacted, question: Question, target: TargetState, now: float) -> None:
-        self._event, self._question, self._target, self._now = event, question, target, now
+    def __init__(self, event: Redacted, operation: Operation, target: TargetState, now: float) -> None:
+        self._event, self._operation, self._target, self._now = event, operation, target, now
         self._bindings = target.bindings.propose()
         self._result = Rewritten(event, self._bindings)
 
@@ -69,15 +69,15 @@ class _Rewriter:
                     splices += self._splices(field)
         live = spliced(self._event, splices)
         if isinstance(live, Request):
-            live = live.replace(target=self._with_live_identities(live.target))
+            live = live.replace(target=self._with_live_ids_and_tags(live.target))
         headers = []
         for name, value in live.headers:
             if name.lower() == "cookie":
                 value = self._cookies_to_send(value)
                 if not value:
                     continue
-            headers.append((name, self._with_live_identities(value)))
-        body = self._with_live_identities(live.body)
+            headers.append((name, self._with_live_ids_and_tags(value)))
+        body = self._with_live_ids_and_tags(live.body)
         self._result.event = live.replace(headers=tuple(headers), body=body, time=self._now, line=0)
         return self._result
 
@@ -107,13 +107,13 @@ class _Rewriter:
                 kept.append(self._target.origins.cookie_name(name) + equals + value)
         return ";".join(kept).strip()
 
-    def _with_live_identities(self, text: str) -> str:
-        if len(text) >= _SHORTEST_IDENTITY:
-            text = IDENTITY.sub(lambda found: self._live_identity(found[0]), text)
+    def _with_live_ids_and_tags(self, text: str) -> str:
+        if len(text) >= _SHORTEST_ID_OR_TAG:
+            text = ID_OR_TAG.sub(lambda found: self._live_id_or_tag(found[0]), text)
         return self._target.origins.live(text)
 
-    def _live_identity(self, token: str) -> str:
-        key = identity(token)
+    def _live_id_or_tag(self, token: str) -> str:
+        key = binding_key(token)
         if key not in self._bindings.live and key not in self._target.pending:
             self._bindings.pair(key, key)  # what a peer sends first must come back unchanged
         live = self._live(key)
@@ -185,7 +185,7 @@ class _Rewriter:
 
     def _small_ids(self, field: Field) -> Iterator[_Edit]:
         kinds, text = self._target.kinds, field.value
-        rule = self._question.scope.carry_at(field.place, request=True)
+        rule = self._operation.scope.carry_at(field.place, request=True)
         if self._only_pairs(field) or (not rule and field.codec == "bare" and kinds.is_count(field.place)):
             return
         for (start, end), kind in self._possible_ids(field, rule):
@@ -199,7 +199,7 @@ class _Rewriter:
     def _possible_ids(self, field: Field, rule: Rule | None) -> Iterator[tuple[tuple[int, int], str]]:
         """Yields each span of a value that may be a small id, with the kind that it would have."""
         kinds, text = self._target.kinds, field.value
-        label = "" if isinstance(self._event, Response) else self._question.label
+        label = "" if isinstance(self._event, Response) else self._operation.label
         own_kind = kinds.under_rule(rule, field.place, label) if rule else kinds.at(field.place, label)
         yield (0, len(text)), own_kind
         for span, kind in kinds.in_text(text):

@@ -10,9 +10,9 @@ from samewire.judge.carrying.cookies import SkippedCookies
 from samewire.judge.carrying.kinds import Kinds, numbered, value_of
 from samewire.judge.carrying.origins import Origins
 from samewire.judge.evidence import Evidence
+from samewire.judge.operation import Operation
 from samewire.judge.plan import Plan
-from samewire.judge.question import Question
-from samewire.judge.values import identities_in, longest_run, read_name, runs_in
+from samewire.judge.values import ids_and_tags_in, longest_run, read_name, runs_in
 from samewire.model.places import Place, name_of
 from samewire.model.shapes import NIL_UUID, looks_random
 from samewire.rules import Rule, Rules
@@ -53,7 +53,7 @@ class TargetState:
         if "recorded_times" in proposal.tables:
             self.clock.latest_shown = max([self.clock.latest_shown, *proposal.recorded_times.own])
         if not self.kinds and "words" not in proposal.tables and "live_etags" not in proposal.tables:
-            return  # as most do, it binds only identities
+            return  # as most do, it binds only ids_and_tags
         self.changed_runs.update(changed_runs(proposal))
         for word in (*proposal.words.own, *proposal.live_etags.own, *filter(numbered, proposal.live.own)):
             self.carried_runs.add(longest_run(value_of(word)))
@@ -64,37 +64,39 @@ class TargetState:
         has_escapes = "%" in text or "\\" in text or "&#" in text  # which can join a run, or hide one
         return has_escapes or not self.carried_runs.isdisjoint(["", *runs_in(text)])
 
-    def await_identities(self, recorded: Event, step: int) -> None:
+    def await_ids_and_tags(self, recorded: Event, step: int) -> None:
         """Notes that the daemon gave the ids and secrets in an event, and that the candidate has yet to."""
-        for key in identities_in(recorded):
+        for key in ids_and_tags_in(recorded):
             if key not in self.bindings.live:
                 self.pending.setdefault(key, step)
 
-    def await_words(self, recorded: Event, question: Question) -> None:
+    def await_named_ids(self, recorded: Event, operation: Operation) -> None:
         """Does the same for ids that only their place makes ids. It parses the event, so it is for failed steps."""
-        if not question.may_create and not self.kinds:
+        if not operation.may_create and not self.kinds:
             return
         proposal = self.bindings.propose()
         for root in roots(recorded):
             for field in root.walk():
-                if field.key or not self.usage.used_after(field.value, question.request.exchange + 1):
+                if field.key or not self.usage.used_after(field.value, operation.request.exchange + 1):
                     continue
-                key = self._key_of_id(field.place, field.value, question)
+                key = self._key_of_id(field.place, field.value, operation)
                 if not key or key in self.bindings.live:
                     continue
-                self.pending.setdefault(key, question.step.number)
+                self.pending.setdefault(key, operation.step.number)
                 self.carried_runs.add(longest_run(field.value))
                 if not numbered(key):
                     proposal.look_for(key)
         self.adopt(proposal)
 
-    def _key_of_id(self, place: Place, value: str, question: Question) -> str:
+    def _key_of_id(self, place: Place, value: str, operation: Operation) -> str:
         """Returns the key under which a value would have been bound, or nothing if it is no new id."""
-        rule = question.scope.carry_at(place, request=False)
+        rule = operation.scope.carry_at(place, request=False)
         if rule:
-            return self.kinds.key(self.kinds.under_rule(rule, place, question.label), value)
-        is_id = question.may_create and read_name(name_of(place)).id and looks_random(value)
-        is_old = self.usage.sent_by(value, question.request.exchange) or longest_run(value) in self.bindings.steady_runs
+            return self.kinds.key(self.kinds.under_rule(rule, place, operation.label), value)
+        is_id = operation.may_create and read_name(name_of(place)).id and looks_random(value)
+        is_old = (
+            self.usage.sent_by(value, operation.request.exchange) or longest_run(value) in self.bindings.steady_runs
+        )
         return value if is_id and not is_old else ""
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from samewire.bodies.document import Document
 from samewire.bodies.values import Tree
 from samewire.judge.comparison import objects, scalars
-from samewire.judge.comparison.context import Site
+from samewire.judge.comparison.context import Position
 from samewire.judge.comparison.mismatch import Mismatch
 from samewire.judge.explanation import Reason
 from samewire.model.places import Place, selector_for
@@ -71,10 +71,10 @@ def _is_drawn_anew(comparer: Comparer, place: Place, old: Tree, new: Tree) -> bo
         return False
     if comparer.exact or comparer.context.rule_at(place):
         return False
-    site = Site(comparer.context, comparer.bindings, place, carried=True)
+    here = Position(comparer.context, comparer.bindings, place, carried=True)
     if place[-1] in _HASHES:
-        return _length(old) == _length(new) and site.explain(Reason.SECRET, old, new, guess=True)
-    return scalars.are_same(site, old, new)
+        return _length(old) == _length(new) and here.explain(Reason.SECRET, old, new, guess=True)
+    return scalars.are_same(here, old, new)
 
 
 def _length(value: str) -> int:

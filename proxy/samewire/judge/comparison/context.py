@@ -10,10 +10,10 @@ from samewire.bodies.pages import Page
 from samewire.bodies.values import MAX_DEPTH, ORDER, Tree
 from samewire.events import Event
 from samewire.judge.carrying.bindings import Proposal
-from samewire.judge.carrying.clock import Window
+from samewire.judge.carrying.clock import ClockOffset
 from samewire.judge.carrying.target import TargetState
 from samewire.judge.explanation import Explanation, Reason
-from samewire.judge.question import Question
+from samewire.judge.operation import Operation
 from samewire.judge.values import Name, read_name, runs_in
 from samewire.model.places import Place, general, name_of
 from samewire.model.tags import tags_in
@@ -24,16 +24,16 @@ LOCATION: Place = ("header", "location")
 
 @dataclass
 class Context:
-    question: Question
+    operation: Operation
     target: TargetState
     old: Event
     new: Event
-    window: Window
+    offset: ClockOffset
     fingerprints: dict[tuple[int, bool], Hashable] = field(default_factory=dict)  # see `fingerprints.py`
 
     @property
     def exchange(self) -> int:
-        return self.question.request.exchange
+        return self.operation.request.exchange
 
     @cached_property
     def documents(self) -> tuple[Document, Document]:
@@ -51,10 +51,10 @@ class Context:
     @cached_property
     def secrets_sent(self) -> list[str]:
         """The ids of the secrets that the request carried."""
-        return [tag.id for tag in tags_in(self.question.request.text())]
+        return [tag.id for tag in tags_in(self.operation.request.text())]
 
     def rule_at(self, place: Place) -> Rule | None:
-        return self.question.scope.at(place, lambda: self._plain_trees)
+        return self.operation.scope.at(place, lambda: self._plain_trees)
 
     @cached_property
     def _plain_trees(self) -> list[Tree]:
@@ -62,7 +62,7 @@ class Context:
         return [plain_tree(document.tree, document, 0) for document in self.documents]
 
 
-class Site(NamedTuple):
+class Position(NamedTuple):
     """Where two strings or numbers stand, with the proposal that their comparison adds to."""
 
     context: Context
@@ -85,7 +85,7 @@ class Site(NamedTuple):
     @property
     def may_be_new_id(self) -> bool:
         """Whether this is where an answer gives the id of something that its request made."""
-        return self.carried or (self.context.question.may_create and (self.name.id or self.key_place == LOCATION))
+        return self.carried or (self.context.operation.may_create and (self.name.id or self.key_place == LOCATION))
 
     def is_used_later(self, recorded: str) -> bool:
         return self.context.target.usage.used_after(recorded, self.context.exchange + 1)
@@ -94,10 +94,10 @@ class Site(NamedTuple):
         """Says whether a value is a cursor: it is named so, and a request uses it, or used the one before it here."""
         if not self.name.cursor:
             return False
-        here = self.context.question.label, general(self.place) + self.parameters
+        key = self.context.operation.label, general(self.place) + self.parameters
         if self.is_used_later(recorded):
-            self.bindings.cursor_places[here] = True
-        return here in self.bindings.cursor_places
+            self.bindings.cursor_places[key] = True
+        return key in self.bindings.cursor_places
 
     def explain(self, reason: Reason | Rule, old: Tree, new: Tree, *, guess: bool = False) -> bool:
         """Notes why two values are no difference. Returns True, for the caller to return."""

@@ -50,7 +50,7 @@ _CHECKS: tuple[tuple[Place, str, Callable[[Event, Event], str]], ...] = (
 
 def compare_delivery(comparer: Comparer) -> list[Mismatch]:
     context = comparer.context
-    old, new, request = context.old, context.new, context.question.request
+    old, new, request = context.old, context.new, context.operation.request
     if not isinstance(old, Request | Response) or "body" in old.lacks or "headers" in old.lacks:
         return []
     found = []

@@ -12,7 +12,7 @@ from samewire.judge.comparison.delivery import compare_delivery, compare_well_fo
 from samewire.judge.comparison.heads import compare_heads
 from samewire.judge.comparison.mismatch import Mismatch
 from samewire.judge.comparison.trees import Comparer
-from samewire.judge.values import identities_in
+from samewire.judge.values import ids_and_tags_in
 from samewire.model.places import BODY, STREAM
 from samewire.rules import Rule
 
@@ -29,8 +29,8 @@ def compare_events(context: Context, *, unheeded: frozenset[str] = frozenset(), 
     proposal = target.bindings.propose()
     # An id that both sides hold is itself, so it cannot be a fresh value for another. If it is bound to another
     # already, it is wrong even where it is equal.
-    recorded_ids = identities_in(context.old)
-    shared = sorted(recorded_ids & identities_in(context.new)) if recorded_ids else []
+    recorded_ids = ids_and_tags_in(context.old)
+    shared = sorted(recorded_ids & ids_and_tags_in(context.new)) if recorded_ids else []
     stale = [key for key in shared if not proposal.pair(key, key)]
     equal_may_matter = bool(stale) or (studied and bool(shared))
     found = _compare(context, proposal, unheeded, equal_may_matter or _body_holds_any(context, target.changed_runs))

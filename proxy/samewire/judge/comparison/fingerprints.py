@@ -10,7 +10,7 @@ from functools import lru_cache
 from samewire.bodies.values import MAX_DEPTH, ORDER, Tree
 from samewire.judge.carrying.bindings import Bindings
 from samewire.judge.comparison.context import Context
-from samewire.judge.values import IDENTITY, identity, read_name
+from samewire.judge.values import ID_OR_TAG, binding_key, read_name
 from samewire.model.lazy import regex
 from samewire.model.places import Place, name_of
 from samewire.model.shapes import looks_random
@@ -20,7 +20,7 @@ from samewire.rules.verbs import FOR_ONE_VALUE, KEEPING_THE_VALUE
 
 ANY = "\0"  # stands for a value that may be another on the other side
 
-_VOLATILE = regex(rf"({IDENTITY.pattern})|{TIME_PATTERN}")
+_VOLATILE = regex(rf"({ID_OR_TAG.pattern})|{TIME_PATTERN}")
 _MAY_BE_VOLATILE = regex(r"\d[:./ -]\d|\d{4}|[<-]|[0-9A-Z]{26}")
 _NAMING_KEYS = ("name", "key", "sku", "uri", "title")
 _LIKENESS_DEPTH = 6  # deeper values do not count for likeness, or a deep tree would be read at each level
@@ -71,12 +71,12 @@ class Fingerprints:
         kinds, name = self._target.kinds, read_name(name_of(place))
         bound = self._bindings.live if recorded else self._bindings.recorded
         if kinds:
-            key = kinds.key(kinds.at(place, self._context.question.label), text)
+            key = kinds.key(kinds.at(place, self._context.operation.label), text)
             if other := bound.get(key):
                 return other if recorded else key
         if name.etag or (name.time and parse_epoch(text)):
             return ANY
-        if (carried or (name.id and looks_random(text))) and text not in bound and not IDENTITY.fullmatch(text):
+        if (carried or (name.id and looks_random(text))) and text not in bound and not ID_OR_TAG.fullmatch(text):
             return ANY
         return self.of_text(text, recorded=recorded)
 
@@ -84,7 +84,7 @@ class Fingerprints:
         """Returns a text with each bound id as its live value, and each time or new id as `ANY`."""
 
         def stable(found: re.Match[str]) -> str:
-            key = identity(found[1]) if found[1] else ""
+            key = binding_key(found[1]) if found[1] else ""
             if recorded:
                 return self._bindings.live.get(key) or ANY
             return key if key in self._bindings.recorded else ANY
@@ -94,7 +94,7 @@ class Fingerprints:
             text = _VOLATILE.sub(stable, text)
         if not recorded:
             return text
-        return self._bindings.with_live_words(self._target.kinds.with_live_ids(self._bindings, text))
+        return self._bindings.with_live_values(self._target.kinds.with_live_ids(self._bindings, text))
 
 
 class _Members(frozenset[tuple[str, Hashable]]):

@@ -33,7 +33,7 @@ def compare_heads(comparer: Comparer, unheeded: frozenset[str]) -> list[Mismatch
     found += compare_headers(comparer, "header", old.headers + old.trailers, new.headers + new.trailers, unheeded)
     if "cookies" not in old.lacks and (old.header("set-cookie") or new.header("set-cookie")):
         found += _compare_cookies(comparer, old, new)
-    if comparer.context.question.method == "HEAD":
+    if comparer.context.operation.method == "HEAD":
         found += _compare_lengths(comparer, old, new)
     return found
 

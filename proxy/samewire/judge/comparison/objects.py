@@ -9,7 +9,7 @@ from samewire.bodies.values import ABSENT, ORDER, Tree
 from samewire.judge.comparison import align
 from samewire.judge.comparison.fingerprints import Fingerprints
 from samewire.judge.comparison.mismatch import Mismatch
-from samewire.judge.values import IDENTITY
+from samewire.judge.values import ID_OR_TAG
 from samewire.model.places import Place
 from samewire.protocols import pairing_keys
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Object = dict[str, Tree]
 
-_SHORTEST_IDENTITY = 26
+_SHORTEST_ID_OR_TAG = 26
 
 
 def compare_objects(comparer: Comparer, place: Place, old: Object, new: Object) -> list[Mismatch]:
@@ -41,7 +41,7 @@ def compare_objects(comparer: Comparer, place: Place, old: Object, new: Object) 
 
 def _place_of(place: Place, key: str) -> Place:
     """A key that is an id would be another in the next replay, so no rule could name it."""
-    return *place, "*" if len(key) >= _SHORTEST_IDENTITY and IDENTITY.search(key) else key
+    return *place, "*" if len(key) >= _SHORTEST_ID_OR_TAG and ID_OR_TAG.search(key) else key
 
 
 def _renamed_keys(comparer: Comparer, place: Place, old: Object, new: Object) -> dict[str, str]:
@@ -79,7 +79,7 @@ def _carried_keys(comparer: Comparer, place: Place, old: Object) -> dict[str, st
     context, kinds = comparer.context, comparer.context.target.kinds
     if not kinds:
         return {}
-    kind = kinds.at((*place, "id"), context.question.label)
+    kind = kinds.at((*place, "id"), context.operation.label)
     return {key: live for key in old if (live := kinds.live(comparer.bindings, kind, key))}
 
 

@@ -20,14 +20,14 @@ def held_against(outer: Rule, found: list[Mismatch], context: Context) -> list[M
     """Takes the mismatches at or within the place of a rule, and returns those that it cannot forgive."""
     if not outer.inferred:
         return [each for each in found if each.rule and each.rule.verb("exact") and each.rule.rank > outer.rank]
-    if not context.question.scope.has_pins:
+    if not context.operation.scope.has_users_exact:
         return []
     return [each._replace(rule=pin) for each in found if (pin := _pin_of(each, context))]
 
 
 def holds_a_position(place: Place, items: list[Tree], context: Context) -> bool:
     """Says whether a pin within a recorded list names an item by its index, as `$.items[0].id` does."""
-    if not context.question.scope.has_pins:
+    if not context.operation.scope.has_users_exact:
         return False
     for pinned, pin in _pins_in(place, items, context.old, context):
         in_another_item = (*place, len(items), *pinned[len(place) + 1 :])
@@ -38,7 +38,7 @@ def holds_a_position(place: Place, items: list[Tree], context: Context) -> bool:
 
 def _pin_of(mismatch: Mismatch, context: Context) -> Rule | None:
     """A value that has come, gone or changed its type takes all that is pinned within it along."""
-    if mismatch.rule and mismatch.rule.pins:
+    if mismatch.rule and mismatch.rule.is_users_exact:
         return mismatch.rule
     if mismatch.place[:1] != BODY or mismatch.change == "order":
         return None
@@ -55,7 +55,7 @@ def _pins_in(place: Place, value: Tree, event: Event, context: Context) -> Itera
     pending = members(place, value, event)
     while pending:
         place, value = pending.pop()
-        if (rule := context.rule_at(place)) and rule.pins:
+        if (rule := context.rule_at(place)) and rule.is_users_exact:
             yield place, rule
         else:
             pending += members(place, value, event)

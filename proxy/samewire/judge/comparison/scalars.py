@@ -8,9 +8,9 @@ from samewire.bodies import forms
 from samewire.bodies.values import Tree
 from samewire.judge.carrying.bindings import SHORTEST_WORD, Proposal
 from samewire.judge.comparison import etags, ids, secrets, small_ids, times, unnamed
-from samewire.judge.comparison.context import Site
+from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
-from samewire.judge.values import IDENTITY, are_generated_ids, identity
+from samewire.judge.values import ID_OR_TAG, are_generated_ids, binding_key
 from samewire.model import tags
 from samewire.model.lazy import regex
 from samewire.model.shapes import ID, ID_PATTERN, UUID, are_drawn_letters, is_plain_words, looks_random
@@ -24,18 +24,18 @@ _LINK_OR_PROSE = regex(r"[/\s]")
 _MAX_QUERIES = 8  # one within the other
 
 
-def are_same(site: Site, old: str, new: str, *, number: bool = False) -> bool:
+def are_same(here: Position, old: str, new: str, *, number: bool = False) -> bool:
     """`number`: the two are JSON numbers, as they are written."""
-    context = site.context
-    if ID.fullmatch(old) and identity(old) not in context.target.bindings.live:
-        site.bindings.new_ids.append((site.place, old == new))
-    rule = context.question.scope.carry_at(site.place, request=False) if context.target.kinds else None
+    context = here.context
+    if ID.fullmatch(old) and binding_key(old) not in context.target.bindings.live:
+        here.bindings.new_ids.append((here.place, old == new))
+    rule = context.operation.scope.carry_at(here.place, request=False) if context.target.kinds else None
     if rule is None:
-        return _same_value(site, old, new, number)
-    if not _same_under_carry(site, old, new, rule):
+        return _same_value(here, old, new, number)
+    if not _same_under_carry(here, old, new, rule):
         return False
     if old != new or context.target.usage.used_after(old, context.exchange):
-        site.explain(rule, old, new)
+        here.explain(rule, old, new)
     return True
 
 
@@ -43,114 +43,114 @@ def are_literally_equal(old: str, new: str) -> bool:
     """A tag's id stands for its value. Its other parts depend on what the vault knew."""
 
     def bare(text: str) -> str:
-        return tags.TAG.sub(lambda found: f"<{identity(found[0])} {tags.parse_tag(found[0]).piece}>", text)
+        return tags.TAG.sub(lambda found: f"<{binding_key(found[0])} {tags.parse_tag(found[0]).piece}>", text)
 
     return old == new or bare(old) == bare(new)
 
 
 def bind_forgiven(bindings: Proposal, old: Tree, new: Tree) -> None:
     """A rule let two ids or secrets differ. Later requests must still get the candidate's."""
-    if not (isinstance(old, str) and isinstance(new, str) and IDENTITY.fullmatch(old) and IDENTITY.fullmatch(new)):
+    if not (isinstance(old, str) and isinstance(new, str) and ID_OR_TAG.fullmatch(old) and ID_OR_TAG.fullmatch(new)):
         return
-    if old.startswith("<") == new.startswith("<") and identity(old) not in bindings.live:
-        bindings.live[identity(old)] = identity(new)
+    if old.startswith("<") == new.startswith("<") and binding_key(old) not in bindings.live:
+        bindings.live[binding_key(old)] = binding_key(new)
 
 
-def _same_value(site: Site, old: str, new: str, number: bool = False) -> bool:
-    live = small_ids.live_id(site, old, number)
+def _same_value(here: Position, old: str, new: str, number: bool = False) -> bool:
+    live = small_ids.live_id(here, old, number)
     if live is not None:
-        return live == new and (old == new or site.explain(Reason.ID, old, new))
-    if site.name.etag:
-        return etags.are_same(site, old, new)
+        return live == new and (old == new or here.explain(Reason.ID, old, new))
+    if here.name.etag:
+        return etags.are_same(here, old, new)
     if UUID.fullmatch(old) and UUID.fullmatch(new):
-        return ids.are_same_identity(site, old, new)
+        return ids.are_same_uuid(here, old, new)
     if tags.TAG.fullmatch(old) and tags.TAG.fullmatch(new):
-        return secrets.are_same(site, old, new)
-    if old != new and (times.is_time(site, old) or (number and unnamed.are_times(site, old, new))):
-        return times.are_same(site, old, new)
-    if old in site.bindings.live:
-        return ids.bind(site, old, new)
-    return _same_text(site, old, new) or ids.bind_if_generated(site, old, new)
+        return secrets.are_same(here, old, new)
+    if old != new and (times.is_time(here, old) or (number and unnamed.are_times(here, old, new))):
+        return times.are_same(here, old, new)
+    if old in here.bindings.live:
+        return ids.bind(here, old, new)
+    return _same_text(here, old, new) or ids.bind_if_generated(here, old, new)
 
 
-def _same_under_carry(site: Site, old: str, new: str, rule: Rule) -> bool:
+def _same_under_carry(here: Position, old: str, new: str, rule: Rule) -> bool:
     """The rule says that this is an id, or a text such as a link with ids in it."""
-    site = site._replace(carried=True)
-    if IDENTITY.search(old):
-        return _same_text(site, old, new)
+    here = here._replace(carried=True)
+    if ID_OR_TAG.search(old):
+        return _same_text(here, old, new)
     if _LINK_OR_PROSE.search(old):
-        recorded = site.context.target.origins.live(old)
+        recorded = here.context.target.origins.live(old)
         if small_ids.differ_only_in_numbers(recorded, new):
-            return small_ids.bind_within(site, recorded, new, rule)
-        return _same_text(site, old, new)
+            return small_ids.bind_within(here, recorded, new, rule)
+        return _same_text(here, old, new)
     if old.isdigit() != new.isdigit() and not are_generated_ids(old, new):  # hex can be all digits by chance
         return False
     became_a_word = is_plain_words(new) and not is_plain_words(old) and not are_drawn_letters(old, new)
     if not old or not new or became_a_word:
         return old == new
-    if not small_ids.bind(site, old, new, rule):
+    if not small_ids.bind(here, old, new, rule):
         return False
     if len(old) < SHORTEST_WORD or (old.isdigit() and not looks_random(old)):
         return True
-    site.bindings.look_for(old)  # an id such as ORD-17 is one wherever it stands
-    return site.bindings.pair(old, new)
+    here.bindings.look_for(old)  # an id such as ORD-17 is one wherever it stands
+    return here.bindings.pair(old, new)
 
 
-def _same_text(site: Site, recorded: str, live: str) -> bool:
+def _same_text(here: Position, recorded: str, live: str) -> bool:
     """Every token is visited, to learn the bindings in a text that differs too."""
-    origins = site.context.target.origins
+    origins = here.context.target.origins
     old, new = (recorded, live) if recorded == live else (origins.live(recorded), origins.live(live))
     if recorded != live and origins.same_host(old, new):
-        return site.explain(Reason.ADDRESS, recorded, live)
+        return here.explain(Reason.ADDRESS, recorded, live)
     ours, theirs = _TOKENS.split(old), _TOKENS.split(new)
     if len(ours) != len(theirs):
-        ours, theirs = IDENTITY.findall(old), IDENTITY.findall(new)
+        ours, theirs = ID_OR_TAG.findall(old), ID_OR_TAG.findall(new)
         for pair in zip(ours, theirs, strict=True) if len(ours) == len(theirs) else ():
-            _same_token(site, *pair)
+            _same_token(here, *pair)
         return False
-    tokens = [_same_token(site, a, b) for a, b in zip(ours[1::2], theirs[1::2], strict=True)]
-    if not all(tokens) or not all(_same_literal(site, a, b) for a, b in zip(ours[::2], theirs[::2], strict=True)):
+    tokens = [_same_token(here, a, b) for a, b in zip(ours[1::2], theirs[1::2], strict=True)]
+    if not all(tokens) or not all(_same_literal(here, a, b) for a, b in zip(ours[::2], theirs[::2], strict=True)):
         return False
-    return old == recorded or site.explain(Reason.ADDRESS, recorded, live)
+    return old == recorded or here.explain(Reason.ADDRESS, recorded, live)
 
 
-def _same_token(site: Site, old: str, new: str) -> bool:
+def _same_token(here: Position, old: str, new: str) -> bool:
     if old[0] == "<" or new[0] == "<":
-        return old[0] == new[0] and secrets.are_same(site, old, new)
+        return old[0] == new[0] and secrets.are_same(here, old, new)
     if old[0] == "?":
-        return new[0] == "?" and _same_query(site, old[1:], new[1:])
+        return new[0] == "?" and _same_query(here, old[1:], new[1:])
     if ID.fullmatch(old):
-        return len(old) == len(new) and bool(ID.fullmatch(new)) and ids.are_same_identity(site, old, new)
-    return old == new or times.are_same(site, old, new)
+        return len(old) == len(new) and bool(ID.fullmatch(new)) and ids.are_same_uuid(here, old, new)
+    return old == new or times.are_same(here, old, new)
 
 
-def _same_query(site: Site, old: str, new: str) -> bool:
+def _same_query(here: Position, old: str, new: str) -> bool:
     ours, theirs = forms.pairs(old), forms.pairs(new)
-    if len(site.parameters) == _MAX_QUERIES or [name for name, _ in ours] != [name for name, _ in theirs]:
+    if len(here.parameters) == _MAX_QUERIES or [name for name, _ in ours] != [name for name, _ in theirs]:
         return old == new
     same = True
     for (name, a), (_, b) in zip(ours, theirs, strict=True):
-        same &= _same_value(site._replace(parameters=(*site.parameters, name), carried=False), a or "", b or "")
+        same &= _same_value(here._replace(parameters=(*here.parameters, name), carried=False), a or "", b or "")
     return same
 
 
-def _same_literal(site: Site, old: str, new: str) -> bool:
+def _same_literal(here: Position, old: str, new: str) -> bool:
     """Compares the text between two tokens, which may hold small ids, known words, and new ids in a link."""
-    if old != new and small_ids.explain_prose(site, old, new):
-        return site.explain(Reason.ID, old, new)
-    expected = site.context.target.kinds.with_live_ids(site.bindings, old)
+    if old != new and small_ids.explain_prose(here, old, new):
+        return here.explain(Reason.ID, old, new)
+    expected = here.context.target.kinds.with_live_ids(here.bindings, old)
     if expected == new:
-        return old == new or site.explain(Reason.ID, old, new)
-    if site.bindings.with_live_words(expected) == new:
-        return site.explain(Reason.ID, old, new)
+        return old == new or here.explain(Reason.ID, old, new)
+    if here.bindings.with_live_values(expected) == new:
+        return here.explain(Reason.ID, old, new)
     ours, theirs = _PATH_SEGMENTS.split(expected), _PATH_SEGMENTS.split(new)
-    if len(ours) != len(theirs) or list(map(site.bindings.with_live_words, ours[::2])) != theirs[::2]:
+    if len(ours) != len(theirs) or list(map(here.bindings.with_live_values, ours[::2])) != theirs[::2]:
         return False
-    segments = [_same_segment(site, a, b) for a, b in zip(ours[1::2], theirs[1::2], strict=True)]
+    segments = [_same_segment(here, a, b) for a, b in zip(ours[1::2], theirs[1::2], strict=True)]
     return all(segments)
 
 
-def _same_segment(site: Site, old: str, new: str) -> bool:
-    if old == new or site.bindings.with_live_words(old) == new:
+def _same_segment(here: Position, old: str, new: str) -> bool:
+    if old == new or here.bindings.with_live_values(old) == new:
         return True
-    return old not in site.bindings.live and ids.bind_if_generated(site, old, new, in_link=True)
+    return old not in here.bindings.live and ids.bind_if_generated(here, old, new, in_link=True)

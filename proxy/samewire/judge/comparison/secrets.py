@@ -2,7 +2,7 @@
 
 from samewire.judge.carrying.bindings import Issue
 from samewire.judge.carrying.clock import SLACK
-from samewire.judge.comparison.context import Site
+from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
 from samewire.model.alphabets import GROUPS
 from samewire.model.places import name_of
@@ -12,8 +12,8 @@ _DRAWN_AT_RANDOM = ("uuid", "short", "number")  # shapes of secrets that are not
 _LONGEST_SESSION_ID = 64
 
 
-def are_same(site: Site, recorded: str, live: str) -> bool:
-    old, new, bindings = parse_tag(recorded), parse_tag(live), site.bindings
+def are_same(here: Position, recorded: str, live: str) -> bool:
+    old, new, bindings = parse_tag(recorded), parse_tag(live), here.bindings
     if not old.resembles(new):
         return False
     if old.signature:
@@ -21,62 +21,62 @@ def are_same(site: Site, recorded: str, live: str) -> bool:
     if old.id == new.id:
         return bindings.pair(old.id, new.id)
     is_new = old.id not in bindings.live
-    if is_new and old.opaque and not _may_be_fresh(site, old):
+    if is_new and old.opaque and not _may_be_fresh(here, old):
         return False
     if bindings.pair(old.id, new.id):
         if is_new:
-            _note_issue(site, old, recorded, live)
-    elif (old.id, new.id) not in bindings.coinciding and not _bind_coinciding(site, old, new):
+            _note_issue(here, old, recorded, live)
+    elif (old.id, new.id) not in bindings.coinciding and not _bind_coinciding(here, old, new):
         return False
-    has_claims = old.id in site.context.old.claims  # which are compared, so it is no guess
-    return site.explain(Reason.SECRET, recorded, live, guess=is_new and not _is_keyed(old) and not has_claims)
+    has_claims = old.id in here.context.old.claims  # which are compared, so it is no guess
+    return here.explain(Reason.SECRET, recorded, live, guess=is_new and not _is_keyed(old) and not has_claims)
 
 
-def _may_be_fresh(site: Site, opaque: Tag) -> bool:
+def _may_be_fresh(here: Position, opaque: Tag) -> bool:
     """A value that only looks secret may be a checksum. It binds as a new id, or if a request uses it."""
-    if site.is_cursor(opaque.id) or site.may_be_new_id:
+    if here.is_cursor(opaque.id) or here.may_be_new_id:
         return True
-    return site.context.target.usage.used_after(opaque.id, site.context.exchange)
+    return here.context.target.usage.used_after(opaque.id, here.context.exchange)
 
 
-def _note_issue(site: Site, old: Tag, recorded: str, live: str) -> None:
-    context = site.context
-    site.bindings.issues[old.id] = Issue(context.exchange, hash(context.question.request.text()), context.window)
+def _note_issue(here: Position, old: Tag, recorded: str, live: str) -> None:
+    context = here.context
+    here.bindings.issues[old.id] = Issue(context.exchange, hash(context.operation.request.text()), context.offset)
     if _is_keyed(old) and old.id not in context.old.claims:
-        site.explain(Reason.UNCOMPARED_SECRET, recorded, live, guess=True)
+        here.explain(Reason.UNCOMPARED_SECRET, recorded, live, guess=True)
 
 
-def _bind_coinciding(site: Site, old: Tag, new: Tag) -> bool:
+def _bind_coinciding(here: Position, old: Tag, new: Tag) -> bool:
     """Binds a renewed token that equals its forerunner on one side only: two that are minted in one second can."""
-    context, bindings = site.context, site.bindings
-    if not _may_coincide(site, old):
+    context, bindings = here.context, here.bindings
+    if not _may_coincide(here, old):
         return False
     repeats_in_recording, forerunner_of_live = old.id in bindings.live, bindings.recorded.get(new.id)
     if repeats_in_recording and forerunner_of_live:
         return False
     issue = bindings.issues.get(forerunner_of_live or old.id)
-    if issue is None or not _renews(site, issue):
+    if issue is None or not _renews(here, issue):
         return False
-    apart = context.window.now - issue.window.now
+    apart = context.offset.now - issue.offset.now
     if not repeats_in_recording:  # so what counts is how far apart the two were in the replay
-        apart += context.window.least - issue.window.most
+        apart += context.offset.least - issue.offset.most
     if apart > SLACK:
         return False
     bindings.coinciding[old.id, bindings.live.get(old.id) or new.id] = True
-    bindings.issues[old.id] = issue._replace(window=context.window)
+    bindings.issues[old.id] = issue._replace(offset=context.offset)
     bindings.live[old.id] = new.id
     bindings.recorded[new.id] = forerunner_of_live or old.id
     return True
 
 
-def _may_coincide(site: Site, old: Tag) -> bool:
+def _may_coincide(here: Position, old: Tag) -> bool:
     """Says whether a request may have renewed a secret here, and the secret may be computed from the time."""
-    may_renew = site.context.question.may_create or site.place[0] == "cookie"  # even a GET may renew a cookie
-    if not may_renew or not site.context.secrets_sent or old.opaque or old.shape in _DRAWN_AT_RANDOM:
+    may_renew = here.context.operation.may_create or here.place[0] == "cookie"  # even a GET may renew a cookie
+    if not may_renew or not here.context.secrets_sent or old.opaque or old.shape in _DRAWN_AT_RANDOM:
         return False
-    if site.place[0] == "cookie" and _is_session_id(old):
+    if here.place[0] == "cookie" and _is_session_id(old):
         return False
-    return old.shape == "jwt" or "refresh" not in name_of(site.key_place).lower()  # a refresh token is drawn too
+    return old.shape == "jwt" or "refresh" not in name_of(here.key_place).lower()  # a refresh token is drawn too
 
 
 def _is_session_id(cookie: Tag) -> bool:
@@ -84,12 +84,12 @@ def _is_session_id(cookie: Tag) -> bool:
     return cookie.alphabet in GROUPS and cookie.length <= _LONGEST_SESSION_ID
 
 
-def _renews(site: Site, issue: Issue) -> bool:
+def _renews(here: Position, issue: Issue) -> bool:
     """Says whether this request repeats the one that got a secret, or carries a secret which that one got."""
-    context = site.context
-    if issue.request == hash(context.question.request.text()):
+    context = here.context
+    if issue.request == hash(context.operation.request.text()):
         return True
-    issues = (site.bindings.issues.get(secret) for secret in context.secrets_sent)
+    issues = (here.bindings.issues.get(secret) for secret in context.secrets_sent)
     return any(each and each.exchange == issue.exchange for each in issues)
 
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from samewire.judge.explanation import Reason
-from samewire.judge.values import IDENTITY
+from samewire.judge.values import ID_OR_TAG
 from samewire.model.lazy import regex
 from samewire.model.literals import holds
 from samewire.model.places import PAGE, Place
@@ -58,7 +58,9 @@ def passes_unparsed(comparer: Comparer) -> bool:
 
 def _may_hold_exact_value(comparer: Comparer, text: str) -> bool:
     lower_case = text.lower()
-    return any(not key.isidentifier() or holds(lower_case, key) for key in _exact_keys(comparer.context.question.scope))
+    return any(
+        not key.isidentifier() or holds(lower_case, key) for key in _exact_keys(comparer.context.operation.scope)
+    )
 
 
 @lru_cache(maxsize=64)
@@ -83,7 +85,7 @@ def _length_in_common(old: str, ours: int, new: str, theirs: int) -> int:
 
 def _token_at(text: str, earliest: int, position: int) -> re.Match[str] | None:
     """Finds the tag, id or time that holds a position, and begins no sooner than `earliest`."""
-    for pattern, longest in ((IDENTITY, _NEAR // 2), (_TIME, _LONGEST_TIME)):
+    for pattern, longest in ((ID_OR_TAG, _NEAR // 2), (_TIME, _LONGEST_TIME)):
         for found in pattern.finditer(text, max(earliest, position - longest), position + longest):
             if found.end() > position:
                 if found.start() <= position:

@@ -1,7 +1,7 @@
 """Says whether a live time is the recorded one, moved by the clock, and keeps its relations to other times."""
 
-from samewire.judge.carrying.clock import SLACK, START_UP, Turn, Window
-from samewire.judge.comparison.context import Site
+from samewire.judge.carrying.clock import SLACK, START_UP, ClockOffset, RoundTrip
+from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
 from samewire.model.times import DAY, Moment, parse_epoch, parse_time, readings, zone_offset
 
@@ -10,42 +10,42 @@ _MILLISECOND = 0.001
 _HALF_HOUR = 1800  # time zones are that far apart
 
 
-def is_time(site: Site, text: str) -> bool:
+def is_time(here: Position, text: str) -> bool:
     """A number is a time only under a name that says so."""
-    return bool(parse_time(text) or (site.name.time and parse_epoch(text)))
+    return bool(parse_time(text) or (here.name.time and parse_epoch(text)))
 
 
-def are_same(site: Site, old: str, new: str) -> bool:
+def are_same(here: Position, old: str, new: str) -> bool:
     """A date such as 05/03/2027 has two readings, and either may be meant, if it is the same on both sides."""
     pairs = [(ours, theirs) for ours in _readings(old) for theirs in _readings(new)]
-    if not pairs or pairs[0][0].seconds in site.bindings.chosen_times:
+    if not pairs or pairs[0][0].seconds in here.bindings.chosen_times:
         return False
-    is_remote = _is_remote(site, pairs[0][0])
-    if is_remote and site.context.target.evidence.holds_time(old):
+    is_remote = _is_remote(here, pairs[0][0])
+    if is_remote and here.context.target.evidence.holds_time(old):
         return False
-    moved = any(_moved(site, *pair) and _keeps_relations(site, *pair) for pair in pairs)
+    moved = any(_moved(here, *pair) and _keeps_relations(here, *pair) for pair in pairs)
     if moved and is_remote:
-        site.bindings.moved_times[old, new] = True
-    if moved or old not in site.bindings.echoes:
-        echo(site, old, new)
-    return moved and site.explain(Reason.TIME, old, new)
+        here.bindings.moved_times[old, new] = True
+    if moved or old not in here.bindings.echoes:
+        echo(here, old, new)
+    return moved and here.explain(Reason.TIME, old, new)
 
 
-def _is_remote(site: Site, time: Moment) -> bool:
+def _is_remote(here: Position, time: Moment) -> bool:
     """Says whether a time with seconds is ahead, or older than the server. Runs do not agree on it by chance."""
     if time.precision > 1 or time.format == "time of day":
         return False
-    context = site.context
-    return time.seconds > context.window.now + SLACK or context.target.clock.is_before_recording(
+    context = here.context
+    return time.seconds > context.offset.now + SLACK or context.target.clock.is_before_recording(
         time.seconds + START_UP
     )
 
 
-def echo(site: Site, old: str, new: str) -> None:
+def echo(here: Position, old: str, new: str) -> None:
     """Has a time or an ETag go back as the candidate's, if a later request sends it."""
-    if site.context.target.usage.used_after(old, site.context.exchange):
-        site.bindings.echoes[old] = new
-        site.bindings.look_for(old)
+    if here.context.target.usage.used_after(old, here.context.exchange):
+        here.bindings.echoes[old] = new
+        here.bindings.look_for(old)
 
 
 def _readings(text: str) -> tuple[Moment, ...]:
@@ -53,34 +53,34 @@ def _readings(text: str) -> tuple[Moment, ...]:
     return (epoch,) if epoch else readings(text)
 
 
-def _moved(site: Site, old: Moment, new: Moment) -> bool:
-    window, clock = site.context.window, site.context.target.clock
+def _moved(here: Position, old: Moment, new: Moment) -> bool:
+    offset, clock = here.context.offset, here.context.target.clock
     if old.format != new.format or not _same_zone(old.zone, new.zone) or _lost_its_fraction(old, new):
         return False
     if DAY in (old.precision, new.precision):
-        return old.precision == new.precision and _moved_by_midnights(old, new, window)
+        return old.precision == new.precision and _moved_by_midnights(old, new, offset)
     slack = SLACK + max(old.precision, new.precision)
     if old.format == "time of day":
-        old, new = _on_a_day(old, new, window)
-        windows = []
-    elif old.seconds < window.now - LONG_AGO:
+        old, new = _on_a_day(old, new, offset)
+        offsets = []
+    elif old.seconds < offset.now - LONG_AGO:
         return False
-    elif abs(old.seconds - window.now) > slack:
-        windows = _windows_when_first_shown(site, old)
+    elif abs(old.seconds - offset.now) > slack:
+        offsets = _offsets_when_first_shown(here, old)
     else:
-        windows = [window]
+        offsets = [offset]
     shift = new.seconds - old.seconds
-    if any(each.allows(shift, slack) for each in windows):
+    if any(each.allows(shift, slack) for each in offsets):
         return True
-    running = clock.windows_at(old.seconds, old.precision, slack)
+    running = clock.offsets_at(old.seconds, old.precision, slack)
     if any(each.allows(shift, slack) for each in running):
         return True
-    return clock.both_at_start_up(old.seconds, new.seconds) and _keeps_order_at_start_up(site, old, new, slack)
+    return clock.both_at_start_up(old.seconds, new.seconds) and _keeps_order_at_start_up(here, old, new, slack)
 
 
-def _keeps_order_at_start_up(site: Site, old: Moment, new: Moment, slack: float) -> bool:
+def _keeps_order_at_start_up(here: Position, old: Moment, new: Moment, slack: float) -> bool:
     """Servers take different times to start, but what was made first then is still made first."""
-    start_up, pair = site.bindings.start_up, (old.seconds, new.seconds)
+    start_up, pair = here.bindings.start_up, (old.seconds, new.seconds)
     earliest, latest = start_up.get("earliest") or pair, start_up.get("latest") or pair
     if old.seconds < latest[0] - slack and new.seconds > latest[1] + slack:
         return False
@@ -90,24 +90,24 @@ def _keeps_order_at_start_up(site: Site, old: Moment, new: Moment, slack: float)
     return True
 
 
-def _windows_when_first_shown(site: Site, old: Moment) -> list[Window]:
+def _offsets_when_first_shown(here: Position, old: Moment) -> list[ClockOffset]:
     """A time that is not now, such as an expiry, moves with the step that first showed it, or showed it uncut."""
-    first_shown = site.bindings.first_shown
+    first_shown = here.bindings.first_shown
     whole, cut_to_seconds, cut_to_minutes = (0, old.seconds), (1, old.seconds // 1), (60, old.seconds // 60)
     for key in (whole, cut_to_seconds, cut_to_minutes):
         if key not in first_shown:
-            first_shown[key] = site.context.window
+            first_shown[key] = here.context.offset
     keys = [whole]
     if old.precision > _MILLISECOND:
         keys.append(cut_to_minutes if old.precision > 1 else cut_to_seconds)
-    return [window for key in keys if (window := first_shown.get(key))]
+    return [offset for key in keys if (offset := first_shown.get(key))]
 
 
-def _moved_by_midnights(old: Moment, new: Moment, window: Window) -> bool:
+def _moved_by_midnights(old: Moment, new: Moment, offset: ClockOffset) -> bool:
     """A date moves by the midnights that the clock has passed, and not by "up to a day"."""
-    today = window.now // DAY
-    fewest, most = (window.now + window.least - SLACK) // DAY - today, (window.now + window.most + SLACK) // DAY - today
-    return old.seconds > window.now - LONG_AGO and fewest <= (new.seconds - old.seconds) / DAY <= most
+    today = offset.now // DAY
+    fewest, most = (offset.now + offset.least - SLACK) // DAY - today, (offset.now + offset.most + SLACK) // DAY - today
+    return old.seconds > offset.now - LONG_AGO and fewest <= (new.seconds - old.seconds) / DAY <= most
 
 
 def _same_zone(old: str, new: str) -> bool:
@@ -122,14 +122,14 @@ def _lost_its_fraction(old: Moment, new: Moment) -> bool:
     return coarse.precision >= 1 and abs(fine.seconds - round(fine.seconds, 3)) > 5e-7
 
 
-def _on_a_day(old: Moment, new: Moment, window: Window) -> tuple[Moment, Moment]:
+def _on_a_day(old: Moment, new: Moment, offset: ClockOffset) -> tuple[Moment, Moment]:
     """Gives two times of day the date and the zone that put the recorded one nearest to now."""
-    base = round((window.now - old.seconds) / _HALF_HOUR) * _HALF_HOUR
-    days = round((old.seconds + window.most - new.seconds) / DAY) * DAY
+    base = round((offset.now - old.seconds) / _HALF_HOUR) * _HALF_HOUR
+    days = round((old.seconds + offset.most - new.seconds) / DAY) * DAY
     return old._replace(seconds=old.seconds + base), new._replace(seconds=new.seconds + base + days)
 
 
-def _keeps_relations(site: Site, old: Moment, new: Moment) -> bool:
+def _keeps_relations(here: Position, old: Moment, new: Moment) -> bool:
     """Checks what the slack would let pass, for the times with milliseconds that a write stamped.
 
     Such a stamp is later than every time that was shown before the write, and stays what it was when it is shown again.
@@ -137,26 +137,26 @@ def _keeps_relations(site: Site, old: Moment, new: Moment) -> bool:
     """
     if max(old.precision, new.precision) > _MILLISECOND or old.format == "time of day":
         return True
-    bindings, clock = site.bindings, site.context.target.clock
+    bindings, clock = here.bindings, here.context.target.clock
     shown_as, stood_for = bindings.live_times.get(old.seconds), bindings.recorded_times.get(new.seconds)
-    if write := clock.stamping_turn(old.seconds):
+    if write := clock.stamping_trip(old.seconds):
         if new.seconds <= write.latest_shown:
             return False
         if shown_as and abs(new.seconds - shown_as) > write.live_ended - write.live_sent + 2 * _MILLISECOND:
             return False
-        if not _keeps_order_of_writes(site, write, new):
+        if not _keeps_order_of_writes(here, write, new):
             return False
     if stood_for:
         earlier, later = sorted((stood_for, old.seconds))
-        if (write := clock.stamping_turn(later)) and earlier < write.sent - _MILLISECOND:
+        if (write := clock.stamping_trip(later)) and earlier < write.sent - _MILLISECOND:
             return False
-    if old.seconds <= site.context.window.now:
+    if old.seconds <= here.context.offset.now:
         bindings.live_times[old.seconds] = shown_as or new.seconds
         bindings.recorded_times[new.seconds] = stood_for or old.seconds
     return True
 
 
-def _keeps_order_of_writes(site: Site, write: Turn, new: Moment) -> bool:
+def _keeps_order_of_writes(here: Position, write: RoundTrip, new: Moment) -> bool:
     """The stamps of two writes may not change places, so that one is too late for its write and the other too early.
 
     One stamp that is out of place proves nothing: the recorded time may be a background job's, or a clock may be off.
@@ -164,9 +164,9 @@ def _keeps_order_of_writes(site: Site, write: Turn, new: Moment) -> bool:
     if write.live_sent - _MILLISECOND <= new.seconds <= write.live_ended + _MILLISECOND:
         return True
     is_late = new.seconds > write.live_ended
-    if opposite := site.bindings.stray_stamps.get(not is_late):
+    if opposite := here.bindings.stray_stamps.get(not is_late):
         other_sent, other_stamp = opposite
         if (write.sent - other_sent) * (new.seconds - other_stamp) < 0:
             return False
-    site.bindings.stray_stamps[is_late] = write.sent, new.seconds
+    here.bindings.stray_stamps[is_late] = write.sent, new.seconds
     return True

@@ -13,7 +13,7 @@ from samewire.bodies.pages import Page
 from samewire.bodies.values import ABSENT, MAX_DEPTH, Repeated, Tree
 from samewire.judge.carrying.bindings import Proposal
 from samewire.judge.comparison import claims, lists, objects, passages, pins, scalars, shortcut
-from samewire.judge.comparison.context import Context, Site
+from samewire.judge.comparison.context import Context, Position
 from samewire.judge.comparison.mismatch import Mismatch
 from samewire.judge.explanation import Explanation
 from samewire.model.places import BODY, Place
@@ -94,7 +94,7 @@ class Comparer:
         """Says whether two strings, or two numbers as they are written, mean the same."""
         if self.exact:
             return scalars.are_literally_equal(old, new)
-        return scalars.are_same(Site(self.context, self.bindings, place), old, new, number=number)
+        return scalars.are_same(Position(self.context, self.bindings, place), old, new, number=number)
 
     def _by_type(self, place: Place, old: Tree, new: Tree, rule: Rule | None) -> list[Mismatch]:
         if type(old) is not type(new):

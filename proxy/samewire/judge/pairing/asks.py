@@ -1,7 +1,7 @@
 """Finds the request that a message answers, in protocols whose answers name their requests by id."""
 
 from samewire.events import Event
-from samewire.judge.question import Question
+from samewire.judge.operation import Operation
 from samewire.protocols import answer_id, asks_in, messages_in
 
 
@@ -9,19 +9,19 @@ class OpenAsks:
     """The requests that await such an answer, by conversation and id."""
 
     def __init__(self) -> None:
-        self._questions: dict[tuple[str, str], Question] = {}
+        self._operations: dict[tuple[str, str], Operation] = {}
 
-    def add(self, conversation: str, ask_id: str, question: Question) -> None:
-        self._questions[conversation, ask_id] = question
+    def add(self, conversation: str, ask_id: str, operation: Operation) -> None:
+        self._operations[conversation, ask_id] = operation
 
-    def find(self, conversation: str, ask_id: str) -> Question | None:
-        return self._questions.get((conversation, ask_id))
+    def find(self, conversation: str, ask_id: str) -> Operation | None:
+        return self._operations.get((conversation, ask_id))
 
     def close(self, conversation: str, ask_id: str) -> None:
-        self._questions.pop((conversation, ask_id), None)
+        self._operations.pop((conversation, ask_id), None)
 
     def close_all_in(self, conversation: str, request: Event) -> None:
-        for ask in asks_in(request) if self._questions else ():
+        for ask in asks_in(request) if self._operations else ():
             self.close(conversation, ask.id)
 
 

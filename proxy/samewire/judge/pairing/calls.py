@@ -8,10 +8,10 @@ from samewire.events import Redacted, Request, Response
 from samewire.judge.carrying.rewriting import rewrite
 from samewire.judge.comparison import Comparison, Mismatch
 from samewire.judge.explanation import Explanation
+from samewire.judge.operation import Operation
 from samewire.judge.pairing.examiner import Examiner
 from samewire.judge.plan import Plan, RecordedCall
-from samewire.judge.question import Question
-from samewire.judge.values import identities_in
+from samewire.judge.values import ids_and_tags_in
 from samewire.protocols import endpoint_of
 from samewire.rules import Rules, Scope, Subject
 
@@ -40,7 +40,7 @@ class Calls:
 
     def expect(self, recorded: Redacted) -> None:
         """Binds the ids that a dependency gave to themselves at once, since the walk can be ahead of the live call."""
-        keys, proposal = identities_in(recorded), self._target.bindings.propose()
+        keys, proposal = ids_and_tags_in(recorded), self._target.bindings.propose()
         if recorded.sender == "daemon":
             self._made_by_daemon.update(keys)
         for key in sorted(keys - self._made_by_daemon):
@@ -92,56 +92,56 @@ class Calls:
     def _same_path(self, recorded: Request, live: Request) -> bool:
         if recorded.path == live.path or endpoint_of(recorded) == endpoint_of(live):
             return True
-        return self._target.bindings.with_live_words(recorded.path) == live.path
+        return self._target.bindings.with_live_values(recorded.path) == live.path
 
     def _compare(self, call: RecordedCall, live: Request) -> Comparison:
-        window = self._target.clock.window(call.request, live)
-        return self._examiner.compare(self._question_of(call), call.request, live, window)
+        offset = self._target.clock.offset(call.request, live)
+        return self._examiner.compare(self._operation_of(call), call.request, live, offset)
 
     def feed(self, live: Request) -> list[Redacted]:
         """Judges a call of the trace, and returns the events that answer it."""
         call, polling = self._recorded.get(live.pairs), self._scope(live).any_count
         if call is None or ((live.extra or call in self._used) and not polling):
-            question = self._question(live, self.steps_sent, 0)
-            extra = Mismatch((), "added", "no such call", f"an extra {question.label} to {live.origin}")
-            self._ledger.report(question, [extra], question.step.line)
+            operation = self._operation(live, self.steps_sent, 0)
+            extra = Mismatch((), "added", "no such call", f"an extra {operation.label} to {live.origin}")
+            self._ledger.report(operation, [extra], operation.step.line)
         else:
-            question = self._question_of(call)
-            self._target.await_identities(call.request, question.step.number)
+            operation = self._operation_of(call)
+            self._target.await_ids_and_tags(call.request, operation.step.number)
             comparison = self._compare(call, live)
             if polling:  # one recorded call stands for many live ones, each with its own ids, so none is bound
-                self._ledger.explain(question, [Explanation(polling)])
-                self._ledger.report(question, comparison.mismatches, call.request.line)
+                self._ledger.explain(operation, [Explanation(polling)])
+                self._ledger.report(operation, comparison.mismatches, call.request.line)
             else:
-                self._examiner.settle(question, comparison, call.request.line)
+                self._examiner.settle(operation, comparison, call.request.line)
                 self.give_up(call)
             self._used.add(call)
-        return [self._rewritten(event, question, live.time) for event in call.answer] if call else []
+        return [self._rewritten(event, operation, live.time) for event in call.answer] if call else []
 
-    def _rewritten(self, answer: Redacted, question: Question, now: float) -> Redacted:
-        rewritten = rewrite(answer, question, self._target, now)
-        self._examiner.settle(question, Comparison([], rewritten.proposal), answer.line)
+    def _rewritten(self, answer: Redacted, operation: Operation, now: float) -> Redacted:
+        rewritten = rewrite(answer, operation, self._target, now)
+        self._examiner.settle(operation, Comparison([], rewritten.proposal), answer.line)
         return rewritten.event
 
     def report_missing(self) -> None:
         """At the end: reports each recorded call that never came."""
         for call in self._recorded.values():
             if self.awaited(call):
-                question = self._question_of(call)
-                missing = Mismatch((), "removed", f"{question.label} to {call.request.origin}", "no such call")
-                self._ledger.report(question, [missing], call.request.line)
+                operation = self._operation_of(call)
+                missing = Mismatch((), "removed", f"{operation.label} to {call.request.origin}", "no such call")
+                self._ledger.report(operation, [missing], call.request.line)
 
     def _scope(self, request: Request, status: int = 0) -> Scope:
         return self._rules.scope(Subject(request.method, request.path, (), status, True))
 
-    def _question_of(self, call: RecordedCall) -> Question:
+    def _operation_of(self, call: RecordedCall) -> Operation:
         """A call counts against the last of its steps."""
         response = call.answer[0] if call.answer else None
         status = response.status if isinstance(response, Response) else 0
-        return self._question(call.request, call.steps[-1] if call.steps else 0, status)
+        return self._operation(call.request, call.steps[-1] if call.steps else 0, status)
 
-    def _question(self, request: Request, step: int, status: int) -> Question:
-        return Question(self._ledger.step(max(step, 1)), endpoint_of(request), self._scope(request, status), request)
+    def _operation(self, request: Request, step: int, status: int) -> Operation:
+        return Operation(self._ledger.step(max(step, 1)), endpoint_of(request), self._scope(request, status), request)
 
 
 def _route(request: Request) -> Route:

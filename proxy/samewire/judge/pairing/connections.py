@@ -6,18 +6,18 @@ A process on stdio has such a stream. A log message or a question of the server'
 from collections.abc import Iterable
 
 from samewire.events import Message, Request
+from samewire.judge.operation import Operation
 from samewire.judge.pairing.asks import answered_by
-from samewire.judge.question import Question
 from samewire.protocols import asks_in
 
 
 class UnsentCauses:
     def __init__(self) -> None:
-        self._asks: dict[tuple[int, str], Question] = {}  # the daemon's that replay does not await, by exchange and id
+        self._asks: dict[tuple[int, str], Operation] = {}  # the daemon's that replay does not await, by exchange and id
 
     def cause_of(
-        self, event: Message, stream: Question, unsent: Iterable[Question], sent: Iterable[Question]
-    ) -> Question | None:
+        self, event: Message, stream: Operation, unsent: Iterable[Operation], sent: Iterable[Operation]
+    ) -> Operation | None:
         """Returns the unsent step that a recorded message of `stream` is due to. Replay neither awaits nor sends it.
 
         That is so for a daemon's message that came while only such steps awaited their answers, and for a reply to it.
@@ -35,5 +35,5 @@ class UnsentCauses:
         return cause
 
 
-def _connection(step: Question) -> str:
+def _connection(step: Operation) -> str:
     return step.request.connection if isinstance(step.request, Request) else ""

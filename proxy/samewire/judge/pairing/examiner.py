@@ -1,10 +1,10 @@
 """Has two events compared for one target, and enters the outcome."""
 
 from samewire.events import Event
-from samewire.judge.carrying.clock import Window
+from samewire.judge.carrying.clock import ClockOffset
 from samewire.judge.carrying.target import TargetState
 from samewire.judge.comparison import Comparer, Comparison, Context, compare_events
-from samewire.judge.question import Question
+from samewire.judge.operation import Operation
 from samewire.judge.verdict.ledger import Ledger
 from samewire.judge.verdict.study import observations_of
 from samewire.rules import Rule, Scope
@@ -16,43 +16,43 @@ class Examiner:
         self._added_rules: list[Rule] = []
 
     def compare(
-        self, question: Question, old: Event, new: Event, window: Window, unheeded: frozenset[str] = frozenset()
+        self, operation: Operation, old: Event, new: Event, offset: ClockOffset, unheeded: frozenset[str] = frozenset()
     ) -> Comparison:
         """Changes nothing, so a pairing can be tried."""
-        context = Context(question, self.target, old, new, window)
+        context = Context(operation, self.target, old, new, offset)
         return compare_events(context, unheeded=unheeded, studied=self.ledger.lists_new_ids)
 
-    def comparer(self, question: Question, old: Event, new: Event) -> Comparer:
+    def comparer(self, operation: Operation, old: Event, new: Event) -> Comparer:
         """Returns a comparer for single values of two events."""
-        context = Context(question, self.target, old, new, self.target.clock.window(old, new))
+        context = Context(operation, self.target, old, new, self.target.clock.offset(old, new))
         return Comparer(context, self.target.bindings.propose())
 
-    def settle(self, question: Question, comparison: Comparison, line: int) -> None:
+    def settle(self, operation: Operation, comparison: Comparison, line: int) -> None:
         """Adopts what a comparison proposes, even if it found mismatches, and enters both in the ledger."""
         if self.ledger.study and comparison.events:
-            self.ledger.study.note_answers(question, *comparison.events)
-            comparison = self._under_added_rules(question, comparison, *comparison.events)
+            self.ledger.study.note_answers(operation, *comparison.events)
+            comparison = self._under_added_rules(operation, comparison, *comparison.events)
         self.target.adopt(comparison.proposal)
-        self.ledger.explain(question, comparison.proposal.explanations)
-        self.ledger.note_new_ids(question, comparison.proposal.new_ids)
-        self.ledger.report(question, comparison.mismatches, line, comparison.events)
+        self.ledger.explain(operation, comparison.proposal.explanations)
+        self.ledger.note_new_ids(operation, comparison.proposal.new_ids)
+        self.ledger.report(operation, comparison.mismatches, line, comparison.events)
 
-    def _under_added_rules(self, question: Question, comparison: Comparison, old: Event, new: Event) -> Comparison:
+    def _under_added_rules(self, operation: Operation, comparison: Comparison, old: Event, new: Event) -> Comparison:
         """Lets a study add `carry` rules for what differs, and compares again under those."""
         study = self.ledger.study
         if not (comparison.mismatches and study and study.rules_to_add):
             return comparison
-        added = study.rules_to_add(observations_of(question, comparison.mismatches))
+        added = study.rules_to_add(observations_of(operation, comparison.mismatches))
         if added:
             self.target.add_rules(added)
             self._added_rules += added
         # A step that overlapped the one which called for a rule was begun without it too.
         lacking = [
-            each for each in self._added_rules if each.heading == question.label and each not in question.scope.all
+            each for each in self._added_rules if each.heading == operation.label and each not in operation.scope.all
         ]
         if not lacking:
             return comparison
-        question.scope = Scope([*question.scope.all, *lacking])
-        again = self.compare(question, old, new, self.target.clock.window(old, new))
+        operation.scope = Scope([*operation.scope.all, *lacking])
+        again = self.compare(operation, old, new, self.target.clock.offset(old, new))
         places = {each.place for each in comparison.mismatches}  # the first comparison knew which headers count
         return again._replace(mismatches=[each for each in again.mismatches if each.place in places])

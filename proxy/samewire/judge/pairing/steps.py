@@ -1,14 +1,14 @@
 """One step, from its request until both the recorded and the live answer are whole."""
 
 from samewire.events import End, Event, Request, Response
-from samewire.judge.carrying.clock import Turn
+from samewire.judge.carrying.clock import RoundTrip
 from samewire.judge.comparison import Comparison, Mismatch
 from samewire.judge.comparison.delivery import new_syntax_error
 from samewire.judge.comparison.heads import FRAMING_HEADERS, compare_headers
+from samewire.judge.operation import Operation
 from samewire.judge.pairing import reframing
 from samewire.judge.pairing.examiner import Examiner
 from samewire.judge.pairing.streams import Arrival, MessagePairing
-from samewire.judge.question import Question
 from samewire.judge.values import read_name
 from samewire.judge.verdict.causes import quote
 from samewire.model.places import CLOSE
@@ -16,11 +16,11 @@ from samewire.protocols import breaks_off, is_refusal
 
 
 class StepPairing:
-    def __init__(self, examiner: Examiner, question: Question, request: Request) -> None:
+    def __init__(self, examiner: Examiner, operation: Operation, request: Request) -> None:
         self._examiner, self._request = examiner, request
-        self.question = question
+        self.operation = operation
         self.conversation = ""  # see `protocols.conversation_of`
-        self.turn: Turn | None = None  # once it has been sent
+        self.trip: RoundTrip | None = None  # once it has been sent
         self.response: Response | None = None
         self.live_response: Response | None = None
         self.messages: MessagePairing | None = None
@@ -55,40 +55,40 @@ class StepPairing:
     def add_message(self, arrival: Arrival, *, recorded: bool) -> None:
         if self.response is None:  # the recorded client left before any answer, so there is nothing to compare with
             return
-        self.messages = self.messages or MessagePairing(self._examiner, self.question)
+        self.messages = self.messages or MessagePairing(self._examiner, self.operation)
         if recorded:
             self._last_message_time = arrival.event.time
             self._has_answered |= bool(arrival.answers)
         self.messages.add(arrival, recorded=recorded)
 
     def _compare_responses(self, old: Response, new: Response) -> None:
-        assert self.turn, "only a step that was sent has a live response"
-        examiner, question = self._examiner, self.question
-        question.step.recorded_seconds = old.time - self._request.time
-        question.step.live_seconds = new.time - self.turn.live_sent
+        assert self.trip, "only a step that was sent has a live response"
+        examiner, operation = self._examiner, self.operation
+        operation.step.recorded_seconds = old.time - self._request.time
+        operation.step.live_seconds = new.time - self.trip.live_sent
         reframed = old.stream != new.stream and old.status == new.status and reframing.is_allowed(self._request, new)
-        window = examiner.target.clock.answered(self.turn, old, new)
-        comparison = examiner.compare(question, old, new, window, FRAMING_HEADERS if reframed else frozenset())
+        offset = examiner.target.clock.answered(self.trip, old, new)
+        comparison = examiner.compare(operation, old, new, offset, FRAMING_HEADERS if reframed else frozenset())
         if comparison.mismatches and (error := new_syntax_error(old, new)):
-            question.hints.append(f"the candidate's answer is not well-formed XML: {error}")
-        examiner.settle(question, comparison, self._request.line)
+            operation.hints.append(f"the candidate's answer is not well-formed XML: {error}")
+        examiner.settle(operation, comparison, self._request.line)
         self.compared = True
-        if question.stand_ins:
-            question.recorded_refusal, question.live_refusal = is_refusal(old), is_refusal(new)
+        if operation.stand_ins:
+            operation.recorded_refusal, operation.live_refusal = is_refusal(old), is_refusal(new)
         if any(map(_may_lose_an_id, comparison.mismatches)) or (comparison.mismatches and examiner.target.kinds):
-            examiner.target.await_words(old, question)
+            examiner.target.await_named_ids(old, operation)
         if old.stream and not new.stream:
             self._add_body_as_messages(new, recorded=False)
         elif new.stream and not old.stream:
             self._add_body_as_messages(old, recorded=True)
 
     def _add_body_as_messages(self, response: Response, *, recorded: bool) -> None:
-        self.messages = self.messages or MessagePairing(self._examiner, self.question)
+        self.messages = self.messages or MessagePairing(self._examiner, self.operation)
         self.messages.drop_empty_events()
         other = self.live_response if recorded else self.response
         assert other, "both responses have come"
         for message, answers in reframing.as_messages(response, other.stream):
-            self.add_message(Arrival(message, self.question, answers), recorded=recorded)
+            self.add_message(Arrival(message, self.operation, answers), recorded=recorded)
 
     def conclude(self) -> None:
         """Judges what is left once both answers are whole: unpaired messages, and how the answer ended."""
@@ -100,7 +100,7 @@ class StepPairing:
         if not isinstance(ending, End):
             return
         if not self.live_response:
-            self._examiner.target.await_words(self.response, self.question)
+            self._examiner.target.await_named_ids(self.response, self.operation)
         if ending.sender == "daemon":
             self._compare_ends(self.response, self._last if isinstance(self._last, End) else None, ending)
 
@@ -126,18 +126,18 @@ class StepPairing:
         return self._examiner.target.clock.outlived(old.time, new.time, self._last_message_time)
 
     def _compare_closings(self, old: End, new: End) -> None:
-        comparer = self._examiner.comparer(self.question, old, new)
+        comparer = self._examiner.comparer(self.operation, old, new)
         found = comparer.values(CLOSE, b"%d" % old.status, b"%d" % new.status)
         found += comparer.values(("event", "reason"), old.body, new.body)
         found += compare_headers(comparer, "header", old.trailers, new.trailers)
-        if self.question.stand_ins and (old.trailers or new.trailers):
-            self.question.recorded_refusal, self.question.live_refusal = is_refusal(old), is_refusal(new)
+        if self.operation.stand_ins and (old.trailers or new.trailers):
+            self.operation.recorded_refusal, self.operation.live_refusal = is_refusal(old), is_refusal(new)
         if old.error and not new.error:
             found.append(Mismatch((), "changed", "the stream broke off", "it ended cleanly"))
-        self._examiner.settle(self.question, Comparison(found, comparer.bindings, (old, new)), self._request.line)
+        self._examiner.settle(self.operation, Comparison(found, comparer.bindings, (old, new)), self._request.line)
 
     def _report(self, mismatch: Mismatch) -> None:
-        self._examiner.ledger.report(self.question, [mismatch], self._request.line)
+        self._examiner.ledger.report(self.operation, [mismatch], self._request.line)
 
 
 def _may_lose_an_id(mismatch: Mismatch) -> bool:

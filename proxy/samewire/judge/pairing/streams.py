@@ -13,8 +13,8 @@ from samewire.events import Event
 from samewire.judge.comparison import Comparison, Mismatch, align
 from samewire.judge.comparison.fingerprints import Fingerprints, likeness, of_message
 from samewire.judge.explanation import Explanation
+from samewire.judge.operation import Operation
 from samewire.judge.pairing.examiner import Examiner
-from samewire.judge.question import Question
 from samewire.model.places import BODY, STREAM
 from samewire.protocols import is_refusal
 
@@ -25,14 +25,14 @@ class Arrival(NamedTuple):
     """A message of the daemon, recorded or live."""
 
     event: Event
-    question: Question  # the request that it answers, or else the stream's
+    operation: Operation  # the request that it answers, or else the stream's
     answers: str  # the id of that request, if it names one
 
 
 class MessagePairing:
-    def __init__(self, examiner: Examiner, question: Question) -> None:
-        self._examiner, self._question = examiner, question
-        self._rule = question.scope.at(STREAM)
+    def __init__(self, examiner: Examiner, operation: Operation) -> None:
+        self._examiner, self._operation = examiner, operation
+        self._rule = operation.scope.at(STREAM)
         self._any_order = bool(self._rule and self._rule.verb("any order"))
         self.recorded: list[Arrival] = []  # those that wait for a partner
         self.live: list[Arrival] = []
@@ -112,7 +112,7 @@ class MessagePairing:
         elif old:
             self._settle_unpaired(old, _value(old.event), ABSENT, old.event.line)
         elif new:
-            self._settle_unpaired(new, ABSENT, _value(new.event), new.question.request.line)
+            self._settle_unpaired(new, ABSENT, _value(new.event), new.operation.request.line)
 
     def _aligned(self, old: list[Arrival], new: list[Arrival]) -> list[align.Pair]:
         """Pairs the messages, and reports it if they came in another order."""
@@ -130,42 +130,42 @@ class MessagePairing:
             before, after = [_value(each.event) for each in old], [_value(each.event) for each in new]
             mismatch = Mismatch(STREAM, "order", before, after, rule=self._rule)
             self._enter(
-                self._question, Comparison([mismatch], self._examiner.target.bindings.propose()), old[0].event.line
+                self._operation, Comparison([mismatch], self._examiner.target.bindings.propose()), old[0].event.line
             )
         return pairs
 
     def _fingerprint(self, arrival: Arrival, *, recorded: bool) -> Hashable:
         event = arrival.event
-        comparer = self._examiner.comparer(arrival.question, event, event)
+        comparer = self._examiner.comparer(arrival.operation, event, event)
         body = Fingerprints(comparer.context, comparer.bindings).of(BODY, event.digest or event.body, recorded=recorded)
         return of_message(event.header("type"), body)
 
     def _compare(self, old: Arrival, new: Arrival) -> Comparison:
-        window = self._examiner.target.clock.window(old.event, new.event)
-        return self._examiner.compare(old.question, old.event, new.event, window)
+        offset = self._examiner.target.clock.offset(old.event, new.event)
+        return self._examiner.compare(old.operation, old.event, new.event, offset)
 
     def _settle_pair(self, old: Arrival, new: Arrival, comparison: Comparison) -> None:
-        target, question = self._examiner.target, old.question
+        target, operation = self._examiner.target, old.operation
         target.clock.streamed(old.event, new.event)
         if old.answers or new.answers:
-            question.recorded_refusal, question.live_refusal = is_refusal(old.event), is_refusal(new.event)
-        self._enter(question, comparison, old.event.line)
+            operation.recorded_refusal, operation.live_refusal = is_refusal(old.event), is_refusal(new.event)
+        self._enter(operation, comparison, old.event.line)
         if comparison.mismatches:
-            target.await_words(old.event, question)
+            target.await_named_ids(old.event, operation)
 
     def _settle_unpaired(self, arrival: Arrival, old: Tree, new: Tree, line: int) -> None:
-        comparer = self._examiner.comparer(arrival.question, arrival.event, arrival.event)
-        self._enter(arrival.question, Comparison(comparer.part(STREAM, old, new), comparer.bindings), line)
+        comparer = self._examiner.comparer(arrival.operation, arrival.event, arrival.event)
+        self._enter(arrival.operation, Comparison(comparer.part(STREAM, old, new), comparer.bindings), line)
 
-    def _enter(self, question: Question, comparison: Comparison, line: int) -> None:
+    def _enter(self, operation: Operation, comparison: Comparison, line: int) -> None:
         if comparison.mismatches and self._rule and self._rule.verb("ignore"):
             self._credit(comparison.mismatches[0].old, comparison.mismatches[0].new)
             comparison = comparison._replace(mismatches=[])
-        self._examiner.settle(question, comparison, line)
+        self._examiner.settle(operation, comparison, line)
 
     def _credit(self, old: Tree, new: Tree) -> None:
         if self._rule:
-            self._examiner.ledger.explain(self._question, [Explanation(self._rule, STREAM, old, new)])
+            self._examiner.ledger.explain(self._operation, [Explanation(self._rule, STREAM, old, new)])
 
 
 def _is_empty(message: Event) -> bool:

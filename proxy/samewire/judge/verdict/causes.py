@@ -8,7 +8,7 @@ from samewire.bodies.pages import Page
 from samewire.bodies.values import Tree, literal
 from samewire.events import Event, Response
 from samewire.judge.comparison import Mismatch
-from samewire.judge.question import Question
+from samewire.judge.operation import Operation
 from samewire.model.phrases import shortened
 from samewire.protocols import is_refusal
 
@@ -20,9 +20,9 @@ _MAX_DEPTH = 8
 
 @dataclass
 class Answer:
-    """What the comparisons found in the answer to one question: in its head, its messages and its end."""
+    """What the comparisons found in the answer to one operation: in its head, its messages and its end."""
 
-    question: Question
+    operation: Operation
     mismatches: list[tuple[Mismatch, int]] = field(default_factory=list)  # each with its line in the capture
     recorded_error: Event | None = None  # the first event of that side which is an error
     live_error: Event | None = None

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 from samewire.bodies.values import ABSENT, literal
 from samewire.judge.comparison import Mismatch
-from samewire.judge.question import Question
-from samewire.judge.values import IDENTITY, identities_in, identity
+from samewire.judge.operation import Operation
+from samewire.judge.values import ID_OR_TAG, binding_key, ids_and_tags_in
 from samewire.judge.verdict import values
 from samewire.judge.verdict.causes import Answer
 from samewire.judge.verdict.hints import hints_for
@@ -33,9 +33,9 @@ class _Occurrences:
     labels: dict[str, None] = field(default_factory=dict)
     remedy: Remedy = field(default_factory=Remedy)
 
-    def add(self, question: Question) -> None:
-        self.steps[question.step.number] = None
-        self.labels[question.label] = None
+    def add(self, operation: Operation) -> None:
+        self.steps[operation.step.number] = None
+        self.labels[operation.label] = None
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Findings:
         self.verbs = values.VerbWriter()
         self._groups: dict[tuple[str, ...], _Group] = {}
         self._losses: dict[tuple[int, str], _Group] = {}  # by step and by an id or secret that the recorded value held
-        self._blocked: list[tuple[Question, Mismatch, int]] = []
+        self._blocked: list[tuple[Operation, Mismatch, int]] = []
 
     def add(self, answer: Answer) -> None:
         """Takes all that was found in one answer."""
@@ -65,51 +65,51 @@ class Findings:
             self._add_cause(answer, *cause)
         for mismatch, line in answer.mismatches:
             if mismatch.change == "blocked":
-                self._blocked.append((answer.question, mismatch, line))
+                self._blocked.append((answer.operation, mismatch, line))
             elif not cause or not mismatch.place:
-                self._add_mismatch(answer.question, mismatch, line)
+                self._add_mismatch(answer.operation, mismatch, line)
 
-    def _add_mismatch(self, question: Question, mismatch: Mismatch, line: int) -> None:
+    def _add_mismatch(self, operation: Operation, mismatch: Mismatch, line: int) -> None:
         if not mismatch.place:
-            self._enter(("", mismatch.change, f"{mismatch.old} {mismatch.new}"), question, mismatch, line)
+            self._enter(("", mismatch.change, f"{mismatch.old} {mismatch.new}"), operation, mismatch, line)
             return
         selector, verb = selector_for(mismatch.place), self.verbs.exact(mismatch)
         key = (selector, mismatch.change, verb if _is_known_by_its_values(mismatch) else "")
-        group = self._enter(key, question, mismatch, line)
+        group = self._enter(key, operation, mismatch, line)
         if mismatch.old is not ABSENT:
-            for token in IDENTITY.finditer(literal(mismatch.old)):
-                self._losses.setdefault((question.step.number, identity(token[0])), group)
-        group.seen.remedy.add(question.label, mismatch, values.for_any_value(mismatch, verb))
-        if pair := _enter_pair(group, verb, question, mismatch):
-            pair[1].remedy.add(question.label, mismatch, verb)
+            for token in ID_OR_TAG.finditer(literal(mismatch.old)):
+                self._losses.setdefault((operation.step.number, binding_key(token[0])), group)
+        group.seen.remedy.add(operation.label, mismatch, values.for_any_value(mismatch, verb))
+        if pair := _enter_pair(group, verb, operation, mismatch):
+            pair[1].remedy.add(operation.label, mismatch, verb)
             if verb.startswith("now a "):
                 pair[0].note = f"each is the same as before, but {verb}"
 
     def _add_cause(self, answer: Answer, cause: Mismatch, line: int) -> None:
         """Enters an answer as one difference, whose pairs are the distinct errors."""
-        question, selector = answer.question, selector_for(cause.place)
+        operation, selector = answer.operation, selector_for(cause.place)
         status_verb = self.verbs.exact(cause) if cause.change == "status" else ""
-        group = self._enter((selector, cause.change, status_verb or "error"), question, cause, line)
+        group = self._enter((selector, cause.change, status_verb or "error"), operation, cause, line)
         said = answer.what_the_error_says()
         group.difference.error = group.difference.error or said
         group.difference.refused = bool(answer.live_error and not answer.recorded_error)
         group.has_effects = True
         remedies = [group.seen.remedy]
-        if pair := _enter_pair(group, self.verbs.with_placeholders(said), question, cause):
+        if pair := _enter_pair(group, self.verbs.with_placeholders(said), operation, cause):
             pair[0].note = pair[0].note or said
             remedies.append(pair[1].remedy)
         for mismatch in (each for each, _ in answer.mismatches if each.place):
             verb = values.for_any_value(mismatch, self.verbs.exact(mismatch))
             for remedy in remedies:
-                remedy.add(question.label, mismatch, verb, only_here=True)
+                remedy.add(operation.label, mismatch, verb, only_here=True)
 
-    def _enter(self, key: tuple[str, ...], question: Question, mismatch: Mismatch, line: int) -> _Group:
+    def _enter(self, key: tuple[str, ...], operation: Operation, mismatch: Mismatch, line: int) -> _Group:
         if key not in self._groups:
             old, new = values.shown(mismatch.old, mismatch.new) if mismatch.place else (mismatch.old, mismatch.new)
             self._groups[key] = _Group(Difference(key[0], mismatch.change, old, new, line, rule=_cited_rule(mismatch)))
-            self._groups[key].difference.hints = hints_for(question, mismatch)
+            self._groups[key].difference.hints = hints_for(operation, mismatch)
         group = self._groups[key]
-        group.seen.add(question)
+        group.seen.add(operation)
         if mismatch.item and len(group.items) < _MAX_ITEMS:
             group.items[mismatch.item] = None
         return group
@@ -143,14 +143,14 @@ class Findings:
         for known in sorted(self._groups.values(), key=lambda each: _blame_order(each.difference)):
             for number in known.seen.steps:
                 gravest.setdefault(number, known)
-        for question, mismatch, line in sorted(self._blocked, key=lambda entry: entry[0].step.number):
-            keys = [(mismatch.cause, needed) for needed in sorted(identities_in(question.request))]
+        for operation, mismatch, line in sorted(self._blocked, key=lambda entry: entry[0].step.number):
+            keys = [(mismatch.cause, needed) for needed in sorted(ids_and_tags_in(operation.request))]
             group = next((self._losses[key] for key in keys if key in self._losses), gravest.get(mismatch.cause))
             if group:
-                group.difference.blocked.append(question.step.number)
+                group.difference.blocked.append(operation.step.number)
             else:  # a rule forgave the loss of the value, so the first blocked step is the difference
-                group = self._enter(("", "blocked", str(mismatch.cause)), question, mismatch, line)
-            gravest.setdefault(question.step.number, group)
+                group = self._enter(("", "blocked", str(mismatch.cause)), operation, mismatch, line)
+            gravest.setdefault(operation.step.number, group)
         self._blocked = []
 
 
@@ -159,14 +159,14 @@ def _blame_order(difference: Difference) -> tuple[bool, int]:
     return difference.place.startswith("header "), CHANGES.index(difference.change)
 
 
-def _enter_pair(group: _Group, key: str, question: Question, mismatch: Mismatch) -> tuple[Pair, _Occurrences] | None:
+def _enter_pair(group: _Group, key: str, operation: Operation, mismatch: Mismatch) -> tuple[Pair, _Occurrences] | None:
     """Returns the pair that a mismatch belongs to, or None if the difference has no room for another."""
     if key not in group.pairs:
         if len(group.pairs) >= MAX_PAIRS:
             group.difference.unlisted += 1
             return None
         group.pairs[key] = Pair("", *values.shown(mismatch.old, mismatch.new)), _Occurrences()
-    group.pairs[key][1].add(question)
+    group.pairs[key][1].add(operation)
     return group.pairs[key]
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from samewire.judge.explanation import Explanation, Reason
-from samewire.judge.question import Question
+from samewire.judge.operation import Operation
 from samewire.judge.verdict.values import brief
 from samewire.model.places import BODY, Place, general, selector_for
 from samewire.model.results import Guess, RuleUse
@@ -22,9 +22,9 @@ class _Uses:
     count: int = 0
     steps: dict[int, None] = field(default_factory=dict)  # an ordered set
 
-    def add(self, question: Question) -> None:
+    def add(self, operation: Operation) -> None:
         self.count += 1
-        self.steps[question.step.number] = None
+        self.steps[operation.step.number] = None
 
 
 class Forgiven:
@@ -34,27 +34,27 @@ class Forgiven:
         self._rules: dict[Rule, _Uses] = {}
         self._guesses: dict[tuple[str, Place, Reason], _Uses] = {}
 
-    def add(self, question: Question, explanation: Explanation) -> None:
+    def add(self, operation: Operation, explanation: Explanation) -> None:
         if isinstance(explanation.reason, Rule):
-            self._add_use(question, explanation, _part_that_forgave(explanation.reason, explanation))
+            self._add_use(operation, explanation, _part_that_forgave(explanation.reason, explanation))
             return
         self.reasons[str(explanation.reason)] += 1
         if explanation.guess:
-            self._add_guess(question, explanation, explanation.reason)
+            self._add_guess(operation, explanation, explanation.reason)
 
-    def _add_use(self, question: Question, explanation: Explanation, rule: Rule) -> None:
+    def _add_use(self, operation: Operation, explanation: Explanation, rule: Rule) -> None:
         if rule not in self._rules:
             self._rules[rule] = _Uses(_example(rule, explanation))
-        self._rules[rule].add(question)
+        self._rules[rule].add(operation)
 
-    def _add_guess(self, question: Question, explanation: Explanation, reason: Reason) -> None:
-        key = question.label, general(explanation.place), reason
+    def _add_guess(self, operation: Operation, explanation: Explanation, reason: Reason) -> None:
+        key = operation.label, general(explanation.place), reason
         if key not in self._guesses:
             if len(self._guesses) >= _MAX_GUESSES:
                 self.unlisted_guesses += 1
                 return
             self._guesses[key] = _Uses(brief(explanation.old, explanation.new))
-        self._guesses[key].add(question)
+        self._guesses[key].add(operation)
 
     def rule_uses(self, rules: Rules) -> list[RuleUse]:
         """Returns what each rule did. One that says only `exact` is left out, since it is not there to forgive."""

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from samewire.events import Event
 from samewire.judge.comparison import Mismatch
+from samewire.judge.operation import Operation
 from samewire.judge.plan import Plan, PlannedStep
-from samewire.judge.question import Question
 from samewire.judge.terms import Terms
 from samewire.model.needs import how_to_supply
 from samewire.model.places import STATUS
@@ -15,7 +15,7 @@ _NOTABLE_PAUSE = 1.0  # seconds
 
 
 class Hints:
-    """Follows a replay, and tells each question what may go wrong with it."""
+    """Follows a replay, and tells each operation what may go wrong with it."""
 
     def __init__(self, plan: Plan, terms: Terms) -> None:
         self._terms = terms
@@ -28,26 +28,26 @@ class Hints:
         if seconds >= _NOTABLE_PAUSE and seconds > self._terms.pace:
             self._dropped_pause = f"a pause of {seconds:.0f} s before step {step} was dropped; --pace keeps it"
 
-    def note_supplied(self, question: Question, tag_ids: Iterable[str]) -> None:
+    def note_supplied(self, operation: Operation, tag_ids: Iterable[str]) -> None:
         """Notes that replay found real values for these tags after all, as from a script."""
         for tag_id in tag_ids:
             self._untried.pop(tag_id, None)
-        question.stand_ins = [need for need in question.stand_ins if need.tag_id in self._untried]
+        operation.stand_ins = [need for need in operation.stand_ins if need.tag_id in self._untried]
 
-    def note_success(self, question: Question) -> None:
+    def note_success(self, operation: Operation) -> None:
         """Notes that a step was answered as recorded. Unless it was refused, its stand-ins work."""
-        if not question.live_refusal:
-            for need in question.stand_ins:
+        if not operation.live_refusal:
+            for need in operation.stand_ins:
                 self._untried.pop(need.tag_id, None)
 
-    def attach(self, question: Question, sent: Event, planned: PlannedStep, *, first_to_fail: bool) -> None:
-        """Gives a question its stand-ins, and the hints for any difference in its answer.
+    def attach(self, operation: Operation, sent: Event, planned: PlannedStep, *, first_to_fail: bool) -> None:
+        """Gives an operation its stand-ins, and the hints for any difference in its answer.
 
         `first_to_fail` says that no step has failed yet.
         """
         if self._untried:
             carried = [self._untried[tag.id] for tag in tags_in(sent.text()) if tag.id in self._untried]
-            question.stand_ins = list(dict.fromkeys([*question.stand_ins, *carried]))
+            operation.stand_ins = list(dict.fromkeys([*operation.stand_ins, *carried]))
         hints = []
         if self._dropped_pause and first_to_fail:
             hints.append(self._dropped_pause)
@@ -56,33 +56,33 @@ class Hints:
                 "in the recording it overlapped a write, so its answer may depend on which came first; "
                 "`samewire compare` judges it against the old build in the same order"
             )
-        question.hints[:] = hints  # the messages of a step share its list
+        operation.hints[:] = hints  # the messages of a step share its list
 
 
-def hints_for(question: Question, mismatch: Mismatch) -> list[str]:
+def hints_for(operation: Operation, mismatch: Mismatch) -> list[str]:
     """Returns the hints to show with one difference, the likeliest cause first."""
     hints = []
-    if question.stand_ins and _stand_in_may_explain(question, mismatch):
-        hints.append(f"it carried a stand-in; {how_to_supply(question.stand_ins)}")
-    if question.request.sender == "daemon" and (advice := _signature_advice(mismatch)):
+    if operation.stand_ins and _stand_in_may_explain(operation, mismatch):
+        hints.append(f"it carried a stand-in; {how_to_supply(operation.stand_ins)}")
+    if operation.request.sender == "daemon" and (advice := _signature_advice(mismatch)):
         hints.append(advice)
-    return hints + question.hints
+    return hints + operation.hints
 
 
-def refused_stand_in(question: Question, plan: Plan) -> str:
+def refused_stand_in(operation: Operation, plan: Plan) -> str:
     """Returns why there is no judgement, if the first step to fail was refused with a stand-in."""
-    sessions = [plan.session_of(need.step) for need in question.stand_ins]
-    advice = how_to_supply(question.stand_ins, sessions)
-    return f"step {question.step.number} was refused with a stand-in for a secret; {advice}"
+    sessions = [plan.session_of(need.step) for need in operation.stand_ins]
+    advice = how_to_supply(operation.stand_ins, sessions)
+    return f"step {operation.step.number} was refused with a stand-in for a secret; {advice}"
 
 
-def _stand_in_may_explain(question: Question, mismatch: Mismatch) -> bool:
+def _stand_in_may_explain(operation: Operation, mismatch: Mismatch) -> bool:
     """Says whether a difference is one that a server shows to a client whom it does not know.
 
     It refuses or redirects such a client, or leaves something out. Only for an unknown cookie does it often say
     nothing, and serve an anonymous user's page.
     """
-    if question.live_refusal != question.recorded_refusal:
+    if operation.live_refusal != operation.recorded_refusal:
         return True
     if mismatch.place == STATUS:
         recorded, live = (int(status) // 100 for status in (mismatch.old, mismatch.new))
@@ -91,7 +91,7 @@ def _stand_in_may_explain(question: Question, mismatch: Mismatch) -> bool:
         return False
     if mismatch.change in ("removed", "type") or isinstance(mismatch.new, bool):
         return True
-    return mismatch.place[0] == "header" or any(need.where.startswith("cookie") for need in question.stand_ins)
+    return mismatch.place[0] == "header" or any(need.where.startswith("cookie") for need in operation.stand_ins)
 
 
 def _signature_advice(mismatch: Mismatch) -> str:

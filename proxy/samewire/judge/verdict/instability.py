@@ -35,7 +35,7 @@ def changed_ending(mismatches: list[Mismatch], events: tuple[Event, Event] | Non
 
 
 def sort_of(answer: Event) -> str:
-    """A redirect is a sort of its own: it is how a site sends a stranger to its login, and how it accepts a form."""
+    """A redirect is a sort of its own: it is how a here sends a stranger to its login, and how it accepts a form."""
     if is_error(answer):
         return "a refusal"
     if isinstance(answer, Response) and 300 <= answer.status < 400 and answer.status != 304:
@@ -49,4 +49,4 @@ def _class_of(status: int) -> str:
 
 
 def _is_pinned(mismatch: Mismatch) -> bool:
-    return mismatch.rule is not None and mismatch.rule.pins
+    return mismatch.rule is not None and mismatch.rule.is_users_exact

@@ -8,7 +8,7 @@ from samewire.events import Event, Message
 from samewire.judge.comparison import Mismatch
 from samewire.judge.evidence import Instability
 from samewire.judge.explanation import Explanation
-from samewire.judge.question import Question
+from samewire.judge.operation import Operation
 from samewire.judge.verdict.causes import Answer
 from samewire.judge.verdict.findings import Findings
 from samewire.judge.verdict.forgiven import Forgiven
@@ -32,7 +32,7 @@ class Ledger:
         self.findings = Findings()
         self.forgiven = Forgiven()
         self.values = ValueCounts(steps)
-        self.first_to_fail: Question | None = None
+        self.first_to_fail: Operation | None = None
         self.study, self._unjudged = study, unjudged
         self._open_answers: deque[Answer] = deque()
 
@@ -44,19 +44,19 @@ class Ledger:
         return self.steps[number - 1]
 
     def report(
-        self, question: Question, mismatches: list[Mismatch], line: int, events: tuple[Event, Event] | None = None
+        self, operation: Operation, mismatches: list[Mismatch], line: int, events: tuple[Event, Event] | None = None
     ) -> None:
         """Enters mismatches against a step.
 
         `line` is where the capture has what they differ from, and `events` are the two that were compared, if any.
         """
-        if mismatches and (instability := self._unjudged.get(question.step.number)):
+        if mismatches and (instability := self._unjudged.get(operation.step.number)):
             mismatches = unexcused(instability, mismatches, events)
         if not mismatches:
             return
-        step = question.step
+        step = operation.step
         if not (self.study and self.study.only_observes):
-            answer = self._answer_to(question, events)
+            answer = self._answer_to(operation, events)
             answer.mismatches += [(mismatch, line) for mismatch in mismatches]
             if events:
                 answer.note_events(*events)
@@ -67,21 +67,21 @@ class Ledger:
             if _GRAVITY[outcome] > _GRAVITY[step.outcome]:
                 step.outcome = outcome
         if self.study:
-            self.study.note_mismatches(question, mismatches, events)
+            self.study.note_mismatches(operation, mismatches, events)
         if self.first_to_fail is None or step.number < self.first_to_fail.step.number:
-            self.first_to_fail = question
+            self.first_to_fail = operation
 
-    def _answer_to(self, question: Question, events: tuple[Event, Event] | None) -> Answer:
+    def _answer_to(self, operation: Operation, events: tuple[Event, Event] | None) -> Answer:
         """An error can come last, as in a trailer, and be the cause of mismatches before it. So they wait for it."""
         # A stream that a GET has opened is no single answer: each of its messages stands alone.
-        stands_alone = question.method == "GET" and events is not None and isinstance(events[0], Message)
+        stands_alone = operation.method == "GET" and events is not None and isinstance(events[0], Message)
         for answer in reversed(self._open_answers):
-            if answer.question is question and not stands_alone and len(answer.mismatches) < _MAX_WAITING:
+            if answer.operation is operation and not stands_alone and len(answer.mismatches) < _MAX_WAITING:
                 return answer
         if len(self._open_answers) >= _OPEN_ANSWERS:
             self.findings.add(self._open_answers.popleft())
-        # With a copy of the question, no later mismatch joins an answer that stands alone.
-        self._open_answers.append(Answer(replace(question) if stands_alone else question))
+        # With a copy of the operation, no later mismatch joins an answer that stands alone.
+        self._open_answers.append(Answer(replace(operation) if stands_alone else operation))
         return self._open_answers[-1]
 
     def differences(self, rules: Rules) -> list[Difference]:
@@ -89,15 +89,15 @@ class Ledger:
             self.findings.add(self._open_answers.popleft())
         return self.findings.differences(rules)
 
-    def explain(self, question: Question, explanations: list[Explanation]) -> None:
+    def explain(self, operation: Operation, explanations: list[Explanation]) -> None:
         if explanations:
-            self.values.add_explained(question, explanations)
+            self.values.add_explained(operation, explanations)
         for explanation in explanations:
-            self.forgiven.add(question, explanation)
+            self.forgiven.add(operation, explanation)
 
-    def note_new_ids(self, question: Question, new_ids: list[tuple[Place, bool]]) -> None:
+    def note_new_ids(self, operation: Operation, new_ids: list[tuple[Place, bool]]) -> None:
         """Notes for `learn` where ids were first shown, and whether both sides had the same."""
         if self.study:
             for place, equal in new_ids:
-                key = question.label, general(place)
+                key = operation.label, general(place)
                 self.study.steady[key] = self.study.steady.get(key, True) and equal

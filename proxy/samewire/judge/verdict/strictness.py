@@ -13,8 +13,8 @@ from samewire.bodies.values import Tree
 from samewire.events import End, Event
 from samewire.judge.comparison.context import plain_tree
 from samewire.judge.explanation import Explanation, Reason
+from samewire.judge.operation import Operation
 from samewire.judge.places import head_values, members
-from samewire.judge.question import Question
 from samewire.model.phrases import some
 from samewire.model.places import BODY, STREAM, Place
 from samewire.model.results import Step, Strictness
@@ -57,40 +57,40 @@ class ValueCounts:
         self._endpoints: dict[tuple[str, Scope, str], _Endpoint] = {}
         self._estimated = False
 
-    def add_recorded(self, question: Question, event: Event) -> None:
+    def add_recorded(self, operation: Operation, event: Event) -> None:
         """Counts the values of an event with which the daemon answered a step."""
-        count = self._count(question, event)
+        count = self._count(operation, event)
         scale = len(event.body) / count.length if count.length else 1
-        self._total[question.step.number] += count.head + round(count.body * scale)
-        self._loosened[question.step.number] += count.loosened_head + round(count.loosened_body * scale)
+        self._total[operation.step.number] += count.head + round(count.body * scale)
+        self._loosened[operation.step.number] += count.loosened_head + round(count.loosened_body * scale)
 
-    def _count(self, question: Question, event: Event) -> _Count:
+    def _count(self, operation: Operation, event: Event) -> _Count:
         """Walks an event, or returns the count of a like one."""
-        key = question.label, question.scope, event.kind
+        key = operation.label, operation.scope, event.kind
         endpoint = self._endpoints.get(key) or self._endpoints.setdefault(key, _Endpoint(_Count(0)))
         endpoint.answers += 1
         is_like_the_latest = bool(endpoint.latest.length) or not event.body
         if endpoint.values > _COUNTED_IN_FULL and endpoint.answers < endpoint.next_sample and is_like_the_latest:
             self._estimated = True
             return endpoint.latest
-        count = _Walk(question.scope, event).count()
+        count = _Walk(operation.scope, event).count()
         endpoint.latest, endpoint.next_sample = count, endpoint.answers * _SAMPLE_GROWTH
         endpoint.values += count.head + count.body
         endpoint.body += count.body
         endpoint.unchecked += count.unchecked
         return count
 
-    def add_explained(self, question: Question, explanations: list[Explanation]) -> None:
+    def add_explained(self, operation: Operation, explanations: list[Explanation]) -> None:
         """Counts the values that differed in one comparison, and that samewire explained by itself."""
-        if question.request.sender == "daemon":
+        if operation.request.sender == "daemon":
             return  # a call is no answer
         guessed: dict[Place, bool] = {}
         for each in explanations:
             if isinstance(each.reason, Reason) and each.place:
                 guessed[each.place] = each.guess or guessed.get(each.place, False)
         for place, is_a_guess in guessed.items():
-            if not _loosens(question.scope.at(place)):
-                (self._guessed if is_a_guess else self._explained)[question.step.number] += 1
+            if not _loosens(operation.scope.at(place)):
+                (self._guessed if is_a_guess else self._explained)[operation.step.number] += 1
 
     def strictness(self, steps: list[Step]) -> Strictness:
         """Adds up the steps. Where an estimate leaves too few values for all that was counted, none is strict."""

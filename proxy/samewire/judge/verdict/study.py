@@ -7,8 +7,8 @@ from typing import NamedTuple
 from samewire.events import Event, Response
 from samewire.judge.carrying.bindings import Bindings
 from samewire.judge.comparison import Mismatch
+from samewire.judge.operation import Operation
 from samewire.judge.plan import Plan
-from samewire.judge.question import Question
 from samewire.judge.values import runs_in
 from samewire.judge.verdict.causes import is_error, quote
 from samewire.judge.verdict.instability import changed_ending, sort_of
@@ -56,25 +56,27 @@ class Study:
     steady: dict[tuple[str, Place], bool] = field(default_factory=dict)
     shared_runs: set[str] = field(default_factory=set)  # the runs of letters and digits in both answers to a write
 
-    def note_answers(self, question: Question, old: Event, new: Event) -> None:
-        if question.may_create:
+    def note_answers(self, operation: Operation, old: Event, new: Event) -> None:
+        if operation.may_create:
             ours, theirs = (runs_in(f"{event.header('location')} {event.body}") for event in (old, new))
             self.shared_runs.update(set(ours).intersection(theirs))
 
     def note_mismatches(
-        self, question: Question, mismatches: list[Mismatch], events: tuple[Event, Event] | None
+        self, operation: Operation, mismatches: list[Mismatch], events: tuple[Event, Event] | None
     ) -> None:
-        self.observations += observations_of(question, mismatches)
-        number = question.step.number
+        self.observations += observations_of(operation, mismatches)
+        number = operation.step.number
         if changed := changed_ending(mismatches, events):
             self.endings.setdefault(number, set()).update(changed)
         if number not in self.departures and (what := _departure(mismatches, events)):
             raced = self.plan.step(number).raced
-            self.departures[number] = Departure(number, question.label, what, tuple(question.stand_ins), raced)
+            self.departures[number] = Departure(number, operation.label, what, tuple(operation.stand_ins), raced)
 
 
-def observations_of(question: Question, mismatches: list[Mismatch]) -> list[Observation]:
-    return [Observation(question.step.number, question.request.exchange, question.label, each) for each in mismatches]
+def observations_of(operation: Operation, mismatches: list[Mismatch]) -> list[Observation]:
+    return [
+        Observation(operation.step.number, operation.request.exchange, operation.label, each) for each in mismatches
+    ]
 
 
 def _departure(mismatches: list[Mismatch], events: tuple[Event, Event] | None) -> str:

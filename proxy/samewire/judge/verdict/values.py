@@ -4,7 +4,7 @@ import re
 
 from samewire.bodies.values import ABSENT, Tree, literal, type_of
 from samewire.judge.comparison import Mismatch
-from samewire.judge.values import IDENTITY
+from samewire.judge.values import ID_OR_TAG
 from samewire.model.lazy import regex
 from samewire.model.phrases import shared_start, shortened
 from samewire.model.tags import MARK
@@ -70,7 +70,7 @@ class VerbWriter:
                 return "{time}"
             return found[0]
 
-        return _TIME.sub(if_recent, IDENTITY.sub(lambda found: "{secret}" if found[0][0] == "<" else "{id}", text))
+        return _TIME.sub(if_recent, ID_OR_TAG.sub(lambda found: "{secret}" if found[0][0] == "<" else "{id}", text))
 
 
 def for_any_value(mismatch: Mismatch, exact_verb: str) -> str:

@@ -9,7 +9,7 @@ from samewire.rules import Scope
 
 
 @dataclass(slots=True)
-class Question:
+class Operation:
     step: Step
     label: str  # the step's own, or that of a call or a message within the step
     scope: Scope  # the rules that apply to it
