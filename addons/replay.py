@@ -27,12 +27,13 @@ try:
     from mitmproxy import ctx
 
     from samewire import exits, gate, settings
+    from samewire.settings import declaring
 except Exception as error:
     missing = error.name if isinstance(error, ImportError) else type(error).__name__
     leave(f"mitmdump cannot import samewire ({missing}): use the mitmdump that was installed with it")
 
 
 def load(loader: Any) -> None:
-    settings.add_options(loader, settings.CompareSettings)
+    declaring.add_options(loader, settings.CompareSettings)
     if not any(len(word) > 2 and "--options".startswith(word) for word in sys.argv):
         os._exit(exits.guarded(lambda: gate.replay_in_mitmdump(ctx.options)))  # all output is flushed as it is written

@@ -5,9 +5,10 @@ import pytest
 from mitmproxy.optmanager import OptManager
 
 import samewire
-from samewire.cli.root import samewire as group
+from samewire.cli.commands import samewire as group
 from samewire.model.errors import Unverified
-from samewire.settings import CompareSettings, Dependency, RecordSettings, ReplaySettings, add_options, build, declared
+from samewire.settings import CompareSettings, Dependency, RecordSettings, ReplaySettings
+from samewire.settings.declaring import add_options, build, declared
 
 JUDGING = "rules allow-best-effort fail-on-unused-rules fail-on-slowdown openapi json junit html markdown"
 REPLAYING = "target start trace pace jobs header script wait timeout until origin proto ca dependency settle log-format"

@@ -10,7 +10,8 @@ from samewire import runs
 from samewire.model.errors import Diverged, Unverified, did_you_mean
 from samewire.model.results import Result, Step
 from samewire.runs import comparing
-from samewire.settings import CompareSettings, DiffSettings, ReplaySettings, build, declared
+from samewire.settings import CompareSettings, DiffSettings, ReplaySettings
+from samewire.settings.declaring import build, declared
 
 __all__ = ["Diverged", "Result", "Step", "Unverified", "compare", "diff", "replay"]
 

@@ -18,7 +18,8 @@ from samewire.exits import say
 from samewire.model.errors import Unverified
 from samewire.model.phrases import plural
 from samewire.model.results import EXIT_CODES, Result
-from samewire.settings import REPORTS, CompareSettings, ReplaySettings, declared, from_options
+from samewire.settings import REPORTS, CompareSettings, ReplaySettings
+from samewire.settings.declaring import declared, from_options
 
 PROGRESS_AFTER = 0.5  # seconds: a shorter replay needs no bar, and does not pay for importing one
 COLOURS = {"verified": 32, "best-effort": 33, "diverged": 31, "unverified": 33}

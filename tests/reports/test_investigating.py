@@ -7,7 +7,7 @@ import pytest
 import samewire
 from samewire import reports
 from samewire.capture import Header, Writer
-from samewire.cli.root import samewire as command_line
+from samewire.cli.commands import samewire as command_line
 from samewire.vault import Vault
 from support import Server, answer
 from support.browser import firefox

@@ -13,7 +13,7 @@ from samewire.model.results import Result, Step
 from samewire.replayer import Replay
 from samewire.rules import Rules
 from samewire.settings import ReplaySettings
-from samewire.settings.compare import is_url
+from samewire.settings.parsers import is_url
 
 Instance: TypeAlias = AbstractContextManager[str]  # starts a build, and yields its URL
 Given: TypeAlias = str | Instance | Callable[[], Instance]  # a text is a URL or a command

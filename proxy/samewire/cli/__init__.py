@@ -1,8 +1,4 @@
-"""The `samewire` command.
-
-Each module that `root.py` lists holds one group of commands. A command reads its arguments, calls one part of samewire,
-and prints what that returns. It imports that part only when it runs, so `--help` and `check` start quickly.
-"""
+"""The entry point of the `samewire` command. The commands themselves are in `commands.py`."""
 
 import gc
 import sys
@@ -17,7 +13,7 @@ def main() -> NoReturn:
     gc.set_threshold(_COLLECT_AFTER)
 
     def work() -> int:
-        from samewire.cli.root import run  # after the signal handlers are set
+        from samewire.cli.commands import run  # after the signal handlers are set
 
         return run()
 

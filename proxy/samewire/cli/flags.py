@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import click
 
 from samewire.model.errors import Unverified
-from samewire.settings import DiffSettings, Setting, Settings, build, declared
+from samewire.settings import DiffSettings
+from samewire.settings.declaring import Setting, Settings, build, declared
 
 F = TypeVar("F", bound=Callable[..., Any])
 S = TypeVar("S", bound=Settings)

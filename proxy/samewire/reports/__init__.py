@@ -12,6 +12,7 @@ from pathlib import Path
 from samewire.model.results import Result
 from samewire.reports.latency import slowdowns
 from samewire.reports.terminal import text
+from samewire.settings import REPORTS
 
 __all__ = ["FORMATS", "inspect", "slowdowns", "text"]
 
@@ -20,7 +21,7 @@ def _renderer(module: str) -> Callable[[Result], str]:
     return lambda result: str(import_module(f"{__name__}.{module}").render(result))
 
 
-FORMATS = {name: _renderer(f"as_{name}") for name in ("json", "junit", "html", "markdown")}
+FORMATS = {name: _renderer(f"as_{name}") for name in REPORTS}
 
 
 def inspect(path: Path, step: int | None = None) -> str:

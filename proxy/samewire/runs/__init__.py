@@ -19,7 +19,8 @@ from samewire.reports.openapi import read_operations
 from samewire.rules import Rules, load_rules
 from samewire.runs.report_files import ReportFiles
 from samewire.runs.rerun import command_of_trace, replay_command
-from samewire.settings import REPORTS, DiffSettings, ReplaySettings, build
+from samewire.settings import REPORTS, DiffSettings, ReplaySettings
+from samewire.settings.declaring import build
 
 __all__ = ["abandon", "diff", "replay", "run"]
 

@@ -25,14 +25,15 @@ class Dependency(NamedTuple):
         return f"{host}:{self.port}" + (f"={self.url}" if self.url else "")
 
 
-def parse_address(text: str) -> tuple[str, int]:
+def address(text: str) -> tuple[str, int]:
+    """Reads `host:8080`, `[::1]:8080`, or a port alone, which is on loopback."""
     match = re.fullmatch(r"(?:(?:\[(?P<ipv6>[^]]+)\]|(?P<host>[^:/\s]+)):)?(?P<port>[0-9]{1,5})", text)
     if not match or int(match["port"]) > 65535:
         raise ValueError("HOST:PORT, such as 127.0.0.1:8080")
     return match["ipv6"] or match["host"] or "127.0.0.1", int(match["port"])
 
 
-def parse_url(text: str) -> str:
+def url(text: str) -> str:
     try:
         parts = urlsplit(text)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not re.search(r"\s", text):
@@ -42,30 +43,43 @@ def parse_url(text: str) -> str:
     raise ValueError("an http or https URL, such as http://127.0.0.1:8000")
 
 
-def parse_dependency(text: str) -> Dependency:
-    address, equals, url = text.partition("=")
+def is_url(build: str) -> bool:
+    """Says whether a build is given as a running instance. Any other text is a command."""
+    return bool(re.match(r"[A-Za-z][\w+.-]*://", build))
+
+
+def build(text: str) -> str:
+    text = text.strip()
+    if not text or re.fullmatch(r"[\w.-]+:[0-9]+/?", text):
+        raise ValueError("a command, or a whole URL such as http://127.0.0.1:8000")
+    return url(text) if is_url(text) else text
+
+
+def dependency(text: str) -> Dependency:
+    listener, equals, upstream = text.partition("=")
     try:
-        return Dependency(*parse_address(address), parse_url(url) if equals else "")
+        return Dependency(*address(listener), url(upstream) if equals else "")
     except ValueError:
         raise ValueError("HOST:PORT=URL or HOST:PORT, such as 127.0.0.1:9001=https://api.example.com") from None
 
 
-def parse_header(text: str) -> tuple[str, str]:
+def header(text: str) -> tuple[str, str]:
     match = re.fullmatch(r"(?P<name>[\w!#$%&'*+.^`|~-]+):(?P<value>[^\r\n\0]*)", text.strip(), re.ASCII)
     if not match:
         raise ValueError("'NAME: VALUE' on one line, such as 'X-Env: ci'")
     return match["name"], match["value"].strip()
 
 
-def parse_size(text: str) -> int:
+def size(text: str) -> int:
+    """Returns the number of bytes in a size such as `1.5MB`."""
     match = re.fullmatch(r"(?P<number>[0-9]{1,18}(?:\.[0-9]+)?) ?(?P<unit>[kmgt]?)(?:i?b)?", text.lower())
-    size = int(float(match["number"]) * _UNITS[match["unit"]]) if match else 0
-    if not size:
+    count = int(float(match["number"]) * _UNITS[match["unit"]]) if match else 0
+    if not count:
         raise ValueError("a size, such as 64KB or 1GB")
-    return size
+    return count
 
 
-def number_parser(fits: Callable[[float], bool], expected: str) -> Callable[[str], float]:
+def _number_parser(fits: Callable[[float], bool], expected: str) -> Callable[[str], float]:
     """Makes a parser for the numbers that `fits` accepts. `expected` describes them in an error."""
 
     def parse(text: str) -> float:
@@ -80,24 +94,32 @@ def number_parser(fits: Callable[[float], bool], expected: str) -> Callable[[str
     return parse
 
 
-parse_seconds = number_parser(lambda n: n >= 0, "a number of seconds, such as 2.5")
-parse_timeout = number_parser(lambda n: n > 0, "a number of seconds above 0")
-parse_factor = number_parser(lambda n: n >= 2, "a factor of 2 or more")  # less is within the noise of a busy machine
+seconds = _number_parser(lambda n: n >= 0, "a number of seconds, such as 2.5")
+timeout = _number_parser(lambda n: n > 0, "a number of seconds above 0")
+factor = _number_parser(lambda n: n >= 2, "a factor of 2 or more")  # less is within the noise of a busy machine
 
 
-def parse_step(text: str) -> int:
-    if not re.fullmatch(r"0*[1-9][0-9]{0,17}", text):
-        raise ValueError("the number of a step, from 1")
-    return int(text)
+def percent(text: str) -> float:
+    return _number_parser(lambda n: 0 <= n <= 100, "a percentage from 0 to 100")(text.removesuffix("%"))
 
 
-def parse_jobs(text: str) -> int:
-    if not re.fullmatch(r"[1-9][0-9]{0,2}", text) or int(text) > 256:
-        raise ValueError("a number from 1 to 256")
-    return int(text)
+def _count_parser(highest: int, expected: str) -> Callable[[str], int]:
+    """Makes a parser for the whole numbers from 1 to `highest`. `expected` describes them in an error."""
+
+    def parse(text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,18}", text) or not 1 <= int(text) <= highest:
+            raise ValueError(expected)
+        return int(text)
+
+    return parse
 
 
-def parse_log_format(text: str) -> str:
+step = _count_parser(10**18, "the number of a step, from 1")
+jobs = _count_parser(256, "a number from 1 to 256")
+runs = _count_parser(20, "a number from 1 to 20")
+
+
+def log_format(text: str) -> str:
     if text not in ("text", "json"):
         raise ValueError("text or json")
     return text

@@ -35,7 +35,8 @@ from samewire.recorder.proxy.http2 import Http2Hooks, accept_any_authority
 from samewire.recorder.proxy.listener import CallListener, Listener, StepListener
 from samewire.recorder.proxy.log_filter import LogFilter
 from samewire.recorder.recording import Recording
-from samewire.settings import RecordSettings, add_options, from_options
+from samewire.settings import RecordSettings
+from samewire.settings.declaring import add_options, from_options
 
 if TYPE_CHECKING:
     from samewire.recorder.proxy.reflection import Reflection

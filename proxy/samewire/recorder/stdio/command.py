@@ -14,7 +14,8 @@ from samewire.recorder.recording import Recording
 from samewire.recorder.stdio.pipes import Copier
 from samewire.recorder.stdio.server import Server, exit_like, running
 from samewire.recorder.stdio.tap import Tap
-from samewire.settings import RecordSettings, declared
+from samewire.settings import RecordSettings
+from samewire.settings.declaring import declared
 
 _STDIN, _STDOUT = 0, 1
 _USABLE_SETTINGS = ("capture", "redact", "cap", "body_limit", "status_every", "log_format")

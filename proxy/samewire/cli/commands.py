@@ -1,0 +1,245 @@
+"""The commands of `samewire`, in the order of `--help`.
+
+A command reads its arguments, calls one part of samewire, and prints what that returns. It imports that part only when
+it runs, so `--help` and `check` start quickly.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from samewire.cli.flags import FILE, ReportingCommand, flags, out_flag, rules_flag, settings_of
+from samewire.exits import say
+from samewire.model.errors import Unverified
+from samewire.settings import CompareSettings, DiffSettings, RecordSettings, ReplaySettings
+from samewire.settings.declaring import declared
+
+# `shrink` has the flags of `compare`, but for those about a verdict and its files.
+_OF_A_VERDICT = {setting.name for setting in declared(DiffSettings)} - {"rules", "allow_best_effort"}
+_NOT_FOR_SHRINK = (*_OF_A_VERDICT, "start", "trace", "until", "min_reproduced", "save_capture")
+
+
+class _UnsortedGroup(click.Group):
+    """Lists its commands in the order in which this file defines them."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_UnsortedGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(package_name="samewire", message="samewire %(version)s")
+def samewire() -> None:
+    """Does the new build answer real traffic the way the old one did?
+
+    Exit codes: 0 verified, 1 diverged, 2 unverified (no judgement). Start with `samewire demo`.
+    """
+
+
+@samewire.command(context_settings={"allow_interspersed_args": False})  # what follows COMMAND is its own
+@flags(RecordSettings)
+@click.option("--stdio", "on_stdio", is_flag=True, help="Run COMMAND, an MCP server, and record its stdin and stdout.")
+@click.argument("command", nargs=-1, metavar="[--stdio -- COMMAND [ARGUMENT]...]")
+def record(on_stdio: bool, command: tuple[str, ...], **given: Any) -> int:
+    """Record traffic through a proxy, or that of an MCP server on stdio.
+
+    A proxy runs until SIGINT or SIGTERM. With --stdio, samewire ends with the server, and gives its exit code.
+    """
+    settings = settings_of(RecordSettings, given)
+    if on_stdio != bool(command):
+        raise click.UsageError("--stdio and a command go together, as in `--stdio -- node server.js`.")
+    if on_stdio:
+        from samewire.recorder import stdio
+
+        return stdio.run(settings, command)
+    if bool(settings.upstream) == settings.transparent:
+        raise click.UsageError("Give either --upstream URL or --transparent, or else --stdio -- COMMAND.")
+    from samewire.recorder import proxy
+
+    proxy.run(settings)
+    return 0
+
+
+@samewire.command(cls=ReportingCommand)
+@click.argument("capture", type=click.Path(readable=False), required=False)
+@flags(ReplaySettings, without=("capture",))
+def replay(**given: Any) -> int:
+    """Replay a capture to a candidate, and judge its answers."""
+    from samewire import gate
+
+    return gate.replay(settings_of(ReplaySettings, given))
+
+
+@samewire.command(cls=ReportingCommand)
+@click.argument("capture", type=click.Path(readable=False))
+@click.argument("trace", type=FILE)
+@flags(DiffSettings, without=("capture",))
+def diff(trace: Path, **given: Any) -> int:
+    """Judge the trace of an earlier replay again, offline."""
+    from samewire import gate, runs
+
+    return gate.announce(runs.diff(settings_of(DiffSettings, given), trace))
+
+
+@samewire.command(cls=ReportingCommand)
+@click.argument("capture", type=click.Path(readable=False), required=False)
+@flags(CompareSettings, without=("capture",))
+def compare(**given: Any) -> int:
+    """Send a capture's requests to the old and the new build, and judge the new against the old."""
+    from samewire import gate
+
+    return gate.compare(settings_of(CompareSettings, given))
+
+
+@samewire.command()
+@click.argument("capture", type=click.Path(readable=False))
+@click.option("--step", type=click.IntRange(1), required=True, metavar="N", help="The step at which the builds differ.")
+@out_flag("The small capture, of the old build's answers.")
+@click.option("--budget", type=click.IntRange(2), default=100, metavar="RUNS", help="The most runs of a build (100).")
+@flags(CompareSettings, without=_NOT_FOR_SHRINK)
+def shrink(step: int, out: Path, budget: int, **given: Any) -> None:
+    """Find the few steps of a capture that show a difference between two builds."""
+    from samewire.builds import Goal
+    from samewire.runs import comparing
+
+    settings = settings_of(CompareSettings, given)
+    goal = Goal(step, out, budget, settings.save_rules)
+    say(comparing.shrink(settings, os.environ, goal, lambda text: say(f"samewire: {text}", sys.stderr)))
+
+
+@samewire.command()
+@click.argument("capture", type=FILE)
+@click.argument("traces", type=FILE, nargs=-1, required=True, metavar="TRACE...")
+@rules_flag
+@out_flag("The rule file to write, or to add to.")
+def learn(capture: Path, traces: tuple[Path, ...], rules: tuple[Path, ...], out: Path) -> None:
+    """Write rules for noise, from replays of the unchanged build."""
+    from samewire import advice
+
+    say(advice.learn(capture, list(traces), list(rules), out))
+
+
+@samewire.command()
+@click.argument("capture", type=FILE)
+@click.argument("trace", type=FILE)
+@click.argument("choices", nargs=-1, required=True, metavar="ID...")
+@rules_flag
+@out_flag("The rule file to write, or to add to.")
+def accept(capture: Path, trace: Path, choices: tuple[str, ...], rules: tuple[Path, ...], out: Path) -> None:
+    """Write rules for intended differences.
+
+    An ID is the id of a difference or of one of its pairs, a number in the report, or a range such as 2-5.
+    """
+    from samewire import advice
+
+    say(advice.accept(capture, trace, choices, list(rules), out))
+
+
+@samewire.command()
+@click.argument("capture", type=FILE)
+@click.argument("trace", type=FILE)
+@rules_flag
+@out_flag("The new baseline.")
+def promote(capture: Path, trace: Path, rules: tuple[Path, ...], out: Path) -> None:
+    """Make a verified trace the next baseline."""
+    from samewire import advice
+
+    say(advice.promote(capture, trace, list(rules), out))
+
+
+@samewire.command()
+@click.argument("files", type=FILE, nargs=-1, required=True, metavar="RULES...")
+@click.option("--capture", type=FILE, metavar="FILE", help="Also find the rules that match nothing in this capture.")
+def check(files: tuple[Path, ...], capture: Path | None) -> None:
+    """Say whether rule files are valid."""
+    from samewire import rules
+
+    say(rules.check(list(files)))
+    if capture:
+        from samewire import advice
+
+        say(advice.check_against(capture, files))
+
+
+@samewire.command()
+def schema() -> None:
+    """Print the JSON Schema of rule files, for an editor."""
+    from samewire import rules
+
+    say(json.dumps(rules.schema(), indent=2))
+
+
+@samewire.command()
+@click.argument("capture", type=FILE)
+@click.option("--step", type=click.IntRange(1), metavar="N", help="Show this step in full.")
+def inspect(capture: Path, step: int | None) -> None:
+    """Show what is in a capture, and what replay will need."""
+    from samewire import reports
+
+    say(reports.inspect(capture, step))
+
+
+@samewire.command("slice")
+@click.argument("capture", type=FILE)
+@click.option("--session", type=click.IntRange(1), multiple=True, metavar="N", help="Keep this session. Repeatable.")
+@click.option("--step", type=click.IntRange(1), multiple=True, metavar="N", help="Keep this step. Repeatable.")
+@click.option("--filter", default="", metavar="EXPRESSION", help="Keep only steps that match this mitmproxy filter.")
+@click.option("--shard", default="", metavar="I/N", help="Keep only part I of N, which splits no linked steps.")
+@out_flag("The capture to write.")
+def slice_(capture: Path, session: tuple[int, ...], step: tuple[int, ...], filter: str, shard: str, out: Path) -> None:
+    """Cut steps out of a capture, with all that they need."""
+    if not (session or step or filter or shard):
+        raise click.UsageError("Choose steps with --session, --step, --filter or --shard.")
+    from samewire.slicing import Choice, Shard, slice_file
+
+    say(slice_file(capture, out, Choice(step, session, filter, Shard.parse(shard) if shard else None)))
+
+
+@samewire.command("import")
+@click.argument("files", type=FILE, nargs=-1, required=True, metavar="FILE...")
+@click.option("--redact", type=FILE, multiple=True, metavar="FILE", help="More redaction rules. Repeatable.")
+@out_flag("The capture to write.")
+def import_(files: tuple[Path, ...], redact: tuple[Path, ...], out: Path) -> None:
+    """Make a capture from HAR, mitmproxy flows or a log.
+
+    A FILE may also be a capture, to redact it again. Several files are merged by time.
+    """
+    from samewire import importers
+
+    say(importers.import_files(files, out, list(redact), os.environ))
+
+
+@samewire.command()
+def demo() -> None:
+    """Record a small shop, and catch a regression in it."""
+    from samewire.demo import tour
+
+    tour.run()
+
+
+@samewire.command()
+@click.argument("name", type=click.Choice(["record", "replay", "log_in", "path_prefix"]), required=False)
+def addons(name: str | None) -> None:
+    """Print the path of the addons, or of one, for `mitmdump -s` or `--script`."""
+    from samewire.shipped import ADDONS
+
+    say(str(ADDONS / f"{name}.py" if name else ADDONS))
+
+
+def run() -> int:
+    """Runs the command line, and returns its exit code. A usage error becomes `Unverified`."""
+    try:
+        return samewire.main(prog_name="samewire", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "samewire"
+        raise Unverified(f"{error.format_message()} (see '{command} --help')") from None
+    except SystemExit as error:  # click's shell completion
+        if error.code:
+            raise
+        return 0
