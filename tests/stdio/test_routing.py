@@ -6,8 +6,7 @@ import random
 import pytest
 
 from samewire.events.contents import Content
-from samewire.protocols.stdio import line_request
-from samewire.protocols.stdio_routing import LineReader, Router
+from samewire.protocols.stdio import LineReader, Router, line_request
 
 PROCESS = 0
 

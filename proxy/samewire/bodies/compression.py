@@ -14,6 +14,7 @@ else:
     from backports import zstd  # `zstandard` returns part of a cut file silently
 
 _PIECE_SIZE = 1 << 20
+_MAX_OPENED_SIZE = 1 << 30  # past this, even a digest takes too long
 _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     "gzip": lambda data: gzip.compress(data, mtime=0),
     "x-gzip": lambda data: gzip.compress(data, mtime=0),
@@ -42,7 +43,31 @@ def compress(data: bytes, header: str) -> bytes:
 
 
 class Inflater:
-    """Undoes one coding, for data that arrives in pieces."""
+    """Undoes the codings that a header such as `gzip, br` names, for data that arrives in pieces."""
+
+    def __init__(self, header: str) -> None:
+        self._layers = [_Layer(coding) for coding in reversed(codings(header))]
+        self._opened_size = 0
+
+    def feed(self, data: bytes, depth: int = 0) -> Iterator[bytes]:
+        """Yields the plain bytes. `depth` says how many of the codings have been undone already."""
+        if depth == len(self._layers):
+            yield data
+        elif data:
+            for piece in self._layers[depth].feed(data):
+                self._opened_size += len(piece)
+                if self._opened_size > _MAX_OPENED_SIZE:
+                    raise Undecodable("a body opens to more than 1 GB")
+                yield from self.feed(piece, depth + 1)
+
+    def finish(self) -> None:
+        """Raises Undecodable if the data stopped before its end."""
+        if any(layer.is_cut_short() for layer in self._layers):
+            raise Undecodable("a compressed body was cut short")
+
+
+class _Layer:
+    """Undoes one coding."""
 
     def __init__(self, coding: str) -> None:
         self._coding = coding
@@ -56,13 +81,10 @@ class Inflater:
         except (zlib.error, brotli.error, zstd.ZstdError):
             raise Undecodable("a body could not be decompressed") from None
 
-    def finish(self) -> None:
-        """Raises Undecodable if the data stopped before its end."""
+    def is_cut_short(self) -> bool:
         if self._decompressor is None:
-            return
-        is_whole = self._decompressor.is_finished() if self._coding == "br" else self._decompressor.eof
-        if not is_whole:
-            raise Undecodable("a compressed body was cut short")
+            return False
+        return not (self._decompressor.is_finished() if self._coding == "br" else self._decompressor.eof)
 
     def _feed_brotli(self, data: bytes) -> Iterator[bytes]:
         if self._decompressor is None:

@@ -6,7 +6,7 @@ import io
 import re
 from typing import NamedTuple, TypeVar
 
-from samewire.events.kinds import Event, Headers
+from samewire.events import Event, Headers
 from samewire.model.lazy import regex
 from samewire.model.text import to_bytes, to_text
 

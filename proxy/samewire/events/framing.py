@@ -1,32 +1,18 @@
-"""Turns a body, as it arrives in pieces, into one content or into the messages of a stream. And back.
+"""Turns a head and the bytes that follow it into events, and back. Every version of HTTP is read through this.
 
 The limit bounds the memory that this takes: a longer body, or a longer message, is kept as its length and digest.
 """
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 
 from samewire.bodies.compression import Inflater, Undecodable, codings, compress
 from samewire.bodies.headers import parameter_of
-from samewire.events import splitting
-from samewire.events.contents import Collector, Content, charset_named, digest_of
-from samewire.events.kinds import Event, Request, Response, Stream
+from samewire.events import End, Event, Headers, Message, Request, Response, Stream, splitting
+from samewire.events.contents import Collector, Content
 from samewire.model.text import to_bytes
 
-__all__ = [
-    "BODY_LIMIT",
-    "BodyReader",
-    "Collector",
-    "Content",
-    "charset_named",
-    "digest_of",
-    "read_body",
-    "stream_of",
-    "wire_body",
-    "wire_message",
-]
-
 BODY_LIMIT = 16 << 20
-MAX_INFLATED = 1 << 30  # past this, even a digest takes too long
 
 _STREAMS: dict[str, Stream] = {
     "text/event-stream": "events",
@@ -36,6 +22,8 @@ _STREAMS: dict[str, Stream] = {
     "application/stream+json": "lines",
     "application/json-seq": "lines",
 }
+
+Head = Request | Response
 
 
 def stream_of(head: Event) -> Stream:
@@ -68,9 +56,8 @@ class BodyReader:
 
     def __init__(self, head: Event, limit: int = BODY_LIMIT) -> None:
         self._media_type = head.header("content-type")
-        self._inflaters = [Inflater(coding) for coding in reversed(codings(head.header("content-encoding")))]
+        self._inflater = Inflater(head.header("content-encoding"))
         self._transfer_codings = [each for each in codings(head.header("transfer-encoding")) if each != "chunked"]
-        self._inflated_size = 0
         self._splitter = _splitter_for(head, limit)
         self._whole = Collector(limit)  # used where there is no stream
 
@@ -78,7 +65,7 @@ class BodyReader:
         """Yields the messages that the data completes."""
         if self._transfer_codings:  # replay's HTTP parser would refuse such a body
             raise Undecodable("a body has a Transfer-Encoding other than chunked")
-        for piece in self._inflate(data, self._inflaters):
+        for piece in self._inflater.feed(data):
             if self._splitter:
                 yield from self._splitter.feed(piece)
             else:
@@ -86,25 +73,55 @@ class BodyReader:
 
     def finish(self) -> list[Content]:
         """Returns the body, or what a stream left unfinished."""
-        for inflater in self._inflaters:
-            inflater.finish()
+        self._inflater.finish()
         return self._splitter.finish() if self._splitter else [self._whole.content(self._media_type)]
-
-    def _inflate(self, data: bytes, inflaters: list[Inflater]) -> Iterator[bytes]:
-        if not inflaters:
-            yield data
-        elif data:
-            for piece in inflaters[0].feed(data):
-                self._inflated_size += len(piece)
-                if self._inflated_size > MAX_INFLATED:
-                    raise Undecodable("a body opens to more than 1 GB")
-                yield from self._inflate(piece, inflaters[1:])
 
 
 def read_body(head: Event, data: bytes, limit: int = BODY_LIMIT) -> list[Content]:
     """Reads a whole body at once. Returns its one content, or its messages."""
     reader = BodyReader(head, limit)
     return [*reader.feed(data), *reader.finish()]
+
+
+class EventReader:
+    """Reads one request or one answer. Its methods raise Undecodable. A protocol with binary messages has a subclass.
+
+    A head with `stream` set comes at the beginning, and its messages as they are complete. Any other comes at the end.
+    """
+
+    warning = ""  # what whoever records should be told about this kind of body
+
+    def __init__(self, head: Head, limit: int = BODY_LIMIT, *, has_body: bool = True) -> None:
+        if has_body and isinstance(head, Response) and (stream := stream_of(head)):
+            head = head.replace(stream=stream)
+        self.head = head
+        self._body = BodyReader(head, limit)
+
+    def begin(self) -> list[Event]:
+        """Returns the events that the head alone completes."""
+        return [self.head] if self.head.stream else []
+
+    def feed(self, data: bytes) -> Iterator[Event]:
+        """Yields the events that the data completes, one at a time: a few compressed bytes can hold millions."""
+        return self._messages(self._body.feed(data))
+
+    def finish(self, trailers: Headers) -> Iterator[Event]:
+        """Yields the last events, after a clean end."""
+        rest = self._body.finish()
+        if self.head.stream:
+            yield from self._messages(rest)
+            yield End(self.head.exchange, time.time(), self.head.sender, trailers=trailers)
+        else:
+            yield rest[0].into(self.head.replace(time=time.time(), trailers=trailers))
+
+    def unfinished(self) -> Iterator[Event]:
+        """Yields the message that a stream was in the middle of when it broke off."""
+        if self.head.stream:
+            yield from self._messages(self._body.finish())
+
+    def _messages(self, contents: Iterable[Content]) -> Iterator[Event]:
+        for content in contents:
+            yield content.into(Message(self.head.exchange, time.time(), self.head.sender))
 
 
 def wire_body(event: Event) -> bytes:

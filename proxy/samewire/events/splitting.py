@@ -38,19 +38,16 @@ class Splitter:
         """Returns the message that the stream's end left without its separator, if there is one."""
         message = self._end_block(self._held)
         self._held = b""
-        return [self._unfinished(message)] if message else []
+        return [message] if message else []
 
     def _end_block(self, last_piece: bytes) -> Content | None:
         self._block.add(last_piece)
         block, self._block = self._block.content(), Collector(self._limit)
-        return block if block.digest else self._message(block.body)
+        return block if block.digest else self._message(block)
 
-    def _message(self, block: str) -> Content | None:
+    def _message(self, block: Content) -> Content | None:
         """Returns the message in a block, or None if the block only keeps the connection alive."""
         raise NotImplementedError
-
-    def _unfinished(self, message: Content) -> Content:
-        return message
 
 
 class Lines(Splitter):
@@ -59,8 +56,8 @@ class Lines(Splitter):
     def __init__(self, limit: int) -> None:
         super().__init__(limit, rb"\n", longest_separator=1)
 
-    def _message(self, block: str) -> Content | None:
-        line = block.strip("\r\x1e ")
+    def _message(self, block: Content) -> Content | None:
+        line = block.body.strip("\r\x1e ")
         return Content(line) if line else None
 
 
@@ -70,9 +67,9 @@ class ServerSentEvents(Splitter):
     def __init__(self, limit: int) -> None:
         super().__init__(limit, rb"(?>\r\n|\n|\r){2}", longest_separator=4)
 
-    def _message(self, block: str) -> Content | None:
+    def _message(self, block: Content) -> Content | None:
         data, stray_lines, fields = [], [], {}
-        for line in _LINE_END.split(block.removeprefix("\ufeff")):
+        for line in _LINE_END.split(block.body.removeprefix("\ufeff")):
             name, _, value = line.partition(":")
             if name == "data":
                 data.append(value.removeprefix(" "))
@@ -91,8 +88,8 @@ class ServerSentEvents(Splitter):
                 fields["dispatched"] = "yes" if data else "no: it has no data line"
         return Content("\n".join(data), fields=tuple(fields.items()))
 
-    def _unfinished(self, message: Content) -> Content:
-        return message._replace(fields=(*(message.fields or ()), ("cut", "in mid-event")))
+    def finish(self) -> list[Content]:
+        return [rest._replace(fields=(*(rest.fields or ()), ("cut", "in mid-event"))) for rest in super().finish()]
 
 
 class Parts(Splitter):
@@ -114,14 +111,15 @@ class Parts(Splitter):
             return rest
         return [(rest[0] if rest else Content())._replace(fields=(("cut", "before the last boundary"),))]
 
-    def _message(self, block: str) -> Content | None:
-        if self._has_begun and block.startswith("--"):
-            self._is_closed, block = True, block.removeprefix("--")
+    def _message(self, block: Content) -> Content | None:
+        text = block.body
+        if self._has_begun and text.startswith("--"):
+            self._is_closed, text = True, text.removeprefix("--")
         is_part = self._has_begun and not self._is_closed
         self._has_begun = True
-        if not block.strip() or (is_part and _EMPTY_OBJECT_PART.fullmatch(block)):
+        if not text.strip() or (is_part and _EMPTY_OBJECT_PART.fullmatch(text)):
             return None
-        return Content(f"{self._delimiter}{block}\r\n{self._delimiter}--" if is_part else block.strip())
+        return Content(f"{self._delimiter}{text}\r\n{self._delimiter}--" if is_part else text.strip())
 
 
 def server_sent_event(body: str, fields: dict[str, str]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
 
 from samewire.bodies.layers import Field
-from samewire.events.kinds import Event, Request
+from samewire.events import Event, Request
 from samewire.model.places import BODY
 
 TARGET, CONTENT = -2, -1  # the slot of a header is its index

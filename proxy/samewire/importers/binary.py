@@ -1,7 +1,7 @@
 """Turns the binary messages of an imported exchange into text, as the recorder would have."""
 
 from samewire.events import End, Event, Request, Response
-from samewire.events.reading import Head
+from samewire.events.framing import Head
 from samewire.model.text import to_bytes
 from samewire.protocols.codecs import NO_SCHEMAS, is_binary
 

@@ -14,7 +14,8 @@ from urllib.parse import urlsplit
 from samewire.bodies.compression import Undecodable
 from samewire.capture.records import MAX_TIME
 from samewire.events import End, Event, Headers, Message, Request, Response, Sender
-from samewire.events.framing import Content, read_body, stream_of
+from samewire.events.contents import Content
+from samewire.events.framing import read_body, stream_of
 from samewire.importers import binary
 from samewire.model.errors import Unverified
 

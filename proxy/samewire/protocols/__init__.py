@@ -1,19 +1,25 @@
 """What the protocols on top of HTTP say about an event. Each function here asks every plug-in in `PLUGINS`.
 
-A request's label is also the heading under which a rule file finds its step.
+A request's label is also the heading under which a rule file finds its step. Only JSON-RPC pairs a request with its
+answer by an id in the body, so the functions for that come straight from its module.
 """
 
 from collections.abc import Callable
 from functools import lru_cache
 
-from samewire.bodies.values import Tree
 from samewire.events import Event, Message, Request, Response
 from samewire.model.shapes import ID, looks_random, reads_like_words
 from samewire.model.tags import MARK
-from samewire.protocols.base import Ask, Protocol
+from samewire.protocols.base import Protocol
 from samewire.protocols.graphql import GraphQl
 from samewire.protocols.grpc import Grpc
 from samewire.protocols.jsonrpc import JsonRpc
+from samewire.protocols.jsonrpc import answer_id as answer_id
+from samewire.protocols.jsonrpc import asks_in as asks_in
+from samewire.protocols.jsonrpc import conversation_of as conversation_of
+from samewire.protocols.jsonrpc import may_reframe as may_reframe
+from samewire.protocols.jsonrpc import messages_in as messages_in
+from samewire.protocols.jsonrpc import pairing_keys as pairing_keys
 from samewire.protocols.stdio import Stdio
 
 PLUGINS: tuple[Protocol, ...] = (Grpc(), JsonRpc(), GraphQl(), Stdio())
@@ -30,10 +36,12 @@ def labels_of(request: Request) -> list[str]:
 
 
 def message_labels(message: Message) -> list[str]:
+    """Returns the headings that name what a message on a stream asks for, such as `tool search`."""
     return [label for plugin in PLUGINS for label in plugin.message_labels(message)]
 
 
 def request_ids(message: Message) -> set[str]:
+    """Returns the ids of the requests that a peer's message makes, or that the daemon's message answers."""
     return {request_id for plugin in PLUGINS for request_id in plugin.request_ids(message)}
 
 
@@ -70,32 +78,10 @@ def is_refusal(answer: Event) -> bool:
 
 
 def credential_error(answer: Event) -> str:
-    return next(filter(None, (plugin.credential_error(answer) for plugin in PLUGINS)), "")
+    """Returns the words of an error that means what a 401 does, but comes with another HTTP status."""
+    return "".join(plugin.credential_error(answer) for plugin in PLUGINS)
 
 
 def breaks_off(end: Event) -> bool:
+    """Says that a server ended its stream with an error of its own."""
     return any(plugin.breaks_off(end) for plugin in PLUGINS)
-
-
-def may_reframe(request: Request) -> bool:
-    return any(plugin.may_reframe(request) for plugin in PLUGINS)
-
-
-def messages_in(event: Event) -> list[Tree]:
-    return [message for plugin in PLUGINS for message in plugin.messages(event)]
-
-
-def asks_in(event: Event) -> list[Ask]:
-    return [ask for plugin in PLUGINS for ask in plugin.asks(event)]
-
-
-def answer_id(message: Tree) -> str:
-    return next(filter(None, (plugin.answer_id(message) for plugin in PLUGINS)), "")
-
-
-def pairing_keys(message: Tree) -> list[str]:
-    return [key for plugin in PLUGINS for key in plugin.pairing_keys(message)]
-
-
-def conversation_of(event: Event) -> str:
-    return next(filter(None, (plugin.conversation(event) for plugin in PLUGINS)), "")

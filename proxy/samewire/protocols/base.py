@@ -1,21 +1,11 @@
 """What a protocol on top of HTTP can tell the rest of samewire."""
 
-from typing import NamedTuple
-
-from samewire.bodies.values import Tree
 from samewire.events import Event, Message, Request
 from samewire.model.lazy import regex
 
 NAME = regex(r"[^\s<>]{1,200}")  # what can stand in a heading
 # This stands in a label for a name that cannot be read. Any `skip` rule of that kind may be meant for such a request.
 UNNAMED = "(unnamed)"
-
-
-class Ask(NamedTuple):
-    """A request inside a body or a message, whose answer will name it by its id."""
-
-    id: str
-    labels: list[str]
 
 
 class Protocol:
@@ -57,27 +47,3 @@ class Protocol:
     def breaks_off(self, end: Event) -> bool:
         """Says that a server ended its stream with an error of its own, and not because the client's time was up."""
         return False
-
-    def may_reframe(self, request: Request) -> bool:
-        """Says that the server may answer with a body or with a stream, as it likes."""
-        return False
-
-    def messages(self, event: Event) -> list[Tree]:
-        """Returns the protocol's messages in a body: one, or several for a batch."""
-        return []
-
-    def asks(self, event: Event) -> list[Ask]:
-        """Returns the requests in a body whose answers may come later, or on another stream."""
-        return []
-
-    def answer_id(self, message: Tree) -> str:
-        """Returns the id of the request that a message answers."""
-        return ""
-
-    def pairing_keys(self, message: Tree) -> tuple[str, ...]:
-        """Returns the keys of a message that only pair a request with its answer. They are never carried."""
-        return ()
-
-    def conversation(self, event: Event) -> str:
-        """Returns what tells the ids of one client's requests from those of another."""
-        return ""

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from samewire.events import Event, Request, Response
-from samewire.events.framing import BODY_LIMIT
-from samewire.events.reading import EventReader, Head
+from samewire.events.framing import BODY_LIMIT, EventReader, Head
 from samewire.protocols.grpc.forms import Form, form_of, method_of, type_named_by
 
 if TYPE_CHECKING:

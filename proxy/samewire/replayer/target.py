@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from samewire.computed import bodies
 from samewire.computed.refusals import Refusal
 from samewire.events import End, Event, Headers, Message, Redacted, Request, Response
-from samewire.events.framing import digest_of
+from samewire.events.contents import digest_of
 from samewire.judge import Judge
 from samewire.replayer.computing import Computer
 from samewire.replayer.cookies import CookieJar

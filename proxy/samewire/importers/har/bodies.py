@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from samewire.events import Event, Request, Response
-from samewire.events.framing import charset_named
+from samewire.events.contents import charset_named
 from samewire.importers.traffic import Lost, request_with_body
 from samewire.model.text import to_bytes
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from samewire.bodies.compression import Undecodable
 from samewire.events import End, Event, Headers, Message, Request
-from samewire.events.reading import Head
+from samewire.events.framing import Head
 from samewire.model.text import to_bytes, to_text
 from samewire.protocols.grpc import frames, metadata
 from samewire.protocols.grpc.forms import Form, form_of, holds_protobuf, method_of, type_named_by

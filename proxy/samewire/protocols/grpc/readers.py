@@ -12,9 +12,9 @@ no trace.
 import time
 from collections.abc import Iterator
 
-from samewire.bodies.compression import Inflater, Undecodable, codings
+from samewire.bodies.compression import Inflater, Undecodable
 from samewire.events import End, Event, Headers, Message, Request, Response
-from samewire.events.reading import EventReader
+from samewire.events.framing import EventReader
 from samewire.model.text import to_bytes, to_text
 from samewire.protocols.grpc import frames, metadata
 from samewire.protocols.grpc.codec import ACCEPT_HEADERS, CODING_HEADERS, HTTP_HEADERS, LAST, Codec
@@ -44,7 +44,7 @@ class FramedReader(EventReader):
     def __init__(self, codec: Codec, limit: int) -> None:
         head = codec.head
         self._codec, self._limit, self.warning = codec, limit, codec.warning
-        self._inflaters = [Inflater(coding) for coding in reversed(codings(head.header("content-encoding")))]
+        self._inflater = Inflater(head.header("content-encoding"))
         self._base64 = frames.Base64Reader() if codec.form is Form.WEB_TEXT else None
         self._splitter = frames.FrameSplitter(codec.coding, _LAST_FLAGS.get(codec.form, 0), limit)
         self._held: list[str] = []  # the messages so far, while the head is no stream
@@ -73,7 +73,7 @@ class FramedReader(EventReader):
         return [self.head, *map(self._message, held)]
 
     def feed(self, data: bytes) -> Iterator[Event]:
-        for piece in _inflated(data, self._inflaters):
+        for piece in self._inflater.feed(data):
             for frame in self._splitter.feed(self._base64.feed(piece) if self._base64 else piece):
                 yield from self._take(frame)
 
@@ -95,8 +95,7 @@ class FramedReader(EventReader):
             raise Undecodable("the messages of a gRPC call are over the body limit")
 
     def finish(self, trailers: Headers) -> Iterator[Event]:
-        for inflater in self._inflaters:
-            inflater.finish()
+        self._inflater.finish()
         if self._base64:
             self._base64.finish()
         self._splitter.finish()
@@ -114,11 +113,3 @@ class FramedReader(EventReader):
 
     def _message(self, body: str, fields: Headers = ()) -> Message:
         return Message(self.head.exchange, time.time(), self.head.sender, body=body, headers=fields)
-
-
-def _inflated(data: bytes, inflaters: list[Inflater]) -> Iterator[bytes]:
-    if not inflaters:
-        yield data
-    elif data:
-        for piece in inflaters[0].feed(data):
-            yield from _inflated(piece, inflaters[1:])

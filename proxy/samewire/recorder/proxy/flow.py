@@ -16,8 +16,8 @@ from mitmproxy.websocket import WebSocketMessage
 
 from samewire.bodies.compression import Undecodable
 from samewire.events import UNREACHED, End, Event, Headers, Message, Request, Response
-from samewire.events.framing import Collector
-from samewire.events.reading import EventReader, Head
+from samewire.events.contents import Collector
+from samewire.events.framing import EventReader, Head
 from samewire.model.text import to_text
 from samewire.recorder.exchange_writer import ExchangeWriter, our_fault
 from samewire.recorder.proxy.http1 import dropped_trailers

@@ -8,8 +8,15 @@ from itertools import count
 from samewire.events import End, Event, Message, Sender
 from samewire.events.contents import Content, digest_of
 from samewire.model.text import to_bytes
-from samewire.protocols.stdio import end_of_input, line_request, process_request
-from samewire.protocols.stdio_routing import LINE_LIMIT, LineReader, Router, is_step
+from samewire.protocols.stdio import (
+    LINE_LIMIT,
+    LineReader,
+    Router,
+    end_of_input,
+    is_step,
+    line_request,
+    process_request,
+)
 from samewire.recorder.exchange_writer import ExchangeWriter, our_fault
 from samewire.recorder.recording import Recording
 

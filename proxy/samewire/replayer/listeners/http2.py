@@ -6,8 +6,7 @@ from contextlib import suppress
 
 from samewire.bodies.compression import Undecodable
 from samewire.events import End, Event, Headers, Message, Request, Response
-from samewire.events.framing import wire_body, wire_message
-from samewire.events.reading import EventReader
+from samewire.events.framing import EventReader, wire_body, wire_message
 from samewire.http2 import heads
 from samewire.http2.session import Http2Session, Receiver, Stream
 from samewire.protocols.codecs import Codecs

@@ -12,7 +12,7 @@ import h11
 
 from samewire.bodies.compression import Undecodable
 from samewire.events import End, Event, Headers, Request, Response
-from samewire.events.reading import EventReader
+from samewire.events.framing import EventReader
 from samewire.protocols.codecs import NO_SCHEMAS, Codecs
 from samewire.replayer.http1_bytes import HEAD_LIMIT, has_body, headers_of
 from samewire.replayer.transports.http1_quick import QuickAnswer

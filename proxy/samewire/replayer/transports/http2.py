@@ -8,8 +8,7 @@ from contextlib import suppress
 
 from samewire.bodies.compression import Undecodable
 from samewire.events import UNREACHED, End, Event, Headers, Message, Request, Response
-from samewire.events.framing import wire_body
-from samewire.events.reading import EventReader
+from samewire.events.framing import EventReader, wire_body
 from samewire.http2 import heads, session
 from samewire.http2.client import ClientConnection
 from samewire.model.text import to_bytes

@@ -10,8 +10,7 @@ from contextlib import AsyncExitStack, ExitStack, suppress
 
 from samewire.events import End, Event, Message, Request
 from samewire.model.text import to_bytes
-from samewire.protocols.stdio import is_end_of_input, starts_process
-from samewire.protocols.stdio_routing import CUT, NO_ANSWER, LineReader, Router
+from samewire.protocols.stdio import CUT, NO_ANSWER, LineReader, Router, is_end_of_input, starts_process
 from samewire.replayer.candidate import Candidate, process_group
 from samewire.replayer.transports.interface import Pending
 

@@ -13,7 +13,8 @@ from wsproto.connection import CLIENT, Connection, ConnectionState
 from wsproto.utilities import generate_accept_token
 
 from samewire.events import End, Event, Message, Response
-from samewire.events.framing import BODY_LIMIT, Collector
+from samewire.events.contents import Collector
+from samewire.events.framing import BODY_LIMIT
 from samewire.model.text import to_bytes
 
 DROPPED = 1006  # the close code for a connection that ended without a close frame
