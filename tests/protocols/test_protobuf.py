@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 
 from samewire.bodies.compression import Undecodable
 from samewire.model.errors import Unverified
-from samewire.protocols.protobuf import limits, numbered
+from samewire.protocols.protobuf import numbered
 from samewire.protocols.protobuf.messages import MessageType, status_to_bytes, status_to_json
 from samewire.protocols.protobuf.schema import load_schema, schema_from_text
 from support.library import SOURCE, descriptor_set, pb
@@ -167,7 +167,7 @@ def test_proto2_keeps_presence_groups_and_extensions(schema_of):
         old.to_json(b"\x12\x01\xff")
 
 
-@pytest.mark.parametrize("depth", [limits.MAX_DEPTH + 1, 300])
+@pytest.mark.parametrize("depth", [numbered.MAX_DEPTH + 1, 300])
 def test_deep_nesting_is_bytes_without_a_schema_and_refused_with_one(named, depth):
     data = b"\x08\x01"
     for _ in range(depth):
@@ -178,7 +178,7 @@ def test_deep_nesting_is_bytes_without_a_schema_and_refused_with_one(named, dept
 
 
 def test_a_small_message_cannot_open_to_millions_of_values(named, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_VALUES", 1000)
+    monkeypatch.setattr(numbered, "MAX_VALUES", 1000)
     with pytest.raises(Undecodable, match="values"):
         named.to_json(pb.Everything(children=[{}] * 100).SerializeToString())
 

@@ -14,8 +14,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from samewire.events import Event
-from samewire.importers.relay_agents import Agent, Agents, Call, Json
-from samewire.importers.relay_standups import Standups, seconds_of
+from samewire.importers.relay_agents import Agent, Agents, Call, Json, Standups, seconds_of
 from samewire.importers.traffic import Lost, Traffic, request, response
 from samewire.model.phrases import some
 from samewire.model.text import to_text

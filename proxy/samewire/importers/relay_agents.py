@@ -5,11 +5,15 @@ for their token, so a logged call carried a valid one. Most calls name their cal
 show who it was, and otherwise any live agent that may call the tool gets the same answers.
 """
 
+import math
 import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, NamedTuple
 
-from samewire.importers.relay_standups import Standups
+_LISTED = 3  # how many calls of each agent `get_standup` lists
 
 Json = dict[str, Any]
 
@@ -23,6 +27,44 @@ _CAPABILITIES = {  # that the tools without a named caller need
 }
 _NOT_A_PARTY = re.compile(r'Agent "(.*)" is not a party')
 _NOTICE = re.compile(r'"agent_name": "(.*)",\s*"new_token": "([\w-]+)"')  # in the message that tells of a rotation
+
+
+def seconds_of(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
+class Standups:
+    """Reads from the answers of `get_standup` who made a call. Show it the whole log with `add` before you ask.
+
+    That tool lists each agent's last calls. So a call that is sent with the wrong agent's token changes a later answer.
+    """
+
+    def __init__(self) -> None:
+        self._call_times: dict[str, list[float]] = defaultdict(list)  # by tool, in order
+        self._makers: dict[tuple[str, float], str] = {}  # by a call's tool and time
+        self._spans: dict[str, list[tuple[float, float]]] = defaultdict(list)  # by agent: each list's end and start
+
+    def add(self, tool: str, time: float, answer: dict[str, Any]) -> None:
+        self._call_times[tool].append(time)
+        for agent in answer.get("active_agents", ()) if tool == "get_standup" else ():
+            listed = [(action["tool"], seconds_of(action["at"])) for action in agent.get("recent_actions", ())]
+            begins = min(at for _, at in listed) if len(listed) >= _LISTED else -math.inf
+            self._spans[agent["name"]].append((time, begins))
+            for listed_tool, at in listed:
+                times = self._call_times[listed_tool]
+                index = bisect_left(times, at)  # the relay notes a call just before it logs it
+                if index < len(times):
+                    self._makers[listed_tool, times[index]] = agent["name"]
+
+    def maker_of(self, tool: str, time: float) -> str:
+        """Returns the agent among whose last calls this one is listed, or an empty text."""
+        return self._makers.get((tool, time), "")
+
+    def would_list(self, agent: str, time: float) -> bool:
+        """Whether the next list of an agent's last calls would hold a call that it made at this time."""
+        spans = self._spans[agent]
+        index = bisect_right(spans, time, key=lambda span: span[0])
+        return index < len(spans) and spans[index][1] <= time
 
 
 class Call(NamedTuple):

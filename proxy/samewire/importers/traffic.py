@@ -9,15 +9,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeGuard, cast
 from urllib.parse import urlsplit
 
 from samewire.bodies.compression import Undecodable
 from samewire.capture.records import MAX_TIME
 from samewire.events import End, Event, Headers, Message, Request, Response, Sender
 from samewire.events.contents import Content
-from samewire.events.framing import read_body, stream_of
-from samewire.importers import binary
+from samewire.events.framing import Head, read_body, stream_of
 from samewire.model.errors import Unverified
+from samewire.model.text import to_bytes
+from samewire.protocols.codecs import NO_SCHEMAS, is_binary
 
 MAX_FILE = 512 << 20
 # What reading a field raises if it is missing or of the wrong type. The message could quote a secret.
@@ -57,9 +59,9 @@ class Traffic:
         """Takes the events of one exchange, the request first."""
         for event in exchange:
             check_types(event)
-        if binary.has_binary_messages(exchange):
-            exchange = binary.translated(exchange)
-            self.notes[binary.BY_NUMBER] += 1
+        if any(map(_has_binary_body, exchange)):
+            exchange = [each for event in exchange for each in _as_text(cast(Request, exchange[0]), event)]
+            self.notes["Not redacted by name: protobuf messages, whose fields a foreign file gives only by number"] += 1
         self.exchanges.append(exchange)
 
     def events(self) -> list[Event]:
@@ -154,3 +156,25 @@ def _contents(head: Event, data: bytes, compressed: bool) -> list[Content]:
         codings = ("content-encoding", "transfer-encoding")
         head = head.replace(headers=tuple(pair for pair in head.headers if pair[0].lower() not in codings))
     return read_body(head, data)
+
+
+def _has_binary_body(event: Event) -> TypeGuard[Head]:
+    return isinstance(event, Request | Response) and is_binary(event)
+
+
+def _as_text(request: Request, whole: Event) -> list[Event]:
+    """Turns the protobuf messages in a request or an answer into JSON, as the recorder would have. Raises Undecodable.
+
+    The body has been decompressed already. A stream that the file does not hold is one that its client left.
+    """
+    if not _has_binary_body(whole) or whole.digest:
+        return [whole]
+    coding = tuple(pair for pair in whole.headers if pair[0].lower() == "content-encoding")
+    plain = whole.replace(headers=tuple(pair for pair in whole.headers if pair not in coding), body="", trailers=())
+    reader = NO_SCHEMAS.reader(request, plain, has_body=bool(whole.body) or isinstance(whole, Request))
+    events = [*reader.begin(), *reader.feed(to_bytes(whole.body, whole.charset)), *reader.finish(whole.trailers)]
+    if "body" in whole.lacks and reader.head.stream:
+        events = [End(0, whole.time, "peer")]
+    elif coding:
+        events[0] = events[0].replace(headers=events[0].headers + coding)
+    return [event.replace(time=whole.time) for event in events]

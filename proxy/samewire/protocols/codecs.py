@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from samewire.events import Event, Request, Response
 from samewire.events.framing import BODY_LIMIT, EventReader, Head
-from samewire.protocols.grpc.forms import Form, form_of, method_of, type_named_by
+from samewire.protocols.grpc import Framing, framing_of, method_of, type_named_by
 
 if TYPE_CHECKING:
     from samewire.protocols.grpc.codec import Codec
@@ -25,20 +25,20 @@ def schemas_in(paths: Collection[Path]) -> tuple[str, ...]:
 
 
 def is_binary(head: Event) -> bool:
-    return form_of(head) is not None
+    return framing_of(head) is not None
 
 
 def is_framed(head: Event) -> bool:
-    return form_of(head) not in (None, Form.BODY)
+    return framing_of(head) not in (None, Framing.BODY)
 
 
 def streams_both_ways(request: Request) -> bool:
     """Says that a request is in a protocol whose requests can go on while they are answered, if HTTP/2 carries them."""
-    return form_of(request) in (Form.GRPC, Form.CONNECT)
+    return framing_of(request) in (Framing.GRPC, Framing.CONNECT)
 
 
 def needs_http2(request: Request) -> bool:
-    return bool(request.stream) or (form_of(request) is Form.GRPC and not request.protocol.startswith("HTTP/1"))
+    return bool(request.stream) or (framing_of(request) is Framing.GRPC and not request.protocol.startswith("HTTP/1"))
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Codecs:
         if not self.schemas or request.schema:
             return request
         may_name_type = type_named_by(request) or "proto" in request.header("accept").lower()
-        if not may_name_type and not form_of(request):
+        if not may_name_type and not framing_of(request):
             return request
         from samewire.protocols.protobuf.schema import schema_from_text
 
@@ -68,11 +68,11 @@ class Codecs:
         codec = self._codec(request, head)
         # A message without fields is a body without bytes.
         is_message = has_body or (isinstance(head, Response) and head.status == 200 and request.method != "HEAD")
-        if not codec or (codec.form is Form.BODY and not is_message):
+        if not codec or (codec.framing is Framing.BODY and not is_message):
             return EventReader(head, limit or BODY_LIMIT, has_body=has_body)
-        from samewire.protocols.grpc.readers import FramedReader, OneMessageReader
+        from samewire.protocols.grpc.codec import FramedReader, OneMessageReader
 
-        if codec.form is Form.BODY:
+        if codec.framing is Framing.BODY:
             return OneMessageReader(codec, limit or BODY_LIMIT)
         return FramedReader(codec, limit or LIVE_MESSAGE_LIMIT)
 
@@ -88,7 +88,7 @@ class Codecs:
 
     def _codec(self, request: Request, head: Head) -> "Codec | None":
         # A proxy that refuses a call may give its status and no Content-Type.
-        has_only_status = head.header("grpc-status") and form_of(request) is Form.GRPC
+        has_only_status = head.header("grpc-status") and framing_of(request) is Framing.GRPC
         if not (is_binary(head) or has_only_status) or not self.translates:
             return None
         from samewire.protocols.grpc.codec import Codec

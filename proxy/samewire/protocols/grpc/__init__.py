@@ -4,14 +4,72 @@ Binary messages become JSON text where they are read from a socket, and bytes ag
 the rest of samewire sees only text. This file loads no library; `codec` loads protobuf.
 """
 
+import enum
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from samewire.events import Event, Request
+from samewire.model.lazy import regex
 from samewire.protocols.base import Protocol
-from samewire.protocols.grpc.forms import Form, form_of, method_of
 
 if TYPE_CHECKING:
     from samewire.protocols.protobuf.schema import Method
+
+
+class Framing(enum.Enum):
+    """The ways in which protobuf messages travel over HTTP."""
+
+    GRPC = enum.auto()  # messages in frames, and the status in HTTP/2's trailers
+    WEB = enum.auto()  # the trailers are a last frame
+    WEB_TEXT = enum.auto()  # like WEB, in base64
+    CONNECT = enum.auto()  # a stream of Connect, whose last frame is JSON
+    BODY = enum.auto()  # the body is one message
+
+
+_FRAMINGS = {
+    "application/grpc": Framing.GRPC,
+    "application/grpc-web": Framing.WEB,
+    "application/grpc-web-text": Framing.WEB_TEXT,
+    "application/connect": Framing.CONNECT,
+    "application/proto": Framing.BODY,
+    "application/protobuf": Framing.BODY,
+    "application/x-protobuf": Framing.BODY,
+    "application/x-google-protobuf": Framing.BODY,
+    "application/vnd.google.protobuf": Framing.BODY,
+}
+_METHOD = regex(r"/([\w.]{1,200}/\w{1,200})\Z")  # a gateway may put a prefix before it
+_TYPE_PARAMETER = regex(r'(?i);\s*(?:messagetype|proto|type)\s*=\s*"?\.?([\w.]+)')
+
+
+@lru_cache(maxsize=256)
+def _media_type(content_type: str) -> tuple[str, str]:
+    """Returns the two parts of a type such as `application/grpc+proto`."""
+    base, _, suffix = content_type.partition(";")[0].strip().lower().partition("+")
+    return base, suffix
+
+
+def framing_of(head: Event) -> Framing | None:
+    """Tells by the Content-Type how a body holds its messages. Returns None for any other protocol."""
+    base, suffix = _media_type(head.header("content-type"))
+    framing = _FRAMINGS.get(base)
+    return None if framing is Framing.BODY and suffix else framing
+
+
+def holds_protobuf(head: Event) -> bool:
+    """Says that the messages are protobuf. Frames can also hold JSON, or a format of their own."""
+    return framing_of(head) is not None and _media_type(head.header("content-type"))[1] in ("", "proto")
+
+
+def method_of(request: Request) -> str:
+    """Returns `package.Service/Method`, or an empty text if the path does not end like that."""
+    found = _METHOD.search(request.path[-402:])
+    return found[1] if found else ""
+
+
+def type_named_by(head: Event) -> str:
+    """Returns the message type that a Content-Type names, as in `application/x-protobuf; messageType=shop.Order`."""
+    found = _TYPE_PARAMETER.search(head.header("content-type")) if framing_of(head) else None
+    return found[1] if found else ""
 
 
 class Grpc(Protocol):
@@ -19,12 +77,12 @@ class Grpc(Protocol):
     catalogue_name = "the methods in the gRPC schema"
 
     def catalogue(self, event: Event) -> list[str]:
-        """Leaves out gRPC's own services, such as reflection and health checks."""
+        """Returns the methods in a call's schema, without gRPC's own services such as reflection."""
         methods = _methods_known_to(event) if isinstance(event, Request) and self.labels(event) else {}
         return [f"grpc {name}" for name in methods if not name.startswith("grpc.")]
 
     def labels(self, request: Request) -> list[str]:
-        is_call = form_of(request) not in (None, Form.BODY) or request.header("connect-protocol-version")
+        is_call = framing_of(request) not in (None, Framing.BODY) or request.header("connect-protocol-version")
         method = method_of(request) if is_call else ""
         return [f"grpc {method}"] if method else []
 
@@ -45,7 +103,7 @@ class Grpc(Protocol):
 
 
 def _status(answer: Event) -> str:
-    """An event without a status counts as a success."""
+    """Returns the name of a call's status. An event without a status counts as a success."""
     return dict(answer.trailers).get("grpc-status", "OK")
 
 

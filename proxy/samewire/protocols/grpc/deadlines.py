@@ -30,7 +30,7 @@ class Deadline:
         return time.monotonic() >= self._end
 
     def caused(self, trailers: Headers) -> bool:
-        """Says that these readable trailers only tell that the deadline has passed."""
+        """Says that the deadline has passed, and that the status in these trailers tells no more than that."""
         return self.has_passed and dict(trailers).get("grpc-status") in ("CANCELLED", "DEADLINE_EXCEEDED")
 
     def in_plain_terms(self, event: Event) -> Event:

@@ -10,8 +10,8 @@ from urllib.parse import quote, unquote
 from samewire.bodies.compression import Undecodable
 from samewire.events import Headers
 from samewire.model.text import to_bytes, to_text
-from samewire.protocols.protobuf import binary
 from samewire.protocols.protobuf.messages import status_to_bytes, status_to_json
+from samewire.protocols.protobuf.numbered import bytes_to_string, string_to_bytes
 from samewire.protocols.protobuf.schema import Schema
 
 STATUSES = (
@@ -27,6 +27,7 @@ _UNESCAPED = "".join(chr(code) for code in range(0x20, 0x7F) if chr(code) != "%"
 
 
 def readable(headers: Headers, schema: Schema) -> Headers:
+    """Returns headers as they are stored: `grpc-status: 5` becomes `grpc-status: NOT_FOUND`."""
     result = []
     for name, value in headers:
         if name.lower().endswith("-bin"):  # a proxy may have joined several with commas
@@ -46,16 +47,17 @@ def _readable_binary(name: str, value: str, schema: Schema) -> str:
         data = base64.b64decode(unpadded + "=" * (-len(unpadded) % 4), validate=True)
     except ValueError:
         raise Undecodable("binary gRPC metadata is not base64") from None
-    return status_to_json(data, schema) if name == _DETAILS else binary.to_string(data)
+    return status_to_json(data, schema) if name == _DETAILS else bytes_to_string(data)
 
 
 def on_wire(headers: Headers, schema: Schema) -> Headers:
+    """Undoes `readable`."""
     return tuple((name, _wire_value(name.lower(), value, schema)) for name, value in headers)
 
 
 def _wire_value(name: str, value: str, schema: Schema) -> str:
     if name.endswith("-bin"):
-        data = status_to_bytes(value, schema) if name == _DETAILS else binary.from_string(value)
+        data = status_to_bytes(value, schema) if name == _DETAILS else string_to_bytes(value)
         return base64.b64encode(data).decode().rstrip("=")
     if name == "grpc-status":
         return _NUMBER_OF_STATUS.get(value, value)

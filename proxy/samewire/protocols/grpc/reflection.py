@@ -24,42 +24,34 @@ _FILES, _SERVICES = 4, 6  # fields of ServerReflectionResponse
 async def ask_schema(post: Post, service: str) -> Schema | None:
     """Returns the schema of `service` and of all others that the server lists, or None if it gives none."""
     for path in _PATHS:
-        asker = _Asker(post, path)
         try:
-            listed = await asker.services()
+            listed = map(to_text, _fields(await _ask(post, path, _ASK_SERVICES, ["*"]), 1))
             # Services that were built apart can clash, and then `service` alone may still do.
-            if schema := await _schema_of(asker, {service, *listed}) or await _schema_of(asker, {service}):
+            if schema := await _schema_of(post, path, {service, *listed}) or await _schema_of(post, path, {service}):
                 return schema
         except (Undecodable, DecodeError):
             continue
     return None
 
 
-class _Asker:
-    def __init__(self, post: Post, path: str) -> None:
-        self._post, self._path = post, path
-
-    async def services(self) -> list[str]:
-        return [to_text(name) for name in _fields(await self._ask(_ASK_SERVICES, ["*"], _SERVICES), 1)]
-
-    async def files(self, question: str, names: list[str]) -> dict[str, FileDescriptorProto]:
-        files = map(FileDescriptorProto.FromString, await self._ask(question, names, _FILES))
-        return {file.name: file for file in files}
-
-    async def _ask(self, question: str, names: list[str], answer: int) -> list[bytes]:
-        """Asks one question about each name, in one call. Both kinds of answer are a list in their field 1."""
-        questions = b"".join(frames.frame(numbered.write({question: name})) for name in names)
-        body = await self._post(self._path, questions)
-        messages = [frame.data for frame in frames.FrameSplitter("", 0, MAX_ANSWER).feed(body)]
-        return _fields(_fields(messages, answer), 1)
+async def _ask(post: Post, path: str, question: str, names: list[str]) -> list[bytes]:
+    """Asks one question about each name, in one call. Returns the items of the answers: services, or files."""
+    body = await post(path, b"".join(frames.frame(numbered.write({question: name})) for name in names))
+    messages = [frame.data for frame in frames.FrameSplitter("", 0, MAX_ANSWER).feed(body)]
+    return _fields(_fields(messages, _SERVICES if question == _ASK_SERVICES else _FILES), 1)
 
 
-async def _schema_of(asker: _Asker, services: set[str]) -> Schema | None:
-    files = await asker.files(_ASK_SYMBOL, sorted(services))
+def _by_name(serialized: list[bytes]) -> dict[str, FileDescriptorProto]:
+    return {file.name: file for file in map(FileDescriptorProto.FromString, serialized)}
+
+
+async def _schema_of(post: Post, path: str, services: set[str]) -> Schema | None:
+    """Fetches the files that declare some services, and then the files that those import."""
+    files = _by_name(await _ask(post, path, _ASK_SYMBOL, sorted(services)))
     asked: set[str] = set()
     while missing := sorted({name for file in files.values() for name in file.dependency} - asked - set(files)):
         asked.update(missing)
-        files |= await asker.files(_ASK_FILE, missing)
+        files |= _by_name(await _ask(post, path, _ASK_FILE, missing))
     try:
         return Schema(files.values()) if files else None
     except BadSchema:

@@ -1,4 +1,4 @@
-"""The way in and out: the bytes of one message, and its JSON text."""
+"""Turns the bytes of one message into JSON text, and back."""
 
 import json
 from contextlib import suppress
@@ -8,11 +8,10 @@ from google.protobuf.any_pb2 import Any as AnyMessage
 from google.protobuf.message import DecodeError
 
 from samewire.bodies.compression import Undecodable
-from samewire.protocols.protobuf import binary, numbered
-from samewire.protocols.protobuf.limits import MAX_DEPTH, Budget
-from samewire.protocols.protobuf.reading import RAW, TreeReader
+from samewire.protocols.protobuf import numbered
+from samewire.protocols.protobuf.named import MISFITS, RAW, TreeReader, TreeWriter
+from samewire.protocols.protobuf.numbered import MAX_DEPTH, Budget, bytes_to_string, string_to_bytes
 from samewire.protocols.protobuf.schema import Schema
-from samewire.protocols.protobuf.writing import MISFITS, TreeWriter
 
 
 class MessageType:
@@ -26,7 +25,10 @@ class MessageType:
         return self._schema.new_message(self._name) is not None
 
     def to_json(self, data: bytes) -> str:
-        """Raises Undecodable if the schema does not fit. As bytes, the message would keep the secrets that it names."""
+        """Returns a message as JSON text.
+
+        Raises Undecodable if the schema does not fit, because a message stored as bytes would keep its secrets.
+        """
         message = self._schema.new_message(self._name)
         if message is None:
             return _json(_by_number(data))
@@ -44,14 +46,14 @@ class MessageType:
         try:
             tree = json.loads(text)
             if message is None:
-                return binary.from_string(tree[RAW]) if RAW in tree else numbered.write(tree)
+                return string_to_bytes(tree[RAW]) if RAW in tree else numbered.write(tree)
             return TreeWriter(self._schema).whole(message, tree)
         except MISFITS:
             raise Undecodable("a value does not fit its field in the protobuf message") from None
 
 
 def status_to_json(data: bytes, schema: Schema) -> str:
-    """Returns a `google.rpc.Status`. Few schemas hold that type, but they do hold the types of its details."""
+    """Returns a `google.rpc.Status` as JSON. Few schemas hold that type, so its three fields are read here."""
     tree: dict[str, Any] = {"code": 0, "message": "", "details": []}
     reader = TreeReader(schema)
     try:
@@ -60,7 +62,7 @@ def status_to_json(data: bytes, schema: Schema) -> str:
                 case 1, int(code):
                     tree["code"] = code
                 case 2, bytes(text):
-                    tree["message"] = binary.to_string(text)
+                    tree["message"] = bytes_to_string(text)
                 case 3, bytes(detail):
                     tree["details"].append(reader.whole(AnyMessage.FromString(detail))["value"])
                 case _:
@@ -77,21 +79,21 @@ def status_to_bytes(text: str, schema: Schema) -> bytes:
         if "details" not in tree:
             return MessageType(schema, "").to_bytes(text)
         packed = [TreeWriter(schema).whole(AnyMessage(), {"value": each}) for each in tree["details"]]
-        fields = {"1": tree["code"], "2": tree["message"], "3": [binary.to_string(each) for each in packed]}
+        fields = {"1": tree["code"], "2": tree["message"], "3": [bytes_to_string(each) for each in packed]}
         return numbered.write({number: value for number, value in fields.items() if value})
     except MISFITS:
         raise Undecodable("a value does not fit its field in the details of a status") from None
 
 
 def _by_number(data: bytes) -> dict[str, Any]:
-    """Leaves a message as bytes unless its tree gives those back. It may not be protobuf at all."""
+    """Returns a message's fields by number, or its bytes if those fields would not give the same bytes back."""
     with suppress(DecodeError, numbered.TooDeep):
         fields = numbered.read(numbered.parse(data), Budget())
         if numbered.write(fields) == data:
             return fields
-    return {RAW: binary.to_string(data)}
+    return {RAW: bytes_to_string(data)}
 
 
 def _json(tree: Any) -> str:
-    """Writes a byte that is not UTF-8 as a JSON escape, so that the text is valid and the capture stays readable."""
+    """Writes a tree as JSON. A byte that is not UTF-8 becomes an escape, so that the text is valid."""
     return json.dumps(tree, ensure_ascii=False).encode("utf-8", "backslashreplace").decode()

@@ -4,9 +4,9 @@ import asyncio
 from typing import cast
 
 from samewire.events import End, Event, Message, Request
+from samewire.protocols.grpc import Framing, framing_of, holds_protobuf, method_of
+from samewire.protocols.grpc.codec import FramedReader
 from samewire.protocols.grpc.deadlines import Deadline
-from samewire.protocols.grpc.forms import Form, form_of, holds_protobuf, method_of
-from samewire.protocols.grpc.readers import FramedReader
 from samewire.protocols.protobuf.schema import schema_from_text
 from samewire.recorder.exchange_writer import our_fault
 from samewire.recorder.proxy.flow import FlowRecorder, guarded
@@ -27,7 +27,7 @@ class GrpcRecorder(FlowRecorder):
         request = self._request_head()
         self._deadline = Deadline(request)
         method = method_of(request)
-        if method and not request.schema and form_of(request) is Form.GRPC and holds_protobuf(request):
+        if method and not request.schema and framing_of(request) is Framing.GRPC and holds_protobuf(request):
             try:
                 self._schema = await reflection.schema_for(self._flow, method)
             except NoAnswer as error:  # by number, the request would keep the secrets that the schema names

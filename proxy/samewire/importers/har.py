@@ -1,7 +1,17 @@
-"""Turns the entries of a HAR file into exchanges. One odd entry does not spoil the others."""
+"""Reads HAR 1.2, with the underscored fields that browsers add.
+
+mitmproxy's HAR reader does not serve: it takes a missing body for an empty one, and drops `params` and messages.
+
+One odd entry does not spoil the others. Playwright can keep each body in a file of its own: beside the HAR file, or
+with it in a zip file.
+"""
 
 import base64
+import io
 import json
+import re
+import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any
@@ -9,8 +19,9 @@ from typing import Any
 from samewire.bodies.compression import Undecodable
 from samewire.capture.records import MAX_TIME
 from samewire.events import End, Event, Headers, Message, Request, Response, Sender
-from samewire.importers.har import bodies
+from samewire.importers.har_bodies import Json, answer_bytes, with_posted_body
 from samewire.importers.traffic import (
+    MAX_FILE,
     ODD_FIELD,
     Lost,
     Traffic,
@@ -21,17 +32,76 @@ from samewire.importers.traffic import (
     request,
     response,
 )
+from samewire.model.errors import Unverified
 from samewire.model.phrases import some
 from samewire.model.text import to_bytes, to_text
 
-Json = dict[str, Any]
+# Only such a name is opened, so that a HAR cannot have any other file of its folder sent as a body.
+_ATTACHMENT_NAME = re.compile(r"[0-9a-f]{32,64}\.\w{1,20}")
 
 _PROTOCOLS = {"H2": "HTTP/2.0", "HTTP/2": "HTTP/2.0", "H3": "HTTP/3", "": "HTTP/1.1"}
 _WRITING_METHODS = ("POST", "PUT", "PATCH", "DELETE")
 _TEXT, _BINARY = 1, 2  # WebSocket opcodes
 
 
-class EntryReader:
+def read(data: bytes, traffic: Traffic) -> None:
+    """Reads a plain HAR file."""
+
+    def read_beside(name: str) -> bytes:
+        path = traffic.path.with_name(name)
+        if path.is_symlink() or not path.is_file():
+            return b""
+        with path.open("rb") as file:
+            return file.read(MAX_FILE)
+
+    _read_entries(_entries(data, traffic), read_beside, traffic)
+
+
+def read_zip(data: bytes, traffic: Traffic) -> None:
+    """Reads a zip file that holds a HAR file and its bodies."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_FILE:
+                raise Unverified(f"{traffic.path} opens to more than {MAX_FILE >> 20} MB, the most that import takes")
+            members = {name: archive.read(name) for name in archive.namelist()}
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError):
+        raise Unverified(f"{traffic.path}: the zip file is cut, damaged or encrypted") from None
+    names = [name for name in members if name.lower().endswith(".har")]
+    if len(names) != 1:
+        raise Unverified(f"{traffic.path}: a zip file must hold one HAR file, and this one holds {len(names)}")
+    _read_entries(_entries(members[names[0]], traffic), lambda name: members.get(name, b""), traffic)
+
+
+def _entries(data: bytes, traffic: Traffic) -> list[Any]:
+    try:
+        return list(json.loads(to_text(data).removeprefix("\ufeff"), strict=False)["log"]["entries"])
+    except json.JSONDecodeError as error:
+        raise Unverified(f"{traffic.path}:{error.lineno}: not a HAR file: its JSON is cut or damaged") from None
+    except (LookupError, TypeError, ValueError, RecursionError):
+        raise Unverified(f"{traffic.path}: not a HAR file: it has no list at log.entries") from None
+
+
+def _read_entries(entries: list[Any], read_file: Callable[[str], bytes], traffic: Traffic) -> None:
+    # A browser's timings are rounded, and may put a request before the answer that gave it its cookie.
+    traffic.clock_error = 1.0
+    reader = _EntryReader(traffic, lambda name: read_file(name) if _ATTACHMENT_NAME.fullmatch(name) else b"")
+    for number, entry in enumerate(entries, 1):
+        reader.read(number, entry)
+    reader.note_odd_entries()
+    if traffic.exchanges and not any(event.header("set-cookie") for events in traffic.exchanges for event in events):
+        _mark_cookies_as_stripped(traffic)
+
+
+def _mark_cookies_as_stripped(traffic: Traffic) -> None:
+    for exchange in traffic.exchanges:
+        for index, event in enumerate(exchange):
+            if isinstance(event, Request | Response):
+                exchange[index] = event.replace(lacks=(*event.lacks, "cookies"))
+    note = "Not compared: cookies, which browsers strip from an export; steps send those that the candidate sets"
+    traffic.notes[note] = len(traffic.exchanges)
+
+
+class _EntryReader:
     """Adds entries to `traffic`. `attachment` returns a body that Playwright kept in a file, by the file's name."""
 
     def __init__(self, traffic: Traffic, attachment: Callable[[str], bytes]) -> None:
@@ -74,7 +144,7 @@ class EntryReader:
             head = head.replace(headers=(*head.headers, ("Cookie", cookies)))
         if posted.get("mimeType") and not head.header("content-type"):
             head = head.replace(headers=(*head.headers, ("Content-Type", posted["mimeType"])))
-        return bodies.with_posted_body(head, asked, self._stored_bytes(posted))
+        return with_posted_body(head, asked, self._stored_bytes(posted))
 
     def _answer_if_valid(self, number: int, entry: Json, asked: Request) -> list[Event]:
         """Returns the answer's events. In place of an odd answer comes a client that left, so the request is sent."""
@@ -110,7 +180,7 @@ class EntryReader:
             if head.stream == "events" and entry.get("_eventSourceMessages"):
                 return [head, *_server_sent_events(entry["_eventSourceMessages"]), End(0, head.time, "peer")]
             return answer_without_body(head, self._traffic)
-        data = bodies.answer_bytes(head, content, stored)
+        data = answer_bytes(head, content, stored)
         if data is None:
             return answer_without_body(head, self._traffic, "that the browser cut short, or decoded with loss")
         # The file does not say who ended a stream. A subscription is most often left by its client.
