@@ -33,8 +33,8 @@ def replay(
 
     `target` is a URL, or a context manager that starts the candidate and yields its URL. A capture that was made over
     stdio takes `start=COMMAND` instead. `at(step)` runs after each step; an exception from it ends the replay and
-    reaches the caller. `flags` are the other flags of `samewire replay`,
-    such as `timeout=5` or `dependency=["127.0.0.1:9001=https://api.example.com"]`.
+    reaches the caller. `flags` are the other flags of `samewire replay`, such as `timeout=5` or
+    `dependency=["127.0.0.1:9001=https://api.example.com"]`.
 
     Raises `Diverged` if `strict` and the candidate differs, and `Unverified` whenever there is no judgement.
     """

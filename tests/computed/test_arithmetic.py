@@ -107,10 +107,10 @@ def test_an_answer_tells_what_was_wrong(status, body, refusal):
 def test_a_jwt_is_minted_with_a_private_key_and_keeps_its_header():
     key = ec.generate_private_key(ec.SECP256R1())
     pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    token = jwts.Token({"alg": "ES256", "kid": "k1"}, {"sub": "ann"})
+    token = jwts.Jwt({"alg": "ES256", "kid": "k1"}, {"sub": "ann"})
     minted = jwts.mint(token, pem.decode().replace("\n", "\\n"))
     assert jwt.decode(minted, key.public_key(), ["ES256"]) == token.claims
     assert jwt.get_unverified_header(minted) == token.header
     for algorithm, unfit in (("RS256", pem.decode()), ("HS256", pem.decode()), ("ES256", "a shared secret")):
         with pytest.raises(jwts.UnfitKey):
-            jwts.mint(jwts.Token({"alg": algorithm}, {}), unfit)
+            jwts.mint(jwts.Jwt({"alg": algorithm}, {}), unfit)

@@ -25,22 +25,22 @@ _PERCENT_ESCAPE = r"%[c-fC-F][0-9a-fA-F](?:%[89abAB][0-9a-fA-F]){1,3}|%[0-9a-fA-
 _HTML_ESCAPE = r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z]{2,8});"
 
 
-class _Codec(NamedTuple):
+class _Unescaper(NamedTuple):
     """Decodes one escape at a time, so that positions in the decoded text can be traced back."""
 
     escape: re.Pattern[str]
     unescape: Spell
 
 
-def _codec(escape: str, unescape: Spell) -> _Codec:
-    return _Codec(re.compile(escape), lru_cache(1024)(unescape))
+def _unescaper(escape: str, unescape: Spell) -> _Unescaper:
+    return _Unescaper(re.compile(escape), lru_cache(1024)(unescape))
 
 
 _CODECS = {
-    "json": _codec(_JSON_ESCAPE, lambda escape: json.loads(f'"{escape}"')),
-    "url": _codec(_PERCENT_ESCAPE, lambda escape: unquote(escape, errors="surrogateescape")),
-    "form": _codec(_PERCENT_ESCAPE + r"|\+", lambda escape: unquote_plus(escape, errors="surrogateescape")),
-    "html": _codec(_HTML_ESCAPE, html.unescape),
+    "json": _unescaper(_JSON_ESCAPE, lambda escape: json.loads(f'"{escape}"')),
+    "url": _unescaper(_PERCENT_ESCAPE, lambda escape: unquote(escape, errors="surrogateescape")),
+    "form": _unescaper(_PERCENT_ESCAPE + r"|\+", lambda escape: unquote_plus(escape, errors="surrogateescape")),
+    "html": _unescaper(_HTML_ESCAPE, html.unescape),
 }
 
 
@@ -49,7 +49,7 @@ def _json(text: str, *, ascii_only: bool = False) -> str:
 
 
 def _json_as_dotnet(text: str) -> str:
-    """.NET also escapes what is special in HTML, and writes hex digits in upper case."""
+    """Escapes like .NET, which also escapes what is special in HTML, and writes hex digits in upper case."""
 
     def respell(found: re.Match[str]) -> str:
         if found["code"]:

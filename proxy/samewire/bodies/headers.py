@@ -7,7 +7,7 @@ from functools import lru_cache
 from samewire.model.lazy import regex
 
 # These say how a message travelled, and not what it says.
-TRANSPORT = frozenset((
+_TRANSPORT = frozenset((
     "connection", "keep-alive", "proxy-connection", "transfer-encoding", "te", "trailer", "upgrade", "expect", "host",
     "content-length", "content-encoding", "accept-encoding", "alt-svc",
     "sec-websocket-accept", "sec-websocket-extensions",
@@ -20,6 +20,7 @@ _NEEDS_NO_QUOTES = regex(r'"([\w!#$%&*+.^`|~-]+)"')
 
 
 def _items(value: str, separator: str) -> list[str]:
+    """Splits a header at a separator, but not inside quotes."""
     return [item.strip() for item in _ITEM[separator].findall(value) if item.strip()]
 
 
@@ -47,7 +48,10 @@ def all_of(headers: Iterable[tuple[str, str]], name: str) -> str | None:
 
 
 def accepts(header: str, *names: str) -> bool:
-    """Says that a header such as Accept allows something. `names` are its own name and then ever wider wildcards."""
+    """Says that a header such as Accept allows something.
+
+    `names` go from the narrowest to the widest, as in `text/html`, `text/*`, `*/*`. The first that it lists decides.
+    """
     weights = {item.partition(";")[0].strip().lower(): parameter_of(item, "q") for item in _items(header, ",")}
     for name in names:
         if name in weights:
@@ -56,6 +60,7 @@ def accepts(header: str, *names: str) -> bool:
 
 
 def _with_sorted_parameters(value: str) -> str:
+    """Writes `Text/HTML; b=2; A="1"` as `text/html; a=1; b=2`. A boundary is left out, since it is random."""
     first, *parameters = _items(value, ";") or [""]
     kept = [each for each in map(_parameter, parameters) if not each.startswith("boundary=")]
     return "; ".join([first if first.startswith("<") else first.lower(), *sorted(kept)])
@@ -131,12 +136,12 @@ def one_form(name: str, value: str) -> str:
     return _ONE_FORM[name](value) if name in _ONE_FORM else value
 
 
-def joined(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
+def _joined(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
     """Returns headers by lower-case name, with repeated ones joined, and without those of the transport."""
     values: dict[str, str] = {}
     for key, value in headers:
         name = key.lower()
-        if name not in TRANSPORT:
+        if name not in _TRANSPORT:
             values[name] = f"{values[name]}, {value.strip()}" if name in values else value.strip()
     return values
 
@@ -146,7 +151,7 @@ def comparable(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
 
     Cookies are left out, since each is a place of its own.
     """
-    values = joined(headers)
+    values = _joined(headers)
     values.pop("set-cookie", None)
     return {name: _AS_SHOWN[name](value) if name in _AS_SHOWN else value for name, value in values.items()}
 
@@ -154,5 +159,5 @@ def comparable(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
 def comparable_block(text: str) -> dict[str, str]:
     """Returns the headers that count among lines of `Name: value`, as they stand inside a body."""
     lines = (line.partition(":") for line in text.splitlines())
-    values = joined((name, value) for name, _, value in lines)
+    values = _joined((name, value) for name, _, value in lines)
     return {name: one_form(name, value) for name, value in values.items()}

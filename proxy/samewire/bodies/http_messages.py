@@ -25,14 +25,14 @@ def _head(text: str) -> re.Match[str]:
 
 
 def tree(text: str) -> Tree:
-    """As on the wire, the version, the reason after the status and the transport's headers do not count."""
+    """Returns the first line, headers and body. The version, the status's reason and transport headers are left out."""
     head = _head(text)
     first_line = {"#status": head["status"].encode()} if head["status"] else {"#request": head["request"]}
     return first_line | {"#headers": headers.comparable_block(head["headers"]), "body": text[head.end() :]}
 
 
 def fields(text: str) -> list[FieldSpan]:
-    """The head is one plain text. It loses its last line end, or it would be read as a message again."""
+    """Returns the head as one text, and the body. With its last line end, the head would be read as a message again."""
     head = _head(text)
     return [FieldSpan((), 0, len(head[0].rstrip())), FieldSpan(("body",), head.end(), len(text))]
 

@@ -26,7 +26,7 @@ def recognises(text: str, media_type: str) -> bool:
 
 
 def _make_object(pairs: list[tuple[str, Tree]]) -> dict[str, Tree]:
-    """Keeps both values of a repeated key, since clients differ in which one they take."""
+    """Makes a dict that keeps both values of a repeated key, since clients differ in which one they take."""
     members = dict(pairs)
     return members if len(members) == len(pairs) else gather(pairs)
 
@@ -45,7 +45,7 @@ def tree(text: str) -> Tree:
 
 
 def fields(text: str) -> list[FieldSpan]:
-    """Returns every key, string and number."""
+    """Returns where every key, string and number stands."""
     _validate(text)
     found = []
     place: list[str | int] = []
@@ -72,6 +72,7 @@ def fields(text: str) -> list[FieldSpan]:
 
 
 def _validate(text: str) -> None:
+    """Raises ValueError if a text is not JSON."""
     try:
         _VALIDATOR.decode(text)
     except (ValueError, msgspec.DecodeError, RecursionError):

@@ -83,6 +83,7 @@ class Field:
         return start, end, tuple(spellings)
 
     def _raw_span(self, start: int, end: int) -> tuple[int, int]:
+        """Turns a span of the decoded value into the same span of `raw`, in which escapes take more room."""
         if len(self.raw) == len(self.value):
             return start, end
         if self._to_raw_position is None:

@@ -12,6 +12,7 @@ from samewire.model import tags
 from samewire.model.lazy import regex
 
 TEXT = "#text"  # the key of an element's text
+UNDECODED_BYTE = regex("[\udc80-\udcff]")  # a byte that was no UTF-8
 
 _OPENING = regex(rf"[\ufeff\s]*+<(?!{tags.MARK}|\w++://)(?:[!?]|[^\W\d][\w:.-]*+[\s/>])")  # not `<https://...>`
 _TOKEN = regex(
@@ -69,11 +70,12 @@ def scan(text: str, *, html: bool) -> Iterator[Token]:
 
 
 def _comment_or_data(found: re.Match[str]) -> Token:
-    """Nothing is escaped in a comment or in a CDATA section."""
+    """Returns the token of a comment or a CDATA section. It has no codec, since nothing is escaped in those."""
     return Token("comment", "", *found.span(), "") if found["comment"] else Token("text", "", *found.span("data"), "")
 
 
 def _raw_text(text: str, element: str, start: int) -> Token:
+    """Returns the whole content of an element such as `script` as one text."""
     closing = _END_OF_RAW_TEXT[element].search(text, start)
     assert closing, "the pattern also matches the end of the text"
     return Token("text", "", start, closing.start(), "html" if element == "textarea" else "")

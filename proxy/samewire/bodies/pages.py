@@ -7,7 +7,6 @@ subtree. The order and quoting of attributes do not count, nor does white space 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import accumulate
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from samewire.bodies import markup
@@ -47,12 +46,11 @@ _WHITE_SPACE = regex(r"[ \t\r\n\f]{2,}|[\t\r\n\f]")
 _DEEPEST_NESTING = 5000  # the time that lexbor takes grows with the square of the depth
 
 # Lexbor would drop bytes that are no UTF-8, so they pass through it as private characters.
-_UNDECODED_BYTE = regex("[\udc80-\udcff]")
 _TO_PRIVATE = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
 _FROM_PRIVATE = {private: surrogate for surrogate, private in _TO_PRIVATE.items()}
 
 # What stands between a word and the one before it. It is empty at the start of a line, and for what is no word.
-Gap = Literal["", "space", "nothing"]
+Spacing = Literal["", "space", "nothing"]
 
 
 class Piece(NamedTuple):
@@ -62,7 +60,7 @@ class Piece(NamedTuple):
     tag: str  # such as `a` or `/a`; it is empty for a text and a comment
     attributes: dict[str, str]
     text: str  # without white space round it; of a form control's tag, the name that its value goes by
-    gap: Gap = ""
+    spacing: Spacing = ""
     comment: bool = False  # a doctype counts as one
 
     def __str__(self) -> str:
@@ -73,12 +71,12 @@ class Piece(NamedTuple):
         """Says that two pieces which read the same have not gained or lost an escape, or a space before them."""
         if (self.tag, self.comment) != (other.tag, other.comment):
             return False
-        return self.gap == other.gap or not self.gap or not other.gap
+        return self.spacing == other.spacing or not self.spacing or not other.spacing
 
     def source(self) -> str:
-        """Writes the piece so that what `is_laid_out_like` checks can be seen."""
+        """Writes the piece for a report on its layout: with a space before it, if it has one, and with `<` escaped."""
         written = str(self) if self.tag or self.comment else self.text.replace("<", "&lt;")
-        return f" {written}" if self.gap == "space" else written
+        return f" {written}" if self.spacing == "space" else written
 
 
 class Page(list[Piece]):
@@ -101,6 +99,7 @@ def key_of(element: str, attribute: str, control: str) -> str:
 
 
 def _control_name(attributes: dict[str, str]) -> str:
+    """Returns the name that a form control's value goes by. That of a password field always says `password`."""
     name = attributes.get("name") or attributes.get("id", "")
     if attributes.get("type", "").lower() == "password" and "password" not in name.lower():
         return "password"
@@ -127,11 +126,15 @@ def tree(text: str) -> Page:
 
 
 def _refuse_deep_nesting(text: str) -> None:
-    if text.count("<") > _DEEPEST_NESTING:
-        flat = _MAY_BE_EMPTY | _END_IS_OPTIONAL
-        steps = (-1 if slash else 1 for slash, name in _TAG_NAME.findall(text) if name.lower() not in flat)
-        if max(accumulate(steps, lambda depth, step: max(depth + step, 0)), default=0) > _DEEPEST_NESTING:
-            raise ValueError("nested too deep")
+    """Raises ValueError for a page that would take the parser too long."""
+    if text.count("<") <= _DEEPEST_NESTING:
+        return
+    depth = 0
+    for slash, name in _TAG_NAME.findall(text):
+        if name.lower() not in _MAY_BE_EMPTY and name.lower() not in _END_IS_OPTIONAL:
+            depth = max(depth - 1, 0) if slash else depth + 1
+            if depth > _DEEPEST_NESTING:
+                raise ValueError("nested too deep")
 
 
 class _Element(NamedTuple):
@@ -149,12 +152,12 @@ class _PageBuilder:
 
     def __init__(self, source: str) -> None:
         self.page = Page()
-        self.has_undecoded_bytes = not source.isascii() and bool(_UNDECODED_BYTE.search(source))
+        self.has_undecoded_bytes = not source.isascii() and bool(markup.UNDECODED_BYTE.search(source))
         lower_case = source.lower()
         # The parser adds these. They stay out of places, because the author of a rule does not see them in the page.
         self._implied = {name for name in _START_IS_OPTIONAL if f"<{name}" not in lower_case}
         self._stack = [_Element("", (PAGE,), "", False, None)]
-        self._gap: Gap = ""  # what the next word will have before it
+        self._spacing: Spacing = ""  # what the next word will have before it
 
     def add_all(self, node: LexborNode | None) -> None:
         """Adds a node, what it holds and what follows it. It does not recurse, since pages can be deep."""
@@ -179,7 +182,7 @@ class _PageBuilder:
         if child is None and name in _MAY_BE_EMPTY:
             return node.next
         if name in _SHOWN_AS_A_WORD:
-            self._gap = ""
+            self._spacing = ""
         inner_control = control if name in ("select", "textarea") else parent.control
         self._stack.append(_Element(name, place, inner_control, parent.keeps_space or name in _KEEPS_SPACE, node.next))
         return child
@@ -192,23 +195,23 @@ class _PageBuilder:
         attributes = {self._restore(key).lower(): self._restore(given[key] or "") for key in sorted(given)}
         return attributes, self._stack[-1].control if name == "option" else _control_name(attributes)
 
-    def _pass_opening_tag(self, name: str, attributes: dict[str, str]) -> Gap:
-        """Notes what a tag does to the line. Returns the gap before it, if it is shown like a word."""
-        gap = self._gap
+    def _pass_opening_tag(self, name: str, attributes: dict[str, str]) -> Spacing:
+        """Notes whether a tag breaks the line. For an inline one such as `img`, returns the spacing before it."""
+        spacing = self._spacing
         if name in _BREAKS_THE_LINE:
-            self._gap = ""
+            self._spacing = ""
         elif name in _SHOWN_AS_A_WORD and attributes.get("type", "").lower() != "hidden":
-            self._gap = "nothing"
-            return gap
+            self._spacing = "nothing"
+            return spacing
         return ""
 
     def _close(self) -> LexborNode | None:
         element = self._stack.pop()
         self.page.append(Piece(element.place, f"/{element.name}", {}, ""))
         if element.name in _BREAKS_THE_LINE:
-            self._gap = ""
+            self._spacing = ""
         elif element.name in _SHOWN_AS_A_WORD:
-            self._gap = "nothing"
+            self._spacing = "nothing"
         return element.next_node
 
     def _add_content(self, node: LexborNode) -> None:
@@ -226,11 +229,11 @@ class _PageBuilder:
             self._add_words(place, content)
 
     def _add_words(self, place: Place, content: str) -> None:
-        if content.startswith(" ") and self._gap:
-            self._gap = "space"
+        if content.startswith(" ") and self._spacing:
+            self._spacing = "space"
         if words := content.strip(" "):
-            self.page.append(Piece(place, "", {}, words, self._gap))
-            self._gap = "space" if content.endswith(" ") else "nothing"
+            self.page.append(Piece(place, "", {}, words, self._spacing))
+            self._spacing = "space" if content.endswith(" ") else "nothing"
 
     def _restore(self, value: str) -> str:
         """Undoes what was done to get the source through the parser."""
@@ -238,13 +241,13 @@ class _PageBuilder:
 
 
 def _template_content(template: LexborNode) -> LexborNode | None:
-    """What a template holds are no children of it, but a fragment of their own."""
+    """Returns the first node in a `template`. The parser keeps those nodes in a fragment, and not as children."""
     fragments = template.template_fragments()
     return fragments[0].first_child if fragments else template.first_child
 
 
 def fields(text: str) -> list[FieldSpan]:
-    """Returns attributes, texts and comments."""
+    """Returns where each attribute value, text and comment of a page stands."""
     found: list[FieldSpan] = []
     control = ""  # the name of the latest `select` or `textarea`
     for token, place in _placed_tokens(text):

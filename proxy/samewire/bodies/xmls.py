@@ -18,7 +18,6 @@ from samewire.model.text import to_bytes
 _DECLARATION = regex(r"[\ufeff\s]*+<\?xml")
 _PROLOG = regex(r"(?:\s++|<!--.*?-->)*+<(?:\?|!DOCTYPE)", re.S)
 _UNKNOWN_ENTITY = regex(r"&(?!amp;|lt;|gt;|quot;|apos;)\w++;")
-_UNDECODED_BYTE = regex("[\udc80-\udcff]")
 _WHITE_SPACE = " \t\r\n"
 # A snippet of HTML is often well-formed XML. In it, the space between two words shows even if each has its own element.
 _HTML_TEXT_HOLDERS = frozenset(("p", "div", "span", "li", "td", "th", "h1", "h2", "h3", "h4", "h5", "h6"))
@@ -37,7 +36,7 @@ def is_declared(text: str, media_type: str) -> bool:
 
 
 def tree(text: str) -> Tree:
-    """Also takes several elements with no root, as a string inside JSON may hold them."""
+    """Parses a document, or several elements with no root, as a string inside JSON may hold them."""
     text = text.removeprefix("\ufeff")
     if _PROLOG.match(text):
         return _parse(text)
@@ -76,7 +75,7 @@ def _feed(parser: expat.XMLParserType, text: str) -> None:
     shielded = markup.shield_tags(text)
     try:
         # Bytes that are no UTF-8 are in the encoding that the document declares, and expat knows how to read that.
-        parser.Parse(to_bytes(shielded) if _UNDECODED_BYTE.search(shielded) else shielded, True)
+        parser.Parse(to_bytes(shielded) if markup.UNDECODED_BYTE.search(shielded) else shielded, True)
     except (expat.ExpatError, LookupError) as error:
         raise ValueError(str(error)) from None
 
@@ -158,6 +157,7 @@ def _namespace(name: str, prefixes: dict[str, str]) -> str:
 
 
 def _attribute_members(attributes: dict[str, str], prefixes: dict[str, str]) -> Members:
+    """Turns `a:id="7"` into `@id`, and into `@xmlns:id` with the namespace that the prefix stands for."""
     members: Members = []
     for name, value in attributes.items():
         if _declares_prefix(name):
@@ -172,6 +172,7 @@ def _attribute_members(attributes: dict[str, str], prefixes: dict[str, str]) -> 
 
 
 def _element_value(name: str, element: _OpenElement) -> Tree:
+    """Returns a finished element: a string if it holds only text, and otherwise a dict."""
     members = element.members
     if not members:
         return ""
@@ -202,13 +203,14 @@ def _without_indentation(name: str, members: Members) -> Members:
 
 
 def _is_sentence(name: str, children: set[str], members: Members) -> bool:
+    """Says that an element mixes words and elements, as `<p>Hello <b>you</b></p>` does."""
     if name in _HTML_TEXT_HOLDERS and children <= _HTML_WORD_HOLDERS:
         return True
     return any(key == TEXT and value.strip(_WHITE_SPACE) for key, value in members)
 
 
 def fields(text: str) -> list[FieldSpan]:
-    """Returns attributes, texts and comments. The tags need only balance, so that broken XML is redacted too."""
+    """Finds attribute values, texts and comments. The tags need only balance, so that broken XML is redacted too."""
     found = []
     place: Place = ()
     open_tags: list[markup.Token] = []
@@ -225,20 +227,14 @@ def fields(text: str) -> list[FieldSpan]:
                 raise ValueError("the tags do not balance")
             place = place[:-1]
         elif span := markup.content_span(text, token):
-            found.append(_content_field(text, token, span, place, open_tags))
+            if token.kind == "text" and not open_tags and text[slice(*span)] != "\ufeff":
+                raise ValueError("text stands outside every element")
+            # An element's text is a member of that element's parent, as a key's value is of its object.
+            owner = open_tags[-2].start if len(open_tags) > 1 else -1
+            found.append(FieldSpan(place if token.kind == "text" else (), *span, token.codec, owner))
     if open_tags or not found:
         raise ValueError("the tags do not balance, or there is no value")
     return found
-
-
-def _content_field(
-    text: str, token: markup.Token, span: tuple[int, int], place: Place, open_tags: list[markup.Token]
-) -> FieldSpan:
-    """An element's text is a member of that element's parent, as a key's value is of its object."""
-    if token.kind == "text" and not open_tags and text[slice(*span)] != "\ufeff":
-        raise ValueError("text stands outside every element")
-    owner = open_tags[-2].start if len(open_tags) > 1 else -1
-    return FieldSpan(place if token.kind == "text" else (), *span, token.codec, owner)
 
 
 XML = Format("XML", tree, fields)

@@ -23,7 +23,7 @@ def recognises(text: str, media_type: str) -> bool:
 
 
 def tree(text: str) -> Tree:
-    """The order, modification times and compression of the files do not count."""
+    """Returns a description of each file by its name. Order, modification times and compression do not count."""
     try:
         with zipfile.ZipFile(io.BytesIO(to_bytes(text))) as archive:
             entries = archive.infolist()
@@ -45,6 +45,7 @@ def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
 
 
 def _describe(entry: zipfile.ZipInfo, content: bytes) -> str:
+    """Returns a text such as `a file with the digest 9f86... and the times 2027-01-15T08:00:00Z`."""
     digest = hashlib.sha256(repr(_TIMESTAMP.split(content)).encode()).hexdigest()
     mode = entry.external_attr >> 16
     kind = "a file"

@@ -1,26 +1,45 @@
-"""The values that follow from a request's body: how a capture notes them, and how they come back."""
+"""The values that follow from a request's body: its digests, and the `aws-chunked` framing of an upload to S3.
+
+That framing is part of the body, and not of the transport. A capture stores the content without it, so that redaction
+and carrying see what was uploaded. Replay frames it anew.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 from samewire.bodies.compression import codings
-from samewire.computed import chunks, digests
+from samewire.computed import digests
 from samewire.events import Headers, Request
 from samewire.events.framing import wire_body
 from samewire.model.text import to_bytes, to_text
+
+# Signs a chunk, or the trailers. Each signature depends on the one before, so it must be called in order.
+SignChunk = Callable[[Literal["PAYLOAD", "TRAILER"], bytes], str]
 
 # Keys of `Request.computed`.
 _CHUNK_SIZE = "chunk size"
 _TRAILER = "chunk trailer "  # followed by its name
 
+_CHUNK_HEAD = re.compile(rb"([0-9a-fA-F]{1,16})(?:;chunk-signature=[0-9a-f]{64})?\r\n")
+_TRAILER_LINE = re.compile(rb"(?i)(x-amz-checksum-\w+|x-amz-trailer-signature): ?([\w+/=]*)")  # these hold no secret
+_TRAILER_SIGNATURE = "x-amz-trailer-signature"
+_USUAL_CHUNK_SIZE = 1 << 16
+
+
+class _Upload(NamedTuple):
+    content: bytes
+    chunk_size: int
+    trailers: Headers  # without their signature
+
 
 def noted(request: Request) -> Request:
-    """Returns a client's request with placeholders for its right digests, and without the framing of chunks."""
-    if (
-        request.digest
-        or "body" in request.lacks
-        or not any(digests.may_hold_digest(name) for name, _ in request.headers)
-    ):
+    """Returns a client's request as it is stored: with a placeholder for each digest that is right, and unframed."""
+    has_whole_body = not request.digest and "body" not in request.lacks
+    if not has_whole_body or not any(digests.may_hold_digest(name) for name, _ in request.headers):
         return request
     body = to_bytes(request.body, request.charset)
-    if chunks.is_chunked(request) and (upload := chunks.unframe(body)):
+    if request.header("x-amz-content-sha256").startswith("STREAMING-") and (upload := _unframe(body)):
         body = upload.content
         notes = {_TRAILER + name: value for name, value in digests.with_placeholders(upload.trailers, body)}
         notes[_CHUNK_SIZE] = str(upload.chunk_size)
@@ -31,8 +50,8 @@ def noted(request: Request) -> Request:
 
 
 def with_digests(request: Request) -> Request:
-    """Returns the request with the digests of its present body."""
-    if not digests.has_placeholder(request.headers):
+    """Returns the request with the digests of its present body in place of their placeholders."""
+    if not any(digests.MARK in value for _, value in request.headers):
         return request
     return request.replace(headers=digests.computed(request.headers, wire_body(request)))
 
@@ -44,8 +63,8 @@ def with_digests_renewed(before: Request, after: Request) -> Request:
     return with_digests(after.replace(headers=digests.with_placeholders(after.headers, wire_body(before))))
 
 
-def framed(request: Request, signer: chunks.ChunkSigner) -> Request:
-    """Returns the request with its body in chunks, if it was recorded so."""
+def framed(request: Request, sign: SignChunk = lambda kind, data: "0" * 64) -> Request:
+    """Returns the request with its body in chunks, if it was recorded so. Without `sign`, signatures are zeros."""
     size = request.computed.get(_CHUNK_SIZE, "")
     if not size.isdecimal():
         return request
@@ -53,10 +72,52 @@ def framed(request: Request, signer: chunks.ChunkSigner) -> Request:
     trailers = tuple(
         (key[len(_TRAILER) :], value) for key, value in request.computed.items() if key.startswith(_TRAILER)
     )
-    upload = chunks.Upload(content, max(int(size[:18]), 1), digests.computed(trailers, content))
-    body = chunks.frame(upload, signer if chunks.has_signed_chunks(request) else None)
+    upload = _Upload(content, max(int(size[:18]), 1), digests.computed(trailers, content))
+    is_signed = request.header("x-amz-content-sha256").startswith("STREAMING-AWS4-")
+    body = _frame(upload, sign if is_signed else None)
     return request.replace(body=to_text(body), charset="", headers=with_length(request.headers, str(len(body))))
 
 
 def with_length(headers: Headers, length: str) -> Headers:
     return tuple((name, length if name.lower() == "content-length" else value) for name, value in headers)
+
+
+def _unframe(body: bytes) -> _Upload | None:
+    """Returns what a body in chunks holds, or None if its framing is broken."""
+    chunks: list[bytes] = []
+    position = 0
+    while (head := _CHUNK_HEAD.match(body, position)) and (size := int(head[1], 16)):
+        end = head.end() + size
+        if body[end : end + 2] != b"\r\n":
+            return None
+        chunks.append(body[head.end() : end])
+        position = end + 2
+    if not head:
+        return None
+    trailers = []
+    for line in filter(None, body[head.end() :].splitlines()):
+        trailer = _TRAILER_LINE.fullmatch(line)
+        if not trailer:
+            return None
+        if to_text(trailer[1]).lower() != _TRAILER_SIGNATURE:
+            trailers.append((to_text(trailer[1]), to_text(trailer[2])))
+    # The size of a lone chunk would give away the length of a secret in it.
+    chunk_size = len(chunks[0]) if len(chunks) > 1 else _USUAL_CHUNK_SIZE
+    return _Upload(b"".join(chunks), chunk_size, tuple(trailers))
+
+
+def _frame(upload: _Upload, sign: SignChunk | None) -> bytes:
+    """Returns the body for an upload: its chunks, an empty one, and the trailers."""
+    content, size = upload.content, upload.chunk_size
+    pieces = []
+    for start in [*range(0, len(content), size), len(content)]:
+        chunk = content[start : start + size]
+        signature = f";chunk-signature={sign('PAYLOAD', chunk)}" if sign else ""
+        pieces.append(f"{len(chunk):x}{signature}\r\n".encode())
+        if chunk:
+            pieces += [chunk, b"\r\n"]
+    lines = [to_bytes(f"{name}:{value}") for name, value in upload.trailers]
+    if sign and lines:
+        signature = sign("TRAILER", b"".join(line + b"\n" for line in lines))
+        lines.append(f"{_TRAILER_SIGNATURE}:{signature}".encode())
+    return b"".join([*pieces, *(line + b"\r\n" for line in lines), b"\r\n"])

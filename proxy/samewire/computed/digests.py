@@ -22,8 +22,8 @@ MARK = "<computed:"
 _PLACEHOLDER = regex(rf"{MARK}(?:length|(?P<algorithm>\w+)-(?P<form>hex|base64))>")
 _HEADER_NAME = regex(r"(?i)(?!.*-meta-).*(?:digest|md5|sha-?\d|checksum|hash)")  # metadata is only stored
 _DECODED_LENGTH = "x-amz-decoded-content-length"
-_RUN = regex(r"[A-Za-z0-9+/]{6,128}+(?:={1,2}(?![\w=+/]))?")
-_MOST_RUNS = 12  # in one header, since each may cost a pass over the body
+_MAY_BE_DIGEST = regex(r"[A-Za-z0-9+/]{6,128}+(?:={1,2}(?![\w=+/]))?")
+_MOST_DIGESTS = 12  # in one header, since each may cost a pass over the body
 
 
 class _Algorithm(NamedTuple):
@@ -72,18 +72,19 @@ def with_placeholders(headers: Headers, body: bytes | None) -> Headers:
 def _with_placeholders(name: str, value: str, body: bytes | None) -> str:
     if name.lower() == _DECODED_LENGTH:
         return f"{MARK}length>" if body is not None and value.strip() == str(len(body)) else value
-    said = f"{name} {value}".lower().replace("-", "")
+    named = f"{name} {value}".lower().replace("-", "")  # for a body that is gone, only a name tells the algorithm
 
-    def placeholder(run: re.Match[str]) -> str:
+    def placeholder(found: re.Match[str]) -> str:
         for algorithm_name, algorithm in _ALGORITHMS.items():
             for form, write in _FORMS.items():
-                if len(run[0]) != len(write(bytes(algorithm.size))) or not _is_available(algorithm):
+                if len(found[0]) != len(write(bytes(algorithm.size))) or not _is_available(algorithm):
                     continue
-                if algorithm_name in said if body is None else write(algorithm.compute(body)) == run[0]:
+                is_right = algorithm_name in named if body is None else write(algorithm.compute(body)) == found[0]
+                if is_right:
                     return f"{MARK}{algorithm_name}-{form}>"
-        return run[0]
+        return found[0]
 
-    return _RUN.sub(placeholder, value, count=_MOST_RUNS)
+    return _MAY_BE_DIGEST.sub(placeholder, value, count=_MOST_DIGESTS)
 
 
 def _is_available(algorithm: _Algorithm) -> bool:
@@ -104,7 +105,3 @@ def computed(headers: Headers, body: bytes) -> Headers:
         return _FORMS[placeholder["form"]](algorithm.compute(body))
 
     return tuple((name, _PLACEHOLDER.sub(digest, value)) for name, value in headers)
-
-
-def has_placeholder(headers: Headers) -> bool:
-    return any(MARK in value for _, value in headers)

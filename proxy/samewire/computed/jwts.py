@@ -11,7 +11,7 @@ class UnfitKey(Exception):
     """The key cannot make a signature of the kind that a token's header names."""
 
 
-class Token(NamedTuple):
+class Jwt(NamedTuple):
     header: dict[str, Any]
     claims: dict[str, Any]
 
@@ -19,27 +19,27 @@ class Token(NamedTuple):
         begins, ends = self.claims.get("nbf"), self.claims.get("exp")
         return not (_is_number(begins) and time < begins) and not (_is_number(ends) and time >= ends)
 
-    def moved_by(self, seconds: float) -> "Token":
+    def moved_by(self, seconds: float) -> "Jwt":
         """Returns the token as it would be had it been issued so much later. An expired one stays expired."""
         times = {name: self.claims[name] + int(seconds) for name in _TIME_CLAIMS if _is_number(self.claims.get(name))}
-        return Token(self.header, self.claims | times)
+        return Jwt(self.header, self.claims | times)
 
 
 def _is_number(value: Any) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def read_token(stored: str) -> Token | None:
+def read_token(stored: str) -> Jwt | None:
     """Reads one entry of `Event.claims`. An encrypted token has no claims to read."""
     try:
         parts = json.loads(stored)
-        token = Token(parts["header"], parts["claims"])
+        token = Jwt(parts["header"], parts["claims"])
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
     return token if isinstance(token.header, dict) and isinstance(token.claims, dict) else None
 
 
-def mint(token: Token, key: str) -> str:
+def mint(token: Jwt, key: str) -> str:
     """Signs a token with an HMAC key or a private key in PEM form. Raises UnfitKey."""
     import jwt
 
@@ -56,5 +56,6 @@ def mint(token: Token, key: str) -> str:
 
 
 def with_wrong_signature(minted: str) -> str:
+    """Changes the first character of the signature, for a token that was forged in the recording too."""
     signed, _, signature = minted.rpartition(".")
     return f"{signed}.{'B' if signature.startswith('A') else 'A'}{signature[1:]}"

@@ -31,7 +31,10 @@ def verifiers_in(request: Event) -> list[str]:
 
 
 def _values_named(request: Event, name: str, clue: str) -> list[str]:
-    """`clue` is a piece of the name in any of its spellings. Only texts that hold it are opened."""
+    """Returns the values under a name such as `code_verifier`, also if it is spelled `codeVerifier`.
+
+    `clue` is a piece that all spellings share, such as `erifier`. Only the texts that hold it are parsed.
+    """
     if clue not in request.text():
         return []
     fields = (field for root in roots(request) if clue in root.value for field in root.walk())

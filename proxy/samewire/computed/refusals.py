@@ -31,6 +31,7 @@ _EXPIRED_OR_NOT = regex(r"(?i)invalid or (?:has )?expired|expired or (?:is )?inv
 
 
 def refusal_in(answer: Response) -> Refusal:
+    """Tells by the wording of an error, such as `SignatureDoesNotMatch`, why the request was refused."""
     if answer.status not in (400, 401, 403):
         return Refusal.NONE
     said = [value for name, value in answer.headers if "error" in name.lower() or "authenticate" in name.lower()]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
 from samewire.bodies import forms
-from samewire.computed import bodies, chunks
+from samewire.computed import bodies
 from samewire.events import Request
 from samewire.events.framing import wire_body
 from samewire.model.errors import Unverified
@@ -40,7 +40,7 @@ class Signed(NamedTuple):
 
 
 def signature_of(request: Request) -> Signed | None:
-    """Returns None for a request that is not signed, or whose signature is malformed."""
+    """Reads a request's signature. Returns None if there is none, or if it is malformed."""
     if request.header("authorization").startswith(ALGORITHM):
         in_link, said = False, dict(_PARAMETER.findall(request.header("authorization")))
         date, token = request.header("x-amz-date") or request.header("date"), request.header(SESSION_TOKEN.lower())
@@ -95,7 +95,7 @@ class Signer:
 
     def sign(self, request: Request) -> Request:
         """Returns the request with a new date and signature, and with its body in chunks if it was recorded so."""
-        body = wire_body(bodies.framed(request, chunks.NoKey()))  # real signatures will be just as long
+        body = wire_body(bodies.framed(request))  # real signatures will be just as long
         present = {name.lower() for name, _ in request.headers}
         names = sorted(present.intersection(self._signed.headers) - _UNSIGNABLE)
         request = request.replace(headers=bodies.with_length(request.headers, str(len(body))))
@@ -108,9 +108,10 @@ class Signer:
             parameters = f"Credential={self._auth.scope(self._theirs)}, SignedHeaders={';'.join(names)}"
             request = _with_header(request, "authorization", f"{ALGORITHM} {parameters}, Signature={self.signature}")
         self._latest = self.signature
-        return bodies.framed(request, self)
+        return bodies.framed(request, self._sign_chunk)
 
     def _dated(self, request: Request, names: list[str]) -> Request:
+        """Returns the request with the time of signing, in the place where the client had put it."""
         if self._signed.in_link:
             request = _with_parameter(request, "X-Amz-Credential", self._auth.scope(self._theirs))
             request = _with_parameter(request, "X-Amz-SignedHeaders", ";".join(names))
@@ -120,7 +121,7 @@ class Signer:
         return _with_header(request, "date", http_date(int(self._time)))
 
     def _canonical_request(self, request: Request, names: list[str], body: bytes) -> str:
-        """botocore would choose the headers and the payload's hash itself, but they must be the client's choice."""
+        """Returns the text that is signed. It covers the headers and the payload that the client chose to sign."""
         theirs, query = self._theirs, _query(request)
         # A server decodes the path and the query, and encodes them in one way before it checks the signature.
         path = quote(unquote_to_bytes(to_bytes(request.path))) if self._is_s3 else request.path
@@ -132,24 +133,16 @@ class Signer:
         payload = request.header("x-amz-content-sha256") or dict(query).get("X-Amz-Content-Sha256")
         if not payload:
             payload = "UNSIGNED-PAYLOAD" if self._is_s3 and self._signed.in_link else _sha256(body)
+        # Left alone, botocore would make those two choices itself.
         self._auth.headers_to_sign = lambda _: theirs.headers
         self._auth.payload = lambda _: payload
         return str(self._auth.canonical_request(theirs))
 
-    def sign_chunk(self, chunk: bytes) -> str:
-        return self._sign_next("PAYLOAD", _sha256(b""), _sha256(chunk))
-
-    def sign_trailers(self, lines: bytes) -> str:
-        return self._sign_next("TRAILER", _sha256(lines))
-
-    def _sign_next(self, kind: str, *hashes: str) -> str:
-        lines = [
-            f"{ALGORITHM}-{kind}",
-            self._timestamp,
-            self._auth.credential_scope(self._theirs),
-            self._latest,
-            *hashes,
-        ]
+    def _sign_chunk(self, kind: str, data: bytes) -> str:
+        """Signs the next chunk of the body, or its trailers. Each signature covers the one before."""
+        hashes = [_sha256(b""), _sha256(data)] if kind == "PAYLOAD" else [_sha256(data)]
+        scope = self._auth.credential_scope(self._theirs)
+        lines = [f"{ALGORITHM}-{kind}", self._timestamp, scope, self._latest, *hashes]
         self._latest = str(self._auth.signature("\n".join(lines), self._theirs))
         return self._latest
 

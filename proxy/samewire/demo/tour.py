@@ -13,7 +13,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -31,7 +31,7 @@ def run() -> None:
     FOLDER.mkdir(exist_ok=True)
     capture = FOLDER / "capture.jsonl"
     say("== 1. Record two customers, and the shop's calls to its bank")
-    bank_url = record(capture)
+    bank_url = _record(capture, _customers)
     say("\n== 2. Replay to the same build. Every token, id and time is new, and there is no bank")
     _replay(capture, bank_url, "old", expected=0)
     say("\n== 3. Replay to a build with two regressions. One shows only in a call to the bank")
@@ -44,15 +44,10 @@ def run() -> None:
     say(f"\nThe same build was verified, and the new one diverged. The captures, traces and reports are in {FOLDER}/.")
 
 
-def record(capture: Path, bank_port: int = 0) -> str:
-    """Replaces `capture` with a new recording, and gives the URL that the bank had."""
-    return _record(capture, _customers, [], bank_port)
-
-
 def _record(
-    capture: Path, clients: Callable[[str], None], orders: list[tuple[str, str, int]], bank_port: int = 0
+    capture: Path, clients: Callable[[str], None], orders: Iterable[tuple[str, str, int]] = (), bank_port: int = 0
 ) -> str:
-    """`orders` are those that the shop has before the clients come."""
+    """Replaces `capture` with a recording of a shop that already has `orders`. Returns the URL that the bank had."""
     front, back = _free_ports()
     shop = Shop(f"http://{HOST}:{back}", "old")
     for order in orders:
@@ -64,11 +59,10 @@ def _record(
     ):
         capture.unlink(missing_ok=True)  # the recorder appends
         words = ["record", "--upstream", shop_url, "--listen", f"{HOST}:{front}", "--capture", str(capture)]
-        with _samewire(
-            [*words, "--dependency", f"{HOST}:{back}={bank_url}"], "--set", f"confdir={confdir}"
-        ) as recorder:
+        words += ["--dependency", f"{HOST}:{back}={bank_url}"]
+        with _samewire(words, "--set", f"confdir={confdir}") as recorder:
             for port in (front, back):
-                _await(port, recorder)
+                _wait_for_port(port, recorder)
             clients(f"http://{HOST}:{front}")
     if recorder.returncode:
         raise Unverified(f"the demo's recorder ended with exit {recorder.returncode}")
@@ -159,7 +153,7 @@ def _free_ports() -> tuple[int, int]:
         return one.getsockname()[1], other.getsockname()[1]
 
 
-def _await(port: int, recorder: subprocess.Popen[bytes]) -> None:
+def _wait_for_port(port: int, recorder: subprocess.Popen[bytes]) -> None:
     deadline = time.monotonic() + STARTUP_SECONDS
     while recorder.poll() is None and time.monotonic() < deadline:
         with contextlib.suppress(OSError), socket.create_connection((HOST, port)):
@@ -172,7 +166,7 @@ def _baseline() -> int:
     baseline = Path(sys.argv[1])
     baseline.parent.mkdir(parents=True, exist_ok=True)
     with replacing(baseline) as fresh:
-        record(fresh, BASELINE_BANK_PORT)
+        _record(fresh, _customers, bank_port=BASELINE_BANK_PORT)
     return 0
 
 

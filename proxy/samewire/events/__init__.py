@@ -65,7 +65,7 @@ class Event(msgspec.Struct, frozen=True, dict=True):
         return "\n".join([*self._head_values(), self.body])
 
     def head_text(self) -> str:
-        """Does the same without the body, which saves copying a large one."""
+        """Joins the target, headers and trailers. Unlike `text`, it does not copy a large body."""
         return "\n".join(self._head_values())
 
     def _head_values(self) -> list[str]:

@@ -8,10 +8,10 @@ import codecs
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from email.message import Message
 from typing import Any
 from urllib.parse import urlencode
 
+from samewire.bodies.headers import parameter_of
 from samewire.events import Event, Request, Response
 from samewire.events.contents import charset_named
 from samewire.importers.traffic import Lost, request_with_body
@@ -83,7 +83,7 @@ def _readings(text: str, head: Event) -> Iterator[bytes]:
 
 
 def _likeliest(readings: list[bytes], head: Event) -> bytes:
-    """Chooses without a length. Text that spells valid UTF-8 in Windows-1252 is UTF-8 that the browser misread."""
+    """Picks a reading where no length decides. Text such as `Ã©` is taken for UTF-8 that the browser misread."""
     if _names_no_charset(head):
         with suppress(UnicodeDecodeError):
             misread = _as_windows_1252(readings[0].decode())
@@ -99,7 +99,7 @@ def _names_no_charset(head: Event) -> bool:
 
 
 def _as_windows_1252(text: str) -> bytes:
-    """Returns nothing if the text has other characters. Python's own codec lacks five that browsers have."""
+    """Encodes as browsers do, with five characters that Python's codec lacks. Returns no bytes if that fails."""
     try:
         return text.translate(_WINDOWS_1252).encode("latin-1")
     except UnicodeEncodeError:
@@ -145,9 +145,7 @@ def _posted_bytes(text: str, head: Request, length: int) -> bytes:
 
 def _from_params(params: list[Json], head: Request) -> bytes:
     """Builds a form from the fields that the file lists in place of its text."""
-    media = Message()
-    media["content-type"] = head.header("content-type")
-    boundary = media.get_boundary()
+    boundary = parameter_of(head.header("content-type"), "boundary")
     if not params or not boundary:
         return urlencode([(each["name"], to_bytes(each.get("value") or "")) for each in params]).encode()
     lines = [line for each in params for line in (f"--{boundary}", *_part_lines(each))]

@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from samewire.events import Event
-from samewire.importers.relay_agents import Agent, Agents, Call, Json, Standups, seconds_of
+from samewire.importers.relay_agents import Agent, Agents, Json, Standups, ToolCall, seconds_of
 from samewire.importers.traffic import Lost, Traffic, request, response
 from samewire.model.phrases import some
 from samewire.model.text import to_text
@@ -37,17 +37,17 @@ _LENT_TOKEN = "Sent with the token of a live agent that may make them: calls tha
 _OVER_STDIO = "Sent over HTTP, so health_check will name another transport: calls that were made over stdio"
 
 
-class _Entry(NamedTuple):
+class _LogLine(NamedTuple):
     """One line of the log."""
 
     number: int
-    call: Call
+    call: ToolCall
     result: Json  # as MCP gives it
     client: str
 
 
 def read(data: bytes, traffic: Traffic) -> None:
-    """Reads all lines first, since a later answer can show who made a call."""
+    """Adds the calls of a log to `traffic`. All lines are read first, since a later answer can show who made a call."""
     lines, entries, standups = data.split(b"\n"), [], Standups()
     for number, line in enumerate(lines, 1):
         with traffic.reading(f"{traffic.path}:{number}", _LINE):
@@ -64,7 +64,7 @@ def read(data: bytes, traffic: Traffic) -> None:
     log.add_remarks()
 
 
-def _entry(number: int, logged: Json, notes: Counter[str]) -> _Entry:
+def _entry(number: int, logged: Json, notes: Counter[str]) -> _LogLine:
     if not re.fullmatch(r"[\w./-]{1,200}", logged["tool"]):
         raise ValueError
     # A hidden value in an answer was issued by the daemon, so any fresh one can stand for it.
@@ -75,11 +75,12 @@ def _entry(number: int, logged: Json, notes: Counter[str]) -> _Entry:
     if logged.get("transport") == "stdio":
         notes[_OVER_STDIO] += 1
     notes[_NO_HEADS] += 1
-    call = Call(logged["tool"], seconds_of(logged["ts"]), logged.get("args") or {}, _json_in(result))
-    return _Entry(number, call, result, logged.get("source_ip") or "")
+    call = ToolCall(logged["tool"], seconds_of(logged["ts"]), logged.get("args") or {}, _json_in(result))
+    return _LogLine(number, call, result, logged.get("source_ip") or "")
 
 
 def _as_result(flat: Any) -> Json:
+    """Wraps an answer that the log holds as a flat object into the result that MCP would give."""
     result: Json = {"content": [{"type": "text", "text": json.dumps(flat, ensure_ascii=False, indent=2)}]}
     if isinstance(flat, dict) and not flat.get("success", "error" not in flat):
         result["isError"] = True
@@ -95,7 +96,7 @@ class _Log:
         self._grace_periods: list[tuple[float, float]] = []  # when each began and ended
         self._last_time = 0.0
 
-    def exchange(self, entry: _Entry) -> list[Event]:
+    def exchange(self, entry: _LogLine) -> list[Event]:
         call = entry.call
         headers, arguments = self._with_secrets(call)
         self._agents.follow(call)
@@ -123,7 +124,7 @@ class _Log:
             )
         remarks.append(_NOT_LOGGED)
 
-    def _with_secrets(self, call: Call) -> tuple[list[tuple[str, str]], Json]:
+    def _with_secrets(self, call: ToolCall) -> tuple[list[tuple[str, str]], Json]:
         """Returns the headers and arguments to send. A call with no token among its arguments had it in a header."""
         caller, headers = self._agents.caller_of(call), [_JSON, _ACCEPT]
         if caller.token:
@@ -134,7 +135,8 @@ class _Log:
             self._strangers.append(call.named_caller)
         return headers, _unhidden(call.arguments, partial(self._secret, call, caller))
 
-    def _secret(self, call: Call, caller: Agent, argument: str) -> str:
+    def _secret(self, call: ToolCall, caller: Agent, argument: str) -> str:
+        """Returns what to send for an argument that the log hid: the caller's token, or else a placeholder."""
         if argument in _TOKEN_ARGUMENTS and caller.token:
             return caller.token
         if argument == "recovery_token" and caller.recovery_token:

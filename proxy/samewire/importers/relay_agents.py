@@ -67,7 +67,7 @@ class Standups:
         return index < len(spans) and spans[index][1] <= time
 
 
-class Call(NamedTuple):
+class ToolCall(NamedTuple):
     tool: str
     time: float
     arguments: Json
@@ -96,7 +96,7 @@ class Agents:
     def named(self, name: str) -> Agent:
         return self._agents.get(name) or Agent()
 
-    def caller_of(self, call: Call) -> Agent:
+    def caller_of(self, call: ToolCall) -> Agent:
         """Returns the agent whose token a call is to carry. It has no token if the log shows none that would do."""
         if call.named_caller:
             return self.named(call.named_caller)
@@ -108,7 +108,7 @@ class Agents:
             return self.named(maker)
         return self._any_that_fits(call)
 
-    def _any_that_fits(self, call: Call) -> Agent:
+    def _any_that_fits(self, call: ToolCall) -> Agent:
         """Returns a live agent that may make a call, and if possible one for which no later answer would show it."""
         names = list(self._agents)
         if call.tool == "get_task" and (task := call.answer.get("task")):
@@ -120,7 +120,7 @@ class Agents:
                 return agent
         return Agent()
 
-    def follow(self, call: Call) -> None:
+    def follow(self, call: ToolCall) -> None:
         """Notes what a call changed about the agents."""
         for message in call.answer.get("messages") or ():
             notice = _NOTICE.search(str(message.get("content")))
@@ -130,7 +130,7 @@ class Agents:
         if name and call.answer.get("success", "error" not in call.answer):
             self._change(self._agents.setdefault(name, Agent()), call)
 
-    def _change(self, agent: Agent, call: Call) -> None:
+    def _change(self, agent: Agent, call: ToolCall) -> None:
         self._issue(agent, call.answer.get("agent_token") or call.answer.get("new_token"))
         agent.recovery_token = call.answer.get("recovery_token") or agent.recovery_token
         if call.tool == "register_agent":
@@ -142,7 +142,7 @@ class Agents:
             agent.is_live = False
 
     def _issue(self, agent: Agent, token: object) -> None:
-        """An old notice can be read again, so only a token that is seen for the first time is the newest."""
+        """Makes a token the agent's newest, unless it was seen before: an old notice can be read again."""
         if isinstance(token, str) and token not in self._issued:
             self._issued.add(token)
             agent.token = token

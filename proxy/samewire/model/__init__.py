@@ -1,1 +1,1 @@
-"""The vocabulary that every other part shares: events, tags, places, results and errors."""
+"""The vocabulary that every other part shares: tags, places, results and errors."""

@@ -32,7 +32,9 @@ _ANSWER_FRAMES = ("next", "data", "error", "complete")
 _MOST_TOKENS = 100_000
 
 
-class _Operation(NamedTuple):
+class _Definition(NamedTuple):
+    """What is known of one GraphQL operation."""
+
     names: tuple[str, ...]  # its own name, or else those of its outermost fields
     only_reads: bool = False
 
@@ -52,9 +54,9 @@ class GraphQl(Protocol):
     def request_ids(self, message: Message) -> list[str]:
         frame = message.document.tree if '"type"' in message.body else None
         types = _REQUEST_FRAMES if message.sender == "peer" else _ANSWER_FRAMES
-        return (
-            [literal(frame["id"])] if isinstance(frame, dict) and "id" in frame and frame.get("type") in types else []
-        )
+        if isinstance(frame, dict) and "id" in frame and frame.get("type") in types:
+            return [literal(frame["id"])]
+        return []
 
     def only_reads(self, request: Request) -> bool:
         operations = _operations_in_request(request)
@@ -69,11 +71,11 @@ class GraphQl(Protocol):
         return isinstance(tree, dict) and bool(tree.get("errors")) and set(tree) <= {"errors", "data", "extensions"}
 
 
-def _labels(operations: list[_Operation]) -> list[str]:
+def _labels(operations: list[_Definition]) -> list[str]:
     return list(dict.fromkeys(f"graphql {name}" for operation in operations for name in operation.names))
 
 
-def _operations_in_request(request: Request) -> list[_Operation]:
+def _operations_in_request(request: Request) -> list[_Definition]:
     at_graphql_path = "graphql" in request.path.lower()
     query = request.target.partition("?")[2]
     if not request.body and not at_graphql_path and not _MAY_BE_GRAPHQL.search(query):
@@ -97,18 +99,20 @@ def _parameters_in_body(request: Request) -> list[Tree]:
     return tree if isinstance(tree, list) else [tree]
 
 
-def _operations(parameters: Tree, at_graphql_path: bool) -> list[_Operation]:
+def _operations(parameters: Tree, at_graphql_path: bool) -> list[_Definition]:
     """Returns the operations that one set of parameters may run. It is empty if they are not GraphQL."""
     if not isinstance(parameters, dict):
         return []
     query, name = parameters.get("query"), parameters.get("operationName")
     written = _operations_in_document(query) if isinstance(query, str) else ()
     if not (isinstance(name, str) and NAME.fullmatch(name)):
-        return list(written) or ([_Operation((UNNAMED,))] if _hides_its_text(parameters, at_graphql_path) else [])
+        if not written and _hides_its_text(parameters, at_graphql_path):
+            return [_Definition((UNNAMED,))]
+        return list(written)
     if written:
-        return [each for each in written if each.names == (name,)] or [_Operation((name,))]
+        return [each for each in written if each.names == (name,)] or [_Definition((name,))]
     is_graphql = at_graphql_path or not parameters.keys().isdisjoint(("query", "variables", "extensions"))
-    return [_Operation((name,))] if is_graphql else []
+    return [_Definition((name,))] if is_graphql else []
 
 
 def _hides_its_text(parameters: dict[str, Tree], at_graphql_path: bool) -> bool:
@@ -123,7 +127,8 @@ def _hides_its_text(parameters: dict[str, Tree], at_graphql_path: bool) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _operations_in_document(query: str) -> tuple[_Operation, ...]:
+def _operations_in_document(query: str) -> tuple[_Definition, ...]:
+    """Parses a text such as `query Me { ... }`, and returns the operations that it defines."""
     if not _DOCUMENT_OPENING.match(query):  # many APIs have a parameter `query` for a search
         return ()
     import graphql  # this takes a while, and most services never need it
@@ -133,7 +138,7 @@ def _operations_in_document(query: str) -> tuple[_Operation, ...]:
         document = graphql.parse(TAG.sub("0", query), no_location=True, max_tokens=_MOST_TOKENS)
     except (graphql.GraphQLError, RecursionError):
         likely = _LIKELY_NAME.match(query)
-        return (_Operation((likely[1] or likely[2], UNNAMED) if likely else (UNNAMED,)),)
+        return (_Definition((likely[1] or likely[2], UNNAMED) if likely else (UNNAMED,)),)
     fragments = {
         each.name.value: each for each in document.definitions if isinstance(each, graphql.FragmentDefinitionNode)
     }
@@ -141,7 +146,7 @@ def _operations_in_document(query: str) -> tuple[_Operation, ...]:
     for each in document.definitions:
         if isinstance(each, graphql.OperationDefinitionNode):
             names = (each.name.value,) if each.name else _outermost_fields(each, fragments)
-            operations.append(_Operation(names, each.operation == graphql.OperationType.QUERY))
+            operations.append(_Definition(names, each.operation == graphql.OperationType.QUERY))
     return tuple(operations)
 
 

@@ -39,7 +39,7 @@ class Stdio(Protocol):
         return [PROCESS_LABEL] if starts_process(request) else []
 
     def only_reads(self, request: Request) -> bool:
-        """A process overlaps every step while it runs, and must not count as a write that they raced."""
+        """Counts a process as a read. It overlaps every step while it runs, and as a write it would race them all."""
         return starts_process(request)
 
 

@@ -1,6 +1,6 @@
 """Computes again, for one candidate, what the recorded clients computed: PKCE, JWTs and AWS signatures."""
 
-from samewire.computed import bodies, chunks
+from samewire.computed import bodies
 from samewire.computed.refusals import Refusal
 from samewire.events import Event, Redacted, Request
 from samewire.replayer.computing.aws import AwsSigning, signature_age
@@ -38,4 +38,4 @@ class Computer:
 
     def finish(self, live: Request, request: Request, refusal: Refusal) -> Request:
         """Signs the final request, and frames its body. `live` is that request before it was filled and edited."""
-        return self._aws.signed(live, request, refusal) or bodies.framed(request, chunks.NoKey())
+        return self._aws.signed(live, request, refusal) or bodies.framed(request)

@@ -54,7 +54,7 @@ class JwtMinting:
                     was_forged = _may_be_forged(token, sent_at, refusal)
                     self._mint(tag_id, token.moved_by(live.time - sent_at), was_forged)
 
-    def _mint(self, tag_id: str, token: jwts.Token, was_forged: bool) -> None:
+    def _mint(self, tag_id: str, token: jwts.Jwt, was_forged: bool) -> None:
         try:
             minted = jwts.mint(token, self._key)
         except jwts.UnfitKey as error:
@@ -75,6 +75,6 @@ class JwtMinting:
             logs.get().warning(f"{variable(JWT_KEY)} is no key for the algorithm {algorithm!r} of a recorded JWT")
 
 
-def _may_be_forged(token: jwts.Token, time: float, refusal: Refusal) -> bool:
+def _may_be_forged(token: jwts.Jwt, time: float, refusal: Refusal) -> bool:
     """Says that a token was refused for its signature, or for a reason that neither the answer nor its times show."""
     return refusal is Refusal.SIGNATURE or (refusal is Refusal.UNEXPLAINED and token.is_valid_at(time))
