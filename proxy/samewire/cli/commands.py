@@ -1,26 +1,90 @@
 """The commands of `samewire`, in the order of `--help`.
 
 A command reads its arguments, calls one part of samewire, and prints what that returns. It imports that part only when
-it runs, so `--help` and `check` start quickly.
+it runs, so `--help` and `check` start quickly. Click only collects the text of a setting: `build` checks it.
 """
 
 import json
 import os
 import sys
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
-from samewire.cli.flags import FILE, ReportingCommand, flags, out_flag, rules_flag, settings_of
 from samewire.exits import say
 from samewire.model.errors import Unverified
 from samewire.settings import CompareSettings, DiffSettings, RecordSettings, ReplaySettings
-from samewire.settings.declaring import declared
+from samewire.settings.declaring import S, Setting, Settings, build, declared
+
+F = TypeVar("F", bound=Callable[..., Any])
+_FILE = click.Path(path_type=Path, readable=False)  # for completion: whoever opens it says what is wrong with it
+
+_rules_flag = click.option(
+    "--rules", type=_FILE, multiple=True, metavar="FILE", envvar="SAMEWIRE_RULES", help="Rules in force. Repeatable."
+)
 
 # `shrink` has the flags of `compare`, but for those about a verdict and its files.
 _OF_A_VERDICT = {setting.name for setting in declared(DiffSettings)} - {"rules", "allow_best_effort"}
 _NOT_FOR_SHRINK = (*_OF_A_VERDICT, "start", "trace", "until", "min_reproduced", "save_capture")
+
+
+def _out_flag(help: str) -> Callable[[F], F]:
+    return click.option("--out", type=_FILE, required=True, metavar="FILE", help=help)
+
+
+def _flags(kind: type[Settings], *, without: Collection[str] = ()) -> Callable[[F], F]:
+    """Gives a command a flag for each setting, except those that it takes as arguments or has no use for."""
+
+    def decorate(command: F) -> F:
+        for setting in reversed(list(declared(kind))):
+            if setting.name not in without:
+                command = _flag(setting)(command)
+        return command
+
+    return decorate
+
+
+def _flag(setting: Setting) -> Callable[[F], F]:
+    help = setting.help
+    if setting.repeats:
+        help += " Repeatable."
+    if setting.variable:
+        help += f" [{setting.variable}]"
+    if setting.is_switch:
+        return click.option(setting.flag, help=help, is_flag=True)
+    text = click.Path(readable=False) if setting.parse is Path else click.STRING
+    return click.option(setting.flag, help=help, metavar=setting.metavar, multiple=setting.repeats, type=text)
+
+
+def _settings_of(kind: type[S], given: Mapping[str, Any]) -> S:
+    """Checks what the flags collected. After a mistake, no report file keeps the verdict of an earlier run."""
+    try:
+        return build(kind, given, os.environ)
+    except Unverified as error:
+        if issubclass(kind, DiffSettings):
+            _abandon(given, error)
+        raise
+
+
+class _ReportingCommand(click.Command):
+    """A command with report files, which must not keep an earlier verdict when the usage is wrong."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, list(args))
+        except click.UsageError as error:
+            if not ctx.resilient_parsing:
+                lenient = self.make_context(self.name, args, resilient_parsing=True, ignore_unknown_options=True)
+                _abandon(lenient.params, Unverified(error.format_message()))
+            raise
+
+
+def _abandon(given: Mapping[str, Any], error: Unverified) -> None:
+    from samewire import runs
+
+    runs.abandon(given, error)
 
 
 class _UnsortedGroup(click.Group):
@@ -40,7 +104,7 @@ def samewire() -> None:
 
 
 @samewire.command(context_settings={"allow_interspersed_args": False})  # what follows COMMAND is its own
-@flags(RecordSettings)
+@_flags(RecordSettings)
 @click.option("--stdio", "on_stdio", is_flag=True, help="Run COMMAND, an MCP server, and record its stdin and stdout.")
 @click.argument("command", nargs=-1, metavar="[--stdio -- COMMAND [ARGUMENT]...]")
 def record(on_stdio: bool, command: tuple[str, ...], **given: Any) -> int:
@@ -48,7 +112,7 @@ def record(on_stdio: bool, command: tuple[str, ...], **given: Any) -> int:
 
     A proxy runs until SIGINT or SIGTERM. With --stdio, samewire ends with the server, and gives its exit code.
     """
-    settings = settings_of(RecordSettings, given)
+    settings = _settings_of(RecordSettings, given)
     if on_stdio != bool(command):
         raise click.UsageError("--stdio and a command go together, as in `--stdio -- node server.js`.")
     if on_stdio:
@@ -63,58 +127,58 @@ def record(on_stdio: bool, command: tuple[str, ...], **given: Any) -> int:
     return 0
 
 
-@samewire.command(cls=ReportingCommand)
+@samewire.command(cls=_ReportingCommand)
 @click.argument("capture", type=click.Path(readable=False), required=False)
-@flags(ReplaySettings, without=("capture",))
+@_flags(ReplaySettings, without=("capture",))
 def replay(**given: Any) -> int:
     """Replay a capture to a candidate, and judge its answers."""
     from samewire import gate
 
-    return gate.replay(settings_of(ReplaySettings, given))
+    return gate.replay(_settings_of(ReplaySettings, given))
 
 
-@samewire.command(cls=ReportingCommand)
+@samewire.command(cls=_ReportingCommand)
 @click.argument("capture", type=click.Path(readable=False))
-@click.argument("trace", type=FILE)
-@flags(DiffSettings, without=("capture",))
+@click.argument("trace", type=_FILE)
+@_flags(DiffSettings, without=("capture",))
 def diff(trace: Path, **given: Any) -> int:
     """Judge the trace of an earlier replay again, offline."""
     from samewire import gate, runs
 
-    return gate.announce(runs.diff(settings_of(DiffSettings, given), trace))
+    return gate.announce(runs.diff(_settings_of(DiffSettings, given), trace))
 
 
-@samewire.command(cls=ReportingCommand)
+@samewire.command(cls=_ReportingCommand)
 @click.argument("capture", type=click.Path(readable=False), required=False)
-@flags(CompareSettings, without=("capture",))
+@_flags(CompareSettings, without=("capture",))
 def compare(**given: Any) -> int:
     """Send a capture's requests to the old and the new build, and judge the new against the old."""
     from samewire import gate
 
-    return gate.compare(settings_of(CompareSettings, given))
+    return gate.compare(_settings_of(CompareSettings, given))
 
 
 @samewire.command()
 @click.argument("capture", type=click.Path(readable=False))
 @click.option("--step", type=click.IntRange(1), required=True, metavar="N", help="The step at which the builds differ.")
-@out_flag("The small capture, of the old build's answers.")
+@_out_flag("The small capture, of the old build's answers.")
 @click.option("--budget", type=click.IntRange(2), default=100, metavar="RUNS", help="The most runs of a build (100).")
-@flags(CompareSettings, without=_NOT_FOR_SHRINK)
+@_flags(CompareSettings, without=_NOT_FOR_SHRINK)
 def shrink(step: int, out: Path, budget: int, **given: Any) -> None:
     """Find the few steps of a capture that show a difference between two builds."""
     from samewire.builds import Goal
     from samewire.runs import comparing
 
-    settings = settings_of(CompareSettings, given)
+    settings = _settings_of(CompareSettings, given)
     goal = Goal(step, out, budget, settings.save_rules)
     say(comparing.shrink(settings, os.environ, goal, lambda text: say(f"samewire: {text}", sys.stderr)))
 
 
 @samewire.command()
-@click.argument("capture", type=FILE)
-@click.argument("traces", type=FILE, nargs=-1, required=True, metavar="TRACE...")
-@rules_flag
-@out_flag("The rule file to write, or to add to.")
+@click.argument("capture", type=_FILE)
+@click.argument("traces", type=_FILE, nargs=-1, required=True, metavar="TRACE...")
+@_rules_flag
+@_out_flag("The rule file to write, or to add to.")
 def learn(capture: Path, traces: tuple[Path, ...], rules: tuple[Path, ...], out: Path) -> None:
     """Write rules for noise, from replays of the unchanged build."""
     from samewire import advice
@@ -123,11 +187,11 @@ def learn(capture: Path, traces: tuple[Path, ...], rules: tuple[Path, ...], out:
 
 
 @samewire.command()
-@click.argument("capture", type=FILE)
-@click.argument("trace", type=FILE)
+@click.argument("capture", type=_FILE)
+@click.argument("trace", type=_FILE)
 @click.argument("choices", nargs=-1, required=True, metavar="ID...")
-@rules_flag
-@out_flag("The rule file to write, or to add to.")
+@_rules_flag
+@_out_flag("The rule file to write, or to add to.")
 def accept(capture: Path, trace: Path, choices: tuple[str, ...], rules: tuple[Path, ...], out: Path) -> None:
     """Write rules for intended differences.
 
@@ -139,10 +203,10 @@ def accept(capture: Path, trace: Path, choices: tuple[str, ...], rules: tuple[Pa
 
 
 @samewire.command()
-@click.argument("capture", type=FILE)
-@click.argument("trace", type=FILE)
-@rules_flag
-@out_flag("The new baseline.")
+@click.argument("capture", type=_FILE)
+@click.argument("trace", type=_FILE)
+@_rules_flag
+@_out_flag("The new baseline.")
 def promote(capture: Path, trace: Path, rules: tuple[Path, ...], out: Path) -> None:
     """Make a verified trace the next baseline."""
     from samewire import advice
@@ -151,8 +215,8 @@ def promote(capture: Path, trace: Path, rules: tuple[Path, ...], out: Path) -> N
 
 
 @samewire.command()
-@click.argument("files", type=FILE, nargs=-1, required=True, metavar="RULES...")
-@click.option("--capture", type=FILE, metavar="FILE", help="Also find the rules that match nothing in this capture.")
+@click.argument("files", type=_FILE, nargs=-1, required=True, metavar="RULES...")
+@click.option("--capture", type=_FILE, metavar="FILE", help="Also find the rules that match nothing in this capture.")
 def check(files: tuple[Path, ...], capture: Path | None) -> None:
     """Say whether rule files are valid."""
     from samewire import rules
@@ -173,7 +237,7 @@ def schema() -> None:
 
 
 @samewire.command()
-@click.argument("capture", type=FILE)
+@click.argument("capture", type=_FILE)
 @click.option("--step", type=click.IntRange(1), metavar="N", help="Show this step in full.")
 def inspect(capture: Path, step: int | None) -> None:
     """Show what is in a capture, and what replay will need."""
@@ -183,12 +247,12 @@ def inspect(capture: Path, step: int | None) -> None:
 
 
 @samewire.command("slice")
-@click.argument("capture", type=FILE)
+@click.argument("capture", type=_FILE)
 @click.option("--session", type=click.IntRange(1), multiple=True, metavar="N", help="Keep this session. Repeatable.")
 @click.option("--step", type=click.IntRange(1), multiple=True, metavar="N", help="Keep this step. Repeatable.")
 @click.option("--filter", default="", metavar="EXPRESSION", help="Keep only steps that match this mitmproxy filter.")
 @click.option("--shard", default="", metavar="I/N", help="Keep only part I of N, which splits no linked steps.")
-@out_flag("The capture to write.")
+@_out_flag("The capture to write.")
 def slice_(capture: Path, session: tuple[int, ...], step: tuple[int, ...], filter: str, shard: str, out: Path) -> None:
     """Cut steps out of a capture, with all that they need."""
     if not (session or step or filter or shard):
@@ -199,9 +263,9 @@ def slice_(capture: Path, session: tuple[int, ...], step: tuple[int, ...], filte
 
 
 @samewire.command("import")
-@click.argument("files", type=FILE, nargs=-1, required=True, metavar="FILE...")
-@click.option("--redact", type=FILE, multiple=True, metavar="FILE", help="More redaction rules. Repeatable.")
-@out_flag("The capture to write.")
+@click.argument("files", type=_FILE, nargs=-1, required=True, metavar="FILE...")
+@click.option("--redact", type=_FILE, multiple=True, metavar="FILE", help="More redaction rules. Repeatable.")
+@_out_flag("The capture to write.")
 def import_(files: tuple[Path, ...], redact: tuple[Path, ...], out: Path) -> None:
     """Make a capture from HAR, mitmproxy flows or a log.
 
