@@ -7,13 +7,13 @@ from samewire.model.results import (
     Coverage,
     Difference,
     Guess,
-    Pair,
     Result,
     RuleLine,
     RuleUse,
     Slowdown,
     Step,
     Strictness,
+    ValuePair,
 )
 from support.browser import chromium
 
@@ -45,8 +45,10 @@ def diverged() -> Result:
     for difference, id in zip(differences, ("bcdfgh", "cdfghj", "dfghjk", "fghjkm", "ghjkmn"), strict=True):
         difference.id = id
     differences[2].pairs = [
-        Pair("dfghjk.bbbb", "nothing", 'string "EUR"', [2], both[:1], [RuleLine(both[0], "$.a", ('added "EUR"',))]),
-        Pair("dfghjk.cccc", "nothing", "null", [4], both[1:]),
+        ValuePair(
+            "dfghjk.bbbb", "nothing", 'string "EUR"', [2], both[:1], [RuleLine(both[0], "$.a", ('added "EUR"',))]
+        ),
+        ValuePair("dfghjk.cccc", "nothing", "null", [4], both[1:]),
     ]
     differences[3].blocked, differences[3].hints = [6], ["a pause of 3 s before step 5 was dropped; --pace keeps it"]
     differences[4].error, differences[4].effects = "no such column: total", ["$.id", "$.error"]
@@ -88,7 +90,9 @@ def hostile() -> Result:
         text, "changed", text, f"x{text}", 2, 1, [1], [text, f"{text}2"], [text], text, [text], remedy
     )
     difference.id, difference.effects, difference.error = "bcdfgh", [text], text
-    difference.pairs = [Pair(f"bcdfgh.{id}", text, f"x{text}", [1], [text], remedy, text) for id in ("bbbb", "cccc")]
+    difference.pairs = [
+        ValuePair(f"bcdfgh.{id}", text, f"x{text}", [1], [text], remedy, text) for id in ("bbbb", "cccc")
+    ]
     return Result(
         "diverged",
         *[text] * 4,

@@ -7,7 +7,7 @@ import pytest
 
 from samewire.capture import Header, Writer
 from samewire.events import End, Message
-from samewire.model.results import Difference, Pair, Result, Step
+from samewire.model.results import Difference, Result, Step, ValuePair
 from samewire.reports.page import exchanges
 from samewire.vault import Vault
 from support.paper import REDACTION, ask, say
@@ -32,7 +32,7 @@ def shown(tmp_path):
 
 
 def at(place, step=1, label="GET /a"):
-    return Difference(place, "changed", "a", "b", 1, 1, [step], [label], pairs=[Pair("id", "a", "b", [step])])
+    return Difference(place, "changed", "a", "b", 1, 1, [step], [label], pairs=[ValuePair("id", "a", "b", [step])])
 
 
 def steps(*bodies):

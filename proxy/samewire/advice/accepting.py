@@ -9,7 +9,7 @@ from samewire.judge.offline import diff
 from samewire.judge.verdict.study import Study
 from samewire.model.errors import Unverified, did_you_mean
 from samewire.model.phrases import plural, some, visible
-from samewire.model.results import Difference, Pair, Result, RuleLine
+from samewire.model.results import Difference, Result, RuleLine, ValuePair
 from samewire.rules import load_rules
 from samewire.rules.editor import render
 
@@ -40,7 +40,7 @@ def accept(capture: Path, trace: Path, choices: Sequence[int | str], rule_files:
     )
 
 
-def _by_id(result: Result) -> dict[str, Difference | Pair]:
+def _by_id(result: Result) -> dict[str, Difference | ValuePair]:
     pairs = {pair.id: pair for difference in result.differences for pair in difference.pairs}
     return {**{difference.id: difference for difference in result.differences}, **pairs}
 
@@ -72,28 +72,28 @@ def _numbered(result: Result, first: int, last: int) -> list[str]:
     return [difference.id for difference in result.differences[first - 1 : last]]
 
 
-def _lines_for(found: Difference | Pair) -> list[RuleLine]:
+def _lines_for(found: Difference | ValuePair) -> list[RuleLine]:
     if not found.remedy:
         raise Unverified(f"no rule can accept {_name(found)}: {_why_no_rule(found)}")
     return [line._replace(comment=f"accepted: {found.id}, first at step {found.steps[0]}") for line in found.remedy]
 
 
-def _name(found: Difference | Pair) -> str:
+def _name(found: Difference | ValuePair) -> str:
     return f"difference {found.number} ({found.id})" if isinstance(found, Difference) else found.id
 
 
-def _why_no_rule(found: Difference | Pair) -> str:
-    if isinstance(found, Pair):
+def _why_no_rule(found: Difference | ValuePair) -> str:
+    if isinstance(found, ValuePair):
         return "another pair changes the same places of that endpoint; accept the whole difference"
     return "it has too many different values; write a wider rule" if found.place else visible(found.candidate)
 
 
-def _occurrences(found: Difference | Pair) -> set[Occurrence]:
+def _occurrences(found: Difference | ValuePair) -> set[Occurrence]:
     parts = found.pairs if isinstance(found, Difference) and found.pairs else [found]
     return {(part.id, step) for part in parts for step in part.steps}
 
 
-def _prove(chosen: list[Difference | Pair], before: Result, after: Result) -> None:
+def _prove(chosen: list[Difference | ValuePair], before: Result, after: Result) -> None:
     """Raises Unverified unless all that was chosen has gone, nothing else has, and nothing has come."""
     had = _all_occurrences(before)
     wanted = had.difference(*map(_occurrences, chosen))
@@ -120,7 +120,7 @@ def _all_occurrences(result: Result) -> set[Occurrence]:
     return {each for difference in _causes(result) for each in _occurrences(difference)}
 
 
-def _counted(chosen: list[Difference | Pair]) -> str:
+def _counted(chosen: list[Difference | ValuePair]) -> str:
     differences = sum(isinstance(found, Difference) for found in chosen)
     counts = {"difference": differences, "pair": len(chosen) - differences}
     return " and ".join(plural(count, noun) for noun, count in counts.items() if count)

@@ -13,21 +13,26 @@ from samewire.judge.comparison import Comparison, Mismatch
 from samewire.judge.evidence import Evidence
 from samewire.judge.explanation import Explanation
 from samewire.judge.operation import Operation
-from samewire.judge.pairing.asks import OpenAsks, answered_by
 from samewire.judge.pairing.calls import Calls
-from samewire.judge.pairing.connections import UnsentCauses
 from samewire.judge.pairing.examiner import Examiner
 from samewire.judge.pairing.steps import StepPairing
 from samewire.judge.pairing.streams import Arrival
 from samewire.judge.plan import Plan
 from samewire.judge.terms import Terms
-from samewire.judge.verdict.conclusion import Tally, conclude
 from samewire.judge.verdict.hints import Hints
 from samewire.judge.verdict.ledger import Ledger
 from samewire.judge.verdict.study import Study
-from samewire.judge.verdict.unreturned import Unreturned
 from samewire.model.results import Result
-from samewire.protocols import asks_in, conversation_of, endpoint_of, is_refusal, labels_of, message_labels, request_ids
+from samewire.protocols import (
+    answered_id,
+    asks_in,
+    conversation_of,
+    endpoint_of,
+    is_refusal,
+    labels_of,
+    message_labels,
+    request_ids,
+)
 from samewire.rules import Rules, Subject
 from samewire.vault.trusted import bare_end
 
@@ -41,14 +46,15 @@ class Judge:
         self._authority = urlsplit(terms.target).netloc
         self._target = TargetState(plan, rules, self._origins | terms.listeners, self._evidence)
         self._ledger = Ledger(plan.steps, study, unjudged=self._evidence.unstable)
-        self._hints, self._tally = Hints(plan, terms), Tally()
+        self._hints, self._tally = Hints(plan, terms), self._ledger.tally
         if study:
             study.plan, study.bindings = plan, self._target.bindings
         self._examiner = Examiner(self._target, self._ledger)
         self._open: dict[int, StepPairing] = {}  # by exchange
         self._unsent: dict[int, Operation] = {}  # by exchange, until their recorded answer is whole
-        self._asks, self._unsent_causes = OpenAsks(), UnsentCauses()
-        self._unreturned = Unreturned()
+        # In some protocols an answer names its request by an id, and may come on another stream.
+        self._askers: dict[tuple[str, str], Operation] = {}  # the requests that await one, by conversation and id
+        self._never_asked: dict[tuple[int, str], Operation] = {}  # see `_unsent_cause`; by exchange and id
         self._recorded_now = self._first_sent = 0.0
         self.steps = self._ledger.steps
         self.calls = Calls(self._examiner, plan, rules)
@@ -112,7 +118,7 @@ class Judge:
         if asks or request.method == "GET":
             step.conversation = conversation_of(request)
         for ask in asks:
-            self._asks.add(step.conversation, ask.id, operation)
+            self._askers[step.conversation, ask.id] = operation
 
     def _operation_for(self, request: Request, number: int) -> Operation:
         labels = labels_of(request)
@@ -122,11 +128,24 @@ class Judge:
             self._ledger.step(number), label, self._evidence.scope_in(number, self.rules.scope(subject)), request
         )
 
-    def _unsent_cause(self, event: Event, step: StepPairing) -> Operation | None:
-        if not isinstance(event, Message):
+    def _unsent_cause(self, event: Event, stream: StepPairing) -> Operation | None:
+        """Returns the unsent step that caused a recorded message. Replay neither awaits nor sends such a message.
+
+        All steps of a process on stdio share one stream, where a log line or a request of the server's does not name
+        its cause. It is put down to an unsent step if only such steps were waiting, and so is the client's reply to it.
+        """
+        connection = _connection_of(stream.operation)
+        if not connection or not isinstance(event, Message):
             return None
-        sent = (each.operation for each in self._open.values())
-        return self._unsent_causes.cause_of(event, step.operation, self._unsent.values(), sent)
+        if event.sender == "peer":
+            return self._never_asked.pop((event.exchange, answered_id(event)), None)
+        cause = next((each for each in self._unsent.values() if _connection_of(each) == connection), None)
+        others = (each.operation for each in self._open.values() if each is not stream)
+        if cause is None or connection in map(_connection_of, others):
+            return None
+        for ask in asks_in(event):
+            self._never_asked[event.exchange, ask.id] = cause
+        return cause
 
     def _expect_unanswered(self, event: Event, operation: Operation | None) -> None:
         """Takes an event of a step that was not sent, or is over. The candidate will not give the values in it."""
@@ -155,7 +174,7 @@ class Judge:
             return False
         step.conversation = conversation_of(message) or step.conversation
         arrival = self._arrival(step, message)
-        self._asks.close(step.conversation, arrival.answers)
+        self._askers.pop((step.conversation, arrival.answers), None)
         self._ledger.values.add_recorded(arrival.operation, message)
         if arrival.operation.request.exchange in self._unsent or arrival.operation.step.outcome == "skipped":
             return False
@@ -164,8 +183,8 @@ class Judge:
 
     def _arrival(self, step: StepPairing, message: Message) -> Arrival:
         """An answer that comes on a listening stream is judged as part of the step that asked for it."""
-        answers = answered_by(message)
-        asker = self._asks.find(step.conversation, answers) if answers and step.operation.method == "GET" else None
+        answers = answered_id(message)
+        asker = self._askers.get((step.conversation, answers)) if answers and step.operation.method == "GET" else None
         return Arrival(message, asker or step.operation, answers)
 
     def prepare(self, event: Redacted, now: float) -> Redacted:
@@ -265,9 +284,8 @@ class Judge:
             if ask.labels:
                 scope = self.rules.scope(Subject(outer.method, outer.path, tuple(ask.labels), 101, False))
                 scope = self._evidence.scope_in(outer.step.number, scope)
-                self._asks.add(
-                    step.conversation, ask.id, Operation(outer.step, ask.labels[0], scope, message, outer.hints)
-                )
+                asker = Operation(outer.step, ask.labels[0], scope, message, outer.hints)
+                self._askers[step.conversation, ask.id] = asker
 
     def feed(self, live: Redacted) -> list[Redacted]:
         """Takes the next event of the trace. For a call, returns the events that answer it."""
@@ -306,14 +324,19 @@ class Judge:
         elif operation.step.outcome == "identical":
             self._tally.uncompared += 1
         if response and step.live_response:
-            self._unreturned.note(response, step.live_response, operation.step.number)
-        if response and response.body and response.status != 202:  # after a 202, the answer comes on a stream
-            self._asks.close_all_in(step.conversation, operation.request)
+            self._ledger.new_cookies.note(response, step.live_response, operation.step.number)
+        # After a 202, the answer is still to come on a stream.
+        if self._askers and response and response.body and response.status != 202:
+            for ask in asks_in(operation.request):
+                self._askers.pop((step.conversation, ask.id), None)
 
     def result(self, capture: str, escapes: list[str]) -> Result:
         self.calls.report_missing()
         self._evidence.skip_unstable(self.steps)
-        result = conclude(capture, escapes, self._ledger, self._tally, self.plan, self.rules, self._terms)
-        result.warnings += self._unreturned.warnings()
+        result = self._ledger.result(capture, escapes, self.plan, self.rules, self._terms)
         self._evidence.add_to(result)
         return result
+
+
+def _connection_of(step: Operation) -> str:
+    return step.request.connection if isinstance(step.request, Request) else ""

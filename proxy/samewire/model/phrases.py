@@ -41,6 +41,15 @@ def shared_start(old: str, new: str) -> int:
     return len(os.path.commonprefix([old, new]))  # noqa: RUF071 - these are no paths
 
 
+def cut_alike(old: str, new: str, limit: int) -> tuple[str, str]:
+    """Shortens two texts. If either is over the limit, both begin a little before the point at which they differ."""
+    start = 0
+    if max(len(old), len(new)) > limit:
+        start = max(shared_start(old, new) - min(limit // 4, 200), 0)
+    lead = "..." if start else ""
+    return lead + shortened(old[start:], limit), lead + shortened(new[start:], limit)
+
+
 def visible(text: str) -> str:
     """Puts text on one line, with an escape for each character that would not show, or that a terminal would obey."""
     return text if text.isprintable() else _UNUSUAL.sub(lambda found: _spelled(found[0]), text)

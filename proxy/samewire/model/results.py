@@ -39,7 +39,7 @@ class RuleLine(NamedTuple):
 
 
 @dataclass
-class Pair:
+class ValuePair:
     """One distinct change within a difference: from this recorded value to that value of the candidate."""
 
     id: str  # the id of its difference, a dot, and its own part
@@ -68,7 +68,7 @@ class Difference:
     hints: list[str] = field(default_factory=list)
     remedy: list[RuleLine] = field(default_factory=list)  # rules that accept just this; none if no rule can
     id: str = ""  # unlike the number, it stays the same when other differences come or go
-    pairs: list[Pair] = field(default_factory=list)  # each distinct pair of values, the commonest first
+    pairs: list[ValuePair] = field(default_factory=list)  # each distinct pair of values, the commonest first
     unlisted: int = 0  # how many occurrences have pairs beyond the most that are kept
     blocked: list[int] = field(default_factory=list)  # the steps that were not sent because of it
     effects: list[str] = field(default_factory=list)  # the other places that changed because an error came or went

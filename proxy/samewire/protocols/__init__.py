@@ -15,6 +15,7 @@ from samewire.protocols.graphql import GraphQl
 from samewire.protocols.grpc import Grpc
 from samewire.protocols.jsonrpc import JsonRpc
 from samewire.protocols.jsonrpc import answer_id as answer_id
+from samewire.protocols.jsonrpc import answered_id as answered_id
 from samewire.protocols.jsonrpc import asks_in as asks_in
 from samewire.protocols.jsonrpc import conversation_of as conversation_of
 from samewire.protocols.jsonrpc import may_reframe as may_reframe

@@ -94,6 +94,12 @@ def answer_id(message: Tree) -> str:
     return ""
 
 
+def answered_id(event: Event) -> str:
+    """Returns the id of the request that an event's first message answers, or an empty text."""
+    messages = messages_in(event)
+    return answer_id(messages[0]) if messages else ""
+
+
 def pairing_keys(message: Tree) -> list[str]:
     """Returns the keys of a message that only pair a request with its answer. They are never carried."""
     return ["id"] if _is_message(message) and "id" in message else []

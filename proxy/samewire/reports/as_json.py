@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from samewire.model.results import Difference, OldRuns, Pair, Result, Step
+from samewire.model.results import Difference, OldRuns, Result, Step, ValuePair
 from samewire.reports.sections import timing_caveats
 
 
@@ -62,7 +62,7 @@ def _difference(difference: Difference) -> dict[str, Any]:
     return {"number": difference.number, **_with_remedy(difference), "pairs": pairs}
 
 
-def _with_remedy(found: Difference | Pair) -> dict[str, Any]:
+def _with_remedy(found: Difference | ValuePair) -> dict[str, Any]:
     return {**vars(found), "remedy": [line._asdict() for line in found.remedy]}
 
 

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from samewire.model.phrases import plural, shared_start, shortened, some
-from samewire.model.results import Change, Difference, Pair, Result
+from samewire.model.results import Change, Difference, Result, ValuePair
 from samewire.reports import commands
 from samewire.reports.hidden import secret_change
 
@@ -78,7 +78,7 @@ def pair_rows(difference: Difference) -> list[Row]:
     return [("pairs", lines[0]), *[("", line) for line in lines[1:]]]
 
 
-def _pair_line(difference: Difference, pair: Pair) -> str:
+def _pair_line(difference: Difference, pair: ValuePair) -> str:
     spare = max(_PAIR_WIDTH - min(len(pair.recorded), len(pair.candidate)), 0)  # what a short value leaves to the other
     old, new = excerpts(pair.recorded, pair.candidate, _PAIR_WIDTH + spare)
     where = subject(pair.labels) if len(difference.labels) > 1 else ""

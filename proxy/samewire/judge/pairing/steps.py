@@ -1,18 +1,21 @@
 """One step, from its request until both the recorded and the live answer are whole."""
 
-from samewire.events import End, Event, Request, Response
+from samewire.bodies import headers
+from samewire.bodies.values import literal
+from samewire.events import End, Event, Message, Request, Response, Stream
+from samewire.events.framing import read_body
 from samewire.judge.carrying.clock import RoundTrip
 from samewire.judge.comparison import Comparison, Mismatch
 from samewire.judge.comparison.delivery import new_syntax_error
-from samewire.judge.comparison.heads import FRAMING_HEADERS, compare_headers
+from samewire.judge.comparison.heads import FRAMING_HEADERS, POSITION, compare_headers
 from samewire.judge.operation import Operation
-from samewire.judge.pairing import reframing
 from samewire.judge.pairing.examiner import Examiner
 from samewire.judge.pairing.streams import Arrival, MessagePairing
 from samewire.judge.values import read_name
 from samewire.judge.verdict.causes import quote
 from samewire.model.places import CLOSE
-from samewire.protocols import breaks_off, is_refusal
+from samewire.model.text import to_bytes
+from samewire.protocols import answer_id, breaks_off, is_refusal, may_reframe, messages_in
 
 
 class StepPairing:
@@ -66,7 +69,7 @@ class StepPairing:
         examiner, operation = self._examiner, self.operation
         operation.step.recorded_seconds = old.time - self._request.time
         operation.step.live_seconds = new.time - self.trip.live_sent
-        reframed = old.stream != new.stream and old.status == new.status and reframing.is_allowed(self._request, new)
+        reframed = old.stream != new.stream and old.status == new.status and _may_be_framed_so(self._request, new)
         offset = examiner.target.clock.answered(self.trip, old, new)
         comparison = examiner.compare(operation, old, new, offset, FRAMING_HEADERS if reframed else frozenset())
         if comparison.mismatches and (error := new_syntax_error(old, new)):
@@ -78,16 +81,15 @@ class StepPairing:
         if any(map(_may_lose_an_id, comparison.mismatches)) or (comparison.mismatches and examiner.target.kinds):
             examiner.target.await_named_ids(old, operation)
         if old.stream and not new.stream:
-            self._add_body_as_messages(new, recorded=False)
+            self._add_body_as_messages(new, old.stream, recorded=False)
         elif new.stream and not old.stream:
-            self._add_body_as_messages(old, recorded=True)
+            self._add_body_as_messages(old, new.stream, recorded=True)
 
-    def _add_body_as_messages(self, response: Response, *, recorded: bool) -> None:
+    def _add_body_as_messages(self, response: Response, stream: Stream, *, recorded: bool) -> None:
+        """Splits a whole body into messages, so that it can be compared with the stream that the other side sent."""
         self.messages = self.messages or MessagePairing(self._examiner, self.operation)
         self.messages.drop_empty_events()
-        other = self.live_response if recorded else self.response
-        assert other, "both responses have come"
-        for message, answers in reframing.as_messages(response, other.stream):
+        for message, answers in _as_messages(response, stream):
             self.add_message(Arrival(message, self.operation, answers), recorded=recorded)
 
     def conclude(self) -> None:
@@ -146,3 +148,27 @@ def _may_lose_an_id(mismatch: Mismatch) -> bool:
         return True
     name = str(mismatch.place[1])
     return "location" in name or read_name(name).id
+
+
+def _may_be_framed_so(request: Request, answer: Response) -> bool:
+    """Says whether the protocol lets the server choose between a body and a stream, and the client takes this one."""
+    if not may_reframe(request):
+        return False
+    if "headers" in request.lacks:
+        return True
+    accepted = headers.all_of(request.headers, "accept") or "*/*"
+    media_type = answer.header("content-type").partition(";")[0].strip().lower()
+    return headers.accepts(accepted, media_type, f"{media_type.partition('/')[0]}/*", "*/*")
+
+
+def _as_messages(response: Response, stream: Stream) -> list[tuple[Message, str]]:
+    """Returns the messages that a body would be in a stream, each with the id of the request that it answers."""
+    blank = Message(response.exchange, response.time, "daemon", line=response.line, lacks=(POSITION,))
+    if stream == "parts" and response.body:
+        head = response.replace(stream=stream, headers=(("content-type", response.header("content-type")),))
+        return [(part.into(blank), "") for part in read_body(head, to_bytes(response.body, response.charset))]
+    if batch := messages_in(response):
+        return [(blank.replace(body=literal(message)), answer_id(message)) for message in batch]
+    if response.body or response.digest:
+        return [(blank.replace(body=response.body, digest=response.digest), "")]
+    return []

@@ -2,8 +2,7 @@
 
 from samewire.judge.plan.links import Links, link_steps
 from samewire.judge.plan.needs import is_credential
-from samewire.judge.plan.plan import GAP, Plan, PlannedStep, RecordedCall
-from samewire.judge.plan.planning import make_plan
+from samewire.judge.plan.plan import GAP, Plan, PlannedStep, RecordedCall, make_plan
 from samewire.judge.plan.sessions import Session, Sessions, find_sessions
 
 __all__ = [

@@ -1,18 +1,30 @@
-"""The plan of a capture."""
+"""The plan of a capture: what replay must know ahead about its steps and calls. One quick pass makes it."""
 
-from bisect import bisect_left
+import sys
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from samewire.computed.refusals import Refusal
-from samewire.events import Event, Redacted, Request
-from samewire.judge.plan.usage import Usage
+from samewire.computed.refusals import Refusal, refusal_in
+from samewire.events import UNREACHED, End, Event, Redacted, Request, Response
+from samewire.judge.plan.needs import needs_in
+from samewire.judge.plan.usage import Usage, keys_in, sent_text
+from samewire.model.lazy import regex
 from samewire.model.needs import Need
-from samewire.protocols import only_reads
+from samewire.model.tags import tags_in
+from samewire.model.times import parse_time
+from samewire.protocols import credential_error, only_reads
 
 # Seconds between two steps that are enough for a clock with milliseconds, even a coarse one, to tell them apart.
 GAP = 0.005
+
+_ISO_WITH_FRACTION = regex(r"20\d\d-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+(?:Z|[+-]\d\d:\d\d)?")
+_FINE_TIME = regex(r":(?:\d\d\.\d{3}| ?\"?[12]\d{9}\.?\d{3})")  # after the seconds, or as a number since 1970
+_SAMPLED = 1 << 13  # how much of each answer is searched for such a time
+_COLLECTION = regex(r"/([A-Za-z][\w-]{0,60})/\d{1,18}(?![\w-])")
+_MAX_COLLECTIONS = 10_000
+_MAX_OVERLAPS = 16  # listed for one step
 
 
 @dataclass(slots=True)
@@ -82,3 +94,117 @@ class Plan:
         if self.shows_milliseconds and isinstance(sent, Request) and not only_reads(sent):
             return True
         return bisect_left(self.clock_readings, previous - 0.001) < bisect_left(self.clock_readings, sent.time)
+
+
+def make_plan(events: Iterable[Redacted]) -> Plan:
+    planner = _Planner()
+    for event in events:
+        planner.add(event)
+    planner.plan.clock_readings.sort()
+    return planner.plan
+
+
+class _Planner:
+    def __init__(self) -> None:
+        self.plan = Plan()
+        self._waiting: dict[int, int] = {}  # by exchange: the number of each step that waits for its answer
+        self._streaming: set[int] = set()  # those of the exchanges whose answer has begun to stream
+        self._last_step_began = 0.0
+        self._secrets_met: set[str] = set()
+        self._need_names: set[str] = set()
+        self._keys_in_calls: set[str] = set()
+
+    def add(self, event: Redacted) -> None:
+        plan = self.plan
+        plan.events += 1
+        plan.last_exchange = max(plan.last_exchange, event.exchange)
+        if isinstance(event, Request):
+            if event.sender == "peer":
+                self._add_step(event)
+            else:
+                self._add_call(event)
+        elif event.exchange in plan.calls:
+            plan.calls[event.exchange].answer.append(event)
+        elif event.exchange in self._waiting:
+            self._add_answer(event)
+        self._note_values(event)
+        self._note_secrets(event)
+
+    def _add_step(self, request: Request) -> None:
+        plan = self.plan
+        step = PlannedStep(request.exchange, sys.intern(request.label), only_reads(request))
+        plan.planned.append(step)
+        plan.labels[request.label] += 1
+        plan.origins[request.origin] += 1
+        plan.writes |= not step.reads
+        plan.overlapped |= bool(self._waiting)
+        if len(plan.collections) < _MAX_COLLECTIONS:
+            plan.collections.update(_COLLECTION.findall(request.path))
+        for exchange, number in self._waiting.items():
+            if exchange not in self._streaming:  # or a subscription would overlap all that follows it
+                _note_overlap(step, number, plan.step(number))
+                _note_overlap(plan.step(number), plan.steps, step)
+        self._waiting[request.exchange] = plan.steps
+        self._last_step_began = request.time
+
+    def _add_call(self, request: Redacted) -> None:
+        assert isinstance(request, Request)
+        plan = self.plan
+        owners = list(self._waiting.values())
+        if not owners and plan.steps:
+            owners = [plan.steps]
+        delay = max(request.time - self._last_step_began, 0) if plan.steps else 0
+        plan.calls[request.exchange] = RecordedCall(request, owners, delay)
+        plan.call_labels[request.label] += 1
+        plan.call_origins[request.origin] += 1
+
+    def _add_answer(self, event: Event) -> None:
+        step = self.plan.step(self._waiting[event.exchange])
+        answered = event.is_last
+        if isinstance(event, Response):
+            step.status, step.refusal = event.status, refusal_in(event)
+            answered |= step.reads  # whereas the answer to a write may come at the end of its stream
+        elif isinstance(event, End):
+            step.reached = event.error != UNREACHED
+        elif event.sender == "daemon":
+            self._streaming.add(event.exchange)
+        if event.trailers and (error := credential_error(event)):
+            step.refusal = refusal_in(Response(0, 0, "daemon", status=401, body=error))
+        if answered:
+            del self._waiting[event.exchange]
+            self._streaming.discard(event.exchange)
+
+    def _note_values(self, event: Event) -> None:
+        plan, in_call = self.plan, event.exchange in self.plan.calls
+        if event.sender == "daemon":
+            if in_call:
+                self._keys_in_calls.update(keys_in(sent_text(event)))
+            elif not plan.shows_milliseconds:
+                plan.shows_milliseconds = bool(_FINE_TIME.search(event.body, 0, _SAMPLED))
+            return
+        text = sent_text(event)
+        # A message on a stream may use what any exchange begun so far has given.
+        if in_call:  # and the steps that still wait may pass on what a dependency gave
+            first = min([event.exchange, *self._waiting])
+            plan.usage.note(text, first=first, last=plan.last_exchange, echoed=self._keys_in_calls)
+        else:
+            plan.usage.note(text, first=event.exchange, last=plan.last_exchange)
+        for written in _ISO_WITH_FRACTION.findall(text):
+            if moment := parse_time(written):
+                plan.clock_readings.append(moment.seconds)
+
+    def _note_secrets(self, event: Event) -> None:
+        """A credential that a client is the first to show is one that replay needs to be given."""
+        tags = tags_in(event.head_text()) + tags_in(event.body)
+        new = {tag.id: tag for tag in tags if tag.id not in self._secrets_met}
+        self._secrets_met.update(new)
+        if new and self.plan.steps and event.sender == "peer" and event.exchange not in self.plan.calls:
+            number = bisect_right(self.plan.planned, event.exchange, key=lambda step: step.exchange)
+            label = self.plan.step(number).label
+            self.plan.needs += needs_in(event, list(new.values()), number, label, self._need_names)
+
+
+def _note_overlap(step: PlannedStep, other_number: int, other: PlannedStep) -> None:
+    if len(step.overlapped) < _MAX_OVERLAPS:
+        step.overlapped += (other_number,)
+    step.raced |= not other.reads

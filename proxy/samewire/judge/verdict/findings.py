@@ -8,20 +8,21 @@ import hashlib
 from collections import Counter
 from dataclasses import dataclass, field
 
-from samewire.bodies.values import ABSENT, literal
+from samewire.bodies.values import ABSENT, literal, type_of
 from samewire.judge.comparison import Mismatch
 from samewire.judge.operation import Operation
 from samewire.judge.values import ID_OR_TAG, binding_key, ids_and_tags_in
-from samewire.judge.verdict import values
 from samewire.judge.verdict.causes import Answer
 from samewire.judge.verdict.hints import hints_for
-from samewire.judge.verdict.remedies import MAX_VERBS, Remedy, may_have_a_rule, own_rule
+from samewire.judge.verdict.remedies import MAX_VERBS, RuleDraft, VerbWriter, for_any_value, may_have_a_rule, own_rule
+from samewire.model.phrases import cut_alike
 from samewire.model.places import STATUS, STREAM, Place, selector_for
-from samewire.model.results import CHANGES, Difference, Pair
+from samewire.model.results import CHANGES, Difference, ValuePair
 from samewire.rules import Rules
 
 MAX_PAIRS = MAX_VERBS
-_MAX_ITEMS = 100
+_MAX_ITEMS = 100  # names of list items, for one difference
+_SHOWN = 4000  # characters of a value
 _LETTERS = "bcdfghjkmnpqrstvwxz"  # without vowels, an id spells no word; without digits, it is no number
 
 
@@ -31,7 +32,7 @@ class _Occurrences:
 
     steps: dict[int, None] = field(default_factory=dict)
     labels: dict[str, None] = field(default_factory=dict)
-    remedy: Remedy = field(default_factory=Remedy)
+    remedy: RuleDraft = field(default_factory=RuleDraft)
 
     def add(self, operation: Operation) -> None:
         self.steps[operation.step.number] = None
@@ -44,7 +45,7 @@ class _Group:
 
     difference: Difference
     seen: _Occurrences = field(default_factory=_Occurrences)
-    pairs: dict[str, tuple[Pair, _Occurrences]] = field(default_factory=dict)
+    pairs: dict[str, tuple[ValuePair, _Occurrences]] = field(default_factory=dict)
     items: dict[str, None] = field(default_factory=dict)
     has_effects: bool = False
 
@@ -53,7 +54,7 @@ class Findings:
     """Collects the mismatches of a whole replay."""
 
     def __init__(self) -> None:
-        self.verbs = values.VerbWriter()
+        self.verbs = VerbWriter()
         self._groups: dict[tuple[str, ...], _Group] = {}
         self._losses: dict[tuple[int, str], _Group] = {}  # by step and by an id or secret that the recorded value held
         self._blocked: list[tuple[Operation, Mismatch, int]] = []
@@ -79,7 +80,7 @@ class Findings:
         if mismatch.old is not ABSENT:
             for token in ID_OR_TAG.finditer(literal(mismatch.old)):
                 self._losses.setdefault((operation.step.number, binding_key(token[0])), group)
-        group.seen.remedy.add(operation.label, mismatch, values.for_any_value(mismatch, verb))
+        group.seen.remedy.add(operation.label, mismatch, for_any_value(mismatch, verb))
         if pair := _enter_pair(group, verb, operation, mismatch):
             pair[1].remedy.add(operation.label, mismatch, verb)
             if verb.startswith("now a "):
@@ -99,13 +100,13 @@ class Findings:
             pair[0].note = pair[0].note or said
             remedies.append(pair[1].remedy)
         for mismatch in (each for each, _ in answer.mismatches if each.place):
-            verb = values.for_any_value(mismatch, self.verbs.exact(mismatch))
+            verb = for_any_value(mismatch, self.verbs.exact(mismatch))
             for remedy in remedies:
                 remedy.add(operation.label, mismatch, verb, only_here=True)
 
     def _enter(self, key: tuple[str, ...], operation: Operation, mismatch: Mismatch, line: int) -> _Group:
         if key not in self._groups:
-            old, new = values.shown(mismatch.old, mismatch.new) if mismatch.place else (mismatch.old, mismatch.new)
+            old, new = _shown(mismatch) if mismatch.place else (mismatch.old, mismatch.new)
             self._groups[key] = _Group(Difference(key[0], mismatch.change, old, new, line, rule=_cited_rule(mismatch)))
             self._groups[key].difference.hints = hints_for(operation, mismatch)
         group = self._groups[key]
@@ -159,13 +160,15 @@ def _blame_order(difference: Difference) -> tuple[bool, int]:
     return difference.place.startswith("header "), CHANGES.index(difference.change)
 
 
-def _enter_pair(group: _Group, key: str, operation: Operation, mismatch: Mismatch) -> tuple[Pair, _Occurrences] | None:
+def _enter_pair(
+    group: _Group, key: str, operation: Operation, mismatch: Mismatch
+) -> tuple[ValuePair, _Occurrences] | None:
     """Returns the pair that a mismatch belongs to, or None if the difference has no room for another."""
     if key not in group.pairs:
         if len(group.pairs) >= MAX_PAIRS:
             group.difference.unlisted += 1
             return None
-        group.pairs[key] = Pair("", *values.shown(mismatch.old, mismatch.new)), _Occurrences()
+        group.pairs[key] = ValuePair("", *_shown(mismatch)), _Occurrences()
     group.pairs[key][1].add(operation)
     return group.pairs[key]
 
@@ -226,3 +229,10 @@ def _new_id(prefix: str, key: str, length: int, taken: set[str]) -> str:
     new = next(prefix + letters[:size] for size in range(length, len(letters)) if prefix + letters[:size] not in taken)
     taken.add(new)
     return new
+
+
+def _shown(mismatch: Mismatch) -> tuple[str, str]:
+    """Writes both values with their types, as in `number 19.99`."""
+    old, new = ("" if value is ABSENT or value is None else literal(value) for value in (mismatch.old, mismatch.new))
+    old, new = cut_alike(old, new, _SHOWN)
+    return f"{type_of(mismatch.old)} {old}".strip(), f"{type_of(mismatch.new)} {new}".strip()

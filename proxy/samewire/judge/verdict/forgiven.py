@@ -3,15 +3,17 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from samewire.bodies.values import ABSENT, literal
 from samewire.judge.explanation import Explanation, Reason
 from samewire.judge.operation import Operation
-from samewire.judge.verdict.values import brief
+from samewire.model.phrases import cut_alike
 from samewire.model.places import BODY, Place, general, selector_for
 from samewire.model.results import Guess, RuleUse
 from samewire.rules import Rule, Rules
 from samewire.rules.verbs import AS_BEFORE
 
 _MAX_GUESSES = 5000  # pairs of an endpoint and a place
+_BRIEF = 40  # characters of a value in an example
 
 
 @dataclass
@@ -53,7 +55,7 @@ class Forgiven:
             if len(self._guesses) >= _MAX_GUESSES:
                 self.unlisted_guesses += 1
                 return
-            self._guesses[key] = _Uses(brief(explanation.old, explanation.new))
+            self._guesses[key] = _Uses(_brief(explanation))
         self._guesses[key].add(operation)
 
     def rule_uses(self, rules: Rules) -> list[RuleUse]:
@@ -81,7 +83,7 @@ def _example(rule: Rule, explanation: Explanation) -> str:
     """Writes the change that a rule forgave, with its place unless the rule names just that place."""
     if not explanation.place:
         return ""
-    selector, change = selector_for(explanation.place), brief(explanation.old, explanation.new)
+    selector, change = selector_for(explanation.place), _brief(explanation)
     return change if selector.lower() == rule.selector.lower() else f"{selector}: {change}"
 
 
@@ -102,3 +104,9 @@ def _how_to_check(selector: str, reason: Reason) -> str:
         in_redaction = "$" if selector == selector_for(BODY) else selector
         return f"if it is no secret, the redaction rule `{in_redaction}: keep`"
     return f"if it never changes, the rule `{selector}: exact`"
+
+
+def _brief(explanation: Explanation) -> str:
+    """Writes a change in a few words, as in `19.99 -> 20.01`."""
+    old, new = ("(absent)" if value is ABSENT else literal(value) for value in (explanation.old, explanation.new))
+    return " -> ".join(cut_alike(old, new, _BRIEF))

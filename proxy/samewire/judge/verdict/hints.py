@@ -1,5 +1,6 @@
-"""Likely causes of a difference that lie in the replay, and not in the candidate."""
+"""Tells the user what the replay itself, and not the candidate, may have caused or left untested."""
 
+import re
 from collections.abc import Iterable
 
 from samewire.events import Event
@@ -8,10 +9,15 @@ from samewire.judge.operation import Operation
 from samewire.judge.plan import Plan, PlannedStep
 from samewire.judge.terms import Terms
 from samewire.model.needs import how_to_supply
+from samewire.model.phrases import shortened, some
 from samewire.model.places import STATUS
-from samewire.model.tags import tags_in, variable
+from samewire.model.tags import PATTERN, tags_in, variable
+from samewire.protocols import PLUGINS
 
 _NOTABLE_PAUSE = 1.0  # seconds
+_SESSION_HEADERS = {name.lower(): name for plugin in PLUGINS for name in plugin.session_headers}
+_VARYING = re.compile(rf"{PATTERN}|[A-Za-z0-9]*[0-9][A-Za-z0-9]*")  # a name may hold a port, or the id of one login
+_DELETES = re.compile(r"(?i)^[^=;]*=(?:\"\")?(?:;|$)|;\s*max-age=(?:0+|-\d+)\s*(?:;|$)|;\s*expires=[^;]*1970")
 
 
 class Hints:
@@ -105,3 +111,51 @@ def _signature_advice(mismatch: Mismatch) -> str:
         f"the recorded call was signed with the key {variable(keys[0])}; "
         "set that to the key which the candidate signs with, and the signature is checked"
     )
+
+
+class NewCookies:
+    """Finds the cookies and session headers that the candidate issues and the recording never had.
+
+    Real clients would send those back, and a capture cannot. So a build that then refuses them would pass.
+    """
+
+    def __init__(self) -> None:
+        self._recorded: set[str] = set()
+        self._issued: dict[str, tuple[str, int]] = {}  # its description, and the first step that issued it
+
+    def note(self, recorded: Event, live: Event, step: int) -> None:
+        """Takes the two responses of a step."""
+        self._recorded.update(map(_general, _issued_by(recorded)))
+        if "headers" not in recorded.lacks and "cookies" not in recorded.lacks:  # or nobody knows what it had
+            for description in _issued_by(live):
+                self._issued.setdefault(_general(description), (description, step))
+
+    def warnings(self) -> list[str]:
+        new = [
+            f"{shortened(description, 80)} (step {step})"
+            for key, (description, step) in self._issued.items()
+            if key not in self._recorded
+        ]
+        if not new:
+            return []
+        return [
+            f"the candidate issued {some(new)}, which the recording never had; real clients would send that back and "
+            "this capture does not, so such sessions are untested: record the candidate with real clients"
+        ]
+
+
+def _issued_by(response: Event) -> list[str]:
+    """Describes each cookie and session header that a response sets."""
+    found = []
+    for name, value in response.headers:
+        key = name.lower()
+        if key == "set-cookie" and not _DELETES.search(value):
+            found.append(f"the cookie {value.partition('=')[0].strip()}")
+        elif key in _SESSION_HEADERS:
+            found.append(f"the header {_SESSION_HEADERS[key]}")
+    return found
+
+
+def _general(description: str) -> str:
+    """Takes out the parts of a name that vary, so that `the cookie sid-8000` becomes `the cookie sid-*`."""
+    return _VARYING.sub("*", description)

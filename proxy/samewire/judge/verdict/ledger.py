@@ -1,28 +1,43 @@
-"""Keeps what the comparisons have found so far: each step's outcome, the differences, and what was explained."""
+"""Keeps each step's outcome, the differences and what was explained, and at the end draws the result from them."""
 
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from samewire.events import Event, Message
 from samewire.judge.comparison import Mismatch
 from samewire.judge.evidence import Instability
 from samewire.judge.explanation import Explanation
 from samewire.judge.operation import Operation
+from samewire.judge.plan import Plan
+from samewire.judge.terms import Terms
 from samewire.judge.verdict.causes import Answer
 from samewire.judge.verdict.findings import Findings
 from samewire.judge.verdict.forgiven import Forgiven
+from samewire.judge.verdict.hints import NewCookies, refused_stand_in
 from samewire.judge.verdict.instability import unexcused
 from samewire.judge.verdict.strictness import ValueCounts
 from samewire.judge.verdict.study import Study
+from samewire.model.phrases import plural
 from samewire.model.places import Place, general
-from samewire.model.results import Difference, Outcome, Step
+from samewire.model.results import Outcome, Result, Step, Verdict
 from samewire.rules import Rules
 
 # A step keeps the gravest outcome that it has had. One that had diverged before a message was blocked stays divergent.
 _GRAVITY: dict[Outcome, int] = {"identical": 0, "skipped": 0, "blocked": 1, "divergent": 2, "errored": 3}
 _OPEN_ANSWERS = 32  # how many answers wait for the rest of their events, before the oldest is grouped as it is
 _MAX_WAITING = 1000  # mismatches of one such answer
+
+
+@dataclass
+class Tally:
+    """Counts that say how much a replay tested."""
+
+    answers: int = 0  # responses of the candidate
+    compared: int = 0  # identical steps whose answers were compared
+    uncompared: int = 0  # identical steps for which the recording has no answer
+    recorded_refusals: int = 0
+    retries: int = 0  # answers with status 429 that were waited out
 
 
 class Ledger:
@@ -32,6 +47,8 @@ class Ledger:
         self.findings = Findings()
         self.forgiven = Forgiven()
         self.values = ValueCounts(steps)
+        self.tally = Tally()
+        self.new_cookies = NewCookies()
         self.first_to_fail: Operation | None = None
         self.study, self._unjudged = study, unjudged
         self._open_answers: deque[Answer] = deque()
@@ -84,11 +101,6 @@ class Ledger:
         self._open_answers.append(Answer(replace(operation) if stands_alone else operation))
         return self._open_answers[-1]
 
-    def differences(self, rules: Rules) -> list[Difference]:
-        while self._open_answers:
-            self.findings.add(self._open_answers.popleft())
-        return self.findings.differences(rules)
-
     def explain(self, operation: Operation, explanations: list[Explanation]) -> None:
         if explanations:
             self.values.add_explained(operation, explanations)
@@ -101,3 +113,56 @@ class Ledger:
             for place, equal in new_ids:
                 key = operation.label, general(place)
                 self.study.steady[key] = self.study.steady.get(key, True) and equal
+
+    def result(self, capture: str, escapes: list[str], plan: Plan, rules: Rules, terms: Terms) -> Result:
+        """Draws the result, once every step has been judged."""
+        while self._open_answers:
+            self.findings.add(self._open_answers.popleft())
+        verdict, reason = self._verdict(capture, escapes, plan, terms)
+        result = Result(verdict, capture, reason, target=terms.target, steps=self.steps, overlapped=plan.overlapped)
+        result.differences = self.findings.differences(rules)
+        result.explained, result.guesses = self.forgiven.reasons, self.forgiven.guesses()
+        result.rules = self.forgiven.rule_uses(rules)
+        result.strictness = self.values.strictness(self.steps)
+        result.until = terms.until if terms.until < len(self.steps) else 0
+        result.warnings = _warnings(result, escapes, self.tally, terms) + self.values.warnings()
+        if self.forgiven.unlisted_guesses:
+            result.warnings.append(f"{self.forgiven.unlisted_guesses:,} more guesses are at places that are not listed")
+        result.warnings += self.new_cookies.warnings()
+        return result
+
+    def _verdict(self, capture: str, escapes: list[str], plan: Plan, terms: Terms) -> tuple[Verdict, str]:
+        """Returns the verdict, and its reason where the differences do not show it."""
+        first = self.first_to_fail
+        if first is None:
+            # An unstable step is compared, and then counts as skipped.
+            if not self.tally.compared or all(step.outcome == "skipped" for step in self.steps):
+                return "unverified", f"{capture}: no step was compared"
+            return "best-effort" if escapes else "verified", ""
+        if not self.tally.answers:
+            return "unverified", f"the candidate at {terms.target} answered no request"
+        if first.stand_ins and first.live_refusal and not first.recorded_refusal:
+            return "unverified", refused_stand_in(first, plan)
+        return "diverged", ""
+
+
+def _warnings(result: Result, escapes: list[str], tally: Tally, terms: Terms) -> list[str]:
+    warnings, half = [], len(result.steps) / 2
+    if escapes:
+        warnings.append(f"the capture is best-effort: {'; '.join(escapes[:5])}")
+    if tally.recorded_refusals > half:
+        warnings.append("most recorded answers are refusals, so little was tested")
+    if result.counts()["skipped"] > half and not terms.until:
+        warnings.append("most steps were skipped")
+    noted = [step for step in result.steps if step.note]
+    if dependants := [step for step in noted if step.outcome == "skipped"]:
+        first = dependants[0]
+        warnings.append(f"{len(dependants)} steps were skipped for want of a value; step {first.number}: {first.note}")
+    if streams := [step for step in noted if step.outcome != "skipped"]:
+        first = streams[0]
+        warnings.append(f"only a part of {plural(len(streams), 'stream')} was sent; step {first.number}: {first.note}")
+    if tally.uncompared:
+        warnings.append(f"{tally.uncompared} steps were sent but not compared: the recording has no answer")
+    if tally.retries:
+        warnings.append(f"{tally.retries} answers with status 429 were waited out")
+    return warnings

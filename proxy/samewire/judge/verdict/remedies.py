@@ -3,20 +3,69 @@
 import re
 from collections.abc import Callable
 
+from samewire.bodies.values import literal, type_of
 from samewire.judge.comparison import Mismatch
+from samewire.judge.values import ID_OR_TAG
+from samewire.model.lazy import regex
 from samewire.model.places import Place, selector_for
 from samewire.model.results import RuleLine
+from samewire.model.tags import MARK
+from samewire.model.times import DAY, TIME_PATTERN, parse_time
 from samewire.rules import Rule, Rules
 from samewire.rules.headings import EVERYWHERE
-from samewire.rules.verbs import AS_BEFORE
+from samewire.rules.verbs import AS_BEFORE, is_retyped
 
 MAX_VERBS = 200  # a place with more different changes than this needs a wider rule than `accept` writes
 _MANY_LABELS = 3  # a change in more endpoints than this is accepted everywhere
+_TIME = regex(TIME_PATTERN)
 
 Verbs = dict[str, None]  # an ordered set
 
 
-class Remedy:
+class VerbWriter:
+    """Writes verbs that will still hold in the next replay, whose ids, secrets and times are new."""
+
+    def __init__(self) -> None:
+        self._began = 0.0
+
+    def note_request(self, time: float) -> None:
+        """The first request shows when the recording began. A time from before that is data, and stays as it is."""
+        self._began = self._began or time
+
+    def exact(self, mismatch: Mismatch) -> str:
+        """Returns the verb that accepts this pair of values. Mismatches with the same verb are the same change."""
+        if mismatch.change == "order":
+            return "any order"
+        if mismatch.change in ("added", "removed"):
+            value = mismatch.new if mismatch.change == "added" else mismatch.old
+            return f"{mismatch.change} {self.with_placeholders(literal(value))}"
+        if is_retyped(mismatch.old, mismatch.new):
+            return f"now a {type_of(mismatch.new)}"
+        old, new = literal(mismatch.old), literal(mismatch.new)
+        general_old, general_new = self.with_placeholders(old), self.with_placeholders(new)
+        if general_old != general_new or f"{MARK}k" in new:  # a keyed id never comes again
+            return f"becomes {general_new} from {general_old}"
+        return f"becomes {new} from {old}"
+
+    def with_placeholders(self, text: str) -> str:
+        """Replaces what will be different again in the next replay."""
+
+        def if_recent(found: re.Match[str]) -> str:
+            moment = parse_time(found[0])
+            if moment and (moment.seconds > self._began - DAY or moment.format == "time of day"):
+                return "{time}"
+            return found[0]
+
+        return _TIME.sub(if_recent, ID_OR_TAG.sub(lambda found: "{secret}" if found[0][0] == "<" else "{id}", text))
+
+
+def for_any_value(mismatch: Mismatch, exact_verb: str) -> str:
+    """Returns the verb that accepts a whole difference: a key that came or went may have any value."""
+    is_a_key = mismatch.change in ("added", "removed") and not mismatch.part
+    return mismatch.change if is_a_key else exact_verb
+
+
+class RuleDraft:
     """Collects the verbs that some mismatches need, by their place and their endpoint."""
 
     def __init__(self) -> None:
