@@ -159,9 +159,10 @@ class Judge:
             self._unsent.pop(event.exchange, None)
 
     def _note_cookies(self, answer: Event, operation: Operation) -> None:
-        """A read may end a login too, as a callback does whose code came from a skipped step."""
+        """Notes the cookies that a skipped step would have set, so that the steps which need them are skipped too."""
         step = operation.step
         if step.outcome == "skipped":
+            # A read can finish a login too, such as a callback whose code came from a skipped step.
             may_log_in = bool(step.note) or not self.plan.step(step.number).reads
             self._target.skipped_cookies.note(operation.request, answer, may_log_in=may_log_in)
 
@@ -182,7 +183,7 @@ class Judge:
         return True
 
     def _arrival(self, step: StepPairing, message: Message) -> Arrival:
-        """An answer that comes on a listening stream is judged as part of the step that asked for it."""
+        """Finds the operation that a message belongs to. On a stream that a GET opened, it may answer another step."""
         answers = answered_id(message)
         asker = self._askers.get((step.conversation, answers)) if answers and step.operation.method == "GET" else None
         return Arrival(message, asker or step.operation, answers)
@@ -258,6 +259,7 @@ class Judge:
         return bare_end(event.exchange, now, "peer", unsent="blocked")
 
     def _addressed(self, live: Redacted) -> Redacted:
+        """Points a request at the target, in its origin and its Host header."""
         if not isinstance(live, Request):
             return live
         headers = tuple((name, self._authority if name.lower() == "host" else value) for name, value in live.headers)
@@ -278,7 +280,7 @@ class Judge:
         self.calls.steps_sent = operation.step.number
 
     def _ask_within(self, step: StepPairing, message: Event) -> None:
-        """Takes requests that a peer sends as messages. The step is the same, but rules and reports name them."""
+        """Gives each request inside a peer's message, such as a tool call on a WebSocket, its own label and rules."""
         outer = step.operation
         for ask in asks_in(message):
             if ask.labels:

@@ -21,6 +21,8 @@ Route = tuple[str, str, int]
 
 
 class Match(NamedTuple):
+    """The recorded call that a live one stands for, if any."""
+
     call: RecordedCall | None
     early: bool = False  # it is not due yet
     spent: bool = False  # it was used or given up
@@ -39,7 +41,10 @@ class Calls:
             self._open.setdefault(_route(call.request), {})[call] = None
 
     def expect(self, recorded: Redacted) -> None:
-        """Binds the ids that a dependency gave to themselves at once, since the walk can be ahead of the live call."""
+        """Takes an event of a recorded call, and binds each id that the dependency made to itself.
+
+        Replay gives the candidate those very ids, and a step may use one before the candidate has made the call.
+        """
         keys, proposal = ids_and_tags_in(recorded), self._target.bindings.propose()
         if recorded.sender == "daemon":
             self._made_by_daemon.update(keys)
@@ -135,7 +140,7 @@ class Calls:
         return self._rules.scope(Subject(request.method, request.path, (), status, True))
 
     def _operation_of(self, call: RecordedCall) -> Operation:
-        """A call counts against the last of its steps."""
+        """Returns the operation for a recorded call. Its differences are reported at the last of its steps."""
         response = call.answer[0] if call.answer else None
         status = response.status if isinstance(response, Response) else 0
         return self._operation(call.request, call.steps[-1] if call.steps else 0, status)
@@ -145,5 +150,5 @@ class Calls:
 
 
 def _route(request: Request) -> Route:
-    """A segment of the path may be an id that the candidate made, so only the number of segments is part of it."""
+    """Returns the origin, the method and the number of segments. Any segment may be an id that the candidate made."""
     return request.origin, request.method, request.path.count("/")

@@ -18,7 +18,7 @@ class Examiner:
     def compare(
         self, operation: Operation, old: Event, new: Event, offset: ClockOffset, unheeded: frozenset[str] = frozenset()
     ) -> Comparison:
-        """Changes nothing, so a pairing can be tried."""
+        """Compares a recorded event with a live one. This changes nothing, so a pairing can be tried and dropped."""
         context = Context(operation, self.target, old, new, offset)
         return compare_events(context, unheeded=unheeded, studied=self.ledger.lists_new_ids)
 

@@ -36,7 +36,7 @@ class StepPairing:
 
     @property
     def is_whole(self) -> bool:
-        """Replay closes an exchange itself only when nothing more of it is to be compared."""
+        """Says whether both answers have ended, or replay has closed the exchange and so expects nothing more."""
         return self._live_last is not None and (self._last is not None or self._live_last.sender == "peer")
 
     def expect(self, recorded: Event) -> None:
@@ -107,6 +107,7 @@ class StepPairing:
             self._compare_ends(self.response, self._last if isinstance(self._last, End) else None, ending)
 
     def _compare_ends(self, response: Response, old: End | None, new: End) -> None:
+        """Judges how the candidate ended an exchange. `old` is None if the recorded answer was one whole response."""
         broke_as_recorded = old is not None and old.sender == "daemon" and old.error and self.live_response
         if new.error and not broke_as_recorded:
             broke_off = response.stream and self.live_response
@@ -120,7 +121,7 @@ class StepPairing:
             self._report(Mismatch((), "removed", "the stream stayed open", "it ended"))
 
     def _ended_early(self, response: Response, old: End, new: End) -> bool:
-        """The recorded client left, and the candidate ended the stream itself."""
+        """Says whether the candidate was too early to end a stream that, as recorded, only the client had ended."""
         if response.stream == "websocket":
             return True
         if self._has_answered and self._request.method != "GET":  # a client may leave once it has its answer
@@ -128,6 +129,7 @@ class StepPairing:
         return self._examiner.target.clock.outlived(old.time, new.time, self._last_message_time)
 
     def _compare_closings(self, old: End, new: End) -> None:
+        """Compares the close codes, reasons and trailers of two streams that the daemon ended."""
         comparer = self._examiner.comparer(self.operation, old, new)
         found = comparer.values(CLOSE, b"%d" % old.status, b"%d" % new.status)
         found += comparer.values(("event", "reason"), old.body, new.body)

@@ -158,12 +158,14 @@ class MessagePairing:
         self._enter(arrival.operation, Comparison(comparer.part(STREAM, old, new), comparer.bindings), line)
 
     def _enter(self, operation: Operation, comparison: Comparison, line: int) -> None:
+        """Settles a comparison, without its mismatches if a rule ignores the whole stream."""
         if comparison.mismatches and self._rule and self._rule.verb("ignore"):
             self._credit(comparison.mismatches[0].old, comparison.mismatches[0].new)
             comparison = comparison._replace(mismatches=[])
         self._examiner.settle(operation, comparison, line)
 
     def _credit(self, old: Tree, new: Tree) -> None:
+        """Notes that the rule on the whole stream forgave this change."""
         if self._rule:
             self._examiner.ledger.explain(self._operation, [Explanation(self._rule, STREAM, old, new)])
 

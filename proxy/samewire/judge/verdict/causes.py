@@ -13,7 +13,7 @@ from samewire.model.phrases import shortened
 from samewire.protocols import is_refusal
 
 _QUOTED = 300  # characters of an error
-_EXPLAINING_KEY = re.compile(r"(?i)error|message|msg|detail|text|title|reason|description|code")
+_ERROR_KEY = re.compile(r"(?i)error|message|msg|detail|text|title|reason|description|code")
 _UNSHOWN_ELEMENTS = ("script", "style")
 _MAX_DEPTH = 8
 
@@ -48,7 +48,7 @@ class Answer:
         return next((entry for entry in placed if _names_an_error(entry[0])), placed[0])
 
     def _redirects_on_one_side(self) -> bool:
-        """A redirect, as to a login page, is how many sites refuse."""
+        """Says whether just one of the two responses is a redirect. Many sites refuse by redirecting to a login."""
         return sum(response.status // 100 == 3 for response in self.responses or ()) == 1
 
     def what_the_error_says(self) -> str:
@@ -77,7 +77,7 @@ def quote(error: Event) -> str:
     elif isinstance(tree, str):
         words = [tree]
     else:
-        words = list(_explanations(tree, "", 0)) or [literal(tree)]
+        words = list(_error_texts(tree, "", 0)) or [literal(tree)]
     words += [value for _, value in error.trailers]
     return shortened(_joined(words[:50]), _QUOTED)
 
@@ -95,15 +95,15 @@ def _is_shown(place: tuple[str | int, ...]) -> bool:
     return not any(element in place for element in _UNSHOWN_ELEMENTS)
 
 
-def _explanations(value: Tree, key: str, depth: int) -> Iterator[str]:
+def _error_texts(value: Tree, key: str, depth: int) -> Iterator[str]:
     """Yields the strings and numbers under the keys with which services explain an error."""
     if depth > _MAX_DEPTH:
         return
     if isinstance(value, dict):
         for name, member in value.items():
-            yield from _explanations(member, name, depth + 1)
+            yield from _error_texts(member, name, depth + 1)
     elif isinstance(value, list):
         for item in value:
-            yield from _explanations(item, key, depth + 1)
-    elif isinstance(value, str | bytes) and _EXPLAINING_KEY.search(key):
+            yield from _error_texts(item, key, depth + 1)
+    elif isinstance(value, str | bytes) and _ERROR_KEY.search(key):
         yield value if isinstance(value, str) else value.decode()

@@ -6,6 +6,7 @@ the same when other differences come or go, and in the next replay.
 
 import hashlib
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from samewire.bodies.values import ABSENT, literal, type_of
@@ -14,40 +15,44 @@ from samewire.judge.operation import Operation
 from samewire.judge.values import ID_OR_TAG, binding_key, ids_and_tags_in
 from samewire.judge.verdict.causes import Answer
 from samewire.judge.verdict.hints import hints_for
-from samewire.judge.verdict.remedies import MAX_VERBS, RuleDraft, VerbWriter, for_any_value, may_have_a_rule, own_rule
+from samewire.judge.verdict.remedies import MAX_VERBS, RuleDraft, VerbWriter, for_any_value, own_rule
 from samewire.model.phrases import cut_alike
-from samewire.model.places import STATUS, STREAM, Place, selector_for
+from samewire.model.places import STATUS, STREAM, selector_for
 from samewire.model.results import CHANGES, Difference, ValuePair
 from samewire.rules import Rules
 
-MAX_PAIRS = MAX_VERBS
 _MAX_ITEMS = 100  # names of list items, for one difference
 _SHOWN = 4000  # characters of a value
 _LETTERS = "bcdfghjkmnpqrstvwxz"  # without vowels, an id spells no word; without digits, it is no number
 
 
-@dataclass
+@dataclass(kw_only=True)
 class _Occurrences:
-    """Where a difference or a pair was seen. Each dictionary is an ordered set."""
+    """Where a difference or a pair of values was seen, and the rules that would accept it."""
 
-    steps: dict[int, None] = field(default_factory=dict)
-    labels: dict[str, None] = field(default_factory=dict)
-    remedy: RuleDraft = field(default_factory=RuleDraft)
+    steps: set[int] = field(default_factory=set)
+    labels: dict[str, None] = field(default_factory=dict)  # an ordered set
+    draft: RuleDraft = field(default_factory=RuleDraft)
 
     def add(self, operation: Operation) -> None:
-        self.steps[operation.step.number] = None
+        self.steps.add(operation.step.number)
         self.labels[operation.label] = None
 
 
 @dataclass
-class _Group:
+class _PairGroup(_Occurrences):
+    """One pair of values, while it is being collected."""
+
+    pair: ValuePair
+
+
+@dataclass
+class _Group(_Occurrences):
     """One difference, while it is being collected."""
 
     difference: Difference
-    seen: _Occurrences = field(default_factory=_Occurrences)
-    pairs: dict[str, tuple[ValuePair, _Occurrences]] = field(default_factory=dict)
-    items: dict[str, None] = field(default_factory=dict)
-    has_effects: bool = False
+    pairs: dict[str, _PairGroup] = field(default_factory=dict)  # by the verb that accepts the pair, or by the error
+    has_effects: bool = False  # it is an error that came or went, and so changed other places too
 
 
 class Findings:
@@ -56,7 +61,7 @@ class Findings:
     def __init__(self) -> None:
         self.verbs = VerbWriter()
         self._groups: dict[tuple[str, ...], _Group] = {}
-        self._losses: dict[tuple[int, str], _Group] = {}  # by step and by an id or secret that the recorded value held
+        self._losses: dict[tuple[int, str], _Group] = {}  # by step, and an id or secret in the recorded value
         self._blocked: list[tuple[Operation, Mismatch, int]] = []
 
     def add(self, answer: Answer) -> None:
@@ -80,11 +85,11 @@ class Findings:
         if mismatch.old is not ABSENT:
             for token in ID_OR_TAG.finditer(literal(mismatch.old)):
                 self._losses.setdefault((operation.step.number, binding_key(token[0])), group)
-        group.seen.remedy.add(operation.label, mismatch, for_any_value(mismatch, verb))
-        if pair := _enter_pair(group, verb, operation, mismatch):
-            pair[1].remedy.add(operation.label, mismatch, verb)
+        group.draft.add(operation.label, mismatch, for_any_value(mismatch, verb))
+        if seen := _enter_pair(group, verb, operation, mismatch):
+            seen.draft.add(operation.label, mismatch, verb)
             if verb.startswith("now a "):
-                pair[0].note = f"each is the same as before, but {verb}"
+                seen.pair.note = f"each is the same as before, but {verb}"
 
     def _add_cause(self, answer: Answer, cause: Mismatch, line: int) -> None:
         """Enters an answer as one difference, whose pairs are the distinct errors."""
@@ -95,40 +100,37 @@ class Findings:
         group.difference.error = group.difference.error or said
         group.difference.refused = bool(answer.live_error and not answer.recorded_error)
         group.has_effects = True
-        remedies = [group.seen.remedy]
-        if pair := _enter_pair(group, self.verbs.with_placeholders(said), operation, cause):
-            pair[0].note = pair[0].note or said
-            remedies.append(pair[1].remedy)
+        drafts = [group.draft]
+        if seen := _enter_pair(group, self.verbs.with_placeholders(said), operation, cause):
+            seen.pair.note = seen.pair.note or said
+            drafts.append(seen.draft)
         for mismatch in (each for each, _ in answer.mismatches if each.place):
             verb = for_any_value(mismatch, self.verbs.exact(mismatch))
-            for remedy in remedies:
-                remedy.add(operation.label, mismatch, verb, only_here=True)
+            for draft in drafts:
+                draft.add(operation.label, mismatch, verb, only_here=True)
 
     def _enter(self, key: tuple[str, ...], operation: Operation, mismatch: Mismatch, line: int) -> _Group:
+        """Counts a mismatch towards the difference with this key, which begins with its selector."""
         if key not in self._groups:
             old, new = _shown(mismatch) if mismatch.place else (mismatch.old, mismatch.new)
             self._groups[key] = _Group(Difference(key[0], mismatch.change, old, new, line, rule=_cited_rule(mismatch)))
             self._groups[key].difference.hints = hints_for(operation, mismatch)
         group = self._groups[key]
-        group.seen.add(operation)
-        if mismatch.item and len(group.items) < _MAX_ITEMS:
-            group.items[mismatch.item] = None
+        group.add(operation)
+        items = group.difference.items
+        if mismatch.item and len(items) < _MAX_ITEMS and mismatch.item not in items:
+            items.append(mismatch.item)
         return group
 
     def differences(self, rules: Rules) -> list[Difference]:
-        """Causes come before their effects, which show at later steps. What breaks comes before what is added."""
+        """Returns the differences by their first step, so that causes lead. Harmless additions come last."""
         self._fold_blocked_steps()
-        claims = Counter(
-            selector
-            for group in self._groups.values()
-            for _, seen in group.pairs.values()
-            for selector in seen.remedy.places
-        )
+        all_pairs = _pairs_by_selector(self._groups.values())
         ids: set[str] = set()
         found = []
         for key, group in self._groups.items():
             group.difference.id = _new_id("", repr(key), 6, ids)
-            found.append(_finished(group, rules, claims))
+            found.append(_finished(group, rules, all_pairs))
         found.sort(key=lambda each: (_is_harmless_addition(each), each.steps[0], CHANGES.index(each.change)))
         for number, difference in enumerate(found, 1):
             difference.number = number
@@ -142,7 +144,7 @@ class Findings:
         """
         gravest: dict[int, _Group] = {}
         for known in sorted(self._groups.values(), key=lambda each: _blame_order(each.difference)):
-            for number in known.seen.steps:
+            for number in known.steps:
                 gravest.setdefault(number, known)
         for operation, mismatch, line in sorted(self._blocked, key=lambda entry: entry[0].step.number):
             keys = [(mismatch.cause, needed) for needed in sorted(ids_and_tags_in(operation.request))]
@@ -152,59 +154,55 @@ class Findings:
             else:  # a rule forgave the loss of the value, so the first blocked step is the difference
                 group = self._enter(("", "blocked", str(mismatch.cause)), operation, mismatch, line)
             gravest.setdefault(operation.step.number, group)
-        self._blocked = []
 
 
 def _blame_order(difference: Difference) -> tuple[bool, int]:
-    """A body gives more of the values that later steps need than a header does."""
+    """Sorts the difference that most likely lost a value first: one in a body, and of those the gravest."""
     return difference.place.startswith("header "), CHANGES.index(difference.change)
 
 
-def _enter_pair(
-    group: _Group, key: str, operation: Operation, mismatch: Mismatch
-) -> tuple[ValuePair, _Occurrences] | None:
+def _enter_pair(group: _Group, key: str, operation: Operation, mismatch: Mismatch) -> _PairGroup | None:
     """Returns the pair that a mismatch belongs to, or None if the difference has no room for another."""
     if key not in group.pairs:
-        if len(group.pairs) >= MAX_PAIRS:
+        if len(group.pairs) >= MAX_VERBS:
             group.difference.unlisted += 1
             return None
-        group.pairs[key] = ValuePair("", *_shown(mismatch)), _Occurrences()
-    group.pairs[key][1].add(operation)
+        group.pairs[key] = _PairGroup(ValuePair("", *_shown(mismatch)))
+    group.pairs[key].add(operation)
     return group.pairs[key]
 
 
-def _finished(group: _Group, rules: Rules, claims: Counter[str]) -> Difference:
-    """Completes a difference. `claims` says how many pairs of the whole result need a rule at each selector."""
-    difference = group.difference
-    difference.steps, difference.labels = sorted(group.seen.steps), list(group.seen.labels)
-    difference.items, difference.blocked = list(group.items), list(dict.fromkeys(difference.blocked))
-    difference.effects = [selector for selector in group.seen.remedy.places if selector != difference.place]
-    own_claims = Counter(selector for _, seen in group.pairs.values() for selector in seen.remedy.places)
+def _pairs_by_selector(groups: Iterable[_Group]) -> Counter[str]:
+    """Counts, for each selector, the pairs of values that need a rule there."""
+    return Counter(selector for group in groups for seen in group.pairs.values() for selector in seen.draft.places)
 
-    def others_need_it(selector: str, place: Place) -> bool:
-        return claims[selector] > own_claims[selector] or may_have_a_rule(rules, place)
 
-    def other_pairs_need_it(selector: str, place: Place) -> bool:
-        return claims[selector] > 1 or may_have_a_rule(rules, place)
-
-    difference.remedy = group.seen.remedy.lines(others_need_it)
-    pairs_with_label = Counter(label for _, seen in group.pairs.values() for label in seen.labels)
+def _finished(group: _Group, rules: Rules, all_pairs: Counter[str]) -> Difference:
+    """Fills in a difference and its pairs. `all_pairs` is `_pairs_by_selector` of the whole result."""
+    difference, own_pairs = group.difference, _pairs_by_selector([group])
+    difference.steps, difference.labels = sorted(group.steps), list(group.labels)
+    difference.blocked = list(dict.fromkeys(difference.blocked))
+    difference.effects = [selector for selector in group.draft.places if selector != difference.place]
+    difference.remedy = group.draft.lines(rules, lambda selector: all_pairs[selector] > own_pairs[selector])
+    pairs_with_label = Counter(label for seen in group.pairs.values() for label in seen.labels)
     ids: set[str] = set()
-    for key, (pair, seen) in group.pairs.items():
-        pair.id, pair.steps, pair.labels = (
-            _new_id(f"{difference.id}.", key, 4, ids),
-            sorted(seen.steps),
-            list(seen.labels),
-        )
+    for key, seen in group.pairs.items():
+        pair = seen.pair
+        pair.id = _new_id(f"{difference.id}.", key, 4, ids)
+        pair.steps, pair.labels = sorted(seen.steps), list(seen.labels)
         # No rule can accept one error of an endpoint and refuse another: both change the same places.
         if not group.has_effects or all(pairs_with_label[label] == 1 for label in seen.labels):
-            pair.remedy = seen.remedy.lines(other_pairs_need_it)
-    difference.pairs = sorted((pair for pair, _ in group.pairs.values()), key=lambda pair: -len(pair.steps))
+            pair.remedy = seen.draft.lines(rules, lambda selector: all_pairs[selector] > 1)
+        difference.pairs.append(pair)
+    difference.pairs.sort(key=lambda pair: -len(pair.steps))
     return difference
 
 
 def _is_known_by_its_values(mismatch: Mismatch) -> bool:
-    """Each change of a status, or of a passage of text, is a difference of its own. The rest go by their place."""
+    """Says whether each pair of values at this place is a difference of its own, as for a status or a passage of text.
+
+    So `200 -> 404` and `200 -> 500` are two differences, while all changed prices at `$.price` are one.
+    """
     is_passage = mismatch.part and not isinstance(mismatch.place[-1], int) and mismatch.place != STREAM
     return is_passage or mismatch.place == STATUS
 

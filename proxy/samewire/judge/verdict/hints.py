@@ -35,7 +35,7 @@ class Hints:
             self._dropped_pause = f"a pause of {seconds:.0f} s before step {step} was dropped; --pace keeps it"
 
     def note_supplied(self, operation: Operation, tag_ids: Iterable[str]) -> None:
-        """Notes that replay found real values for these tags after all, as from a script."""
+        """Notes that these tags were sent with real values after all, which a script gave, for example."""
         for tag_id in tag_ids:
             self._untried.pop(tag_id, None)
         operation.stand_ins = [need for need in operation.stand_ins if need.tag_id in self._untried]

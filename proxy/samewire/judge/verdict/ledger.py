@@ -89,7 +89,10 @@ class Ledger:
             self.first_to_fail = operation
 
     def _answer_to(self, operation: Operation, events: tuple[Event, Event] | None) -> Answer:
-        """An error can come last, as in a trailer, and be the cause of mismatches before it. So they wait for it."""
+        """Returns the open answer that collects an operation's mismatches, or begins one.
+
+        Mismatches are not grouped at once, because the error that caused them can come last, as in a trailer.
+        """
         # A stream that a GET has opened is no single answer: each of its messages stands alone.
         stands_alone = operation.method == "GET" and events is not None and isinstance(events[0], Message)
         for answer in reversed(self._open_answers):

@@ -1,4 +1,4 @@
-"""Writes the rules that accept some mismatches. The page offers these very lines, and `accept` writes them."""
+"""Writes the rules that accept some mismatches, as the reports offer them and `accept` saves them."""
 
 import re
 from collections.abc import Callable
@@ -33,7 +33,7 @@ class VerbWriter:
         self._began = self._began or time
 
     def exact(self, mismatch: Mismatch) -> str:
-        """Returns the verb that accepts this pair of values. Mismatches with the same verb are the same change."""
+        """Returns the verb that accepts just this change, such as `becomes 20 from 19`."""
         if mismatch.change == "order":
             return "any order"
         if mismatch.change in ("added", "removed"):
@@ -48,7 +48,7 @@ class VerbWriter:
         return f"becomes {new} from {old}"
 
     def with_placeholders(self, text: str) -> str:
-        """Replaces what will be different again in the next replay."""
+        """Writes `{id}`, `{secret}` or `{time}` for each value that will be new again in the next replay."""
 
         def if_recent(found: re.Match[str]) -> str:
             moment = parse_time(found[0])
@@ -74,7 +74,7 @@ class RuleDraft:
         self.places: dict[str, Place] = {}  # one place for each selector
 
     def add(self, label: str, mismatch: Mismatch, verb: str, *, only_here: bool = False) -> None:
-        """With `only_here`, the verb stays under its endpoint's heading, however many endpoints need it."""
+        """Notes the verb that a mismatch needs. With `only_here`, it is never moved under `everywhere`."""
         selector, rule = selector_for(mismatch.place), own_rule(mismatch)
         self.places.setdefault(selector, mismatch.place)
         verbs = self._verbs.setdefault(selector, {}).setdefault(label, {})
@@ -87,15 +87,17 @@ class RuleDraft:
         if only_here or would_lose or mismatch.change == "status":
             self._headed.add((selector, label))
 
-    def lines(self, is_contested: Callable[[str, Place], bool]) -> list[RuleLine]:
-        """Returns no line if a place needs too many verbs.
+    def lines(self, rules: Rules, others_need: Callable[[str], bool]) -> list[RuleLine]:
+        """Returns the lines of a rule file, or none if a place needs too many verbs.
 
-        Only one rule wins at a place, so where `is_contested` says that there may be another, a line keeps that one.
+        Only one rule wins at a place. So a line also says `as before` where one of `rules` may stand already, or where
+        `others_need` says of its selector that other differences need a rule there too.
         """
         lines = []
         for selector, place in self.places.items():
             by_heading = self._by_heading(selector)
-            kept = (AS_BEFORE,) if is_contested(selector, place) or _overlap(list(by_heading)) else ()
+            is_shared = others_need(selector) or _may_have_a_rule(rules, place) or _overlap(list(by_heading))
+            kept = (AS_BEFORE,) if is_shared else ()
             for heading, verbs in by_heading.items():
                 if len(verbs) > MAX_VERBS:
                     return []
@@ -103,6 +105,7 @@ class RuleDraft:
         return lines
 
     def _by_heading(self, selector: str) -> dict[str, Verbs]:
+        """Puts the verbs under their endpoints, or under `everywhere` if more than a few endpoints need them."""
         by_label = self._verbs[selector]
         headed = {label: verbs for label, verbs in by_label.items() if (selector, label) in self._headed}
         others = [verbs for label, verbs in by_label.items() if label not in headed]
@@ -124,7 +127,7 @@ def own_rule(mismatch: Mismatch) -> Rule | None:
     return rule if rule and rule.where and rule.where.selects(mismatch.place) else None
 
 
-def may_have_a_rule(rules: Rules, place: Place) -> bool:
+def _may_have_a_rule(rules: Rules, place: Place) -> bool:
     """Says that some rule may select this place, or the same key in another item of its list. It errs towards yes."""
     names = [key.lower().removeprefix("@") for key in place if isinstance(key, str)]
     for rule in rules.all:

@@ -7,7 +7,7 @@ few more of its answers are walked, and the others are estimated from their leng
 
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from samewire.bodies.values import Tree
 from samewire.events import End, Event
@@ -52,6 +52,8 @@ class _Endpoint:
 
 
 class ValueCounts:
+    """Counts each step's recorded values: all of them, and those that were loosened, explained or guessed."""
+
     def __init__(self, steps: int) -> None:
         self._total, self._loosened, self._explained, self._guessed = ([0] * (steps + 1) for _ in range(4))
         self._endpoints: dict[tuple[str, Scope, str], _Endpoint] = {}
@@ -65,7 +67,7 @@ class ValueCounts:
         self._loosened[operation.step.number] += count.loosened_head + round(count.loosened_body * scale)
 
     def _count(self, operation: Operation, event: Event) -> _Count:
-        """Walks an event, or returns the count of a like one."""
+        """Counts an event's values. Once its endpoint has shown many, it mostly returns the latest count instead."""
         key = operation.label, operation.scope, event.kind
         endpoint = self._endpoints.get(key) or self._endpoints.setdefault(key, _Endpoint(_Count(0)))
         endpoint.answers += 1
@@ -149,7 +151,7 @@ class _Walk:
                 outer = outer or self._covering_rule(place, value)
                 pending += [(member_place, member, outer) for member_place, member in inner]
                 continue
-            weight = _lines_in(value) if place == BODY and isinstance(value, str) else 1  # text goes by lines
+            weight = value.count("\n") + 1 if place == BODY and isinstance(value, str) else 1  # text goes by lines
             rule = outer or self._rule_at(place)
             count.body += weight
             if rule and _loosens(rule):
@@ -170,17 +172,15 @@ class _Walk:
         return [plain_tree(self._event.document.tree, self._event.document, 0)]
 
 
-@lru_cache(maxsize=4)  # a browser fetches the same large script again and again
-def _lines_in(text: str) -> int:
-    return text.count("\n") + 1
-
-
 def _loosens(rule: Rule | None) -> bool:
     return rule is not None and any(verb.name in LOOSENING for verb in rule.verbs)
 
 
 def _forgives_anything(rule: Rule, value: Tree) -> bool:
-    """Says that any other value of the same type would pass. `any number` on a key that it names is still a check."""
+    """Says whether a rule lets any other value of the same type pass.
+
+    `$.total: any number` does not count, since the user chose that one key. `$..*: any number` does.
+    """
     if rule.verb("ignore"):
         return True
     if isinstance(value, str):
