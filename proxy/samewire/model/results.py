@@ -1,6 +1,6 @@
 """The one result that feeds every report. All text in it comes from redacted events."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -174,6 +174,14 @@ class Result:
     def counts(self) -> dict[Outcome, int]:
         found = Counter(step.outcome for step in self.steps)
         return {outcome: found[outcome] for outcome in OUTCOMES}
+
+    def differences_by_step(self) -> defaultdict[int, list[Difference]]:
+        """Returns, by a step's number, the differences that it shows and those that blocked it."""
+        found = defaultdict(list)
+        for difference in self.differences:
+            for number in (*difference.steps, *difference.blocked):
+                found[number].append(difference)
+        return found
 
     def unused_rules(self) -> list[RuleUse]:
         """Returns the user's rules that forgave nothing. A line that an alias repeats needs to be used only once."""

@@ -2,10 +2,13 @@
 
 A report reads a `Result`, and judges nothing. `wording` has the phrases about a difference and `sections` the tables
 that follow the differences, so that all forms say the same. Recorded text is never trusted: each form shows it as text,
-with its invisible characters spelled out. A form's libraries are imported when that form is asked for.
+with its invisible characters spelled out.
+
+Each setting that is declared with `report(...)`, such as `junit`, has a module here, `as_junit`, with `render(result)`.
+That module, and so its libraries, are imported only when the form is asked for.
 """
 
-from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -17,11 +20,11 @@ from samewire.settings import REPORTS
 __all__ = ["FORMATS", "inspect", "slowdowns", "text"]
 
 
-def _renderer(module: str) -> Callable[[Result], str]:
-    return lambda result: str(import_module(f"{__name__}.{module}").render(result))
+def _render(form: str, result: Result) -> str:
+    return str(import_module(f"{__name__}.as_{form}").render(result))
 
 
-FORMATS = {name: _renderer(f"as_{name}") for name in REPORTS}
+FORMATS = {form: partial(_render, form) for form in REPORTS}
 
 
 def inspect(path: Path, step: int | None = None) -> str:

@@ -8,7 +8,6 @@ import base64
 import hashlib
 import json
 import re
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +46,7 @@ def render(result: Result) -> str:
         wording=wording,
         phrases=phrases,
         commands=commands,
-        sections=sections,
+        tables=sections.sections(result),
         marked=marked,
         rule_lines=_rule_lines,
         positions=positions,
@@ -78,14 +77,11 @@ def _visible(value: object) -> object:
 
 def _data(result: Result, positions: dict[str, int], shown: dict[int, exchanges.ShownStep]) -> dict[str, Any]:
     """Returns what the script draws. A step is a list, because 50,000 objects would repeat their keys."""
-    differences = defaultdict(list)
-    for difference in result.differences:
-        for number in (*difference.steps, *difference.blocked):
-            differences[number].append(difference.number)
-    steps = []
+    differences, steps = result.differences_by_step(), []
     for step in result.steps:
         times = [_milliseconds(seconds) for seconds in (step.started, step.recorded_seconds, step.live_seconds)]
-        steps.append([step.number, positions[step.label], step.outcome, *times, differences.get(step.number, [])])
+        numbers = [difference.number for difference in differences[step.number]]
+        steps.append([step.number, positions[step.label], step.outcome, *times, numbers])
     return {
         "steps": steps,
         "exchanges": shown,

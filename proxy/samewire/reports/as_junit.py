@@ -1,6 +1,5 @@
 """JUnit XML: a test case for each step. Whenever the exit code is not 0, some case is red."""
 
-from collections import defaultdict
 from datetime import UTC, datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -8,9 +7,7 @@ from samewire.model.phrases import some, visible
 from samewire.model.results import EXIT_CODES, Difference, Result, Step
 from samewire.reports import terminal, wording
 
-_PER_STEP = 10
-
-Described = tuple[Difference, str]
+_PER_STEP = 10  # differences that a case describes in full
 
 
 def render(result: Result) -> str:
@@ -18,9 +15,10 @@ def render(result: Result) -> str:
     suite = _child(root, "testsuite", name=f"samewire {result.capture}")
     if result.replayed_at:
         suite.set("timestamp", f"{datetime.fromtimestamp(result.replayed_at, UTC):%Y-%m-%dT%H:%M:%S}")
-    by_step = _differences_by_step(result)
+    by_step = result.differences_by_step()
+    texts = {each.number: "\n".join(map(visible, terminal.describe(result, each))) for each in result.differences}
     for step in result.steps:
-        _add_case(suite, result, step, by_step[step.number])
+        _add_case(suite, result, step, by_step[step.number], texts)
     if _needs_a_case_for_the_verdict(result):
         case = _child(suite, "testcase", classname=result.capture, name="verdict", time="0.000")
         _child(case, "error", type=result.verdict, message=wording.verdict(result))
@@ -31,25 +29,15 @@ def render(result: Result) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _differences_by_step(result: Result) -> defaultdict[int, list[Described]]:
-    """A blocked step gets the difference that caused it."""
-    by_step: defaultdict[int, list[Described]] = defaultdict(list)
-    for difference in result.differences:
-        text = "\n".join(map(visible, terminal.describe(result, difference)))
-        for number in (*difference.steps, *difference.blocked):
-            by_step[number].append((difference, text))
-    return by_step
-
-
-def _add_case(suite: Element, result: Result, step: Step, found: list[Described]) -> None:
+def _add_case(suite: Element, result: Result, step: Step, found: list[Difference], texts: dict[int, str]) -> None:
+    """Adds the test case of a step. `texts` describes each difference, by its number."""
     name, seconds = f"step {step.number}: {step.label}", f"{step.live_seconds or 0:.3f}"
     case = _child(suite, "testcase", classname=result.capture, name=name, time=seconds)
     if step.outcome in wording.FAILED:
-        message = some([_headline(difference, step) for difference, _ in found]) or step.outcome
-        failure = _child(
-            case, "failure" if step.outcome == "divergent" else "error", type=step.outcome, message=message
-        )
-        failure.text = "\n\n".join(text for _, text in found[:_PER_STEP])
+        message = some([_headline(difference, step) for difference in found]) or step.outcome
+        tag = "failure" if step.outcome == "divergent" else "error"
+        failure = _child(case, tag, type=step.outcome, message=message)
+        failure.text = "\n\n".join(texts[difference.number] for difference in found[:_PER_STEP])
     elif step.outcome != "identical":
         _child(case, "skipped")
 
@@ -61,7 +49,7 @@ def _headline(difference: Difference, step: Step) -> str:
 
 
 def _needs_a_case_for_the_verdict(result: Result) -> bool:
-    """A CI system takes a file with no red case for a pass, even one with no case at all."""
+    """Says whether the run failed in a way that no step shows. CI would take a file with no red case for a pass."""
     if not EXIT_CODES[result.verdict]:
         return False
     some_step_is_red = any(step.outcome in wording.FAILED for step in result.steps)

@@ -8,7 +8,6 @@ import re
 from samewire.model.phrases import plural, visible
 from samewire.model.results import Difference, Result
 from samewire.reports import terminal, wording
-from samewire.reports.sections import reproduction, worth
 
 LIMIT = 65_536  # GitHub's, in characters; counting bytes errs on the safe side
 _LINE = 1_000
@@ -38,8 +37,8 @@ def _head(result: Result) -> list[str]:
         f"## samewire: {result.verdict}" + (f", {wording.cut_short(result)}" if result.until else ""),
         " ".join([*about, wording.dates(result)]).strip(),
         "\n".join(f"| {' | '.join(map(str, row))} |" for row in (names, ["--:"] * len(names), counts)),
-        reproduction(result),
-        worth(result.strictness),
+        wording.reproduction(result),
+        wording.worth(result.strictness),
     ]
     return [block for block in blocks if block]
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from samewire.capture import Reader
 from samewire.events import Event, Message, Request
 from samewire.model.results import Coverage, Result
-from samewire.protocols import PLUGINS, labels_of
+from samewire.protocols import PLUGINS, labels_of, message_labels
 from samewire.reports.openapi import ApiOperation
 from samewire.rules import Subject
 
 
 def coverage(result: Result, descriptions: Mapping[str, Sequence[ApiOperation]]) -> list[Coverage]:
-    """`descriptions` holds the operations of each OpenAPI file. The capture is read only if there is a catalogue."""
+    """Lists the untried operations of each OpenAPI file in `descriptions`, and of each catalogue in the capture."""
     if not descriptions and not _may_hold_a_catalogue(result):
         return []
     traffic = _Traffic({step.number for step in result.steps if step.outcome in ("skipped", "blocked")})
@@ -26,6 +26,7 @@ def coverage(result: Result, descriptions: Mapping[str, Sequence[ApiOperation]])
 
 
 def _may_hold_a_catalogue(result: Result) -> bool:
+    """Says whether some step speaks a protocol in which a service can list what it offers."""
     kinds = {form.split()[0] for plugin in PLUGINS if plugin.catalogue_name for form in plugin.headings}
     return any(label.partition(" ")[0] in kinds for label in {step.label for step in result.steps})
 
@@ -54,11 +55,11 @@ class _Traffic:
             self.requests.add(Subject(event.method, event.path))
             self.labels.update(labels_of(event))
         elif isinstance(event, Message):
-            self.labels.update(label for plugin in PLUGINS for label in plugin.message_labels(event))
+            self.labels.update(message_labels(event))
 
 
 def _of_operations(source: str, operations: Sequence[ApiOperation], requests: set[Subject]) -> Coverage:
-    """A request counts for one operation: `/users/me` comes before `/users/{id}`, as OpenAPI says."""
+    """Finds the operations that no request fits. As OpenAPI says, `/users/me` wins over `/users/{id}`."""
     by_shape = defaultdict(list)
     for operation in sorted(operations, key=lambda each: each.name.count("{")):
         for shape in {(heading.method, len(heading.segments)) for heading in operation.headings}:

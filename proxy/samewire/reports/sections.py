@@ -1,17 +1,18 @@
 """The tables that follow the differences. Every form of report shows each table that `sections` lists."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from samewire.model.phrases import plural
-from samewire.model.results import Coverage, Guess, Result, Strictness
+from samewire.model.results import Coverage, Guess, Result
 from samewire.reports import wording
 
 
 class Section(NamedTuple):
     title: str
     columns: tuple[str, ...]  # their names, which only the page shows
-    rows: list[tuple[str, ...]]
+    rows: Sequence[tuple[str, ...]]
     notes: tuple[str, ...] = ()  # sentences under the table
 
 
@@ -35,7 +36,7 @@ def _drifted(result: Result) -> Section:
     totals = Counter(step.label for step in result.steps)
     failed = Counter(step.label for step in result.steps if step.outcome in wording.FAILED)
     rows = [(label, f"{count:,} of {plural(totals[label], 'step')}") for label, count in failed.most_common()]
-    return Section("Drifted", ("Endpoint or tool", "Failed"), list(rows))
+    return Section("Drifted", ("Endpoint or tool", "Failed"), rows)
 
 
 def _of_old_runs(result: Result) -> list[Section]:
@@ -56,36 +57,24 @@ def _of_old_runs(result: Result) -> list[Section]:
     return [
         Section("Steps that the old build did not reproduce", columns, rows(old.lost), causes),
         Section("Unstable in the old build, and judged only in part", columns, rows(old.unstable)),
-        Section("Noise in the old build", ("Heading", "Inferred rule", "For example"), list(noise)),
+        Section("Noise in the old build", ("Heading", "Inferred rule", "For example"), noise),
     ]
-
-
-def reproduction(result: Result) -> str:
-    """Says how much of the recorded traffic the old build reproduced, if the run was against an old build."""
-    old = result.old_runs
-    if old is None:
-        return ""
-    text = f"{old.reproduced:g}% of the steps were reproduced, in {plural(old.runs, 'run')} of the old build"
-    if result.verdict == "unverified" and not result.target:
-        return text
-    caveat = "; one run gives no evidence of noise, or of which ids are stored" if old.runs == 1 else ""
-    return f"{text}, whose answers stand as recorded{caveat}"
 
 
 def _explained(result: Result) -> Section:
     rows = [(what, f"{count:,}") for what, count in result.explained.most_common() if count]
-    return Section("Explained without a rule", ("What differed", "How often"), list(rows))
+    return Section("Explained without a rule", ("What differed", "How often"), rows)
 
 
 def _rules_used(result: Result) -> Section:
     used = sorted((rule for rule in result.rules if rule.uses), key=lambda rule: rule.shipped)
     rows = [(rule.source, rule.heading, rule.text, wording.steps(rule.steps), rule.example) for rule in used]
-    return Section("Forgiven by rules", ("Line", "Heading", "Rule", "Steps", "For example"), list(rows))
+    return Section("Forgiven by rules", ("Line", "Heading", "Rule", "Steps", "For example"), rows)
 
 
 def _rules_unused(result: Result) -> Section:
     rows = [(rule.source, rule.heading, rule.text) for rule in result.unused_rules()]
-    return Section("Rules that forgave nothing", ("Line", "Heading", "Rule"), list(rows))
+    return Section("Rules that forgave nothing", ("Line", "Heading", "Rule"), rows)
 
 
 def _guesses(result: Result) -> Section:
@@ -93,7 +82,7 @@ def _guesses(result: Result) -> Section:
     by_place: defaultdict[tuple[str, str, str], list[Guess]] = defaultdict(list)
     for guess in result.guesses:
         by_place[guess.place, guess.kind, guess.check].append(guess)
-    rows: list[tuple[str, ...]] = []
+    rows = []
     for (place, kind, check), guesses in by_place.items():
         steps = wording.steps(sorted({step for guess in guesses for step in guess.steps}))
         rows.append((place, kind, steps, check, ", ".join(guess.label for guess in guesses)))
@@ -113,7 +102,7 @@ def _untried(coverage: Coverage) -> Section:
 
 
 def _slower(result: Result) -> Section:
-    rows: list[tuple[str, ...]] = []
+    rows = []
     for each in result.slowdowns:
         medians = f"median {each.recorded_seconds * 1000:,.1f} ms -> {each.live_seconds * 1000:,.1f} ms"
         rows.append((each.label, f"{medians} over {plural(each.samples, 'step')}"))
@@ -127,28 +116,3 @@ def timing_caveats(result: Result) -> tuple[str, ...]:
         "recorded steps ran at the same time, and replay sends one at a time": result.overlapped,
     }
     return tuple(f"Timings are not comparable: {cause}." for cause, holds in causes.items() if holds)
-
-
-def worth(strictness: Strictness) -> str:
-    """Says what share of the recorded values had to be equal, and what became of the others."""
-    total = strictness.total
-    if not total:
-        return ""
-    others = {
-        "ids and times that were explained": strictness.explained,
-        "guessed": strictness.guessed,
-        "loosened by rules": strictness.loosened,
-        "not compared": strictness.uncompared,
-    }
-    rest = ", ".join(f"{_percent(count, total)} {what}" for what, count in others.items() if count)
-    about = "about " if strictness.estimated else ""
-    text = f"{_percent(strictness.strict, total)} of {about}{plural(total, 'recorded value')} had to be equal"
-    return f"{text} ({rest})" if rest else text
-
-
-def _percent(count: int, total: int) -> str:
-    """Rounds a share, but never to all or nothing."""
-    percent = round(100 * count / total)
-    if percent == 0 and count:
-        return "under 1%"
-    return "over 99%" if percent == 100 and count < total else f"{percent}%"

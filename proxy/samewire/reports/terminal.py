@@ -3,7 +3,7 @@
 from samewire.model.phrases import plural, shortened, visible
 from samewire.model.results import Difference, Result
 from samewire.reports import commands, wording
-from samewire.reports.sections import Section, reproduction, sections, worth
+from samewire.reports.sections import Section, sections
 
 _DIFFERENCES = 100  # beyond these, a terminal is the wrong place to read them
 _ROWS = 20
@@ -48,8 +48,8 @@ def findings(result: Result) -> list[list[str]]:
 def facts(result: Result) -> list[str]:
     """Returns the lines about the run as a whole that stand before the verdict."""
     known = {
-        "Compared": reproduction(result),
-        "Checked": worth(result.strictness),
+        "Compared": wording.reproduction(result),
+        "Checked": wording.worth(result.strictness),
         "Date": wording.dates(result),
         "Trace": result.trace,
     }

@@ -1,11 +1,12 @@
-"""The phrases about a difference and a verdict that every form of report shares."""
+"""The phrases about a difference, a verdict and a whole run, which every form of report shares."""
 
 from datetime import UTC, datetime
 
+from samewire.model import alphabets
 from samewire.model.phrases import plural, shared_start, shortened, some
-from samewire.model.results import Change, Difference, Result, ValuePair
+from samewire.model.results import Change, Difference, Result, Strictness, ValuePair
+from samewire.model.tags import Tag, tags_in
 from samewire.reports import commands
-from samewire.reports.hidden import secret_change
 
 TITLES: dict[Change, str] = {
     "errored": "ERRORED",
@@ -21,6 +22,7 @@ FAILED = ("divergent", "errored", "blocked")
 
 Row = tuple[str, str]  # a short name, and what stands beside it
 
+_SECRETS = {"digits": "a number", "token": "a token", alphabets.MASKED: "a masked value", alphabets.WORDS: "a phrase"}
 _WIDTH = 160  # of a value
 _PAIR_WIDTH = 60  # of a value in a list of pairs
 _PAIRS = 12  # how many of them a report in text lists
@@ -61,7 +63,7 @@ def steps(numbers: list[int] | tuple[int, ...]) -> str:
     return f"step {numbers[0]}" if len(numbers) == 1 else f"steps {some(numbers, limit=3)}"
 
 
-def pair_rows(difference: Difference) -> list[Row]:
+def _pair_rows(difference: Difference) -> list[Row]:
     """Lists the distinct pairs of values, if there are several.
 
     Where they are too many, the commonest and the rarest stay, since a regression can hide among either.
@@ -96,7 +98,7 @@ def notes(result: Result, difference: Difference) -> list[Row]:
     rows = [
         ("error", difference.error if len(difference.pairs) < 2 else ""),
         ("values", difference.pairs[0].note if len(difference.pairs) == 1 and not difference.error else ""),
-        ("secret", secret_change(difference)),
+        ("secret", _secret_change(difference)),
         ("items", some(difference.items)),
         ("also in", some(difference.labels[1:])),
         ("also at", some(difference.effects)),
@@ -108,9 +110,25 @@ def notes(result: Result, difference: Difference) -> list[Row]:
     return [(name, note) for name, note in rows if note]
 
 
+def _secret_change(difference: Difference) -> str:
+    """Describes the first secret that took another kind or length, if any. The values show only its tag."""
+    recorded, live = tags_in(difference.recorded), tags_in(difference.candidate)
+    if len(recorded) != len(live):
+        return ""
+    for old, new in zip(recorded, live, strict=True):
+        if old.alphabet and new.alphabet and not old.resembles(new) and _described(old) != _described(new):
+            return f"its value is hidden; it was {_described(old)}, and is now {_described(new)}"
+    return ""
+
+
+def _described(tag: Tag) -> str:
+    """Writes, say, `a token of about 32 characters`. A tag does not tell a password's exact length."""
+    return f"{_SECRETS[alphabets.class_of(tag.alphabet)]} of about {plural(tag.length, 'character')}"
+
+
 def rows(result: Result, difference: Difference) -> list[Row]:
     """Returns all that a report in text says under the two values of a difference."""
-    found = [*pair_rows(difference), *notes(result, difference)]
+    found = [*_pair_rows(difference), *notes(result, difference)]
     if difference.remedy and difference.id:
         command = commands.accept(result, difference.id)
         found.append(("accept", command) if command else ("id", difference.id))
@@ -128,17 +146,51 @@ def verdict(result: Result) -> str:
     return f"{text}: {result.reason}" if result.reason else text
 
 
-def date(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
-
-
 def dates(result: Result) -> str:
     """Says when the capture was recorded and when it was replayed, as far as that is known."""
     known = {"replayed": result.replayed_at, "recorded": result.recorded_at}
-    return ", ".join(f"{what} {date(seconds)}" for what, seconds in known.items() if seconds > 0)
+    moments = {what: datetime.fromtimestamp(seconds, UTC) for what, seconds in known.items() if seconds > 0}
+    return ", ".join(f"{what} {moment:%Y-%m-%d %H:%M} UTC" for what, moment in moments.items())
 
 
 def summary(result: Result) -> list[tuple[str, int]]:
     """Returns the rows of the summary block."""
     counts = [(name, count) for name, count in result.counts().items() if count or name not in ("blocked", "skipped")]
     return [("total", len(result.steps)), *counts]
+
+
+def reproduction(result: Result) -> str:
+    """Says how much of the recorded traffic the old build reproduced, if the run was against an old build."""
+    old = result.old_runs
+    if old is None:
+        return ""
+    text = f"{old.reproduced:g}% of the steps were reproduced, in {plural(old.runs, 'run')} of the old build"
+    if result.verdict == "unverified" and not result.target:
+        return text
+    caveat = "; one run gives no evidence of noise, or of which ids are stored" if old.runs == 1 else ""
+    return f"{text}, whose answers stand as recorded{caveat}"
+
+
+def worth(strictness: Strictness) -> str:
+    """Says what share of the recorded values had to be equal, and what became of the others."""
+    total = strictness.total
+    if not total:
+        return ""
+    others = {
+        "ids and times that were explained": strictness.explained,
+        "guessed": strictness.guessed,
+        "loosened by rules": strictness.loosened,
+        "not compared": strictness.uncompared,
+    }
+    rest = ", ".join(f"{_percent(count, total)} {what}" for what, count in others.items() if count)
+    about = "about " if strictness.estimated else ""
+    text = f"{_percent(strictness.strict, total)} of {about}{plural(total, 'recorded value')} had to be equal"
+    return f"{text} ({rest})" if rest else text
+
+
+def _percent(count: int, total: int) -> str:
+    """Rounds a share, but never to all or nothing."""
+    percent = round(100 * count / total)
+    if percent == 0 and count:
+        return "under 1%"
+    return "over 99%" if percent == 100 and count < total else f"{percent}%"

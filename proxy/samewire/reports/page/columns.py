@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from rapidfuzz.distance import Indel
 
-from samewire.model.phrases import plural, shared_start, shortened, visible
+from samewire.model.phrases import cut_alike, plural, shortened, visible
 from samewire.model.results import Difference
 from samewire.model.shapes import ID_PATTERN
 from samewire.model.tags import PATTERN as TAG_PATTERN
@@ -40,11 +40,11 @@ def one_column(lines: Sequence[Line], budget: int) -> list[Row]:
 def two_columns(old: list[Line], new: list[Line], differences: Sequence[Difference], budget: int) -> list[Row]:
     """Aligns the two sides, in at most about `budget` characters."""
     pairs = list(_aligned(old, new))
-    is_reported = _judgement([pair for pair in pairs if _differs(pair)], differences)
+    is_reported = _test_for_reported([pair for pair in pairs if _differs(pair)], differences)
     rows = []
     for pair in pairs:
         if _differs(pair):
-            rows.append(Row("reported" if is_reported(pair) else "explained", *_cut_alike(pair)))
+            rows.append(Row("reported" if is_reported(pair) else "explained", *_texts(pair)))
         elif pair[0]:
             rows.append(_equal(pair[0]))
     return _within(rows, budget)
@@ -59,7 +59,7 @@ def _differs(pair: LinePair) -> bool:
     return not old or not new or old.text != new.text
 
 
-def _steady(text: str) -> str:
+def _without_ids(text: str) -> str:
     """Returns a text without the ids, tags and times that differ from run to run."""
     return _VARYING.sub("*", text[:MAX_LINE]) + text[MAX_LINE:]
 
@@ -69,7 +69,7 @@ def _aligned(old: list[Line], new: list[Line]) -> Iterator[LinePair]:
     if old == new:
         yield from zip(old, new, strict=True)
         return
-    for olds, news in _blocks(old, new, lambda line: _steady(line.text)):
+    for olds, news in _blocks(old, new, lambda line: _without_ids(line.text)):
         for same_old, same_new in _blocks(olds, news, lambda line: line.place):
             yield from zip_longest(same_old, same_new)
 
@@ -85,17 +85,17 @@ def _blocks(old: list[Line], new: list[Line], key: Callable[[Line], str]) -> Ite
         yield old[old_start:old_end], new[new_start:new_end]
 
 
-def _judgement(changed: list[LinePair], differences: Sequence[Difference]) -> Callable[[LinePair], bool]:
+def _test_for_reported(changed: list[LinePair], differences: Sequence[Difference]) -> Callable[[LinePair], bool]:
     """Returns a test for whether a pair of lines that differ shows one of the differences."""
     reported_at = _places_with_a_difference({line.place for pair in changed for line in pair if line}, differences)
     if reported_at is None:
         return lambda pair: True
     pairs = [pair for each in differences for pair in each.pairs]
-    an_id_or_time_differs = any(_steady(pair.recorded) == _steady(pair.candidate) for pair in pairs)
+    an_id_or_time_differs = any(_without_ids(pair.recorded) == _without_ids(pair.candidate) for pair in pairs)
 
     def is_reported(pair: LinePair) -> bool:
         old, new = pair
-        if old and new and not an_id_or_time_differs and _steady(old.text) == _steady(new.text):
+        if old and new and not an_id_or_time_differs and _without_ids(old.text) == _without_ids(new.text):
             return False
         return any(line.place in reported_at for line in pair if line)
 
@@ -103,7 +103,7 @@ def _judgement(changed: list[LinePair], differences: Sequence[Difference]) -> Ca
 
 
 def _places_with_a_difference(shown: set[str], differences: Sequence[Difference]) -> set[str] | None:
-    """Picks those of the places of changed lines. Returns None if some difference stands at none of them."""
+    """Returns those of the `shown` places at which a difference stands, or None if one stands at none of them."""
     found: set[str] = set()
     for reported in {place for each in differences for place in (each.place, *each.effects)}:
         overlapping = {place for place in shown if _overlap(reported, place)}
@@ -125,14 +125,10 @@ def _equal(line: Line) -> Row:
     return Row("equal", visible(shortened(line.text.removesuffix("\r"), MAX_LINE).expandtabs(4)))
 
 
-def _cut_alike(pair: LinePair) -> list[str | None]:
-    """Returns both texts, made visible. Long ones begin a little before the first point at which they differ."""
-    texts = [line.text for line in pair if line]
-    start = 0
-    if len(texts) == 2 and max(map(len, texts)) > MAX_LINE:
-        start = max(shared_start(*texts) - MAX_LINE // 4, 0)
-    lead = "..." if start else ""
-    return [visible(lead + shortened(line.text[start:], MAX_LINE)) if line else None for line in pair]
+def _texts(pair: LinePair) -> list[str | None]:
+    """Returns the texts of both lines, shortened and made visible."""
+    texts = cut_alike(pair[0].text if pair[0] else "", pair[1].text if pair[1] else "", MAX_LINE)
+    return [visible(text) if line else None for line, text in zip(pair, texts, strict=True)]
 
 
 def _within(rows: list[Row], budget: int) -> list[Row]:
