@@ -43,6 +43,8 @@ def test_every_event_of_a_stored_file_is_read_with_all_its_fields(path):
         ("0.1.0/shop", "", "diverged", 3),
         ("0.1.0/shop", "0.1.0/rules.yaml", "verified", 0),
         ("0.1.0/chat", "", "verified", 0),
+        ("0.1.0/depot", "", "verified", 0),
+        ("0.2.0/depot", "", "verified", 0),
         ("0.2.0/shop", "", "diverged", 3),
         ("0.2.0/shop", "0.2.0/rules.yaml", "verified", 0),
         ("0.2.0/compared", "0.2.0/noise.yaml", "diverged", 3),
