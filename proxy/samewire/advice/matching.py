@@ -18,7 +18,7 @@ from samewire.model.places import BODY, STREAM, Place, name_of, selector_for
 from samewire.protocols import PLUGINS, answer_id, asks_in, endpoint_of, labels_of, messages_in
 from samewire.rules import Rule, Rules, Subject, load_rules
 from samewire.rules.checking import is_redaction_file
-from samewire.rules.verbs import ASKS_FOR_A_FIT, Verb
+from samewire.rules.verbs import ASKS_FOR_A_FIT, WHERE_IT_VARIED, Verb
 
 _MAX_NAMES = 5_000  # that are kept for suggestions, for each rule
 
@@ -153,6 +153,8 @@ def _values(event: Event) -> Iterator[Placed]:
 
 def _may_apply(verb: Verb, place: Place, value: Tree) -> bool:
     """Says that a verb could forgive some change of this recorded value. It errs towards yes."""
+    if verb.name == WHERE_IT_VARIED:
+        return False
     if verb.name == "any order" and verb.argument and isinstance(value, list):
         return not value or any(not isinstance(item, dict) or verb.argument in item for item in value)
     if verb.name not in ASKS_FOR_A_FIT or _is_compared_in_parts(place, value):

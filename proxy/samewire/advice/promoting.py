@@ -1,30 +1,29 @@
 """`promote`: a verified trace becomes the next capture."""
 
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from samewire.capture import Reader, Writer, replacing
-from samewire.events import Redacted, Request, Response
+from samewire.baseline import write_from_trace
+from samewire.capture import Reader, replacing
+from samewire.events import End
 from samewire.judge.offline import diff
+from samewire.judge.verdict.study import Study
 from samewire.model.errors import Unverified
 from samewire.model.phrases import plural, shortened, visible
-from samewire.model.results import Result
+from samewire.noise import evidence_after
 from samewire.rules import Rule, load_rules
-from samewire.rules.verbs import AS_BEFORE, INTENDED_CHANGES
+from samewire.rules.verbs import ABOUT_THE_LINE, INTENDED_CHANGES
 
 
 def promote(capture: Path, trace: Path, rule_files: Sequence[Path], out: Path) -> str:
     """Writes the trace as a capture, and returns what to tell the user."""
     if any(out.resolve() == file.resolve() for file in rule_files):
         raise Unverified(f"{out}: the new capture would replace a rule file")
-    rules = load_rules(rule_files)
-    result = diff(capture, trace, rules, allow_best_effort=True)
-    _refuse_unless_whole(result)
-    reader = Reader(trace)
-    with replacing(out) as file, Writer(file, dataclasses.replace(reader.header, trace={})) as writer:
-        for event in reader:
-            writer.write(_as_recorded(event))
+    rules, study = load_rules(rule_files), Study()
+    result = diff(capture, trace, rules, allow_best_effort=True, study=study)
+    _refuse_unless_whole(trace, study)
+    with replacing(out) as temporary:
+        write_from_trace(capture, trace, temporary, evidence_after(study, study.plan.evidence))
     lines = [f"Wrote {out}: {plural(len(result.steps), 'step')}, as the candidate answered them."]
     if spent := [_spent_line(rule) for rule in rules.all if not rule.shipped and _spent_verbs(rule)]:
         lines += ["It no longer needs:", *spent]
@@ -32,24 +31,19 @@ def promote(capture: Path, trace: Path, rule_files: Sequence[Path], out: Path) -
     return "\n".join(map(visible, lines))
 
 
-def _refuse_unless_whole(result: Result) -> None:
-    """Only a verified trace that holds every step can be a baseline."""
-    trace = result.trace
+def _refuse_unless_whole(trace: Path, study: Study) -> None:
+    """Only a verified trace that holds all that the capture does can take its place."""
+    result = study.result
+    if study.stale:
+        raise Unverified(f"{trace}: these rules would have sent another request; replay again")
     if result.verdict != "verified":
         why = plural(len(result.differences), "difference") if result.differences else "it has escapes"
         verdict = f"{trace} is {result.verdict} against {result.capture}: {result.reason or why}"
         raise Unverified(f"only a verified trace can be promoted; {verdict}")
-    if skipped := [step for step in result.steps if step.outcome == "skipped"]:
-        raise Unverified(f"{trace} lacks step {skipped[0].number} ({skipped[0].label}), which was skipped")
-
-
-def _as_recorded(event: Redacted) -> Redacted:
-    """Takes out what only a trace holds."""
-    if isinstance(event, Request):
-        return event.replace(walked=0, supplied=(), pairs=0, extra=False)
-    if isinstance(event, Response):
-        return event.replace(walked=0, retries=0)
-    return event.replace(walked=0, supplied=())
+    unsent = {event.exchange for event in Reader(trace) if isinstance(event, End) and event.unsent}
+    for step, planned in zip(result.steps, study.plan.planned, strict=True):
+        if planned.reached and planned.exchange in unsent:
+            raise Unverified(f"{trace} lacks step {step.number} ({step.label}), which was skipped in whole or in part")
 
 
 def _spent_verbs(rule: Rule) -> list[str]:
@@ -62,5 +56,5 @@ def _spent_verbs(rule: Rule) -> list[str]:
 def _spent_line(rule: Rule) -> str:
     spent = _spent_verbs(rule)
     line = f"  {rule.source}  {rule.selector}: {shortened(', '.join(spent), 80)}"
-    has_others = any(verb.text not in spent and verb.name != AS_BEFORE for verb in rule.verbs)
+    has_others = any(verb.text not in spent and verb.name not in ABOUT_THE_LINE for verb in rule.verbs)
     return f"{line} (keep the rest of the line)" if has_others else line

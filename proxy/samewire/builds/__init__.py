@@ -1,13 +1,12 @@
 """Judges a new build against the old one, on the requests of a capture.
 
-1. The capture is replayed to the old build. Its answers become the *baseline*, a capture of its own (`baseline`).
-2. The baseline is replayed to the old build again. What differs is noise, and gets rules (`noise`, `limits`). What
-   agrees is held exact (`agreement`).
+1. The capture is replayed to the old build. Its answers become the baseline, a capture of its own.
+2. The baseline is replayed to the old build again. What differs is noise, and gets rules. What agrees is evidence.
 3. The baseline is replayed to the new build, under those rules. That is a plain replay, so every report, `diff` and
    `accept` work on it as they are.
 
-`runner` starts and ends the builds, `carrying` finds small ids while a run goes on, and `comparing` is the whole.
-`shrinking` repeats it on fewer and fewer steps.
+`runner` starts and ends the builds, `old_side` does the first two steps, and `comparing` is the whole. `shrinking`
+repeats it on fewer and fewer steps.
 """
 
 from samewire.builds.comparing import compare

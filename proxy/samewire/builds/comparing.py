@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from samewire.builds.baseline import write_with_evidence
-from samewire.builds.old_side import OldRunner, OldSide
+from samewire.baseline import save_with_evidence
+from samewire.builds.old_side import OldSide
 from samewire.builds.runner import Build, Runner
 from samewire.builds.saving import check_outputs, save_rules
+from samewire.judge.verdict import old_runs
 from samewire.model.errors import Unverified
 from samewire.model.phrases import plural
-from samewire.model.results import Result, Step
+from samewire.model.results import Result
 from samewire.replayer.origins import split_origin
 from samewire.rules import load_rules
 from samewire.settings import CompareSettings
@@ -29,10 +30,9 @@ def compare(capture: Path, old: Sequence[Build], new: Build, runner: Runner, set
         raise Unverified("--save-capture does not go with --until: that capture would pass without its later steps")
     check_outputs([capture, *settings.rules], [settings.trace, settings.save_capture], settings.save_rules)
     with tempfile.TemporaryDirectory(prefix="samewire-") as scratch, ExitStack() as cleanup:
-        old_runner = OldRunner(runner, Path(scratch))
-        side = old_runner.first_run(capture, old[0])
+        side = OldSide(runner, Path(scratch), capture, old[0])
         if len(old) > 1 and _is_enough(side, settings):
-            side = old_runner.later_runs(side, old[1:])
+            side.run_again(old[1:])
         if not _is_enough(side, settings):
             return _too_little(capture, side, settings)
 
@@ -40,7 +40,7 @@ def compare(capture: Path, old: Sequence[Build], new: Build, runner: Runner, set
         cleanup.callback(shutil.rmtree, kept)
         baseline = settings.save_capture or kept / f"old-{capture.name.removesuffix('.gz')}"
         noise = settings.save_rules or kept / "noise.yaml"
-        write_with_evidence(side.baseline, side.evidence, baseline)
+        save_with_evidence(side.baseline, side.evidence, baseline)
         save_rules(side.lines, noise)
         rule_files, trace = [*settings.rules, noise], settings.trace or kept / "new.trace.jsonl"
         result = runner.run(runner.load(baseline), new, load_rules(rule_files), trace)
@@ -77,8 +77,8 @@ def _too_little(capture: Path, side: OldSide, settings: CompareSettings) -> Resu
         needed = f"--min-reproduced is {settings.min_reproduced:g}"
         reason = f"the old build reproduced only {evidence.reproduced:g}% of the steps, and {needed}"
     result = Result("unverified", str(capture), f"{reason}; the new build was not run")
-    result.steps = [Step(step.number, step.label, "skipped", step.line) for step in side.steps]
-    result.old_runs = evidence.old_runs()
+    result.steps = side.steps
+    result.old_runs = old_runs.summary(evidence, side.steps)
     return result
 
 

@@ -1,105 +1,101 @@
 """Runs the old build, and gathers what the new one is to be judged by: the baseline, rules for noise, and evidence."""
 
 import math
+import secrets
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
-from samewire.advice.course import likely_causes
+from samewire import noise
 from samewire.advice.draft import Draft
-from samewire.builds.agreement import agreed_values
-from samewire.builds.baseline import write_baseline
-from samewire.builds.carrying import CarryFinder
-from samewire.builds.limits import no_limit
-from samewire.builds.noise import Noise, NoiseFinder
+from samewire.advice.learning import likely_causes
+from samewire.baseline import Evidence, InferredRule, step_id, write_from_trace
 from samewire.builds.runner import Build, Runner
-from samewire.judge.evidence import Evidence
+from samewire.capture import Reader
+from samewire.judge.offline import diff
 from samewire.judge.verdict.study import Study
 from samewire.model.results import RuleLine, Step
 
 # Seconds between the end of the first run and the start of the last. A value that follows from the time in whole
 # seconds, as a signed cookie does, would otherwise be the same in quick runs, and be taken for a stored one.
 CLOCK_TICK = 1.0
-
-_UNCHECKED = "its whole body varies between the runs, so only its status and headers are compared"
 _CAUSE_OF_UNCHECKED = "noise that no narrow rule fits: write a `mask` for what varies, or `whole body: ignore`"
 
 
-@dataclass
 class OldSide:
-    baseline: Path  # without the evidence in its header
-    lines: list[RuleLine]
-    evidence: Evidence
-    steps: list[Step]  # of the first run, against the recording
-    tried: int  # how many of them count: those that no rule or flag left out, and that the recording has an answer for
+    """Making one runs the old build once, which gives the baseline. `run_again` then adds the noise."""
+
+    def __init__(self, runner: Runner, folder: Path, capture: Path, build: Build) -> None:
+        """`folder` takes the traces and the baseline."""
+        self._runner, self._folder, self._name = runner, folder, secrets.token_hex(3)
+        self.draft = Draft(folder / "inferred.yaml", runner.settings.rules)  # never saved, so it holds no earlier lines
+        self.baseline = folder / "baseline.jsonl"  # without the evidence in its header
+
+        replay, trace = runner.load(capture), folder / "old-1.trace.jsonl"
+        finder = noise.CarryFinder(replay.plan, self.draft.rules)
+        self._first = Study(only_observes=True, rules_to_add=finder.rules_for)
+        result = runner.run(replay, build, self.draft.rules([]), trace, self._first)
+        self._first_ended = time.monotonic()
+        write_from_trace(capture, trace, self.baseline, Evidence(), replay.escapes, self._name)
+
+        self.lines = finder.lines
+        self.steps = [
+            Step(each.number, each.label, "skipped", each.line, id=self._id(each.number)) for each in result.steps
+        ]
+        departures = sorted(self._first.departures.items())
+        # These steps count: no rule or flag left them out, and the recording has an answer for them.
+        sent = {
+            step.number for step in result.steps if step.outcome != "skipped" and replay.plan.step(step.number).status
+        }
+        self.tried = len(sent | self._first.departures.keys())
+        self._known = Evidence(
+            runs={self._name: 1},
+            lost={self._id(number): departure.what for number, departure in departures},
+            causes=tuple(likely_causes(departures[0][1], capture, runner.settings.pace) if departures else ()),
+            limits=tuple(map(InferredRule.without_limit, finder.lines)),
+        )
+
+    def _id(self, number: int) -> str:
+        return step_id(self._name, number)
 
     @property
     def reproduced(self) -> int:
-        return self.tried - len(self.evidence.lost.keys() | self.evidence.unstable.keys())
+        """How many steps the old build answered as recorded, and alike in all its runs."""
+        return max(self.tried - len(self._known.lost.keys() | self._known.unstable.keys()), 0)
 
+    @property
+    def evidence(self) -> Evidence:
+        """All that the runs so far have shown. The share of reproduced steps is rounded down, so that 100 means all."""
+        percent = math.floor(1000 * self.reproduced / self.tried) / 10 if self.tried else 0.0
+        return self._known.replace(reproduced=percent)
 
-class OldRunner:
-    def __init__(self, runner: Runner, folder: Path) -> None:
-        """`folder` takes the traces and the baseline."""
-        self._runner, self._folder = runner, folder
-        self.draft = Draft(folder / "inferred.yaml", runner.settings.rules)  # never saved, so it holds no earlier lines
-        self.first_study = Study()
-        self._first_ended = 0.0
-
-    def first_run(self, capture: Path, build: Build, lines: Sequence[RuleLine] = ()) -> OldSide:
-        """Replays the capture, and writes the baseline. The lines that it returns are the `carry` that it needed."""
-        replay, trace = self._runner.load(capture), self._folder / "old-1.trace.jsonl"
-        finder = CarryFinder(replay.plan, self.draft)
-        study = self.first_study = Study(only_observes=True, rules_to_add=finder.rules_for)
-        result = self._runner.run(replay, build, self.draft.rules(lines), trace, study)
-        self._first_ended = time.monotonic()
-        baseline = self._folder / "baseline.jsonl"
-        write_baseline(capture, trace, baseline, replay.escapes)
-
-        lost = {step: each.what for step, each in sorted(study.departures.items())}
-        tried = {
-            step.number for step in result.steps if step.outcome != "skipped" and replay.plan.step(step.number).status
-        }
-        causes = []
-        if study.departures:
-            causes = likely_causes(study.departures[min(study.departures)], capture, self._runner.settings.pace)
-        limits = tuple(map(no_limit, finder.lines))
-        evidence = Evidence(runs=1, steps=len(result.steps), lost=lost, causes=tuple(causes), limits=limits)
-        return _counted(OldSide(baseline, finder.lines, evidence, result.steps, len(tried | lost.keys())))
-
-    def later_runs(self, first: OldSide, builds: Sequence[Build]) -> OldSide:
+    def run_again(self, builds: Sequence[Build]) -> None:
         """Replays the baseline to more instances, and infers what varies between them and what does not."""
-        replay = self._runner.load(first.baseline)
-        finder = CarryFinder(replay.plan, self.draft)
+        replay = self._runner.load(self.baseline)
+        finder = noise.CarryFinder(replay.plan, self.draft.rules)
         traces = [self._folder / f"old-{number}.trace.jsonl" for number in range(2, len(builds) + 2)]
-        studies = [Study(only_observes=True, rules_to_add=finder.rules_for) for _ in builds]
-        for build, trace, study in zip(builds, traces, studies, strict=True):
-            if study is studies[-1]:
+        runs = [Study(only_observes=True, rules_to_add=finder.rules_for) for _ in builds]
+        for build, trace, run in zip(builds, traces, runs, strict=True):
+            if run is runs[-1]:
                 time.sleep(max(self._first_ended + CLOCK_TICK - time.monotonic(), 0))
-            self._runner.run(replay, build, self.draft.rules(finder.lines), trace, study)
-        noise = NoiseFinder(first.baseline, traces, self.draft, finder.lines).find(studies, self.first_study)
-        return _counted(OldSide(first.baseline, noise.lines, self._evidence(first, noise), first.steps, first.tried))
+            self._runner.run(replay, build, self.draft.rules(finder.lines), trace, run)
 
-    def _evidence(self, first: OldSide, noise: Noise) -> Evidence:
-        agreed = agreed_values(noise.studies, small_ids=not self.draft.rules([]).carries)
-        lost = dict(sorted((dict.fromkeys(noise.unchecked, _UNCHECKED) | first.evidence.lost).items()))
-        begins_unchecked = bool(lost) and min(lost) not in first.evidence.lost
-        return msgspec.structs.replace(
-            agreed,
-            runs=len(noise.studies) + 1,
-            steps=first.evidence.steps,
-            lost=lost,
-            causes=(_CAUSE_OF_UNCHECKED,) if begins_unchecked else first.evidence.causes,
-            unstable=noise.unstable,
-            limits=tuple(noise.limits),
+        def judged_under(lines: list[RuleLine]) -> list[Study]:
+            rules, studies = self.draft.rules(lines), [Study(only_observes=True) for _ in traces]
+            for trace, study in zip(traces, studies, strict=True):
+                diff(self.baseline, trace, rules, allow_best_effort=True, study=study)
+            return studies
+
+        self.lines, _, found = noise.between_old_runs(
+            Reader(self.baseline),
+            runs,
+            judged_under,
+            self._first,
+            finder.lines,
+            user_carries=self.draft.rules([]).carries,
         )
-
-
-def _counted(side: OldSide) -> OldSide:
-    """Enters the share of reproduced steps. It is rounded down, so that 100 means all."""
-    percent = math.floor(1000 * max(side.reproduced, 0) / side.tried) / 10 if side.tried else 0.0
-    side.evidence = msgspec.structs.replace(side.evidence, reproduced=percent)
-    return side
+        lost = found.lost | self._known.lost
+        first_lost = next((step.id for step in self.steps if step.id in lost), None)
+        begins_unchecked = first_lost is not None and first_lost not in self._known.lost
+        causes = (_CAUSE_OF_UNCHECKED,) if begins_unchecked else self._known.causes
+        self._known = found.replace(runs={self._name: len(builds) + 1}, lost=lost, causes=causes)

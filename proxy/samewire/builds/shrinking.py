@@ -7,18 +7,18 @@ from pathlib import Path
 
 import msgspec
 
+from samewire.advice.draft import Draft
+from samewire.baseline import Evidence, save_with_evidence, write_from_trace
 from samewire.bodies.values import literal
-from samewire.builds.agreement import for_answers_of
-from samewire.builds.baseline import write_with_evidence
-from samewire.builds.old_side import OldRunner, OldSide
+from samewire.builds.old_side import OldSide
 from samewire.builds.runner import Build, Runner
 from samewire.builds.saving import check_outputs, save_rules
-from samewire.judge.evidence import Evidence
 from samewire.judge.verdict.study import Study
 from samewire.model.errors import Unverified
 from samewire.model.phrases import plural, ranges
 from samewire.model.places import selector_for
 from samewire.model.results import RuleLine
+from samewire.noise import CarryFinder, evidence_after
 from samewire.slicing import Slicer
 
 Symptoms = frozenset[tuple[str, str]]  # the places at which a step differs, each with its sort of change
@@ -60,7 +60,7 @@ class _Shrinker:
         self, goal: Goal, old: Build, new: Build, runner: Runner, folder: Path, say: Callable[[str], None]
     ) -> None:
         self._goal, self._old, self._new, self._runner, self._folder, self._say = goal, old, new, runner, folder, say
-        self._old_runner = OldRunner(runner, folder)
+        self._draft = Draft(folder / "inferred.yaml", runner.settings.rules)
         self._runs = 0
         self._failures: list[str] = []  # of builds, in tries
         self._tried: set[frozenset[int]] = set()
@@ -80,23 +80,24 @@ class _Shrinker:
         self._original = sorted(slicer.links.with_needs(range(1, number + 1)))
         self._step = self._original.index(number) + 1
         slicer.write(self._original, self._folder / "start.jsonl")
-        side = self._old_runner.first_run(self._folder / "start.jsonl", old[0])
+        side = OldSide(self._runner, self._folder, self._folder / "start.jsonl", old[0])
         if len(old) > 1:
-            side = self._old_runner.later_runs(side, old[1:])
+            side.run_again(old[1:])
         self._runs += len(old)
-        if instability := side.evidence.unstable.get(self._step):
+        step_id, self._lines = side.steps[self._step - 1].id, side.lines
+        if instability := side.evidence.unstable.get(step_id):
             raise Unverified(f"step {number} is unstable in the old build: {instability.why}")
-        self._lines, self._symptoms = side.lines, self._symptoms_in_new(side, side.evidence, self._step, side.lines)
+        self._symptoms = self._symptoms_in_new(side.baseline, side.evidence, self._step)
         if not self._symptoms:
-            lost = side.evidence.lost.get(self._step)
+            lost = side.evidence.lost.get(step_id)
             why = f"; the old build did not reproduce it: {lost}" if lost else ""
             raise Unverified(f"the new build does not differ from the old one at step {number}{why}")
         # In another run the noisy values are others, so a rule stays limited to its steps but not to its values.
         limits = tuple(msgspec.structs.replace(limit, values=frozenset()) for limit in side.evidence.limits)
-        self._agreed = msgspec.structs.replace(side.evidence, limits=limits)
+        self._agreed = side.evidence.replace(limits=limits)
         if self._goal.save_rules:
             save_rules(side.lines, self._goal.save_rules)
-        self._keep(list(range(1, len(self._original) + 1)), side, side.evidence)
+        self._keep(list(range(1, len(self._original) + 1)), side.baseline, side.evidence)
         side.baseline.rename(self._folder / "source.jsonl")
 
     def search(self) -> bool:
@@ -125,6 +126,7 @@ class _Shrinker:
             yield from self._cuts(spared)
 
     def _cuts(self, spared: set[int]) -> Iterator[list[int]]:
+        """Yields the best so far without a half of it, then a quarter, and so on, until no single step can go."""
         size = len(self._best)
         while True:
             droppable = [step for step in self._best if step not in spared]
@@ -137,22 +139,28 @@ class _Shrinker:
                 return
 
     def _try(self, slicer: Slicer, steps: list[int]) -> None:
-        part, position = self._folder / "part.jsonl", steps.index(self._step) + 1
+        """Runs both builds on some steps, and keeps them if the old one reproduces the step and the new one differs."""
+        part, trace, baseline = (self._folder / name for name in ("part.jsonl", "old.trace.jsonl", "try.jsonl"))
+        position = steps.index(self._step) + 1
         slicer.write(steps, part)
+        replay = self._runner.load(part)
+        study = Study(only_observes=True, rules_to_add=CarryFinder(replay.plan, self._draft.rules).rules_for)
         self._runs += 1
-        side = self._old_runner.first_run(part, self._old, self._lines)
-        if position in side.evidence.lost or side.steps[position - 1].outcome == "skipped":
+        result = self._runner.run(replay, self._old, self._draft.rules(self._lines), trace, study)
+        if position in study.departures or result.steps[position - 1].outcome == "skipped":
             return
-        evidence = for_answers_of(self._old_runner.first_study, self._agreed.of_steps(steps))
-        if self._symptoms <= self._symptoms_in_new(side, evidence, position, self._lines):
-            self._keep(steps, side, evidence)
+        evidence = evidence_after(study, self._agreed)
+        write_from_trace(part, trace, baseline, Evidence(), replay.escapes)
+        if self._symptoms <= self._symptoms_in_new(baseline, evidence, position):
+            self._keep(steps, baseline, evidence)
 
-    def _symptoms_in_new(self, side: OldSide, evidence: Evidence, step: int, lines: list[RuleLine]) -> Symptoms:
-        baseline, study = self._folder / "judged.jsonl", Study()
-        write_with_evidence(side.baseline, evidence, baseline)
-        rules = self._old_runner.draft.rules(lines)
+    def _symptoms_in_new(self, baseline: Path, evidence: Evidence, step: int) -> Symptoms:
+        """Runs the new build, and returns how it differs from a baseline in one step."""
+        judged, study = self._folder / "judged.jsonl", Study()
+        save_with_evidence(baseline, evidence, judged)
+        rules = self._draft.rules(self._lines)
         self._runs += 1
-        self._runner.run(self._runner.load(baseline), self._new, rules, self._folder / "new.trace.jsonl", study)
+        self._runner.run(self._runner.load(judged), self._new, rules, self._folder / "new.trace.jsonl", study)
         mismatches = (each.mismatch for each in study.observations if each.step == step)
         return frozenset(
             (
@@ -162,14 +170,16 @@ class _Shrinker:
             for each in mismatches
         )
 
-    def _keep(self, steps: list[int], side: OldSide, evidence: Evidence) -> None:
-        write_with_evidence(side.baseline, evidence, self._goal.out)
+    def _keep(self, steps: list[int], baseline: Path, evidence: Evidence) -> None:
+        """Makes these steps the best so far, and writes them."""
+        save_with_evidence(baseline, evidence, self._goal.out)
         self._best = steps
         self._say(
             f"{self._goal.out} now has {plural(len(steps), 'step')}, after {self._runs} of {self._goal.budget} runs"
         )
 
     def account(self, capture: Path, is_smallest: bool) -> str:
+        """Returns what to tell the user at the end."""
         goal, kept = self._goal, [self._original[step - 1] for step in self._best]
         places = ", ".join(sorted({place for place, _ in self._symptoms if place})) or "its answer"
         lines = [

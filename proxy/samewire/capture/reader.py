@@ -15,6 +15,7 @@ from typing import BinaryIO
 from samewire.capture import lines
 from samewire.capture.files import reading
 from samewire.capture.lines import EventLine, Malformed, NotJson
+from samewire.capture.migrate import FromVersion2
 from samewire.capture.records import Escape, Footer, Header
 from samewire.capture.repeats import BodyFinder
 from samewire.events import End, Event, Redacted, Request
@@ -48,7 +49,7 @@ class Reader:
                     raise Unverified(f"{self.path}:{number}: {error}") from None
                 if header is None:
                     raise self._not_a_capture(number, line)
-                return header
+                return FromVersion2(header).header if header.version == 2 else header
         raise Unverified(f"{self.path} is empty: nothing was recorded")
 
     @property
@@ -120,6 +121,7 @@ class _Runs:
         self._highest_exchange = 0
         self._unsent: list[int] = []  # the lines at which a trace did not send something
         # These belong to the current run:
+        self._migration: FromVersion2 | None = None
         self._running = False  # between a header and its footer
         self._earlier_exchanges = 0
         self._events = 0
@@ -151,6 +153,7 @@ class _Runs:
 
     def finish(self) -> None:
         """Notes what shows only at the end of the file."""
+        self._end_migration()
         if self._running:
             self._escape("a run has no footer: the recorder did not stop cleanly, or is still running")
         if not self._as_capture:
@@ -175,11 +178,17 @@ class _Runs:
     def _start_run(self, header: Header) -> None:
         if self._running:
             self._escape("a run has no footer: the recorder did not stop cleanly")
-        self.headers.append(header)
+        self._end_migration()
+        self._migration = FromVersion2(header) if header.version == 2 else None
+        self.headers.append(self._migration.header if self._migration else header)
         self.origins.append(set())
         self._bodies.start_run()
         self._schema_by_id.clear()
         self._running, self._earlier_exchanges, self._events, self._reasons = True, self._highest_exchange, 0, {}
+
+    def _end_migration(self) -> None:
+        if self._migration:
+            self._migration.end()
 
     def _end_run(self, footer: Footer) -> None:
         for reason, count in footer.escapes.items():
@@ -208,6 +217,8 @@ class _Runs:
                 self._escape("the earlier line that held this request's schema is missing")
                 return None
             event = event.replace(schema=schema)
+        if self._migration:
+            event = self._migration.event(event)
         return event if self._follow_exchange(event) else None
 
     def _schema(self, schema_id: int, held: str) -> str:

@@ -11,7 +11,7 @@ import msgspec
 from samewire.model.text import to_bytes
 
 FORMAT = "samewire"
-VERSION = 2
+VERSION = 3
 FEATURES: frozenset[str] = frozenset()  # additions to this version that a reader must know, or else refuse the file
 
 MAX_TIME = 1e11  # seconds since 1970; a date much later than this cannot be printed
@@ -35,7 +35,7 @@ class Header:
     version: int = VERSION
     # Where several runs were merged into this one: the origins of the steps of each.
     run_origins: list[list[str]] = field(default_factory=list)
-    evidence: dict[str, Any] = field(default_factory=dict)  # from `compare`: what its runs of the old build showed
+    evidence: dict[str, Any] = field(default_factory=dict)  # in a baseline: see `baseline/evidence.py`
 
 
 class Escape(msgspec.Struct, tag_field="kind", tag="escape"):

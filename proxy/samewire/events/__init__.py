@@ -89,6 +89,7 @@ class Request(Event, frozen=True):
     protocol: str = ""
     origin: str = ""  # scheme://host[:port], as the server got it
     label: str = ""  # the endpoint, tool or operation
+    id: str = ""  # of a step in a baseline, whose evidence names it so
     client: str = ""  # the client's address
     connection: str = ""  # tells apart connections that have a state of their own, such as a process on stdio
     stream: Stream = ""  # if set, the sender's messages follow in place of a body

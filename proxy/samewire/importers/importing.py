@@ -6,10 +6,13 @@ appears. A complaint names a line or an entry, never what stands there.
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import combinations, count
+from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
+from typing import Any
 
-from samewire.capture import VERSION, Header, Reader, Writer, replacing
+from samewire.baseline import joined_header, write_capture
+from samewire.capture import Header, Reader, replacing
 from samewire.capture.files import refuse_if_in_use
 from samewire.events import Redacted, Request
 from samewire.importers.sources import Source, open_source
@@ -30,27 +33,31 @@ def import_files(paths: Sequence[Path], out: Path, redact_files: Sequence[Path],
     _refuse_duplicates(sources)
     redaction = _joined_rules(sources, given_rules)
     vault = _informed_vault(sources, redaction, supplied)
+    gaps = [reason for source in sources for reason in source.escapes]
     with replacing(out) as temporary:
-        with Writer(temporary, _header(sources, redaction)) as writer:
-            escapes = _write_sources(sources, vault, writer)
+        events, filtered = _redacted_again(sources, vault, gaps), sum(source.filtered for source in sources)
+        write_capture(temporary, _header(sources, redaction, vault), events, gaps, filtered)
         plan = make_plan(Reader(temporary))
         if not plan.steps:
             notes = [note for source in sources for note in source.notes]
-            raise Unverified("; ".join([f"{some(paths)} holds no request that can be replayed", *notes, *escapes[:1]]))
-    return summary(sources, out, plan, escapes)
+            raise Unverified("; ".join([f"{some(paths)} holds no request that can be replayed", *notes, *gaps[:1]]))
+    return summary(sources, out, plan, gaps)
 
 
-def _write_sources(sources: Sequence[Source], vault: Vault, writer: Writer) -> list[str]:
-    """Writes the events of all sources in the order of their times, and then the escapes, which it returns."""
-    escapes = [reason for source in sources for reason in source.escapes]
-    writer.filtered = sum(source.filtered for source in sources)
-    for event in _merged(sources):
-        writer.write(_labelled(vault.redact_again(event)))
+def _redacted_again(sources: Sequence[Source], vault: Vault, gaps: list[str]) -> Iterator[Redacted]:
+    """Yields the events of all sources by time, each source in its own order. Adds a gap if the vault overflowed."""
+    timelines = [_interleavable(source.events(), index, len(sources)) for index, source in enumerate(sources)]
+    for event in heapq.merge(*timelines, key=lambda event: event.time):
+        redacted = vault.redact_again(event)
+        # A label can quote the path, so it is made after the redaction.
+        yield redacted.replace(label=label_of(redacted)) if isinstance(redacted, Request) else redacted
     if vault.forgotten:
-        escapes.append("there were more secrets than the vault holds")
-    for reason in escapes:
-        writer.escape(reason)
-    return escapes
+        gaps.append("there were more secrets than the vault holds")
+
+
+def _interleavable(events: Iterable[Redacted], index: int, sources: int) -> Iterator[Redacted]:
+    """Gives the exchanges of one source numbers that no other source has."""
+    return (event.replace(exchange=event.exchange * sources + index) for event in events)
 
 
 def _informed_vault(sources: Sequence[Source], redaction: Redaction, supplied: Mapping[str, str]) -> Vault:
@@ -81,35 +88,17 @@ def _joined_rules(sources: Sequence[Source], given: Redaction) -> Redaction:
     return Redaction.from_lines([*shipped, *added_once, *given.lines[len(shipped) :]])
 
 
-def _header(sources: Sequence[Source], redaction: Redaction) -> Header:
+def _header(sources: Sequence[Source], redaction: Redaction, vault: Vault) -> Header:
+    """Returns one header with all that the sources knew. Their evidence may quote what has now proved secret."""
     headers = [header for source in sources for header in source.headers]
-    machines = {header.machine for header in headers}
-    run_origins = [sorted(origins) for source in sources for origins in source.origins]
-    return Header(
-        redaction.lines,
-        machine=machines.pop() if len(machines) == 1 else "several",
-        started=min(header.started for header in headers),
-        version=min((header.version for header in headers), default=VERSION),
-        run_origins=run_origins if len(run_origins) > 1 else [],
-    )
+    header = joined_header(headers, [origins for source in sources for origins in source.origins])
+    return replace(header, redaction=redaction.lines, evidence=_hidden(header.evidence, vault.snapshot()))
 
 
-def _merged(sources: Sequence[Source]) -> Iterator[Redacted]:
-    """Yields the events of all sources by time, with the exchanges numbered anew. Each source keeps its own order."""
-    numbers: dict[tuple[int, int], int] = {}  # by the source and its own number
-    unused_numbers = count(1)
-    timelines = [_marked(index, source.events()) for index, source in enumerate(sources)]
-    for index, event in heapq.merge(*timelines, key=lambda pair: pair[1].time):
-        key = (index, event.exchange)
-        if key not in numbers:
-            numbers[key] = next(unused_numbers)
-        yield event.replace(exchange=numbers.pop(key) if event.is_last else numbers[key])
-
-
-def _marked(index: int, events: Iterable[Redacted]) -> Iterator[tuple[int, Redacted]]:
-    return ((index, event) for event in events)
-
-
-def _labelled(event: Redacted) -> Redacted:
-    """Labels a request. A label can quote the path, so it is made after the redaction."""
-    return event.replace(label=label_of(event)) if isinstance(event, Request) else event
+def _hidden(value: Any, vault: Vault) -> Any:
+    """Returns parsed JSON with a tag for each secret that the vault knows."""
+    if isinstance(value, dict):
+        return {key: _hidden(member, vault) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [_hidden(item, vault) for item in value]
+    return vault.hide(value) if isinstance(value, str) and vault.holds_secret(value) else value

@@ -10,7 +10,6 @@ from samewire.events import End, Event, Message, Redacted, Request, Response
 from samewire.judge.carrying.rewriting import Rewritten, rewrite
 from samewire.judge.carrying.target import TargetState
 from samewire.judge.comparison import Comparison, Mismatch
-from samewire.judge.evidence import Evidence
 from samewire.judge.explanation import Explanation
 from samewire.judge.operation import Operation
 from samewire.judge.pairing.calls import Calls
@@ -39,16 +38,16 @@ from samewire.vault.trusted import bare_end
 
 class Judge:
     def __init__(self, plan: Plan, rules: Rules, terms: Terms, study: Study | None = None) -> None:
-        self._evidence = Evidence.read(terms.evidence, plan.steps)
-        rules = self._evidence.limited(rules)
+        evidence = plan.evidence if terms.same_key else plan.evidence.replace(secrets=frozenset())
+        rules = evidence.applied_to(rules)
         self.plan, self.rules, self._terms = plan, rules, terms
         self._origins = dict.fromkeys([terms.origin, *terms.moved], terms.target)
         self._authority = urlsplit(terms.target).netloc
-        self._target = TargetState(plan, rules, self._origins | terms.listeners, self._evidence)
-        self._ledger = Ledger(plan.steps, study, unjudged=self._evidence.unstable)
+        self._target = TargetState(plan, rules, self._origins | terms.listeners, evidence)
+        self._ledger = Ledger(plan, study)
         self._hints, self._tally = Hints(plan, terms), self._ledger.tally
         if study:
-            study.plan, study.bindings = plan, self._target.bindings
+            study.plan, study.rules, study.bindings = plan, rules, self._target.bindings
         self._examiner = Examiner(self._target, self._ledger)
         self._open: dict[int, StepPairing] = {}  # by exchange
         self._unsent: dict[int, Operation] = {}  # by exchange, until their recorded answer is whole
@@ -125,7 +124,7 @@ class Judge:
         label = labels[0] if labels else endpoint_of(request, self._target.bindings.live.__contains__)
         subject = Subject(request.method, request.path, tuple(labels), self.plan.step(number).status, False)
         return Operation(
-            self._ledger.step(number), label, self._evidence.scope_in(number, self.rules.scope(subject)), request
+            self._ledger.step(number), label, self.rules.scope(subject).in_step(self.plan.step(number).id), request
         )
 
     def _unsent_cause(self, event: Event, stream: StepPairing) -> Operation | None:
@@ -285,7 +284,7 @@ class Judge:
         for ask in asks_in(message):
             if ask.labels:
                 scope = self.rules.scope(Subject(outer.method, outer.path, tuple(ask.labels), 101, False))
-                scope = self._evidence.scope_in(outer.step.number, scope)
+                scope = scope.in_step(outer.step.id)
                 asker = Operation(outer.step, ask.labels[0], scope, message, outer.hints)
                 self._askers[step.conversation, ask.id] = asker
 
@@ -334,10 +333,7 @@ class Judge:
 
     def result(self, capture: str, escapes: list[str]) -> Result:
         self.calls.report_missing()
-        self._evidence.skip_unstable(self.steps)
-        result = self._ledger.result(capture, escapes, self.plan, self.rules, self._terms)
-        self._evidence.add_to(result)
-        return result
+        return self._ledger.result(capture, escapes, self.plan, self.rules, self._terms)
 
 
 def _connection_of(step: Operation) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from samewire.baseline import Evidence
 from samewire.capture import Reader
 from samewire.events import End, Event, Redacted, Request
 from samewire.judge.judge import Judge
@@ -26,6 +27,7 @@ def admitted(capture: Path, allow_best_effort: bool) -> tuple[Reader, Plan]:
         raise Unverified(f"{capture} is best-effort: {reasons}. Pass --allow-best-effort to replay it all the same")
     if not plan.steps:
         raise Unverified(f"{capture}: the capture has no steps")
+    plan.evidence = Evidence.of(reader.headers)
     sessions = cache(lambda: find_sessions(Reader(capture), plan))
     plan.session_of = lambda step: sessions().of_step(step)
     return reader, plan
@@ -37,8 +39,6 @@ def diff(
     """Judges a trace. A study is filled with all that was found, and lets rules pass that would send other requests."""
     reader, plan = admitted(capture, allow_best_effort)
     escapes, trace_reader = list(reader.escapes), Reader(trace)
-    if study:
-        study.plan = plan
     judge = Judge(plan, rules, _terms_of(trace_reader, reader), study)
     recorded_events = iter(reader)
     recorded: Redacted | None = None  # the last event shown, until it is prepared; calls can come in between

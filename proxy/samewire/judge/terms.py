@@ -1,7 +1,6 @@
 """What a replay was told, as far as it bears on the verdict. A trace keeps it in its header."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 
 @dataclass(frozen=True)
@@ -14,4 +13,4 @@ class Terms:
     until: int = 0
     pace: float = 0.0
     moved: list[str] = field(default_factory=list)  # where the same daemon was in other runs of the recorder
-    evidence: dict[str, Any] = field(default_factory=dict)  # see `Evidence`: as much of the capture's as holds here
+    same_key: bool = False  # its tags were made with the capture's key, as within one `compare`

@@ -27,6 +27,7 @@ class Step:
     live_seconds: float | None = None
     note: str = ""  # why it was skipped, if no rule or flag says so
     open_until: int = 0  # of a stream: the last step that began before it ended
+    id: str = ""  # in a baseline, whose evidence names it so
 
 
 class RuleLine(NamedTuple):

@@ -21,8 +21,7 @@ class LoadedCapture:
         supplied = supplied_secrets(environ)
         self.supplied, self.warnings = by_tag_id(supplied, self.plan.needs), misnamed(supplied, self.plan.needs)
         self.blank_vault = Vault(Redaction.from_lines(self.header.redaction), self.supplied)
-        # The evidence on stored secrets names their tags, which hold only under the key that made them.
-        self.evidence = {name: value for name, value in self.header.evidence.items() if name != "secrets"}
+        self.has_key = False  # whether `blank_vault` has the key that the capture's tags were made with
 
     def share_secrets_with(self, source: "LoadedCapture") -> None:
         """Makes this capture, a baseline of `compare`, use the secrets of the capture that it was made from.
@@ -31,7 +30,7 @@ class LoadedCapture:
         runs. The baseline has the same steps as its source, so sessions and the names of credentials stay as they are.
         """
         self.supplied, self.warnings, self.blank_vault = source.supplied, source.warnings, source.blank_vault
-        self.evidence = self.header.evidence
+        self.has_key = True
         known = {need.tag_id: need for need in source.plan.needs}
         self.plan.needs = [known.get(need.tag_id, need) for need in self.plan.needs]
         self.plan.session_of = source.plan.session_of

@@ -78,7 +78,7 @@ class Run:
     def _terms(self, target: str) -> Terms:
         capture, (origin, *moved) = self._capture, self._origins
         supplied, until, pace = sorted(capture.supplied), self._settings.until, self._settings.pace
-        return Terms(capture.digest, target, origin, self._listening, supplied, until, pace, moved, capture.evidence)
+        return Terms(capture.digest, target, origin, self._listening, supplied, until, pace, moved, capture.has_key)
 
     def _warn_of_writes(self, terms: Terms) -> None:
         if terms.origin == terms.target and self._capture.plan.writes:

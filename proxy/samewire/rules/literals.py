@@ -4,15 +4,17 @@ In a string, `{id}`, `{secret}` and `{time}` stand for what differs on every run
 the next one.
 """
 
+import hashlib
 import json
 import re
 from decimal import Decimal
 from functools import lru_cache
 
 from samewire.bodies import jsons
-from samewire.bodies.values import ORDER, Tree
+from samewire.bodies.values import ORDER, Tree, literal
 from samewire.model import shapes, tags, times
 from samewire.model.lazy import regex
+from samewire.model.text import to_bytes
 
 _PLACEHOLDERS = {"{id}": shapes.ID_PATTERN, "{secret}": tags.PATTERN, "{time}": times.TIME_PATTERN}
 _PLACEHOLDER = regex(r"(\{(?:id|secret|time)\})")
@@ -30,6 +32,11 @@ def number_of(value: Tree) -> Decimal | None:
     """Returns the number that a value holds. A string may hold one, since headers, forms and XML have no other type."""
     text = text_of(value)
     return Decimal(text) if text and _NUMBER.fullmatch(text) else None
+
+
+def digest_of(value: Tree) -> str:
+    """Returns a short name for a value, by which a baseline says that this one varied."""
+    return hashlib.blake2s(to_bytes(literal(value)), digest_size=6).hexdigest()
 
 
 class Literal:

@@ -10,9 +10,11 @@ from functools import cached_property, lru_cache
 from samewire.bodies.values import Tree
 from samewire.model.places import Nth, Place
 from samewire.rules.headings import Heading, Subject
+from samewire.rules.literals import digest_of
 from samewire.rules.selectors import Selector
 from samewire.rules.verbs import AS_BEFORE, Verb
 
+SHORT_LIST = 3  # items; so few can come in one order several times by chance
 _CACHE_SIZE = 1 << 15
 _ANY_INDEX = -1
 _ANY_NTH = Nth(-2)
@@ -31,7 +33,10 @@ class Rule:
     covers: Heading
     where: Selector | None  # None for a rule on the heading itself
     parts: tuple["Rule", ...] = ()  # the lines that `as before` has joined into this rule, the winner first
-    inferred: bool = False  # `compare` wrote it for noise, as the evidence in its baseline says
+    # The evidence of a baseline sets these:
+    inferred: bool = False  # `compare` wrote it for noise
+    steps: frozenset[str] | None = None  # the ids of the only steps in which it applies; None for all
+    lists: frozenset[str] = frozenset()  # if any, the digests of the only long lists that its `any order` covers
 
     @property
     def is_users_exact(self) -> bool:
@@ -52,6 +57,22 @@ class Rule:
     def forgives(self, old: Tree, new: Tree) -> bool:
         """Says that one of its verbs forgives this change. The judge itself applies those that have no test."""
         return any(verb.test(old, new) for verb in self.verbs if verb.test)
+
+    def may_reorder(self, recorded: list[Tree]) -> bool:
+        """Says whether its `any order` covers a list. It does not if every old run kept that list's order."""
+        return not self.lists or len(recorded) <= SHORT_LIST or digest_of(recorded) in self.lists
+
+    def for_values(self, digests: frozenset[str], verbs: Sequence[str]) -> "Rule":
+        """Returns a copy in which these verbs forgive only the recorded values with these digests."""
+
+        def limited(verb: Verb) -> Verb:
+            test = verb.test
+            if test is None or verb.text not in verbs:
+                return verb
+            return replace(verb, test=lambda old, new: test(old, new) and digest_of(old) in digests)
+
+        lists = digests if "any order" in verbs else frozenset()
+        return replace(self, verbs=tuple(map(limited, self.verbs)), lists=lists)
 
     def masked(self, text: str) -> str:
         """Returns the text with a placeholder for whatever its `mask` verbs match."""
@@ -108,7 +129,16 @@ class Scope:
         self._for_answers = _RuleIndex(for_answers)
         self._carried_in_answers = _RuleIndex([rule for rule in for_answers if rule.verb("carry")])
         self._carried_in_requests = _RuleIndex([rule for rule in self.all if rule.where and rule.where.request])
+        self._limited = [rule for rule in self.all if rule.steps is not None]
+        self._without: dict[tuple[Rule, ...], Scope] = {}
         self._last_filtered: dict[Rule, tuple[list[Tree], set[Place]]] = {}
+
+    def in_step(self, step_id: str) -> "Scope":
+        """Returns the scope without the rules that are limited to other steps."""
+        left_out = tuple(rule for rule in self._limited if step_id not in (rule.steps or ()))
+        if left_out and left_out not in self._without:
+            self._without[left_out] = Scope([rule for rule in self.all if rule not in left_out])
+        return self._without[left_out] if left_out else self
 
     def _first_with(self, verb: str) -> Rule | None:
         return next((rule for rule in self.all if rule.verb(verb)), None)

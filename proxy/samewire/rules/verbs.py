@@ -18,6 +18,8 @@ from samewire.rules.patterns import Pattern
 
 Test = Callable[[Tree, Tree], bool]  # says whether the change from the recorded value to the candidate's is forgiven
 AS_BEFORE = "as before"  # `Scope` applies it, by joining the rule to the one that it hides
+WHERE_IT_VARIED = "where it varied"  # the evidence of a baseline applies it
+
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -165,16 +167,18 @@ GRAMMAR = (
     Form("becomes", " +(.+)", _becomes),
     Form("now a", " +(string|number|boolean)", _now_a),
     Form(AS_BEFORE),
+    Form(WHERE_IT_VARIED),
     Form("skip"),
 )
 
 # The groups of verbs that other parts ask for. A new verb joins those that describe it.
+ABOUT_THE_LINE = (AS_BEFORE, WHERE_IT_VARIED)  # forgive nothing themselves
 ON_HEADINGS = ("skip", "any count")  # stand right after a heading, with no selector
 ASKS_FOR_A_FIT = ("any", "matches", "mask", "within")  # forgive only if the recorded value fits too
 LOOSENING = ("ignore", *ASKS_FOR_A_FIT)  # a value under one of these does not count as checked
 FOR_ONE_VALUE = ("added", "removed", "becomes")  # on an item of a list, these say nothing of the other items
 INTENDED_CHANGES = (*FOR_ONE_VALUE, "now a")  # are no longer needed once the change is in the baseline
-KEEPING_THE_VALUE = ("exact", "any order", "mask", "carry")  # the value still helps to pair items
+KEEPING_THE_VALUE = ("exact", "any order", "mask", "carry", WHERE_IT_VARIED)  # the value still helps to pair items
 
 
 @dataclass(frozen=True, eq=False)

@@ -78,6 +78,13 @@ as before:
   examples: [as before]
   meaning: The rule that would win here without this line still holds. `accept` writes it beside its own verbs.
 
+where it varied:
+  written: [where it varied]
+  examples: [where it varied]
+  meaning: >-
+    In a baseline from `compare`, the line holds only for the steps and values that differed between the old runs.
+    `compare` writes it. Delete it to widen the rule.
+
 skip:
   written: [skip]
   examples: [skip]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from samewire.baseline import Evidence
 from samewire.events import Event
 from samewire.events.texts import roots
 from samewire.judge.carrying.bindings import Bindings, Proposal
@@ -9,7 +10,6 @@ from samewire.judge.carrying.clock import ServerClock
 from samewire.judge.carrying.cookies import SkippedCookies
 from samewire.judge.carrying.kinds import Kinds, numbered, value_of
 from samewire.judge.carrying.origins import Origins
-from samewire.judge.evidence import Evidence
 from samewire.judge.operation import Operation
 from samewire.judge.plan import Plan
 from samewire.judge.values import ids_and_tags_in, longest_run, read_name, runs_in
@@ -37,7 +37,7 @@ class TargetState:
         nil = self.bindings.propose()
         nil.pair(NIL_UUID, NIL_UUID)
         self.adopt(nil)
-        self.bindings.stored.own.update(dict.fromkeys(evidence.ids + (evidence.secrets or ()), True))
+        self.bindings.stored.own.update(dict.fromkeys(evidence.ids | evidence.secrets, True))
         self.bindings.steady_runs.own.update(dict.fromkeys(evidence.words, True))
 
     def add_rules(self, added: list[Rule]) -> None:

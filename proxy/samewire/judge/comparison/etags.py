@@ -20,7 +20,9 @@ def are_same(here: Position, recorded: str, live: str) -> bool:
     old, new, bindings = ours["value"], theirs["value"], here.bindings
     if TAG.fullmatch(old) and TAG.fullmatch(new):
         return secrets.are_same(here._replace(carried=True), old, new)
-    if old != new and (is_plain_words(new) or here.context.target.evidence.holds_etag(old)):
+    if old != new and (
+        is_plain_words(new) or here.context.target.evidence.holds_etag(here.context.operation.step.id, old)
+    ):
         return False
     # A digest stands for one content wherever it is served. A counter or a time can be the same on two paths.
     key = "" if new.isalnum() and not new.isdigit() and looks_random(new) else here.context.operation.path, new

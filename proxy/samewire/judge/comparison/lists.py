@@ -36,7 +36,7 @@ def compare_lists(
         if comparer.probing:
             return found
     any_order = rule.verb("any order") if rule else None
-    if rule and any_order and not comparer.context.target.evidence.holds_order(rule, old):
+    if rule and any_order and rule.may_reorder(old):
         return lists.in_any_order(rule, any_order.argument)
     return lists.in_order()
 

@@ -21,7 +21,7 @@ def are_same(here: Position, old: str, new: str) -> bool:
     if not pairs or pairs[0][0].seconds in here.bindings.chosen_times:
         return False
     is_remote = _is_remote(here, pairs[0][0])
-    if is_remote and here.context.target.evidence.holds_time(old):
+    if is_remote and here.context.target.evidence.holds_time(here.context.operation.step.id, old):
         return False
     moved = any(_moved(here, *pair) and _keeps_relations(here, *pair) for pair in pairs)
     if moved and is_remote:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from samewire.baseline import Evidence
 from samewire.computed.refusals import Refusal, refusal_in
 from samewire.events import UNREACHED, End, Event, Redacted, Request, Response
 from samewire.judge.plan.needs import needs_in
@@ -32,6 +33,7 @@ class PlannedStep:
     exchange: int
     label: str
     reads: bool  # it changes nothing
+    id: str = ""  # in a baseline
     status: int = 0  # of the recorded answer; 0 if there is none
     refusal: Refusal = Refusal.NONE  # what that answer says of the values that the client computed
     reached: bool = True  # false if the recorded request never got to the daemon
@@ -69,6 +71,7 @@ class Plan:
     needs: list[Need] = field(default_factory=list)
     # Gives a step's session, or 0. Finding the sessions takes another pass, so it is left until a message names one.
     session_of: Callable[[int], int] = lambda _: 0
+    evidence: Evidence = field(default_factory=Evidence)  # of a baseline
     writes: bool = False
     overlapped: bool = False
     shows_milliseconds: bool = False  # some answer holds a time that is finer than a second
@@ -132,7 +135,7 @@ class _Planner:
 
     def _add_step(self, request: Request) -> None:
         plan = self.plan
-        step = PlannedStep(request.exchange, sys.intern(request.label), only_reads(request))
+        step = PlannedStep(request.exchange, sys.intern(request.label), only_reads(request), request.id)
         plan.planned.append(step)
         plan.labels[request.label] += 1
         plan.origins[request.origin] += 1

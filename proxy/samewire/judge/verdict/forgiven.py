@@ -10,7 +10,7 @@ from samewire.model.phrases import cut_alike
 from samewire.model.places import BODY, Place, general, selector_for
 from samewire.model.results import Guess, RuleUse
 from samewire.rules import Rule, Rules
-from samewire.rules.verbs import AS_BEFORE
+from samewire.rules.verbs import ABOUT_THE_LINE
 
 _MAX_GUESSES = 5000  # pairs of an endpoint and a place
 _BRIEF = 40  # characters of a value in an example
@@ -62,7 +62,7 @@ class Forgiven:
         """Returns what each rule did. One that says only `exact` is left out, since it is not there to forgive."""
         found = []
         for rule in rules.all:
-            if any(verb.name not in ("exact", AS_BEFORE) for verb in rule.verbs):
+            if any(verb.name not in ("exact", *ABOUT_THE_LINE) for verb in rule.verbs):
                 uses = self._rules.get(rule, _Uses(""))
                 text, steps = f"{rule.selector or rule.heading}: {rule.text}", tuple(sorted(uses.steps))
                 found.append(RuleUse(rule.source, text, uses.count, rule.shipped, rule.heading, steps, uses.example))
@@ -95,7 +95,9 @@ def _part_that_forgave(rule: Rule, explanation: Explanation) -> Rule:
         if part.forgives(explanation.old, explanation.new):
             return part
     # So it was a verb that the judge applies itself, such as `mask` or `any order`.
-    untested = (part for part in rule.parts if any(not verb.test and verb.name != AS_BEFORE for verb in part.verbs))
+    untested = (
+        part for part in rule.parts if any(not verb.test and verb.name not in ABOUT_THE_LINE for verb in part.verbs)
+    )
     return next(untested, rule.parts[-1])
 
 

@@ -57,7 +57,7 @@ class Hints:
         hints = []
         if self._dropped_pause and first_to_fail:
             hints.append(self._dropped_pause)
-        if planned.raced and not self._terms.evidence:  # the old build's answers came one at a time
+        if planned.raced and not planned.id:  # the old build's answers came one at a time
             hints.append(
                 "in the recording it overlapped a write, so its answer may depend on which came first; "
                 "`samewire compare` judges it against the old build in the same order"

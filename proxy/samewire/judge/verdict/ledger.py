@@ -1,21 +1,19 @@
 """Keeps each step's outcome, the differences and what was explained, and at the end draws the result from them."""
 
 from collections import deque
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from samewire.events import Event, Message
 from samewire.judge.comparison import Mismatch
-from samewire.judge.evidence import Instability
 from samewire.judge.explanation import Explanation
 from samewire.judge.operation import Operation
 from samewire.judge.plan import Plan
 from samewire.judge.terms import Terms
+from samewire.judge.verdict import old_runs
 from samewire.judge.verdict.causes import Answer
 from samewire.judge.verdict.findings import Findings
 from samewire.judge.verdict.forgiven import Forgiven
 from samewire.judge.verdict.hints import NewCookies, refused_stand_in
-from samewire.judge.verdict.instability import unexcused
 from samewire.judge.verdict.strictness import ValueCounts
 from samewire.judge.verdict.study import Study
 from samewire.model.phrases import plural
@@ -41,16 +39,15 @@ class Tally:
 
 
 class Ledger:
-    def __init__(self, steps: int, study: Study | None, unjudged: Mapping[int, Instability]) -> None:
-        """In the `unjudged` steps, the mismatches that their instability excuses are dropped."""
-        self.steps = [Step(number, "") for number in range(1, steps + 1)]
+    def __init__(self, plan: Plan, study: Study | None) -> None:
+        self.steps = [Step(number, "", id=step.id) for number, step in enumerate(plan.planned, 1)]
         self.findings = Findings()
         self.forgiven = Forgiven()
-        self.values = ValueCounts(steps)
+        self.values = ValueCounts(plan.steps)
         self.tally = Tally()
         self.new_cookies = NewCookies()
         self.first_to_fail: Operation | None = None
-        self.study, self._unjudged = study, unjudged
+        self.study, self._unstable = study, plan.evidence.unstable
         self._open_answers: deque[Answer] = deque()
 
     @property
@@ -67,8 +64,8 @@ class Ledger:
 
         `line` is where the capture has what they differ from, and `events` are the two that were compared, if any.
         """
-        if mismatches and (instability := self._unjudged.get(operation.step.number)):
-            mismatches = unexcused(instability, mismatches, events)
+        if mismatches and (instability := self._unstable.get(operation.step.id)):
+            mismatches = old_runs.unexcused(instability, mismatches, events)
         if not mismatches:
             return
         step = operation.step
@@ -109,6 +106,8 @@ class Ledger:
             self.values.add_explained(operation, explanations)
         for explanation in explanations:
             self.forgiven.add(operation, explanation)
+        if self.study:
+            self.study.note_explanations(explanations)
 
     def note_new_ids(self, operation: Operation, new_ids: list[tuple[Place, bool]]) -> None:
         """Notes for `learn` where ids were first shown, and whether both sides had the same."""
@@ -121,6 +120,7 @@ class Ledger:
         """Draws the result, once every step has been judged."""
         while self._open_answers:
             self.findings.add(self._open_answers.popleft())
+        old_runs.skip_unstable(self.steps, plan.evidence)
         verdict, reason = self._verdict(capture, escapes, plan, terms)
         result = Result(verdict, capture, reason, target=terms.target, steps=self.steps, overlapped=plan.overlapped)
         result.differences = self.findings.differences(rules)
@@ -132,6 +132,9 @@ class Ledger:
         if self.forgiven.unlisted_guesses:
             result.warnings.append(f"{self.forgiven.unlisted_guesses:,} more guesses are at places that are not listed")
         result.warnings += self.new_cookies.warnings()
+        old_runs.add_to(result, plan.evidence, same_key=terms.same_key)
+        if self.study:
+            self.study.result = result
         return result
 
     def _verdict(self, capture: str, escapes: list[str], plan: Plan, terms: Terms) -> tuple[Verdict, str]:

@@ -1,4 +1,4 @@
-"""The raw material from which `learn` and `compare` infer rules: all that a judgement found, ungrouped."""
+"""All that the judge found in one run, ungrouped. Noise is inferred from it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,15 +7,17 @@ from typing import NamedTuple
 from samewire.events import Event, Response
 from samewire.judge.carrying.bindings import Bindings
 from samewire.judge.comparison import Mismatch
+from samewire.judge.explanation import Explanation
 from samewire.judge.operation import Operation
 from samewire.judge.plan import Plan
 from samewire.judge.values import runs_in
 from samewire.judge.verdict.causes import is_error, quote
-from samewire.judge.verdict.instability import changed_ending, sort_of
+from samewire.judge.verdict.old_runs import changed_ending, sort_of
 from samewire.model.needs import Need
 from samewire.model.phrases import shortened
 from samewire.model.places import Place
-from samewire.rules import Rule
+from samewire.model.results import Result
+from samewire.rules import Rule, Rules
 
 _QUOTED = 100  # characters of an error
 
@@ -46,9 +48,12 @@ class Study:
     # Is shown the mismatches of each answer before they count, and returns `carry` rules that apply from then on.
     rules_to_add: Callable[[list[Observation]], list[Rule]] | None = None
 
+    result: Result = field(default_factory=lambda: Result("unverified", ""))
     plan: Plan = field(default_factory=Plan)
+    rules: Rules = field(default_factory=lambda: Rules([]))
     bindings: Bindings = field(default_factory=Bindings)  # the target's
     observations: list[Observation] = field(default_factory=list)
+    forgiven: dict[Rule, list[Explanation]] = field(default_factory=dict)  # unless it `only_observes`
     departures: dict[int, Departure] = field(default_factory=dict)  # by step
     endings: dict[int, set[str]] = field(default_factory=dict)  # by step: both of them, if it ended in another way
     stale: dict[int, str] = field(default_factory=dict)  # exchanges that these rules would send otherwise: the method
@@ -60,6 +65,13 @@ class Study:
         if operation.may_create:
             ours, theirs = (runs_in(f"{event.header('location')} {event.body}") for event in (old, new))
             self.shared_runs.update(set(ours).intersection(theirs))
+
+    def note_explanations(self, explanations: list[Explanation]) -> None:
+        """Keeps what the user's and the inferred rules forgave. A joined rule counts for each of its lines."""
+        for each in explanations if not self.only_observes else ():
+            if isinstance(each.reason, Rule) and not each.reason.shipped:
+                for rule in each.reason.parts or (each.reason,):
+                    self.forgiven.setdefault(rule, []).append(each)
 
     def note_mismatches(
         self, operation: Operation, mismatches: list[Mismatch], events: tuple[Event, Event] | None

@@ -1,28 +1,41 @@
 """Collects how the value at one place of one endpoint varied, and chooses the narrowest verbs that explain it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from enum import Enum
 
-from samewire.advice import chatter, texts
-from samewire.advice.noise import is_lifetime, is_reordering
 from samewire.bodies.values import ABSENT, Tree, literal, type_of
 from samewire.judge.comparison import Mismatch
+from samewire.judge.values import ID_OR_TAG
 from samewire.judge.verdict.study import Observation
 from samewire.model.phrases import shortened
 from samewire.model.places import BODY, STREAM, Place
-from samewire.rules.literals import number_of
+from samewire.model.shapes import is_plain_words, looks_random
+from samewire.model.times import parse_time
+from samewire.noise import masks
+from samewire.noise.mismatches import (
+    ROUNDING,
+    distance,
+    is_chatter,
+    is_lifetime,
+    is_reordering,
+    is_stopwatch,
+    lone_value,
+)
+from samewire.rules.literals import number_of, text_of
+from samewire.rules.scopes import SHORT_LIST
 from samewire.rules.verbs import TYPES
 
-ROUNDING = 2  # seconds by which a lifetime differs when the clock ticks during a request
-
+_FAR = 10  # units of the last digit between three numbers; two must be that squared apart
+_RANDOM_LENGTH = 4  # characters, from which texts that are no words do not agree by chance
 _MAX_SAMPLES = 40  # in one round; what they do not cover shows again in the next
 _ENOUGH_OCCURRENCES = 3  # to have seen all the words, or lengths, that a value has
 _SHOWN = 45  # characters of a value in a comment
 
 
-class Remedy(Enum):
+class Treatment(Enum):
     """The sort of rule that a place gets."""
 
     CARRY = "carry"
@@ -32,19 +45,19 @@ class Remedy(Enum):
 
 @dataclass
 class Variation:
-    remedy: Remedy = Remedy.NARROW
+    old_runs: int  # how many runs of one build from one state were compared; 0 if replays were, with their recording
+    treatment: Treatment = Treatment.NARROW
     samples: list[Mismatch] = field(default_factory=list)  # some mismatches, each with other values
     steps: set[int] = field(default_factory=set)
     # By step, place and recorded value: that value, and then the others that stood there.
     occurrences: dict[tuple[int, Place, str], dict[str, Tree]] = field(default_factory=dict)
     kept: dict[str, None] = field(default_factory=dict)  # the verbs of the user's rules that a new line would hide
     stubborn: bool = False  # a first attempt did not explain it
-    is_final: bool = False  # nobody will add to its rule after a false alarm, as one does with `learn`
 
     @staticmethod
     def joined(parts: list["Variation"]) -> "Variation":
         """Returns one variation for several places that are to share a line."""
-        whole = Variation(parts[0].remedy, kept=parts[0].kept, is_final=parts[0].is_final)
+        whole = Variation(parts[0].old_runs, parts[0].treatment, kept=parts[0].kept)
         for part in parts:
             whole.samples += part.samples
             whole.steps |= part.steps
@@ -56,7 +69,20 @@ class Variation:
     def place(self) -> Place:
         return self.samples[0].place
 
+    @property
+    def comes_and_goes(self) -> bool:
+        return any(sample.change in ("added", "removed") for sample in self.samples)
+
+    @property
+    def is_reordered_list(self) -> bool:
+        return any(sample.change == "order" for sample in self.samples)
+
+    def recorded_values(self) -> list[Tree]:
+        """Returns the values of the capture that were seen to vary."""
+        return [next(iter(values.values())) for values in self.occurrences.values()]
+
     def add(self, found: Iterable[Observation]) -> None:
+        """Takes mismatches at this place. One that comes a second time shows that the verbs did not explain it."""
         known = {_texts(sample) for sample in self.samples}
         fresh: dict[tuple[str, str], Mismatch] = {}
         for seen in found:
@@ -72,19 +98,19 @@ class Variation:
 
     def verbs(self) -> list[str]:
         """Returns the verbs for its line, or none if nothing fits."""
-        if self.remedy is Remedy.CARRY:
+        if self.treatment is Treatment.CARRY:
             return ["carry"]
         if not self.place:
             return ["any count"]
         verbs = ["any order"] if any(map(is_reordering, self.samples)) else []
         if self.place == STREAM:
-            return verbs + chatter.verbs_for(filter(chatter.is_chatter, self.samples))
-        if any(sample.change in ("added", "removed") for sample in self.samples):
+            return verbs + _verbs_for_chatter(filter(is_chatter, self.samples))
+        if self.comes_and_goes:
             verbs += ["added", "removed"]
         changed = [each for each in self.samples if each.change in ("changed", "type") and not is_reordering(each)]
         if not changed:
             return verbs
-        if self.remedy is Remedy.WIDE:
+        if self.treatment is Treatment.WIDE:
             return [*verbs, _wide_verb(changed)]
         return verbs + self._narrow_verbs(changed)
 
@@ -98,12 +124,23 @@ class Variation:
         return self._verbs_for_texts(changed, are_whole_values)
 
     def _verbs_for_texts(self, changed: list[Mismatch], are_whole_values: bool) -> list[str]:
-        few = self.is_final and len(self.occurrences) < _ENOUGH_OCCURRENCES
+        # After old runs the gate uses the rule at once, so it must hold for values that were not seen.
+        few = self.old_runs > 0 and len(self.occurrences) < _ENOUGH_OCCURRENCES
         pairs = [(each.old, each.new) for each in changed if isinstance(each.old, str) and isinstance(each.new, str)]
-        verbs = texts.verbs_for(pairs, whole=are_whole_values, fresh_too=self.stubborn, few=few)
+        verbs = masks.verbs_for(pairs, whole=are_whole_values, fresh_too=self.stubborn, few=few)
         if are_whole_values and any(type_of(each.old) == "number" for each in changed):
             return ["any number", *verbs]
         return verbs
+
+    @property
+    def has_many_possible_values(self) -> bool:
+        """Whether each run gave a quite different value, so that runs would not agree on one by chance."""
+        if is_stopwatch(self.place):  # a cold start can spread what is otherwise 0 or 1
+            return False
+        if any(is_reordering(sample) and not isinstance(sample.old, list) for sample in self.samples):
+            return False
+        enough = min(self.old_runs, 3)
+        return all(len(values) >= enough and _are_far_apart(values.values()) for values in self.occurrences.values())
 
     def summary(self) -> str:
         """Returns the comment for its line: where it varied, and an example."""
@@ -114,16 +151,10 @@ class Variation:
         if first.change == "order":
             return f"{where}: the same items in another order"
         old, new = _texts(first)
-        same = len(texts.common_start([old, new]))
+        same = len(masks.common_start([old, new]))
         if same > 30:
             old, new = f"...{old[same - 15 :]}", f"...{new[same - 15 :]}"
         return f"{where}: {shortened(old, _SHOWN)} became {shortened(new, _SHOWN)}"
-
-
-def distance(mismatch: Mismatch) -> float:
-    """Returns how far apart two numbers are. Any other two values are infinitely far apart."""
-    old, new = number_of(mismatch.old), number_of(mismatch.new)
-    return math.inf if old is None or new is None else abs(float(old) - float(new))
 
 
 def _tolerance(lifetimes: list[Mismatch]) -> int:
@@ -138,6 +169,7 @@ def _all_are(type_name: str, mismatches: list[Mismatch]) -> bool:
 
 
 def _wide_verb(changed: list[Mismatch]) -> str:
+    """Returns `any TYPE` if all the values have one type, and else `ignore`."""
     types = {type_of(value) for each in changed for value in (each.old, each.new)}
     if len(types) == 1 and types <= TYPES.keys():
         return f"any {types.pop()}"
@@ -147,3 +179,44 @@ def _wide_verb(changed: list[Mismatch]) -> str:
 def _texts(mismatch: Mismatch) -> tuple[str, str]:
     old, new = ("nothing" if value is ABSENT else literal(value) for value in (mismatch.old, mismatch.new))
     return old, new
+
+
+def _verbs_for_chatter(mismatches: Iterable[Mismatch]) -> list[str]:
+    """Returns one verb for each group of messages with the same keys. It names the words that all of them have."""
+    groups: dict[tuple[str, ...], list[Tree]] = {}
+    for message in map(lone_value, mismatches):
+        groups.setdefault(tuple(sorted(message)), []).append(message)
+    common = (_words_in_common(messages) for messages in groups.values())
+    return [f"ignore messages with {literal(words)}" for words in common if words]
+
+
+def _words_in_common(values: list[Tree]) -> Tree:
+    """Returns the strings that all the values have in the same places, but for ids and times. None if none."""
+    first = values[0]
+    if all(isinstance(value, dict) for value in values):
+        members = {key: _words_in_common([value.get(key) for value in values]) for key in first}
+        return {key: member for key, member in members.items() if member}
+    if not isinstance(first, str) or any(value != first for value in values):
+        return None
+    if ID_OR_TAG.search(first) or parse_time(first) or looks_random(first):
+        return None
+    return first
+
+
+def _are_far_apart(values: Collection[Tree]) -> bool:
+    """Says yes for 1000 and 1377, for `x7Kq` and `b3Vn`, and for long lists. It says no for 1 and 2, and for words."""
+    if all(isinstance(value, list) for value in values):
+        return all(len(value) > SHORT_LIST for value in values)
+    parts = _differing_parts([text_of(value) or literal(value) for value in values if value is not ABSENT])
+    numbers = [number for part in parts if (number := number_of(part)) is not None]
+    if len(numbers) < len(values):
+        return all(len(part) >= _RANDOM_LENGTH for part in parts) and not all(map(is_plain_words, parts))
+    last_digit = Decimal(1).scaleb(-min(max(len(part.partition(".")[2]) for part in parts), 20))
+    return float(max(numbers)) - float(min(numbers)) >= float(last_digit) * (_FAR if len(values) > 2 else _FAR**2)
+
+
+def _differing_parts(texts: list[str]) -> list[str]:
+    """Cuts off what all the texts begin and end with, but not a part of a number."""
+    start = len(masks.common_start(texts).rstrip("0123456789."))
+    end = len(masks.common_start([text[start:][::-1] for text in texts]).rstrip("0123456789."))
+    return [text[start : len(text) - end] for text in texts]

@@ -1,19 +1,23 @@
 """Says what one mismatch may be: an id to carry, a reordering, noise, or something that no rule may forgive."""
 
+import math
 import re
 
-from samewire.advice.chatter import is_chatter
-from samewire.bodies.values import type_of
+from samewire.bodies.values import ABSENT, Tree, literal, type_of
 from samewire.judge.comparison import Mismatch
 from samewire.judge.plan import Plan
 from samewire.judge.values import read_name
 from samewire.judge.verdict.study import Observation
-from samewire.model.places import BODY, STREAM, Place, name_of, words_of
+from samewire.model.places import BODY, PAGE, STREAM, Place, name_of, selector_for, words_of
 from samewire.model.shapes import ID, are_drawn_letters, is_plain_words, looks_random
 from samewire.model.tags import MARK, tags_in
 from samewire.model.times import parse_time
-from samewire.rules.literals import text_of
+from samewire.protocols import pairing_keys
+from samewire.rules.literals import number_of, text_of
 
+Spot = tuple[str, str]  # where a rule stands: a heading and a selector
+
+ROUNDING = 2  # seconds by which a lifetime differs when the clock ticks during a request
 _NUMBER_IN_PATH = re.compile(r"/([0-9]+)(?=[/?]|\Z)")
 _NAMES_OF_LINKS = ("location", "content-location", "href", "@href", "url", "self")
 _LAST_WORDS_OF_IDS = ("pk", "number", "no", "key", "code")
@@ -24,6 +28,26 @@ _LIFETIME = re.compile(r"(?:^|_)(?:expir[a-z]*|exp|se|ttl|lifetime|max_?age|vali
 _STOPWATCH = re.compile(
     r"(?:^|_)(?:took|elapsed|latency|uptime|(?:response|process|processing|execution|query)_time)(?:_|\Z)"
 )
+
+
+def spot_of(seen: Observation) -> Spot:
+    """Returns where a rule for a mismatch would stand, such as `GET /items` and `$.items[*].price`.
+
+    A random key that comes and goes will be another in the next run, so `*` takes its place.
+    """
+    place = seen.mismatch.place
+    if not place:
+        return seen.label, ""
+    is_key_of_body = place[0] == "body" and len(place) > 1 and isinstance(place[-1], str) and PAGE not in place
+    if is_key_of_body and seen.mismatch.change in ("added", "removed") and looks_random(name_of(place)):
+        place = (*place[:-1], "*")
+    return seen.label, selector_for(place)
+
+
+def is_exact(seen: Observation) -> bool:
+    """Says whether the user's own `exact` forbids a rule here."""
+    rule = seen.mismatch.rule
+    return rule is not None and rule.is_users_exact
 
 
 def ids_in(mismatch: Mismatch) -> tuple[str, str]:
@@ -97,7 +121,34 @@ def _is_optional_key(mismatch: Mismatch) -> bool:
     return name != "*" and not looks_random(name) and "err" not in name.lower()
 
 
-def is_signature(mismatch: Mismatch) -> bool:
+def is_chatter(mismatch: Mismatch) -> bool:
+    """Says whether a message that only one side has may be chatter, such as a heartbeat.
+
+    A request, an answer and an error never are, since somebody waits for those.
+    """
+    message = lone_value(mismatch)
+    if mismatch.place != STREAM or mismatch.change not in ("added", "removed") or not isinstance(message, dict):
+        return False
+    return not pairing_keys(message) and "error" not in literal(message).lower()
+
+
+def lone_value(mismatch: Mismatch) -> Tree:
+    """Returns the value that was added or removed."""
+    return mismatch.new if mismatch.old is ABSENT else mismatch.old
+
+
+def distance(mismatch: Mismatch) -> float:
+    """Returns how far apart two numbers are. Any other two values are infinitely far apart."""
+    old, new = number_of(mismatch.old), number_of(mismatch.new)
+    return math.inf if old is None or new is None else abs(float(old) - float(new))
+
+
+def bears_on_security(mismatch: Mismatch) -> bool:
+    """Says whether a signature differs, or a lifetime by more than rounding. A rule for either could hide a hole."""
+    return _is_signature(mismatch) or (is_lifetime(mismatch) and distance(mismatch) > ROUNDING)
+
+
+def _is_signature(mismatch: Mismatch) -> bool:
     """Says whether what differs is a signature. One that differs may have been made with the wrong key."""
     if isinstance(mismatch.old, str) and any(tag.signature for tag in tags_in(mismatch.old)):
         return True

@@ -1,61 +1,61 @@
-"""Infers rules from mismatches that are known to be noise. `learn` and `compare` both use it.
+"""Proposes the lines of a rule file for mismatches that are known to be noise.
 
-It works in rounds: the caller judges again under the lines that were proposed, and shows it what is left. Causes go
-first, because one wrong id or one shuffled list makes many places differ: `carry`, then `any order`, then single
-values, and only then messages that come and go.
+Causes go first, because one wrong id or one shuffled list makes many places differ: `carry`, then `any order`, then
+single values, and only then messages that come and go. The caller judges again after each of these.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
-from samewire.advice.chatter import is_chatter
-from samewire.advice.noise import ids_in, is_carried, is_noise, is_reordering, is_sent_back
-from samewire.advice.variation import Remedy, Variation
 from samewire.judge.plan import Plan
 from samewire.judge.verdict.study import Observation
-from samewire.model.places import PAGE, name_of, selector_for
+from samewire.model.places import PAGE
 from samewire.model.results import RuleLine
-from samewire.model.shapes import looks_random
+from samewire.noise.mismatches import (
+    Spot,
+    ids_in,
+    is_carried,
+    is_chatter,
+    is_exact,
+    is_noise,
+    is_reordering,
+    is_sent_back,
+    is_stopwatch,
+    spot_of,
+)
+from samewire.noise.variation import Treatment, Variation
 from samewire.rules.headings import EVERYWHERE
-
-MAX_ROUNDS = 12
 
 _RECURS = 3  # a rule that this many endpoints need moves to `everywhere`
 _COMMON_NAMES = ("id", "value", "text", "data", "name", "message", "count", "total", "result", "status", "body")
 
-Spot = tuple[str, str]  # a heading and a selector
 
-
-class Inference:
-    def __init__(
-        self, plan: Plan, may_share: Callable[[Variation], bool] = lambda _: True, *, is_final: bool = False
-    ) -> None:
-        """`may_share` says whether a variation may get one line with others of its name, which then covers more.
-
-        `is_final` says that a gate uses the rules at once, so that they must hold for values which were not seen.
-        """
-        self._plan, self._may_share = plan, may_share
-        self._variations: dict[Spot, Variation] = defaultdict(lambda: Variation(is_final=is_final))
+class Proposals:
+    def __init__(self, plan: Plan, old_runs: int) -> None:
+        """See `Variation` for `old_runs`."""
+        self._plan = plan
+        self._variations: dict[Spot, Variation] = defaultdict(lambda: Variation(old_runs))
         self.explained: dict[RuleLine, Variation] = {}  # the lines so far, each with what it is for
 
     @property
     def lines(self) -> list[RuleLine]:
         return list(self.explained)
 
-    def propose(self, observations: Iterable[Observation]) -> bool:
+    def add_narrow(self, observations: Iterable[Observation]) -> bool:
         """Takes what the lines so far leave unexplained, and returns whether it has other lines now."""
-        noise = [each for each in observations if is_noise(each.mismatch) and not is_pinned(each)]
-        return any(self.add(stage, remedy) for stage, remedy in self._stages(noise))
+        noise = [each for each in observations if is_noise(each.mismatch) and not is_exact(each)]
+        return any(self.add(stage, treatment) for stage, treatment in self._stages(noise))
 
-    def _stages(self, noise: list[Observation]) -> Iterator[tuple[list[Observation], Remedy]]:
-        yield self._new_ids(noise), Remedy.CARRY
-        yield [each for each in noise if is_reordering(each.mismatch)], Remedy.NARROW
-        yield [each for each in noise if not is_chatter(each.mismatch)], Remedy.NARROW
-        yield noise, Remedy.NARROW
+    def _stages(self, noise: list[Observation]) -> Iterator[tuple[list[Observation], Treatment]]:
+        """Yields what to explain, causes first, each with the sort of rule for it."""
+        yield self._new_ids(noise), Treatment.CARRY
+        yield [each for each in noise if is_reordering(each.mismatch)], Treatment.NARROW
+        yield [each for each in noise if not is_chatter(each.mismatch)], Treatment.NARROW
+        yield noise, Treatment.NARROW
 
     def _new_ids(self, noise: list[Observation]) -> list[Observation]:
         """Returns where each id first shows. Once it is bound there, the judge explains it in other places."""
-        carried = (each for each in self._variations.values() if each.remedy is Remedy.CARRY)
+        carried = (each for each in self._variations.values() if each.treatment is Treatment.CARRY)
         bound = {ids_in(sample) for variation in carried for sample in variation.samples}
         first: dict[tuple[str, str], Observation] = {}
         for each in noise:
@@ -65,25 +65,26 @@ class Inference:
                 first.setdefault(ids_in(each.mismatch), each)
         return list(first.values())
 
-    def add(self, observations: list[Observation], remedy: Remedy) -> bool:
+    def add(self, observations: list[Observation], treatment: Treatment) -> bool:
         """Gives the places of these observations a sort of rule, and returns whether it has other lines now."""
         by_spot = defaultdict(list)
         for each in observations:
             by_spot[spot_of(each)].append(each)
         for spot, seen in by_spot.items():
-            self._add_at(self._variations[spot], seen, remedy)
+            self._add_at(self._variations[spot], seen, treatment)
         if not by_spot:
             return False
         before = [line._replace(comment="") for line in self.explained]
         self.explained = dict(sorted(self._lines(), key=lambda entry: entry[0].heading != EVERYWHERE))
         return [line._replace(comment="") for line in self.explained] != before
 
-    def _add_at(self, variation: Variation, seen: list[Observation], remedy: Remedy) -> None:
+    def _add_at(self, variation: Variation, seen: list[Observation], treatment: Treatment) -> None:
+        """Adds mismatches to a variation. If the user has a rule at that place, the new line keeps its verbs."""
         variation.add(seen)
         # In place of `carry`, any other rule would leave later requests with a dead id.
-        stays_carried = variation.remedy is Remedy.CARRY and any(is_sent_back(each, self._plan) for each in seen)
-        if not stays_carried and variation.remedy is not Remedy.WIDE:
-            variation.remedy = remedy
+        stays_carried = variation.treatment is Treatment.CARRY and any(is_sent_back(each, self._plan) for each in seen)
+        if not stays_carried and variation.treatment is not Treatment.WIDE:
+            variation.treatment = treatment
         ours = {(line.heading, line.selector) for line in self.explained}
         for each in seen:
             rule = each.mismatch.rule
@@ -100,7 +101,7 @@ class Inference:
             if not verbs:
                 continue
             sorts = sorted({verb if verb.startswith("any") else verb.partition(" ")[0] for verb in verbs})
-            if variation.kept or not self._may_share(variation):
+            if variation.kept or not _may_share_a_line(variation):
                 groups[(*spot, "alone")].append(spot)
             else:
                 groups[(_telling_name(variation) or spot[1], *sorts)].append(spot)
@@ -119,6 +120,7 @@ class Inference:
             yield self._line(*spot, [spot])
 
     def _shared_lines(self, name: str, spots: list[Spot]) -> list[tuple[RuleLine, Variation]]:
+        """Returns one line under `everywhere` if enough endpoints need it, and else one for each endpoint."""
         labels = dict.fromkeys(label for label, _ in spots)
         selector = name if len({selector for _, selector in spots}) > 1 else spots[0][1]
         if len(labels) >= _RECURS:
@@ -132,21 +134,19 @@ class Inference:
         return RuleLine(heading, selector, tuple(dict.fromkeys([*whole.kept, *verbs])), whole.summary()), whole
 
 
-def spot_of(seen: Observation) -> Spot:
-    """Returns where a rule for a mismatch would stand. A random key that comes and goes is another in the next run."""
-    place = seen.mismatch.place
-    if not place:
-        return seen.label, ""
-    is_key_of_body = place[0] == "body" and len(place) > 1 and isinstance(place[-1], str) and PAGE not in place
-    if is_key_of_body and seen.mismatch.change in ("added", "removed") and looks_random(name_of(place)):
-        place = (*place[:-1], "*")
-    return seen.label, selector_for(place)
+def _may_share_a_line(variation: Variation) -> bool:
+    """Says whether a place may have one line with the places of its name in other endpoints, which then covers more.
 
-
-def is_pinned(seen: Observation) -> bool:
-    """Says whether the user's own `exact` forbids a rule here."""
-    rule = seen.mismatch.rule
-    return rule is not None and rule.is_users_exact
+    Somebody reads what `learn` writes. But a gate uses the lines from old runs at once, so these must hide nothing new:
+    either the line will be limited to what varied, or the place is alike in all endpoints.
+    """
+    if not variation.old_runs:
+        return True
+    if variation.treatment is not Treatment.NARROW or not variation.place:
+        return False
+    if variation.place[0] == "header" or is_stopwatch(variation.place):
+        return True
+    return variation.has_many_possible_values and not any(map(is_reordering, variation.samples))
 
 
 def _telling_name(variation: Variation) -> str:

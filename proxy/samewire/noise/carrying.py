@@ -4,13 +4,13 @@
 used only once, so here a rule is added at the first answer that needs it, before any request sends the id back.
 """
 
-from samewire.advice.draft import Draft
-from samewire.advice.inference import is_pinned, spot_of
-from samewire.advice.noise import ids_in, is_carried, is_sent_back
+from collections.abc import Callable
+
 from samewire.judge.plan import Plan
 from samewire.judge.verdict.study import Observation
 from samewire.model.results import RuleLine
-from samewire.rules import Rule
+from samewire.noise.mismatches import ids_in, is_carried, is_exact, is_sent_back, spot_of
+from samewire.rules import Rule, Rules
 from samewire.rules.headings import parse_heading
 from samewire.rules.selectors import parse_selector
 
@@ -18,8 +18,9 @@ _MAX_RULES = 200
 
 
 class CarryFinder:
-    def __init__(self, plan: Plan, draft: Draft) -> None:
-        self._plan, self._draft = plan, draft
+    def __init__(self, plan: Plan, rules_with: Callable[[list[RuleLine]], Rules]) -> None:
+        """`rules_with` returns the user's rules with some lines added."""
+        self._plan, self._rules_with = plan, rules_with
         self.lines: list[RuleLine] = []
 
     def rules_for(self, observations: list[Observation]) -> list[Rule]:
@@ -38,12 +39,12 @@ class CarryFinder:
             return []
         self.lines += by_ids.values()
         added = {(parse_heading(line.heading), parse_selector(line.selector)) for line in by_ids.values()}
-        rules = self._draft.rules(self.lines).all
+        rules = self._rules_with(self.lines).all
         return [rule for rule in rules if (rule.covers, rule.where) in added and rule.verb("carry")]
 
     def _is_new_id(self, seen: Observation) -> bool:
-        """A read can show a new id too, but not one that a client has sent before."""
-        if not seen.mismatch.place or is_pinned(seen):
+        """Says whether a value is a new id that a later request uses. A read may show one, unless a client sent it."""
+        if not seen.mismatch.place or is_exact(seen):
             return False
         if not is_sent_back(seen, self._plan) or not is_carried(seen, self._plan):
             return False

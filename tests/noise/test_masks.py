@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from samewire.advice.texts import verbs_for
+from samewire.noise.masks import verbs_for
 from samewire.rules.verbs import parse_verb
 
 

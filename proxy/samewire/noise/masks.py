@@ -1,25 +1,29 @@
 """Writes `mask` and `matches` verbs for text that varies.
 
 A pattern covers only the pieces that varied, and is anchored on the text beside them: `done in 5 ms` and
-`done in 71 ms` give `mask in [0-9]+ ms`. Prose that differs is not noise, and gets no pattern.
+`done in 71 ms` give `mask in [0-9]+ ms`. It is as narrow as can be expected to hold on the next run: digits stay
+digits, and of two words, one stays. Prose that differs is not noise, and gets no pattern.
 """
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from samewire.advice.patterns import NUMBER, escaped, pattern_for
 from samewire.model import tags
-from samewire.model.shapes import ID_PATTERN
-from samewire.model.times import TIME_PATTERN
+from samewire.model.shapes import ID, ID_PATTERN, is_plain_words
+from samewire.model.times import TIME_PATTERN, parse_time
 from samewire.rules.patterns import MASKED
 
+_NUMBER = r"[0-9]+(?:[.,:][0-9]+)*"
+
+_OPEN_SET = 3  # after this many different words in one place, expect another
+_ALPHABETS = (r"[\w+/=-]", r"[\w+/=.:~-]")
 _LONGEST = 20_000  # characters; aligning is quadratic
 _NEAR = 16  # two varying pieces this close share one pattern, or the first would use up the anchor of the second
 _FRESH = re.compile(rf"{tags.PATTERN}|{ID_PATTERN}|{TIME_PATTERN}|{MASKED}")  # the judge may explain these itself
-_TOKEN = re.compile(rf"{_FRESH.pattern}|{NUMBER}(?=(?:[mnµu]?s|[kKMG]i?B)?(?![^\W_]))|[^\W_]+|.", re.S)
+_TOKEN = re.compile(rf"{_FRESH.pattern}|{_NUMBER}(?=(?:[mnµu]?s|[kKMG]i?B)?(?![^\W_]))|[^\W_]+|.", re.S)
 _COMMON_BY_CHANCE = re.compile(r"[+/_=-][A-Za-z0-9+/_=-]{0,3}")  # in the middle of two random strings
 _LEFT_ANCHOR = re.compile(r"[^\W\d_]{0,20}[^\w\n]{0,3}_?\Z")
 _RIGHT_ANCHOR = re.compile(r"[^\w\n]{0,3}[^\W\d_]{0,20}")
@@ -42,18 +46,18 @@ def verbs_for(pairs: Iterable[tuple[str, str]], *, whole: bool, fresh_too: bool,
     """Returns the verbs that explain pairs of a recorded and a live text, as far as any can.
 
     `whole` says that the texts are whole values, and not lines or a body. `fresh_too` says that their ids and times are
-    noise too, which the judge has failed to explain. For `few`, see `pattern_for`.
+    noise too, which the judge has failed to explain. For `few`, see `_pattern_for`.
     """
-    values_by_frame: dict[Frame, list[set[str]]] = {}  # for each gap in the frame, all that stood there
+    values_by_frame: dict[Frame, list[set[str]]] = {}  # for each slot in the frame, all that stood there
     for old, new in pairs:
         if max(len(old), len(new)) > _LONGEST:
             continue
         pieces = _varying_pieces(old, new, fresh_too) or _varying_pieces(old, new, fresh_too=True)
         for frame, values in _framed(old, new, pieces):
-            gaps = values_by_frame.setdefault(frame, [set() for _ in values])
-            for gap, both in zip(gaps, values, strict=True):
-                gap.update(both)
-    verbs = (_verb(frame, gaps, whole, few) for frame, gaps in values_by_frame.items())
+            slots = values_by_frame.setdefault(frame, [set() for _ in values])
+            for slot, both in zip(slots, values, strict=True):
+                slot.update(both)
+    verbs = (_verb(frame, slots, whole, few) for frame, slots in values_by_frame.items())
     return [verb for verb in verbs if verb]
 
 
@@ -62,8 +66,9 @@ def common_start(texts: Sequence[str]) -> str:
     return os.path.commonprefix(texts)  # noqa: RUF071 - these are no paths
 
 
-def _verb(frame: Frame, gaps: list[set[str]], whole: bool, few: bool) -> str:
-    patterns = [pattern_for(values, alone=frame == _WHOLE_TEXT, few=few) for values in gaps]
+def _verb(frame: Frame, slots: list[set[str]], whole: bool, few: bool) -> str:
+    """Writes the verb for a frame, with a pattern in each slot for all that stood there. It is empty if none fits."""
+    patterns = [_pattern_for(values, alone=frame == _WHOLE_TEXT, few=few) for values in slots]
     if not all(patterns):
         return ""
     if frame == _WHOLE_TEXT:
@@ -76,6 +81,7 @@ def _verb(frame: Frame, gaps: list[set[str]], whole: bool, few: bool) -> str:
 
 
 def _varying_pieces(old: str, new: str, fresh_too: bool) -> list[_Piece]:
+    """Returns where two texts differ. Pieces that touch, or that only a chance likeness parts, are one."""
     (ours, our_starts), (theirs, their_starts) = _tokens(old, fresh_too), _tokens(new, fresh_too)
     pieces: list[_Piece] = []
     for first, end, live_first, live_end in _differing_tokens(ours, theirs):
@@ -113,7 +119,7 @@ def _framed(old: str, new: str, pieces: list[_Piece]) -> Iterator[tuple[Frame, l
             frame.append(_left_anchor(before, opens_text=index == 0))
         values.append((old[piece.start : piece.end], new[piece.live_start : piece.live_end]))
         if not is_last and len(after) <= _NEAR and not _NOT_IN_PATTERNS.search(after):
-            frame.append(escaped(after))
+            frame.append(_escaped(after))
             continue
         frame.append("$" if is_last and not after else _right_anchor(after))
         if any(frame):
@@ -122,11 +128,77 @@ def _framed(old: str, new: str, pieces: list[_Piece]) -> Iterator[tuple[Frame, l
 
 
 def _left_anchor(before: str, *, opens_text: bool) -> str:
+    """Returns a pattern for the last word before a varying piece: `in ` of `done in `."""
     found = _LEFT_ANCHOR.search(_NOT_IN_PATTERNS.split(before)[-1])
     anchor = found[0] if found else ""
-    return f"^{escaped(anchor)}" if opens_text and anchor == before else escaped(anchor)
+    return f"^{_escaped(anchor)}" if opens_text and anchor == before else _escaped(anchor)
 
 
 def _right_anchor(after: str) -> str:
+    """Returns a pattern for the first word after a varying piece: ` ms` of ` ms (cached)`."""
     found = _RIGHT_ANCHOR.match(_NOT_IN_PATTERNS.split(after)[0])
-    return escaped(found[0]) if found else ""
+    return _escaped(found[0]) if found else ""
+
+
+def _escaped(text: str) -> str:
+    """Escapes only what must be, since people read these patterns."""
+    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
+
+
+def _pattern_for(values: Collection[str], *, alone: bool, few: bool) -> str:
+    """Returns a pattern for some values and their like, such as `[0-9a-f]{8}`, or an empty text if none fits.
+
+    A value that stands `alone` also keeps its length. If only `few` were drawn, the next may well be another word, or
+    be a character longer or shorter.
+    """
+    if any(map(tags.TAG.search, values)):
+        return _for_secrets(values)
+    if all(map(ID.fullmatch, values)):
+        return "[0-9A-Za-z-]{26,36}"
+    if all(map(parse_time, values)):
+        return _either({_form_of_time(value) for value in values})
+    if _all_match(f"-?{_NUMBER}", values):
+        signs = "".join(sign for sign in ".,:-" if sign in "".join(values))
+        return f"[0-9{signs}]+"
+    if all(map(is_plain_words, values)):
+        return _either(values) if len(values) < _OPEN_SET and not few else "[A-Za-z_-]+"
+    return _for_generated(values, _count(set(map(len, values)), few) if alone else "+")
+
+
+def _all_match(pattern: str, values: Collection[str]) -> bool:
+    return all(re.fullmatch(pattern, value, re.ASCII) for value in values)
+
+
+def _either(patterns: Collection[str]) -> str:
+    return f"({'|'.join(sorted(patterns))})" if len(patterns) > 1 else min(patterns)
+
+
+def _form_of_time(time: str) -> str:
+    """Turns `3 May 2027` into `[0-9]+ [A-Za-z]+ [0-9]+`."""
+    return re.sub("[0-9]+", "[0-9]+", re.sub("[A-Za-z]{3,}", "[A-Za-z]+", _escaped(time)))
+
+
+def _for_secrets(values: Collection[str]) -> str:
+    """Returns a pattern for values of which some are tags."""
+    if _all_match(rf"{tags.PATTERN}|[^<]{{16,}}", values):
+        return r"(<REDACTED:[^>]+>|[\w+/=-]{16,})"  # the next draw may fall short of opaque, and stand as it is
+    return r"(<REDACTED:[^>]+>|[\w+/=-])+"  # a stand-in's echo, where the secret was too short to be looked for
+
+
+def _for_generated(values: Collection[str], count: str) -> str:
+    """Covers names with a number, such as `worker7`, and random strings."""
+    is_hex = _all_match("[0-9a-f]{6,}", values)
+    stem = re.match("[A-Za-z]{2,}(?=[0-9])", min(values))
+    if stem and _all_match(f"{stem[0]}[0-9]+", values):
+        return f"{stem[0]}[0-9]+"
+    if is_hex:
+        return f"[0-9a-f]{count}"
+    return next((alphabet + count for alphabet in _ALPHABETS if _all_match(f"{alphabet}+", values)), "")
+
+
+def _count(lengths: set[int], few: bool) -> str:
+    """Returns a count such as `{8}` that allows the lengths which were seen, and those that are likely next."""
+    shortest = min(lengths)
+    if len(lengths) > 1:
+        return f"{{{(shortest + 1) // 2},}}"
+    return f"{{{max(shortest - 1, 1)},{shortest + 1}}}" if few else f"{{{shortest}}}"

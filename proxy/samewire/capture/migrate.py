@@ -1,0 +1,48 @@
+"""Lifts a run of an old file to today's format, where it is read. Nothing after the reader knows a version."""
+
+from dataclasses import replace
+from typing import Any
+
+from samewire.capture.records import Header
+from samewire.events import Redacted, Request
+
+
+class FromVersion2:
+    """Version 2 named the steps of a baseline by their numbers, and copied the evidence into each trace."""
+
+    def __init__(self, header: Header) -> None:
+        self._name, self._steps = f"{int(header.started * 1e6) % 16**6:06x}", 0
+        self._steps_when_saved = header.evidence.get("steps", 0)
+        trace = {key: value for key, value in header.trace.items() if key != "evidence"}
+        if "secrets" in (header.trace.get("evidence") or ()):
+            trace["same_key"] = True
+        self.header = replace(header, version=3, trace=trace, evidence=self._evidence(header.evidence))
+
+    def _evidence(self, old: dict[str, Any]) -> dict[str, Any]:
+        if not old:
+            return {}
+        new = old | {"runs": {self._name: old.get("runs", 0)}, "secrets": old.get("secrets") or []}
+        try:
+            for key in ("lost", "unstable"):
+                new[key] = {f"{self._name}-{step}": value for step, value in old.get(key, {}).items()}
+            for limit in old.get("limits", ()):
+                if limit.get("steps") is not None:
+                    limit["steps"] = [f"{self._name}-{step}" for step in limit["steps"]]
+        except (AttributeError, TypeError):
+            return old  # it is damaged, and will be refused as that
+        return new
+
+    def event(self, event: Redacted) -> Redacted:
+        if not (self.header.evidence and isinstance(event, Request) and event.sender == "peer"):
+            return event
+        self._steps += 1
+        return event.replace(id=f"{self._name}-{self._steps}")
+
+    def end(self) -> None:
+        """If somebody has added or removed steps by hand, the numbers in the evidence mean nothing."""
+        evidence = self.header.evidence
+        if self._steps != self._steps_when_saved and isinstance(evidence.get("runs"), dict):
+            evidence.update(lost={}, unstable={})
+            for limit in evidence.get("limits", ()):
+                if limit.get("steps") is not None:
+                    limit["steps"] = []
