@@ -23,7 +23,8 @@ def alarms(result):
 
 
 def inferred(result):
-    return [f"{line.heading}: {line.selector}: {', '.join(line.verbs)}" for line in result.old_runs.noise]
+    lines = [f"{line.heading}: {line.selector}: {', '.join(line.verbs)}" for line in result.old_runs.noise]
+    return [line.removesuffix(", where it varied") for line in lines]
 
 
 def test_the_recorded_answers_are_no_standard(builds):
