@@ -90,7 +90,7 @@ def test_an_answer_whose_request_was_torn_is_left_out(path):
         (lambda old: old[1:], ":1: not a samewire capture"),
         (lambda old: [b"version https://git-lfs.github.com/spec/v1\n"], "git lfs pull"),
         (lambda old: [old[0], b"<<<<<<< HEAD\n"], ":2: a merge conflict"),
-        (lambda old: [old[0].replace(b'"version":2', b'"version":3')], "version 3 is newer"),
+        (lambda old: [old[0].replace(b'"version":3', b'"version":4')], "version 4 is newer"),
         (lambda old: [old[0].replace(b'"features":[]', b'"features":["x"]')], "needs the feature 'x'"),
         (lambda old: [*old[:2], old[2].replace(b":200", b':"200"')], ":3: the field 'status'"),
         (lambda old: [*old[:2], old[2].replace(b"2.5", b"NaN")], ":3: the field 'time'"),
@@ -141,8 +141,8 @@ def test_a_complaint_never_quotes_a_value(path):
 
 
 def test_the_version_is_that_of_the_oldest_run(path):
-    assert Reader(path).version == 2
-    edit(path, lambda old: [*old, old[0].replace(b'"version":2', b'"version":1'), *old[1:]])
+    assert Reader(path).version == 3
+    edit(path, lambda old: [*old, old[0].replace(b'"version":3', b'"version":1'), *old[1:]])
     assert read(path)[1].version == 1
 
 

@@ -53,7 +53,7 @@ class Evidence(msgspec.Struct, frozen=True, omit_defaults=True):
     reproduced: float = 0.0  # percent
     lost: dict[str, str] = {}  # by step id: why the old build did not reproduce the step
     unstable: dict[str, Instability] = {}  # by step id
-    causes: tuple[str, ...] = ()  # the likely ones for the first lost step
+    causes: dict[str, list[str]] = {}  # by step id: what may have lost it. Reports show this for the first
     # These values were the same in every run, so no other may stand for them:
     ids: frozenset[str] = frozenset()
     words: frozenset[str] = frozenset()  # ids without a pattern of their own, such as `aK3x9Zq1`

@@ -42,7 +42,7 @@ class OldSide:
         self.steps = [
             Step(each.number, each.label, "skipped", each.line, id=self._id(each.number)) for each in result.steps
         ]
-        departures = sorted(self._first.departures.items())
+        departures, pace = sorted(self._first.departures.items()), runner.settings.pace
         # These steps count: no rule or flag left them out, and the recording has an answer for them.
         sent = {
             step.number for step in result.steps if step.outcome != "skipped" and replay.plan.step(step.number).status
@@ -51,7 +51,7 @@ class OldSide:
         self._known = Evidence(
             runs={self._name: 1},
             lost={self._id(number): departure.what for number, departure in departures},
-            causes=tuple(likely_causes(departures[0][1], capture, runner.settings.pace) if departures else ()),
+            causes={self._id(number): likely_causes(first, capture, pace) for number, first in departures[:1]},
             limits=tuple(map(InferredRule.without_limit, finder.lines)),
         )
 
@@ -94,8 +94,8 @@ class OldSide:
             finder.lines,
             user_carries=self.draft.rules([]).carries,
         )
-        lost = found.lost | self._known.lost
-        first_lost = next((step.id for step in self.steps if step.id in lost), None)
-        begins_unchecked = first_lost is not None and first_lost not in self._known.lost
-        causes = (_CAUSE_OF_UNCHECKED,) if begins_unchecked else self._known.causes
-        self._known = found.replace(runs={self._name: len(builds) + 1}, lost=lost, causes=causes)
+        self._known = found.replace(
+            runs={self._name: len(builds) + 1},
+            lost=found.lost | self._known.lost,
+            causes={step: [_CAUSE_OF_UNCHECKED] for step in found.lost} | self._known.causes,
+        )

@@ -25,10 +25,12 @@ class FromVersion2:
         try:
             for key in ("lost", "unstable"):
                 new[key] = {f"{self._name}-{step}": value for step, value in old.get(key, {}).items()}
+            first_lost = min(map(int, old.get("lost", ())), default=0)
+            new["causes"] = {f"{self._name}-{first_lost}": old.get("causes", [])}
             for limit in old.get("limits", ()):
                 if limit.get("steps") is not None:
                     limit["steps"] = [f"{self._name}-{step}" for step in limit["steps"]]
-        except (AttributeError, TypeError):
+        except (AttributeError, TypeError, ValueError):
             return old  # it is damaged, and will be refused as that
         return new
 

@@ -20,6 +20,7 @@ from samewire.importers.summary import summary
 from samewire.judge import make_plan
 from samewire.model.errors import Unverified
 from samewire.model.phrases import some
+from samewire.model.tags import is_keyed, tags_in
 from samewire.protocols import label_of
 from samewire.rules import Redaction, load_redaction
 from samewire.vault import Vault, supplied_secrets
@@ -92,7 +93,11 @@ def _header(sources: Sequence[Source], redaction: Redaction, vault: Vault) -> He
     """Returns one header with all that the sources knew. Their evidence may quote what has now proved secret."""
     headers = [header for source in sources for header in source.headers]
     header = joined_header(headers, [origins for source in sources for origins in source.origins])
-    return replace(header, redaction=redaction.lines, evidence=_hidden(header.evidence, vault.snapshot()))
+    evidence = _hidden(header.evidence, vault.snapshot())
+    for tag in tags_in(" ".join(evidence.get("ids", ()))):  # a stored id that is now a secret is known by its tag
+        if not is_keyed(tag.id):
+            evidence["ids"].append(tag.id)
+    return replace(header, redaction=redaction.lines, evidence=evidence)
 
 
 def _hidden(value: Any, vault: Vault) -> Any:

@@ -13,7 +13,7 @@ from samewire.events import Redacted, Request
 from samewire.importers import flows, har, relay
 from samewire.importers.traffic import MAX_FILE, Traffic
 from samewire.model.errors import Unverified
-from samewire.model.tags import tags_in
+from samewire.model.tags import is_keyed, tags_in
 from samewire.vault import Vault
 
 _CAPTURE = re.compile(rb'\s*\{\s*"kind"|version https://git-lfs')
@@ -24,7 +24,6 @@ _FORMATS: tuple[tuple[re.Pattern[bytes], Callable[[bytes, Traffic], None]], ...]
     (re.compile(rb"\s*\{"), har.read),
     (re.compile(rb"PK\x03\x04"), har.read_zip),
 )
-_KEYED_ID = re.compile(r"k[0-9a-f]{16}")
 
 
 class Source(ABC):
@@ -59,7 +58,7 @@ class _Capture(Source):
         if reader.header.trace:
             raise Unverified(f"{path} is a trace; make it a capture first, with `samewire promote`")
         for event in reader:
-            self.keyed_tags.update(tag.id for tag in tags_in(event.text()) if _KEYED_ID.fullmatch(tag.id))
+            self.keyed_tags.update(tag.id for tag in tags_in(event.text()) if is_keyed(tag.id))
         self.digest, self.headers, self.origins = reader.digest, reader.headers, reader.origins
         self.escapes, self.filtered = reader.escapes, reader.filtered
 

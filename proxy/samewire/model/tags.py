@@ -18,6 +18,7 @@ MARK = "REDACTED:"
 OPENING = f"<{MARK}"
 ESCAPED_MARK = "REDACTED:!"
 PATTERN = r"<REDACTED:\w++(?::[\w-]++)++>"
+_KEYED_ID = regex("k[0-9a-f]{16}")
 TAG = regex(PATTERN)
 VARIABLE_PREFIX = "SAMEWIRE_SECRET_"
 
@@ -89,6 +90,11 @@ def parse_tag(text: str) -> Tag:
         elif note != "opaque":
             encodings.append(note)
     return Tag(name, shape, "opaque" in notes, piece, tuple(encodings), alphabet, length)
+
+
+def is_keyed(tag_id: str) -> bool:
+    """Says whether a tag's id was made with its vault's key, and so is another in each run for the same secret."""
+    return bool(_KEYED_ID.fullmatch(tag_id))
 
 
 def tags_in(text: str) -> list[Tag]:

@@ -3,7 +3,6 @@
 The judge would let another UUID, id, secret, ETag or time stand for a recorded one. For these it must not.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
@@ -16,12 +15,11 @@ from samewire.judge.verdict.study import Study
 from samewire.model.places import selector_for
 from samewire.model.results import RuleLine
 from samewire.model.shapes import looks_random
+from samewire.model.tags import is_keyed
 from samewire.noise.mismatches import Spot
 from samewire.rules.literals import digest_of
 
 T = TypeVar("T")
-
-_KEYED_TAG = re.compile("k[0-9a-f]{16}")  # the id of a secret that could be guessed from a plain digest
 
 
 def agreed_values(runs: Sequence[Study], *, user_carries: bool) -> Evidence:
@@ -30,7 +28,7 @@ def agreed_values(runs: Sequence[Study], *, user_carries: bool) -> Evidence:
     Small ids under `carry` do not count if the user has asked for that rule, since those may then be others.
     """
     keys = _in_all(_unchanged(run.bindings.live.own) for run in runs)
-    secrets = frozenset(filter(_KEYED_TAG.fullmatch, keys))
+    secrets = frozenset(filter(is_keyed, keys))
     etags = (entry for run in runs for entry in run.bindings.live_etags.own.items())
     return Evidence(
         ids=frozenset(key for key in keys - secrets if not (user_carries and numbered(key))),

@@ -16,7 +16,8 @@ def summary(evidence: Evidence, steps: list[Step]) -> OldRuns:
     """Returns what the reports say of the old runs, with these steps under their present numbers."""
     lost = {step.number: evidence.lost[step.id] for step in steps if step.id in evidence.lost}
     unstable = {step.number: evidence.unstable[step.id].why for step in steps if step.id in evidence.unstable}
-    return OldRuns(min(evidence.runs.values()), evidence.reproduced, lost, unstable, evidence.causes if lost else ())
+    causes = tuple(evidence.causes.get(steps[min(lost) - 1].id, ())) if lost else ()
+    return OldRuns(min(evidence.runs.values()), evidence.reproduced, lost, unstable, causes)
 
 
 def add_to(result: Result, evidence: Evidence, *, same_key: bool) -> None:
