@@ -6,8 +6,7 @@ import yaml
 
 from samewire.model.errors import Unverified
 from samewire.rules import check, schema
-from samewire.rules.descriptions import descriptions
-from samewire.rules.verbs import GRAMMAR, ON_HEADINGS
+from samewire.rules.verbs import GRAMMAR, ON_HEADINGS, descriptions
 from samewire.shipped import PRESETS
 
 

@@ -1,15 +1,16 @@
 """The examples in docs/rules.md."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
 
-from samewire.rules.descriptions import manual_table
 from samewire.rules.verbs import GRAMMAR, TYPES
 from support.paper import ask, play, rules_of, say
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = (DOCS / "rules.md").read_text(encoding="utf-8")
 REFERENCE, COOKBOOK = MANUAL.split("## Cookbook")
 RECIPES = {recipe.partition("\n")[0]: recipe for recipe in COOKBOOK.split("\n### ")[1:]}
 YAML = re.compile(r"```yaml\n(.*?)```", re.S)
@@ -35,4 +36,4 @@ def test_the_reference_loads_and_names_every_verb_and_type():
 
 def test_the_table_of_verbs_is_current():
     """`make verbs` writes it."""
-    assert manual_table() in REFERENCE
+    assert runpy.run_path(DOCS / "write_verbs.py")["manual_table"]() in REFERENCE

@@ -2,8 +2,7 @@ import pytest
 
 from samewire.bodies.jsons import tree
 from samewire.bodies.values import ABSENT
-from samewire.rules.descriptions import descriptions
-from samewire.rules.verbs import GRAMMAR, parse_verb
+from samewire.rules.verbs import GRAMMAR, descriptions, parse_verb
 
 ID = "0b9c1d52-7f0e-4c55-9a31-6d2f8e4b7a10"
 CASES = [

@@ -46,6 +46,7 @@ def _by_id(result: Result) -> dict[str, Difference | ValuePair]:
 
 
 def _chosen_ids(result: Result, choices: Sequence[int | str]) -> set[str]:
+    """Turns choices such as `2-5` and `kcggst.wfxb` into ids. Refuses one that the report lacks."""
     known, ids = _by_id(result), set()
     for choice in (part for each in choices for part in str(each).lower().split(",") if part):
         if numbers := _NUMBERS.fullmatch(choice):
@@ -63,6 +64,7 @@ def _chosen_ids(result: Result, choices: Sequence[int | str]) -> set[str]:
 
 
 def _numbered(result: Result, first: int, last: int) -> list[str]:
+    """Returns the ids of the differences with the numbers from `first` to `last`."""
     if first > last:
         raise Unverified(f"the range {first}-{last} is empty; did you mean {last}-{first}?")
     for number in (first, last):
@@ -112,7 +114,7 @@ def _prove(chosen: list[Difference | ValuePair], before: Result, after: Result) 
 
 
 def _causes(result: Result) -> list[Difference]:
-    """Leaves out blocked steps, which become differences of their own once their cause is accepted."""
+    """Returns the differences without blocked steps, which stand alone only once their cause is accepted."""
     return [difference for difference in result.differences if difference.change != "blocked"]
 
 
@@ -127,6 +129,7 @@ def _counted(chosen: list[Difference | ValuePair]) -> str:
 
 
 def _what_remains(after: Result, study: Study) -> str:
+    """Says what the user has to do next, now that the chosen differences are accepted."""
     if study.stale:
         return "replay sends other requests than it did: replay again"
     if after.differences and not _causes(after):

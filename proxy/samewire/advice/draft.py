@@ -1,11 +1,10 @@
 """A rule file that is being added to. It can be tried before it is written."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from samewire.capture import replacing
-from samewire.model.errors import Unverified
+from samewire.capture.files import cannot_write
 from samewire.model.results import RuleLine
 from samewire.rules import Rules
 from samewire.rules.editor import add_rules
@@ -25,14 +24,16 @@ class Draft:
         return rules_of([*map(RuleFile, self._files), draft], unsaved=draft)
 
     def save(self, lines: Sequence[RuleLine], opening: str) -> None:
-        """Writes the file whole or not at all. A new one begins with `opening`, as a comment."""
-        exists, text = self.out.exists(), add_rules(self.out, lines)
-        try:
-            with replacing(self.out) as file:
-                file.write_bytes((text if exists else f"# {opening}\n{text}").encode())
-                if exists:
-                    shutil.copymode(self.out, file)
-                else:
-                    file.chmod(0o644)
-        except OSError as error:
-            raise Unverified(f"cannot write {self.out}: {error.strerror}") from None
+        """Writes the file with these lines added. A new one begins with `opening`, as a comment."""
+        text = add_rules(self.out, lines)
+        write_rules(self.out, text if self.out.exists() else f"# {opening}\n{text}")
+
+
+def write_rules(out: Path, text: str) -> None:
+    """Writes a rule file whole or not at all. One that exists keeps its mode, and anybody may read a new one."""
+    try:
+        with replacing(out) as file:
+            file.write_bytes(text.encode())
+            file.chmod(out.stat().st_mode if out.exists() else 0o644)
+    except OSError as error:
+        raise cannot_write(out, error) from None

@@ -64,6 +64,7 @@ def _attributed(events: Iterable[Event]) -> Iterator[tuple[Subject, str, Event]]
 
 
 def _subject(request: Event, status: int) -> tuple[Subject, str]:
+    """Returns a request as headings see it, and the heading that a user would write for it."""
     assert isinstance(request, Request)
     labels = labels_of(request)
     subject = Subject(request.method, request.path, tuple(labels), status, request.sender == "daemon")
@@ -73,7 +74,10 @@ def _subject(request: Event, status: int) -> tuple[Subject, str]:
 def _owners(
     event: Event, own: tuple[Subject, str], askers: defaultdict[str, set[tuple[Subject, str]]]
 ) -> set[tuple[Subject, str]]:
-    """An answer on a shared stream counts for every request that had its id. That can only spare a rule."""
+    """Returns the steps whose rules may apply to an event: its own, and those of the requests that it holds or answers.
+
+    An answer on a shared stream counts for every request that had its id, which at worst spares a useless rule.
+    """
     owners = {own}
     if event.sender == "peer":
         if isinstance(event, Message) and (
@@ -125,6 +129,7 @@ class _Search:
             self._try(rule, event, placed)
 
     def _try(self, rule: Rule, event: Event, placed: list[Placed]) -> None:
+        """Notes how far a rule matches the values of one event."""
         assert rule.where
         progress, document = self.progress[rule], event.document
         picked = rule.where.find([plain_tree(document.tree, document, 0)]) if rule.where.filtered else None
@@ -165,7 +170,7 @@ def _may_apply(verb: Verb, place: Place, value: Tree) -> bool:
 
 
 def _is_compared_in_parts(place: Place, value: Tree) -> bool:
-    """A verb is also tried on each message of a stream, each line of a text, and the document in a string."""
+    """Says whether a verb is tried on the parts of a value too: messages, lines, or the document in a string."""
     if place in (BODY, STREAM):
         return True
     return isinstance(value, str) and ("\n" in value or value.startswith(("{", "[", "<")))
@@ -187,6 +192,7 @@ def _complaint(rule: Rule, progress: _Progress, headings: dict[str, set[int]]) -
 
 
 def _other_heading(rule: Rule, headings: dict[str, set[int]]) -> str:
+    """Suggests the recorded heading that is closest to the rule's, with a status that it was recorded with."""
     name = closest(rule.heading.partition("->")[0].strip(), headings)
     if not name:
         return "; `samewire inspect` lists the endpoints and tools"
@@ -198,6 +204,7 @@ def _other_heading(rule: Rule, headings: dict[str, set[int]]) -> str:
 
 
 def _other_selector(rule: Rule, selectors: list[str]) -> str:
+    """Suggests the selector of a recorded place that the rule's author may have meant, or returns an empty text."""
     assert rule.where
     written = rule.selector.split(" ", 1)[1] if rule.where.request else rule.selector
     key = (rule.where.last_key or "").lower()

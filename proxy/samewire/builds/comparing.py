@@ -56,7 +56,7 @@ def compare(capture: Path, old: Sequence[Build], new: Build, runner: Runner, set
 
 
 def _check_builds(old: Sequence[Build], new: Build) -> None:
-    """A second replay to one instance would meet what the first has written."""
+    """Refuses an instance that is named twice, since a second replay would meet what the first has written."""
     urls = [split_origin(build.url) for build in (*old, new) if build.url]
     if len(set(urls)) < len(urls):
         raise Unverified("--old and --new name one instance twice; each run needs its own, in the same starting state")
@@ -67,7 +67,7 @@ def _is_enough(side: OldSide, settings: CompareSettings) -> bool:
 
 
 def _too_little(capture: Path, side: OldSide, settings: CompareSettings) -> Result:
-    """The new build is not run: that it agrees with the old one on refusals would prove nothing."""
+    """Returns the result when the old build reproduced too little. Agreement on refusals would prove nothing."""
     evidence = side.evidence
     if not side.tried:
         reason = f"{capture}: no step was compared"
@@ -90,7 +90,7 @@ def _add_noise(result: Result, side: OldSide, noise: Path) -> None:
 
 
 def _hint_at_chance(result: Result, runs: int) -> None:
-    """A few items have few orders, so of all noise an order is the likeliest to stay the same in every old run."""
+    """Adds a hint to each changed order. Of all noise, an order is the likeliest to be the same in every old run."""
     for difference in result.differences:
         if difference.change == "order":
             difference.hints.append(

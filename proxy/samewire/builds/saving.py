@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from samewire.capture import replacing
+from samewire.advice.draft import write_rules
 from samewire.capture.files import cannot_write, refuse_if_in_use
 from samewire.model.errors import Unverified
 from samewire.model.results import RuleLine
@@ -39,9 +39,4 @@ def _may_be_replaced(rules: Path) -> bool:
 
 
 def save_rules(lines: Sequence[RuleLine], out: Path) -> None:
-    try:
-        with replacing(out) as file:
-            file.write_bytes(f"{_OPENING}, which writes this file anew each time.\n{render(lines)}".encode())
-            file.chmod(0o644)
-    except OSError as error:
-        raise cannot_write(out, error) from None
+    write_rules(out, f"{_OPENING}, which writes this file anew each time.\n{render(lines)}")

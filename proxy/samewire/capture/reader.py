@@ -244,7 +244,7 @@ class _Runs:
         return True
 
     def _requests_may_be_missing(self) -> bool:
-        """In a trace that is read as a trace, an event without its request stands for a step that was not sent."""
+        """Says whether a gap may have taken an event's request. In a trace, such an event stands for an unsent step."""
         if self.headers[-1].trace and not self._as_capture:
             return False
         return bool(self.escapes or self._unsent)

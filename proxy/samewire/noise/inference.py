@@ -169,7 +169,7 @@ def _needs_no_state(mismatch: Mismatch, has_races: bool) -> bool:
 
 
 def _fits_a_wide_rule(seen: Observation) -> bool:
-    """A wide rule for a stream would forgive all its messages. Of what has no place, only a call can come and go."""
+    """Says whether a wide rule may be written: for any place but a whole stream, and for the number of calls."""
     if seen.mismatch.place:
         return seen.mismatch.place != STREAM
     return seen.label.startswith("call ") and seen.mismatch.change in ("added", "removed")

@@ -75,16 +75,16 @@ def is_carried(seen: Observation, plan: Plan) -> bool:
         return read_name(name).id or (_may_be_numeric_id(name, old) and is_sent_back(seen, plan))
     if name in _NAMES_OF_LINKS:
         return ids_in(mismatch)[0].isdigit()
-    return _may_be_word_id(old, new) and is_sent_back(seen, plan)
+    return _may_be_text_id(old, new) and is_sent_back(seen, plan)
 
 
 def _may_be_numeric_id(name: str, number: str) -> bool:
-    """A count can be in a later request by chance, so a small number also needs a name such as `order_no`."""
+    """Says yes for a long number, or one under a name such as `order_no`. A count can be sent later by chance."""
     return words_of(name).rpartition("_")[2] in _LAST_WORDS_OF_IDS or len(number) >= _LONG_NUMBER
 
 
-def _may_be_word_id(old: str, new: str) -> bool:
-    """Secrets, UUIDs and times are left out, because the judge carries those without a rule."""
+def _may_be_text_id(old: str, new: str) -> bool:
+    """Says whether a text such as `x7Kq92` may be an id. The judge carries secrets, UUIDs and times without a rule."""
     if MARK in old or ID.search(old) or parse_time(old):
         return False
     if are_drawn_letters(old, new):
@@ -115,6 +115,7 @@ def is_noise(mismatch: Mismatch) -> bool:
 
 
 def _is_optional_key(mismatch: Mismatch) -> bool:
+    """Says whether a key that came or went holds a single value, and has an ordinary name that is no error's."""
     if mismatch.part or isinstance(mismatch.old, dict | list) or isinstance(mismatch.new, dict | list):
         return False
     name = name_of(mismatch.place)

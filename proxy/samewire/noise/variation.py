@@ -115,6 +115,7 @@ class Variation:
         return verbs + self._narrow_verbs(changed)
 
     def _narrow_verbs(self, changed: list[Mismatch]) -> list[str]:
+        """Returns `within` for a lifetime, `any TYPE` for numbers, times and UUIDs, and else patterns for text."""
         are_whole_values = not any(each.part or each.place == BODY for each in changed)
         if are_whole_values and _all_are("number", changed) and any(map(is_lifetime, changed)):
             return [f"within {_tolerance(changed)}"]
@@ -158,7 +159,7 @@ class Variation:
 
 
 def _tolerance(lifetimes: list[Mismatch]) -> int:
-    """A lifetime may vary a little more than it was seen to, but it never becomes just any number."""
+    """Returns N for `within N`. A lifetime may vary more than it was seen to, but never becomes just any number."""
     widest = min(max(map(distance, lifetimes)), 1e15)
     return ROUNDING if widest <= ROUNDING else math.ceil(5 * widest)
 

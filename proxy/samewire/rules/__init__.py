@@ -1,7 +1,7 @@
 """Reads rule files into checked rules, and adds lines to them.
 
 What loads is valid: every mistake is found before any traffic is judged. A file is read in these stages:
-`syntax` (YAML), `files` (headings and their lines), `includes`, then `loader`, which parses each line with `headings`,
+`syntax` (YAML), `files` (headings, their lines and includes), then `loader`, which parses each line with `headings`,
 `selectors` and `verbs`. `scopes` holds the result, and finds the rule that wins at a place.
 """
 

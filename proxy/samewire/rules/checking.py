@@ -5,8 +5,7 @@ from pathlib import Path
 
 from samewire.model.errors import Unverified
 from samewire.model.phrases import plural
-from samewire.rules.files import RuleFile
-from samewire.rules.includes import with_includes
+from samewire.rules.files import RuleFile, with_includes
 from samewire.rules.loader import load_rules
 from samewire.rules.redaction import VERBS as REDACTION_VERBS
 from samewire.rules.redaction import load_redaction

@@ -7,11 +7,10 @@ import re
 from typing import Any
 
 from samewire.model.places import WHOLE
-from samewire.rules.descriptions import descriptions
 from samewire.rules.files import DEFINITION, MERGE_KEY
 from samewire.rules.headings import EVERYWHERE, FORMS, LABEL_KINDS
 from samewire.rules.selectors import WHOLE_CALL
-from samewire.rules.verbs import GRAMMAR, ON_HEADINGS
+from samewire.rules.verbs import GRAMMAR, ON_HEADINGS, descriptions
 
 
 def schema() -> dict[str, Any]:

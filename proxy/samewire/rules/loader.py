@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
-from samewire.rules.files import Entry, RuleFile, refuse_mistakes
+from samewire.rules.files import Entry, RuleFile, refuse_mistakes, with_includes
 from samewire.rules.headings import Heading, parse_heading
-from samewire.rules.includes import with_includes
 from samewire.rules.redaction import VERBS as REDACTION_VERBS
 from samewire.rules.scopes import Rule, Rules
 from samewire.rules.selectors import WHOLE_CALL, Selector, parse_selector

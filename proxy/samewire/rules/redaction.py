@@ -13,9 +13,8 @@ from typing import NamedTuple, Self
 
 from samewire.model.errors import Unverified, did_you_mean
 from samewire.model.places import Place, words_of
-from samewire.rules.files import RuleFile, refuse_mistakes
+from samewire.rules.files import RuleFile, refuse_mistakes, with_includes
 from samewire.rules.headings import EVERYWHERE
-from samewire.rules.includes import with_includes
 from samewire.rules.selectors import Selector, parse_selector
 from samewire.shipped import PRESETS
 

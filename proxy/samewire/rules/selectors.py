@@ -1,17 +1,25 @@
 """Selectors, which say where in an event a rule applies.
 
-Whatever `places.selector_for` prints parses here, and selects that place.
+Whatever `places.selector_for` prints parses here, and selects that place. A simple JSONPath, of names, indexes,
+`*` and `..`, is matched on a place alone. Only filters, slices and unions go to the library, which needs the body.
 """
 
+import json
 import re
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from samewire.bodies.values import Tree
 from samewire.model.errors import closest, did_you_mean
+from samewire.model.lazy import regex
 from samewire.model.places import NAMED_HEADERS, WHOLE, Nth, Place
-from samewire.rules.jsonpaths import Segment, leads_to, parse_simple, with_quoted_names
 from samewire.rules.patterns import glob
+
+_SEGMENT = regex(
+    r"""(?P<deep>\.\.)?(?:(?(deep)|\.)(?:(?P<name>[^\W\d]\w*)|\*)"""
+    r"""|\[(?:\*|(?P<index>0|[1-9][0-9]{0,14})|(?P<quoted>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"))\])"""
+)
+_AS_IN_JSON = {"\\'": "'", '"': '\\"'}
 
 PARTS = ("header", "cookie", "query", "claim", "event")  # the parts of an event whose values have a name
 WHOLE_CALL = "whole call"  # for `any count` beside other rules of the same call
@@ -20,6 +28,13 @@ _NAMED_HEADERS = {text: str(place[1]) for place, text in NAMED_HEADERS.items()}
 _AMBIGUOUS = {"status": "http status", "body": "whole body"}
 # The last four are of an event with no data, with a stray line, or with no end, and of a close.
 _EVENT_FIELDS = ("id", "type", "retry", "dispatched", "line", "cut", "reason")
+
+
+class Segment(NamedTuple):
+    """One step of a simple JSONPath: `$..items[0]` has two."""
+
+    deep: bool  # it stands after `..`, so any keys may come before it
+    key: str | int | None  # None for `*`
 
 
 @dataclass(frozen=True)
@@ -47,7 +62,7 @@ class Selector:
         if self.part != place[0]:
             return False
         if self.part == "body":
-            return bool(self.filtered) or leads_to(self.segments, place)
+            return bool(self.filtered) or _leads_to(self.segments, place)
         # A cookie's attribute is a place of its own. What lies within a header or a parameter is printed as it.
         depth = 2 if self.part == "cookie" else len(self.names)
         keys = place[1 : 1 + depth]
@@ -87,6 +102,7 @@ def parse_selector(text: str) -> Selector:
 
 
 def _parse(text: str) -> Selector:
+    """Reads a selector that does not begin with `request`."""
     if not text:
         raise ValueError("a rule needs a selector")
     if re.match(r"\$(?:[.\[]|$)", text):
@@ -122,7 +138,7 @@ def _names_in(part: str, text: str) -> tuple[str, ...]:
 
 
 def _jsonpath(path: str) -> Selector:
-    segments = parse_simple(path)
+    segments = _parse_simple(path)
     if segments is not None:
         return Selector("body", segments=segments)
     import jsonpath_rfc9535
@@ -130,8 +146,8 @@ def _jsonpath(path: str) -> Selector:
     try:
         return Selector("body", filtered=path, query=jsonpath_rfc9535.compile(path))
     except (jsonpath_rfc9535.JSONPathError, RecursionError, OverflowError, ValueError) as error:
-        mended = with_quoted_names(path)
-        hint = f"; did you mean {mended}?" if parse_simple(mended) else f": {str(error).splitlines()[0]}"
+        mended = _with_quoted_names(path)
+        hint = f"; did you mean {mended}?" if _parse_simple(mended) else f": {str(error).splitlines()[0]}"
         raise ValueError(f"bad JSONPath '{path}'{hint}") from None
 
 
@@ -140,3 +156,46 @@ def _suggestion(text: str, first: str, rest: str) -> str:
     known = [*_WHOLE_PARTS, *_NAMED_HEADERS, *(f"{part} {rest}" for part in (*PARTS, "request"))]
     hint = did_you_mean(text, known) if closest(first, [each.split()[0] for each in known]) else ""
     return hint or f"; a key with a space is $..['{text}']"
+
+
+def _parse_simple(path: str) -> tuple[Segment, ...] | None:
+    """Returns the segments after `$`, or None if the path is not a simple one."""
+    segments, position = [], 1
+    while found := _SEGMENT.match(path, position):
+        key = int(found["index"]) if found["index"] else found["name"]
+        if found["quoted"]:
+            try:
+                key = _unquoted(found["quoted"])
+            except ValueError:
+                return None
+        segments.append(Segment(bool(found["deep"]), key))
+        position = found.end()
+    return tuple(segments) if position == len(path) else None
+
+
+def _unquoted(quoted: str) -> str:
+    """Reads a name in single or double quotes. Apart from the quotes, its escapes are those of JSON."""
+    inner = re.sub(r"""\\.|\"""", lambda found: _AS_IN_JSON.get(found[0], found[0]), quoted[1:-1])
+    return str(json.loads(f'"{inner}"'))
+
+
+def _leads_to(segments: tuple[Segment, ...], place: Place) -> bool:
+    """Says that a path selects this place in a body."""
+    used = {0}  # every number of segments that the keys so far can have used up
+    for key in place[1:]:
+        waiting = [(count, segments[count]) for count in used if count < len(segments)]
+        advanced = {count + 1 for count, segment in waiting if segment.key in (None, key)}
+        # A path may pass over the index of a repeated element, and after `..` over any key.
+        stayed = used if isinstance(key, Nth) else {count for count, segment in waiting if segment.deep}
+        used = advanced | stayed
+    return len(segments) in used
+
+
+def _with_quoted_names(path: str) -> str:
+    """Mends the commonest slip: `$.a-b` becomes `$['a-b']`."""
+
+    def quoted(found: re.Match[str]) -> str:
+        name = found[1]
+        return found[0] if name.isidentifier() or name == "*" else f"['{name}']"
+
+    return re.sub(r"\.([^.\[]+)", quoted, path)

@@ -7,12 +7,15 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
+
+import yaml
 
 from samewire.bodies.values import ABSENT, Tree, literal, type_of
 from samewire.model import shapes, tags, times
 from samewire.model.errors import closest, did_you_mean
-from samewire.rules.descriptions import descriptions
 from samewire.rules.literals import Literal, number_of, split_change, text_of
 from samewire.rules.patterns import Pattern
 
@@ -215,3 +218,18 @@ def _suggestion(text: str) -> str:
             return f"; did you mean '{meant}'?"
     examples = [example for each in described.values() for example in each.examples]
     return did_you_mean(text, examples) or f"; the rules are {', '.join(described)}"
+
+
+class Description(NamedTuple):
+    """The words about a verb, which `verbs.yaml` holds so that they can be edited without reading Python."""
+
+    written: list[str]
+    examples: list[str]
+    meaning: str
+
+
+@cache
+def descriptions() -> dict[str, Description]:
+    """Returns the description of each verb by its name."""
+    text = Path(__file__).with_name("verbs.yaml").read_text(encoding="utf-8")
+    return {name: Description(**fields) for name, fields in yaml.load(text, yaml.BaseLoader).items()}

@@ -1,11 +1,12 @@
-"""Picks the steps that the user asks for: by number, by session, by filter or by shard."""
+"""`slice`: picks the steps that the user asks for, by number, by session, by filter or by shard."""
 
 import heapq
 import re
+from pathlib import Path
 from typing import NamedTuple, Self
 
 from samewire.model.errors import Unverified
-from samewire.model.phrases import plural
+from samewire.model.phrases import plural, ranges
 from samewire.slicing.slicer import Slicer
 
 
@@ -47,6 +48,7 @@ def chosen_steps(slicer: Slicer, choice: Choice) -> set[int]:
 
 
 def _named_steps(slicer: Slicer, choice: Choice) -> set[int]:
+    """Returns the steps of `--step` and `--session`. Refuses a number that the capture lacks."""
     sessions = slicer.links.sessions.all
     for noun, numbers, count in (
         ("step", choice.steps, slicer.plan.steps),
@@ -74,3 +76,25 @@ def _steps_of_shard(slicer: Slicer, shard: Shard) -> set[int]:
         if number == shard.number:
             steps.update(group)
     return steps
+
+
+def slice_file(capture: Path, out: Path, choice: Choice) -> str:
+    """Writes the chosen steps and all that they need, and returns what to tell the user."""
+    slicer = Slicer(capture)
+    chosen = chosen_steps(slicer, choice)
+    kept = slicer.links.with_needs(chosen)
+    slicer.write(kept, out)
+    lines = [f"Wrote {out}: {len(kept):,} of the {plural(slicer.plan.steps, 'step')} of {capture}, numbered from 1."]
+    lines.append(f"Chosen: {ranges(sorted(chosen))}")
+    if needed := kept - chosen:
+        lines.append(f"Needed by those: {ranges(sorted(needed))}")
+    if unsure := sum(
+        not kept.issuperset(steps) and not kept.isdisjoint(steps) for steps in slicer.links.callers.values()
+    ):
+        lines.append(
+            f"Kept {plural(unsure, 'call')} of the daemon that may belong to an overlapping step which was left out; "
+            "replay would report such a call as missing."
+        )
+    if slicer.reader.escapes:
+        lines.append("It is best-effort, like the capture: replay needs --allow-best-effort.")
+    return "\n".join(lines)
