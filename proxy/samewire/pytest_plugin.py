@@ -64,18 +64,18 @@ def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if file_path.name.endswith(SUFFIXES) and file_path.is_relative_to(parent.config.rootpath / FOLDER):
-        return Capture.from_parent(parent, path=file_path)
+        return CaptureFile.from_parent(parent, path=file_path)
     return None
 
 
-class Capture(pytest.File):
+class CaptureFile(pytest.File):
     """A capture, as a file that holds one test."""
 
     def collect(self) -> Iterator[pytest.Item]:
-        yield Replay.from_parent(self, name="replay", callobj=_replay)
+        yield ReplayTest.from_parent(self, name="replay", callobj=_replay)
 
 
-class Replay(pytest.Function):
+class ReplayTest(pytest.Function):
     """The test that replays one capture."""
 
     def reportinfo(self) -> tuple[Path, int, str]:

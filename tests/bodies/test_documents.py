@@ -5,10 +5,13 @@ import zipfile
 
 import pytest
 
+from samewire.bodies import formats, jsons
 from samewire.bodies.document import Document
 from samewire.bodies.headers import one_form
+from samewire.bodies.values import FieldSpan, Format
 from samewire.model.places import PAGE
 from samewire.model.text import to_text
+from support.paper import ask, compared, recorded
 
 TAG = "<REDACTED:h1a2b:long>"
 
@@ -123,3 +126,17 @@ def test_an_archive_shows_nothing_that_its_files_say_but_timestamps():
         archive.writestr("app.env", "password=Quince7781\nmade=2027-01-15T08:00:00Z")
     (described,) = Document(to_text(out.getvalue())).tree.values()
     assert "Quince" not in described and described.endswith("2027-01-15T08:00:00Z")
+
+
+def test_a_row_in_the_table_is_all_that_a_new_format_needs(monkeypatch):
+    prefixed = Format("prefixed", lambda text: jsons.tree(text[2:]), lambda text: [FieldSpan((), 2, len(text))])
+    row = (lambda text, media_type: text.startswith("42["), (prefixed,))
+    monkeypatch.setattr(formats, "_TABLE", (row, *formats._TABLE))
+
+    def verdict(new):
+        return compared('42[{"a": 1, "b": 2}]', new).result.verdict
+
+    assert verdict('42[{"b": 2, "a": 1}]') == "verified"
+    assert verdict('42[{"b": 3, "a": 1}]') == "diverged"
+    (stored,) = recorded([ask("POST /a", '42[{"name": "password", "value": "tulip tulip"}]')])
+    assert "tulip" not in stored.body

@@ -26,12 +26,13 @@ _TABLE: tuple[tuple[Callable[[str, str], bool], tuple[Format, ...]], ...] = (
     (forms.is_url, (forms.URL,)),
 )
 
+# Most strings inside a body are like this, and skip the table. A format that can look like one must narrow this.
 _ONLY_WORDS = regex(rf"[\w .,:@+-]*+|{tags.PATTERN}")
 
 
 def formats_for(text: str, media_type: str = "") -> tuple[Format, ...]:
     """Returns the formats that a text may be in, the likeliest first."""
-    if not media_type and _ONLY_WORDS.fullmatch(text):  # most strings inside a body are like this
+    if not media_type and _ONLY_WORDS.fullmatch(text):
         return ()
     for recognises, formats in _TABLE:
         if recognises(text, media_type):

@@ -19,7 +19,7 @@ _FIELD_NAME = regex(r'(?i)[;\s]name=(?:"([^"]*)"|([^;\s]+))')
 _BLANK_LINE = regex(r"\A\r?\n|\r?\n\r?\n")
 
 
-class _Part(NamedTuple):
+class _BodyPart(NamedTuple):
     name: str  # that of a form's field, or `part`; what is no real part has a name that begins with `#`
     head: Span
     content: Span
@@ -34,13 +34,14 @@ def uses_boundary(text: str, boundary: str) -> bool:
     return bool(boundary and re.search(rf"(?m)^--{re.escape(boundary)}(?:--)?[ \t]*\r?$", text))
 
 
-def _parts(text: str) -> Iterator[_Part]:
+def _parts(text: str) -> Iterator[_BodyPart]:
+    """Yields the parts of a body, and any text before the first boundary or after the last."""
     opening = _OPENING.match(text)
     if not opening:
         raise ValueError("no boundary")
     preamble = text[: opening.start("boundary") - len("--")].rstrip()
     if preamble:
-        yield _Part("#preamble", (0, 0), (0, len(preamble)))
+        yield _BodyPart("#preamble", (0, 0), (0, len(preamble)))
     delimiter = re.compile(rf"\r?\n--{re.escape(opening['boundary'])}(?P<last>--)?[ \t]*(?:\r?\n|\Z)")
     start = opening.end()
     while found := delimiter.search(text, start):
@@ -48,21 +49,22 @@ def _parts(text: str) -> Iterator[_Part]:
         start = found.end()
         if found["last"]:
             if text[start:].strip():
-                yield _Part("#epilogue", (start, start), (start, len(text)))
+                yield _BodyPart("#epilogue", (start, start), (start, len(text)))
             return
     end = len(text)
     yield _part(text, start, end)
-    yield _Part("#unclosed", (end, end), (end, end))
+    yield _BodyPart("#unclosed", (end, end), (end, end))
 
 
-def _part(text: str, start: int, end: int) -> _Part:
+def _part(text: str, start: int, end: int) -> _BodyPart:
+    """Splits the text between two boundaries into headers and content, and finds the part's name."""
     blank_line = _BLANK_LINE.search(text[start:end])
     if not blank_line:
-        return _Part("part", (start, start), (start, end))
+        return _BodyPart("part", (start, start), (start, end))
     head = (start, start + blank_line.start())
     named = _FIELD_NAME.search(text, *head)
     name = (named[1] or named[2] or "") if named else "part"
-    return _Part(name, head, (start + blank_line.end(), end))
+    return _BodyPart(name, head, (start + blank_line.end(), end))
 
 
 def fields(text: str) -> list[FieldSpan]:

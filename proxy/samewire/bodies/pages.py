@@ -107,6 +107,7 @@ def _control_name(attributes: dict[str, str]) -> str:
 
 
 def tree(text: str) -> Page:
+    """Parses a page, or a snippet of one. Raises ValueError where the parser would lose some of it."""
     from selectolax.lexbor import LexborHTMLParser
 
     _refuse_deep_nesting(text)
@@ -206,6 +207,7 @@ class _PageBuilder:
         return ""
 
     def _close(self) -> LexborNode | None:
+        """Adds the closing tag of the innermost open element, and returns the node to go on with."""
         element = self._stack.pop()
         self.page.append(Piece(element.place, f"/{element.name}", {}, ""))
         if element.name in _BREAKS_THE_LINE:
@@ -215,6 +217,7 @@ class _PageBuilder:
         return element.next_node
 
     def _add_content(self, node: LexborNode) -> None:
+        """Adds a text or a comment. Runs of white space become one space, but not inside `pre` and its like."""
         parent = self._stack[-1]
         place = (*parent.place, parent.control if parent.name == "textarea" and parent.control else TEXT)
         is_text = node.is_text_node

@@ -88,6 +88,7 @@ def _time(ahead: timedelta = timedelta()) -> str:
 
 
 def call(url: str, line: str, body: Any = None, token: str = "") -> Any:
+    """Sends a request such as `POST /orders` with a JSON body, and returns the JSON of the answer."""
     method, path = line.split()
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     with closing(http.client.HTTPConnection(url.removeprefix("http://"), timeout=30)) as connection:

@@ -126,6 +126,7 @@ def _judge(words: list[str], expected: int) -> None:
 
 @contextlib.contextmanager
 def _samewire(words: list[str], *unprinted: str) -> Iterator[subprocess.Popen[bytes]]:
+    """Prints a command and runs it, until the block ends. `unprinted` are arguments that would only distract."""
     say(f"\n$ {shlex.join(['samewire', *words])}\n\n")
     environ = {name: value for name, value in os.environ.items() if not name.startswith("SAMEWIRE_")}
     with subprocess.Popen([sys.executable, "-m", "samewire", *words, *unprinted], env=environ) as process:

@@ -59,6 +59,7 @@ class Collector:
         self._hash.update(data)
 
     def content(self, media_type: str = "") -> Content:
+        """Returns what was collected: text in the charset that fits it, or else its length and digest."""
         if self._hash:
             return Content(digest=f"{self._size} bytes, sha256 {self._hash.hexdigest()}")
         data = self._data.getvalue()

@@ -174,6 +174,7 @@ class _EntryReader:
         return self._with_body(head, entry, asked)
 
     def _with_body(self, head: Response, entry: Json, asked: Request) -> list[Event]:
+        """Returns an answer with its body or its messages, or else marked as one whose body the file lacks."""
         content = entry["response"].get("content") or {}
         stored = self._stored_bytes(content)
         if not stored and not content.get("text"):
@@ -222,6 +223,7 @@ def _why_never_served(entry: Json) -> str:
 
 
 def _answered_by_browser(entry: Json) -> bool:
+    """Says that an answer came from a cache, a service worker or an internal redirect, and not from a server."""
     answer = entry["response"]
     if any(name.lower() == "non-authoritative-reason" for name, _ in _headers(answer)):  # such as a redirect for HSTS
         return True

@@ -70,8 +70,11 @@ class Standups:
         self._spans: dict[str, list[tuple[float, float]]] = defaultdict(list)  # by agent: each list's end and start
 
     def add(self, tool: str, time: float, answer: dict[str, Any]) -> None:
+        """Notes a call. If it is a standup, also notes which earlier calls it lists, and under which agent."""
         self._call_times[tool].append(time)
-        for agent in answer.get("active_agents", ()) if tool == "get_standup" else ():
+        if tool != "get_standup":
+            return
+        for agent in answer.get("active_agents", ()):
             listed = [(action["tool"], seconds_of(action["at"])) for action in agent.get("recent_actions", ())]
             begins = min(at for _, at in listed) if len(listed) >= _LISTED else -math.inf
             self._spans[agent["name"]].append((time, begins))
@@ -163,6 +166,7 @@ class Agents:
             self._change(self._agents.setdefault(name, Agent()), call)
 
     def _change(self, agent: Agent, call: ToolCall) -> None:
+        """Notes what a successful call changed about one agent: its tokens, its capabilities, or its being live."""
         self._issue(agent, call.answer.get("agent_token") or call.answer.get("new_token"))
         agent.recovery_token = call.answer.get("recovery_token") or agent.recovery_token
         if call.tool == "register_agent":
@@ -240,6 +244,7 @@ class _Log:
         self._last_time = 0.0
 
     def exchange(self, entry: _LogLine) -> list[Event]:
+        """Returns the HTTP request and answer that stand for one line."""
         call = entry.call
         headers, arguments = self._with_secrets(call)
         self._agents.follow(call)

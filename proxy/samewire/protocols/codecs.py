@@ -50,7 +50,10 @@ class Codecs:
     translates: bool = True  # a capture of version 1 holds binary messages as bytes
 
     def with_schema(self, request: Request) -> Request:
-        """Gives a request the first schema that has its method. One that may name its type gets the first of all."""
+        """Attaches the first schema that has the request's method.
+
+        A request that names its message type, or accepts protobuf, needs no method: it falls back to the first schema.
+        """
         if not self.schemas or request.schema:
             return request
         may_name_type = type_named_by(request) or "proto" in request.header("accept").lower()
@@ -87,6 +90,7 @@ class Codecs:
         return result
 
     def _codec(self, request: Request, head: Head) -> "Codec | None":
+        """Returns the translator for a request or an answer in a binary protocol, and None for any other."""
         # A proxy that refuses a call may give its status and no Content-Type.
         has_only_status = head.header("grpc-status") and framing_of(request) is Framing.GRPC
         if not (is_binary(head) or has_only_status) or not self.translates:

@@ -57,6 +57,7 @@ class JsonRpc(Protocol):
         return bool(methods) and all(method in _READING_METHODS for method in methods)
 
     def is_refusal(self, answer: Event) -> bool:
+        """Says that an answer is a JSON-RPC error, or the result of an MCP tool with `isError`."""
         body = answer.body
         if not jsons.recognises(body, "") or not holds(body, '"jsonrpc"') or not holds(body, "rror"):
             return False

@@ -182,6 +182,7 @@ class FramedReader(EventReader):
                 yield from self._take(frame)
 
     def _take(self, frame: frames.Frame) -> Iterator[Event]:
+        """Yields a frame's message if the head is a stream. Otherwise keeps it, or its trailers, for `finish`."""
         if frame.flags == frames.CONNECT_END:
             yield self._message(to_text(frame.data) or "{}", _LAST)
         elif frame.flags == frames.WEB_TRAILERS:

@@ -41,7 +41,7 @@ class MessageType:
             raise Undecodable(f"a protobuf message is damaged, nested too deep, or no {self._name}") from None
 
     def to_bytes(self, text: str) -> bytes:
-        """Raises Undecodable if a value does not fit its field, as a stand-in or an edit by hand may not."""
+        """Undoes `to_json`. Raises Undecodable if a value, such as one edited by hand, does not fit its field."""
         message = self._schema.new_message(self._name)
         try:
             tree = json.loads(text)

@@ -68,6 +68,7 @@ class TreeReader:
         return {"value": tree} if message.DESCRIPTOR.full_name in _SHOWN_AS_VALUE else tree
 
     def _message(self, message: Any, depth: int) -> Any:
+        """Returns a message as an object, or as one plain value if it is of a type such as `Timestamp`."""
         if depth > MAX_DEPTH:
             raise numbered.TooDeep
         name = message.DESCRIPTOR.full_name
@@ -121,6 +122,7 @@ class TreeReader:
         return {"@type": message.type_url, **self.whole(packed, depth + 1)}
 
     def _field(self, field: Any, value: Any, depth: int) -> Any:
+        """Returns a field's one value, its list if it is repeated, or an object if it is a map."""
         if not field.is_repeated:
             return self._value(field, value, depth)
         self._budget.spend(len(value))
@@ -225,6 +227,7 @@ class TreeWriter:
         message.value = numbered.write_guessed(fields["value"]) if packed is None else self.whole(packed, fields)
 
     def _field(self, message: Any, field: Any, tree: Any) -> None:
+        """Sets one field of a message: a scalar, a message, a map or a list."""
         if not field.is_repeated and field.message_type is None:
             if field.is_extension:
                 message.Extensions[field] = _scalar(field, tree)
