@@ -109,7 +109,7 @@ def test_a_bug_gives_its_type_and_our_line_but_not_its_message(project):
     bug = "import samewire.rules as r, samewire.cli as c; r.check = lambda _: {}['hunter2-secret']; c.main()"
     ran = project.run("python", "-c", bug, "check", "x")
     assert ran.code == 2
-    assert ran.stderr.startswith("samewire: internal error: KeyError at samewire/cli/rule_files.py:")
+    assert ran.stderr.startswith("samewire: internal error: KeyError at samewire/cli/commands.py:")
     assert "hunter2" not in ran.output
 
 
