@@ -66,10 +66,13 @@ asyncio.run(run())"""
 def test_a_command_that_dies_shows_the_end_of_its_output_without_secrets(monkeypatch):
     monkeypatch.setenv("KEY", "s3cret")
 
+    def hide(text):
+        return text.replace("s3cret", "<hidden>")
+
     async def run():
-        async with started("seq 100000; echo bad $KEY >&2; exit 3") as candidate:
+        async with started("seq 100000; echo bad $KEY >&2; exit 3", hide) as candidate:
             for _ in range(3000):
-                await candidate.check(hide=lambda text: text.replace("s3cret", "<hidden>"))
+                await candidate.check()
                 await asyncio.sleep(0.01)
 
     with pytest.raises(Unverified) as caught:

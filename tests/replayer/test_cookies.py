@@ -1,5 +1,5 @@
 from samewire.events import Request, Response
-from samewire.replayer.cookies import CookieJar
+from samewire.replayer.credentials import CookieJar
 
 
 def sent(jar, target, *own):

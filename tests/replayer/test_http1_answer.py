@@ -1,11 +1,13 @@
-"""The quick parser must not change what any answer means."""
+"""Whatever bytes the candidate sends, its answer ends, and means the same however they are cut into pieces."""
 
 import gzip
 import random
+from unittest.mock import Mock
 
 from samewire.events import Request
-from samewire.replayer.transports.http1_answer import AnswerReader
-from samewire.replayer.transports.http1_quick import QuickAnswer
+from samewire.protocols.codecs import NO_SCHEMAS
+from samewire.replayer.transports.answer import HttpAnswer
+from samewire.replayer.transports.http1 import _Exchange
 from support.sockets import EVENT_STREAM, answer, chunk
 
 ANSWERS = [
@@ -26,12 +28,15 @@ INSERTS = [
 
 def read(pieces):
     """The events without their times, and whether the connection may be used again."""
-    reader, events = AnswerReader(Request(1, 0, "peer", method="GET"), None), []
+    request = Request(1, 0, "peer", method="GET")
+    client, connection = Mock(), Mock(has_ended=False, was_reset=False, has_unsent=lambda: False)
+    pending = HttpAnswer(request, NO_SCHEMAS)
+    _Exchange(client, connection, pending, pending.fail).start(request.replace(headers=(("Host", "shop"),)))
     for piece in [*filter(None, pieces), b""]:
-        for event in reader.feed(piece) if piece else reader.end(was_reset=False):
-            events.append(event.replace(time=0))
-            if event.is_last:
-                return events, reader.keeps_alive
+        connection.receiver(piece)
+        if pending.closed:
+            assert client.pool.release.called != connection.drop.called
+            return [event.replace(time=0) for event in pending.events], client.pool.release.called
     raise AssertionError("the answer has no last event")
 
 
@@ -45,17 +50,13 @@ def damaged(draws):
     return [data[:cut], data[cut:]]
 
 
-def test_ordinary_answers_take_the_quick_way():
-    assert all(QuickAnswer().begin(data) for data in ANSWERS)
+def test_a_connection_is_used_again_unless_it_is_to_close_or_more_than_the_answer_came():
+    assert [read([data])[1] for data in ANSWERS] == [True, False, True, True, True, True, True]
+    assert not any(read([data + b"\r\n"])[1] for data in ANSWERS)
 
 
-def test_damaged_answers_are_read_as_h11_alone_reads_them(monkeypatch):
+def test_a_damaged_answer_ends_and_is_read_alike_in_one_piece_or_two():
     draws = random.Random(1)
-    cases = [damaged(draws) for _ in range(3000)]
-    with_both = [read(pieces) for pieces in cases]
-    monkeypatch.setattr(QuickAnswer, "begin", lambda *_: False)
-    for pieces, (events, reused) in zip(cases, with_both, strict=True):
-        expected, reusable = read(pieces)
-        assert events == expected, pieces
-        ends_a_line = any(piece.endswith((b"\r", b"\n")) for piece in pieces)  # llhttp passes over surplus line ends
-        assert reusable or not reused or ends_a_line, pieces
+    for _ in range(500):
+        pieces = damaged(draws)
+        assert read(pieces)[0] == read([b"".join(pieces)])[0], pieces

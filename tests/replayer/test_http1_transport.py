@@ -9,11 +9,11 @@ from websockets.sync.server import serve
 
 from samewire.events import UNREACHED, End, Message, Request
 from samewire.model.errors import Unverified
+from samewire.protocols.codecs import NO_SCHEMAS
 from samewire.replayer.listeners.certificates import Certificates
 from samewire.replayer.transports import interface
-from samewire.replayer.transports.endpoint import Endpoint
-from samewire.replayer.transports.http1 import Http1Transport
-from samewire.replayer.transports.http1_answer import NOT_HTTP
+from samewire.replayer.transports.http import HttpTransport
+from samewire.replayer.transports.http1 import NOT_HTTP
 from support import free_port
 from support.sockets import EVENT_STREAM, answer, chunk, scripted
 
@@ -26,7 +26,7 @@ class Bench:
         self.run = self.enter(asyncio.Runner()).run
 
     def connect(self, url, ca=None):
-        transport = self.transport = Http1Transport(Endpoint(url, ca, 10))
+        transport = self.transport = HttpTransport(url, ca, 10, NO_SCHEMAS)
         self.callback(lambda: self.run(transport.close()))
         return self
 

@@ -13,8 +13,8 @@ from h2.errors import ErrorCodes
 from h2.exceptions import H2Error
 from hyperframe.frame import GoAwayFrame
 
+from samewire import http2
 from samewire.events import End, Request
-from samewire.http2 import session
 from samewire.protocols.codecs import NO_SCHEMAS
 from samewire.replayer.transports import interface
 from samewire.replayer.transports.http import HttpTransport
@@ -80,7 +80,8 @@ def fetch(url, *requests, ca=None):
                 if pending.events:
                     answers[-1].append(pending.take())
                 else:
-                    await asyncio.wait_for(pending.changes.next_change(), 60)
+                    pending.changes.clear()
+                    await asyncio.wait_for(pending.changes.wait(), 60)
         await transport.close()
         return answers
 
@@ -139,7 +140,7 @@ def test_an_answer_that_follows_the_servers_goodbye_is_whole_and_the_next_reques
 
 
 @pytest.mark.parametrize(
-    ("code", "received", "error"), [(ErrorCodes.REFUSED_STREAM, 2, ""), (ErrorCodes.INTERNAL_ERROR, 1, session.RESET)]
+    ("code", "received", "error"), [(ErrorCodes.REFUSED_STREAM, 2, ""), (ErrorCodes.INTERNAL_ERROR, 1, http2.RESET)]
 )
 def test_a_request_is_sent_again_only_if_the_server_says_that_it_did_not_act(code, received, error):
     with only_http2(lambda h2, stream, *_: h2.reset_stream(stream, code), echo) as (url, heads):
@@ -148,7 +149,7 @@ def test_a_request_is_sent_again_only_if_the_server_says_that_it_did_not_act(cod
 
 
 @pytest.mark.parametrize(
-    ("ending", "error"), [(b"", session.LOST), (b"\0\0\1\x08\0\0\0\0\0\0", session.INVALID)], ids=["cut", "garbage"]
+    ("ending", "error"), [(b"", http2.LOST), (b"\0\0\1\x08\0\0\0\0\0\0", http2.INVALID)], ids=["cut", "garbage"]
 )
 def test_a_stream_that_breaks_keeps_its_messages_and_ends_in_an_error(ending, error):
     def breaks(h2, stream, body, sock):

@@ -11,6 +11,7 @@ import pytest
 
 from samewire.events import End, Message, Response
 from samewire.model.errors import Unverified
+from samewire.protocols.codecs import NO_SCHEMAS
 from samewire.replayer.listeners import Listeners
 from samewire.replayer.loop_thread import LoopThread
 from samewire.settings import Dependency
@@ -32,8 +33,8 @@ class Bench:
         self.fixed, self.proxy, self.calls = free_port(), free_port(), SimpleQueue()
         both = [Dependency("127.0.0.1", self.fixed, f"https://{self.host}"), Dependency("127.0.0.1", self.proxy)]
         self.loop, self.listening = enter(LoopThread()), enter(ExitStack())
-        listeners = self.listening.enter_context(self.loop.holding(Listeners(both, confdir)))
-        enter(listeners.passing_calls_to(self.calls.put))
+        listeners = Listeners(both, confdir, NO_SCHEMAS, self.calls.put)
+        self.listening.enter_context(self.loop.holding(listeners.listening()))
         trust = ssl.create_default_context(cafile=confdir / "mitmproxy-ca-cert.pem")
         self.direct = enter(httpx.Client(base_url=f"http://127.0.0.1:{self.fixed}", verify=trust, trust_env=False))
         self.proxied = enter(httpx.Client(proxy=f"http://127.0.0.1:{self.proxy}", verify=trust, trust_env=False))
@@ -141,6 +142,6 @@ def test_leaving_sends_what_was_answered_and_drops_the_rest(bench):
 
 
 def test_a_busy_port_is_named(bench):
-    busy = Listeners([Dependency("127.0.0.1", bench.fixed, f"http://{bench.host}")], None)
+    busy = Listeners([Dependency("127.0.0.1", bench.fixed, f"http://{bench.host}")], None, NO_SCHEMAS, print)
     with pytest.raises(Unverified, match=f"--dependency cannot listen on 127.0.0.1:{bench.fixed}: Address already"):
-        bench.loop.run(busy.__aenter__())
+        bench.loop.run(busy.listening().__aenter__())

@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 import samewire
-from samewire.replayer.transports.stdio_process import Process
+from samewire.replayer.transports.stdio import Process
 
 
 def test_each_request_is_a_step_and_the_same_build_verifies_without_a_token_in_any_file(session):

@@ -10,7 +10,6 @@ from samewire.events import Event, Request, Response
 from samewire.judge import Judge, Terms, make_plan
 from samewire.protocols import label_of
 from samewire.replayer.calls import CallAnswerer
-from samewire.replayer.listeners import Listeners
 from samewire.replayer.scheduler import Scheduler
 from samewire.replayer.scripts import Scripts
 from samewire.replayer.target import Target
@@ -81,10 +80,10 @@ def replayed(capture, transport, rules="", supplied=None, between=0.0, **flags):
     terms = Terms("", NEW_ORIGIN, OLD_ORIGIN, supplied=list(supplied or {}), until=settings.until, pace=settings.pace)
     judge = Judge(plan, rules_of(rules), terms)
     vault = Vault(REDACTION, supplied) if supplied else _BLANK[1].snapshot()
-    target = Target(judge, vault, transport, trace.append, Scripts(settings.script, _in_this_thread), settings)
-    transport.calls = CallAnswerer(plan, clock, settings.settle)
-    scheduler = Scheduler(capture, target, plan, transport.calls, clock, settings, lambda _: clock.sleep(between))
-    with transport.calls.answering(Listeners((), None), target):
+    target = Target(judge, vault, trace.append, Scripts(settings.script, _in_this_thread), settings)
+    transport.calls = CallAnswerer(plan, vault, clock, settings.settle)
+    scheduler = Scheduler(capture, target, transport, transport.calls, clock, settings, lambda _: clock.sleep(between))
+    with transport.calls.answering(target):
         run(scheduler.walk())
     assert judge.complete
     sent = {event.exchange: event for event in transport.sent if isinstance(event, Request)}

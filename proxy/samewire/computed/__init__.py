@@ -1,7 +1,7 @@
 """Values that a client computes from the rest of a request, and that replay must therefore compute again.
 
 This package holds the arithmetic. The vault notes at recording which of these values were right, and
-`replayer/computing/` computes those again. What was wrong stays wrong.
+`replayer/computing.py` computes those again. What was wrong stays wrong.
 """
 
 import re

@@ -1,13 +1,16 @@
-"""Finds real values for the credentials that the capture never issued: in variables, in `--header`, or by a script."""
+"""Finds the credentials that the capture lacks: in variables or `--header`, by a script, or in cookies."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from samewire.events import Event
+from samewire.bodies.forms import cookie_pairs
+from samewire.events import Event, Redacted
 from samewire.model.lazy import regex
 from samewire.model.needs import Need
 from samewire.model.tags import tags_in, variable
+from samewire.model.times import parse_time
 from samewire.replayer.scripts import ScriptNeed, Scripts
 from samewire.settings import ReplaySettings
 from samewire.vault import Vault
@@ -16,13 +19,13 @@ _READABLE_NAME = regex(r"step_[0-9]+_\w+")
 
 
 def by_tag_id(supplied: Mapping[str, str], needs: Sequence[Need]) -> dict[str, str]:
-    """Files the secrets that variables supply under the ids of their tags. A variable may have either name."""
+    """Returns the supplied secrets by tag id. A variable may be named by that id, or like `step_2_cookie_sid`."""
     tag_ids = {need.name: need.tag_id for need in needs}
     return {tag_ids.get(name, name): value for name, value in supplied.items()}
 
 
 def misnamed(supplied: Mapping[str, str], needs: Sequence[Need]) -> list[str]:
-    """Warns of each variable that is named after a step, but fits no credential there."""
+    """Returns a warning for each variable that is named after a step, but fits no credential there."""
     known = {need.name for need in needs}
     return [
         f"{variable(name)} names no credential of this capture; `samewire inspect` lists those that do"
@@ -42,7 +45,7 @@ class Credentials:
         self._found: set[str] = set()
 
     async def obtain(self, live: Event) -> tuple[str, ...]:
-        """Gives the vault what can be had for an event's credentials. Returns the ids of all that are no stand-ins."""
+        """Gives the vault a value for each credential in an event, if it can. Returns the tag ids that have one."""
         if not self._unasked and not self._found:
             return ()
         tag_ids = dict.fromkeys(tag.id for tag in tags_in(live.text()))
@@ -62,6 +65,7 @@ class Credentials:
         return value is not None
 
     def _is_overridden(self, need: Need) -> bool:
+        """Whether `--header` replaces the header that holds the credential."""
         part, _, name = need.where.partition(" ")
         header = {"header": name, "cookie": "cookie"}.get(part)
         return header in self._given_headers
@@ -74,3 +78,47 @@ def _claims(event: Event, tag_id: str) -> dict[str, Any] | None:
     except (KeyError, TypeError, ValueError):
         return None
     return claims if isinstance(claims, dict) else None
+
+
+class CookieJar:
+    """Keeps the cookies that the candidate sets, as one browser would, for steps whose own an imported file lacks.
+
+    It holds tags, like the trace. Domains and `Secure` do not count, since every step goes to the one candidate.
+    """
+
+    def __init__(self) -> None:
+        self._cookies: dict[tuple[str, str], str] = {}  # `name=value`, by path and name
+
+    def keep(self, response: Redacted, path: str) -> None:
+        """Stores the cookies that were set in the answer to a request for `path`."""
+        for header in _values(response, "set-cookie"):
+            cookie, _, rest = header.partition(";")
+            attributes = {name.lower(): value for name, value in cookie_pairs(rest)}
+            scope = attributes.get("path") or path.rpartition("/")[0] or "/"
+            key = scope, cookie.partition("=")[0].strip()
+            self._cookies[key] = cookie.strip()
+            if _has_expired(attributes, response.time):
+                del self._cookies[key]
+
+    def added_to(self, request: Redacted, path: str) -> Redacted:
+        """Adds the cookies for `path`. One that the request still has stays, unless the candidate set its name."""
+        fitting = [(scope, name) for scope, name in self._cookies if f"{path}/".startswith(f"{scope.rstrip('/')}/")]
+        if not fitting:
+            return request
+        fitting.sort(key=lambda key: -len(key[0]))  # the longest path first, as a browser sends them
+        names = {name for _, name in fitting}
+        own = [each.strip() for header in _values(request, "cookie") for each in header.split(";")]
+        cookies = [self._cookies[key] for key in fitting] + [each for each in own if each.split("=")[0] not in names]
+        others = [pair for pair in request.headers if pair[0].lower() != "cookie"]
+        return request.replace(headers=(*others, ("Cookie", "; ".join(cookies))))
+
+
+def _values(event: Redacted, wanted: str) -> list[str]:
+    return [value for name, value in event.headers if name.lower() == wanted]
+
+
+def _has_expired(attributes: dict[str, str], now: float) -> bool:
+    if "max-age" in attributes:
+        return bool(re.fullmatch(r"0+|-\d+", attributes["max-age"]))
+    expires = parse_time(attributes.get("expires", ""))
+    return expires is not None and expires.seconds <= now

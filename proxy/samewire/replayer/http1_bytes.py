@@ -6,16 +6,14 @@ recorded, in order and letter case. Only what belongs to one connection is writt
 
 from collections.abc import Iterable
 from http import HTTPStatus
-from typing import TYPE_CHECKING
+
+import h11
 
 from samewire.events import Event, Headers, Request, Response
 from samewire.events.framing import wire_body
 from samewire.model.errors import Unverified
 from samewire.model.lazy import regex
 from samewire.model.text import to_bytes, to_text
-
-if TYPE_CHECKING:
-    import h11
 
 HEAD_LIMIT = 1 << 20
 
@@ -28,7 +26,7 @@ _BREAKS = regex(r"[\r\n\0]")
 _NOT_IN_A_TARGET = regex(r"[\0- ]")
 
 
-def headers_of(part: "h11.Request | h11.Response | h11.InformationalResponse | h11.EndOfMessage") -> Headers:
+def headers_of(part: h11.Request | h11.Response | h11.InformationalResponse | h11.EndOfMessage) -> Headers:
     return tuple([(name.decode(), to_text(value)) for name, value in part.headers.raw_items()])
 
 
@@ -38,7 +36,7 @@ def has_body(method: str, status: int) -> bool:
 
 def request_bytes(request: Request, host: str, websocket_key: str = "") -> bytes:
     """Returns a whole request. `host` is for one that has no Host header."""
-    body = _body(request)
+    body = body_bytes(request)
     names = {name.lower() for name, _ in request.headers}
     headers = request.headers if "host" in names else (("Host", host), *request.headers)
     own = {"Host": request.header("host") or host}
@@ -67,9 +65,9 @@ def response_bytes(response: Response, method: str, *, chunked: bool, last: bool
             own["Transfer-Encoding"] = "chunked"
     elif response.trailers and chunked:
         own |= _announce(response.trailers)
-        headers, body = _without(headers, "content-length"), chunk(_body(response)) + last_chunk(response.trailers)
+        headers, body = _without(headers, "content-length"), chunk(body_bytes(response)) + last_chunk(response.trailers)
     else:
-        body = _body(response)
+        body = body_bytes(response)
         own["Content-Length"] = str(len(body))
     return _head(f"HTTP/1.1 {response.status} {_REASONS.get(response.status, '')}", headers, own) + body
 
@@ -106,7 +104,8 @@ def _without(headers: Headers, *names: str) -> Headers:
     return tuple((name, value) for name, value in headers if name.lower() not in names)
 
 
-def _body(event: Event) -> bytes:
+def body_bytes(event: Event) -> bytes:
+    """Returns a body in its charset, and compressed as its headers say."""
     try:
         return wire_body(event)
     except LookupError:

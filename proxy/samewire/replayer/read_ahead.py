@@ -11,15 +11,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from samewire.events import Event, Redacted, Request, Response
-from samewire.judge import Plan
 from samewire.judge.plan.usage import keys_in, sent_text
 from samewire.model.lazy import regex
 from samewire.replayer.clock import Clock
 from samewire.replayer.target import Target
-from samewire.replayer.transports import Pending
+from samewire.replayer.transports import Pending, Transport
 from samewire.settings import ReplaySettings
 
-_NOTABLE_PAUSE = 0.1  # seconds; reads are no neighbours if `--pace` keeps so much between them
+_NOTABLE_PAUSE = 0.1  # seconds; a read is not sent early if `--pace` keeps this much before it
 _SHORTEST_VALUE = 6  # characters; a shorter word or number is carried only under a `carry` rule, or as an ETag
 _TIME = regex(r"\d\d:\d\d:\d\d|(?<![0-9A-Za-z])[1-3]\d{9}")
 _CONDITIONS = ("if-none-match", "if-match", "if-range")
@@ -38,7 +37,7 @@ class EarlyRead(NamedTuple):
 
 
 @dataclass
-class _Passed:
+class _Previewed:
     """An event that has been looked at, and that the walk has not reached."""
 
     event: Redacted
@@ -53,20 +52,21 @@ class ReadAhead:
     """Stands between the capture and the walk, which iterates over it."""
 
     def __init__(
-        self, capture: Iterable[Redacted], target: Target, plan: Plan, clock: Clock, settings: ReplaySettings
+        self, capture: Iterable[Redacted], target: Target, transport: Transport, clock: Clock, settings: ReplaySettings
     ) -> None:
         self._capture = iter(capture)
-        self._target, self._plan, self._clock, self._settings = target, plan, clock, settings
-        self._passed: deque[_Passed] = deque()
+        self._target, self._plan = target, target.judge.plan
+        self._transport, self._clock, self._settings = transport, clock, settings
+        self._previewed: deque[_Previewed] = deque()
         self._next: Redacted | None = None  # the event that it has stopped at
         self._recorded_now = 0.0  # the time of the last event before that one
         self._early: dict[int, EarlyRead] = {}  # by exchange
-        self._steps_with_calls = {step for call in plan.calls.values() for step in call.steps}
+        self._steps_with_calls = {step for call in self._plan.calls.values() for step in call.steps}
 
     def __iter__(self) -> Iterator[Redacted]:
         while True:
-            if self._passed:
-                yield self._passed.popleft().event
+            if self._previewed:
+                yield self._previewed.popleft().event
             elif self._peek():
                 yield self._advance()
             else:
@@ -82,7 +82,7 @@ class ReadAhead:
             is_whole_answer = isinstance(event, Response) and event.is_last and event.sender == "daemon"
             if not is_whole_answer and not await self._send_early(event):
                 return
-            self._passed.append(_Passed(self._advance()))
+            self._previewed.append(_Previewed(self._advance()))
 
     def _peek(self) -> Redacted | None:
         self._next = self._next or next(self._capture, None)
@@ -106,7 +106,7 @@ class ReadAhead:
             return False
         refusal = self._plan.step(number).refusal
         request = await target.final_request(await target.with_secrets(recorded, live, refusal), refusal)
-        self._early[recorded.exchange] = EarlyRead(live, request, await target.transport.send(request))
+        self._early[recorded.exchange] = EarlyRead(live, request, await self._transport.send(request))
         return True
 
     def _is_plain_read(self, request: Request, number: int) -> bool:
@@ -123,12 +123,13 @@ class ReadAhead:
             return True
         sent = keys_in(text)
         long_values = {value for value in sent if len(value) >= _SHORTEST_VALUE}
+        # Short values that are carried all the same.
         carried = sent & keys_in(" ".join(map(request.header, _CONDITIONS)))
         if self._target.judge.rules.carries:
             carried.update(filter(str.isdigit, sent))
-        for passed in self._passed:
-            if passed.event.sender == "daemon":
-                wanted = carried.union(self._plan.usage.first_sent_after(long_values, passed.event.exchange))
-                if wanted and not wanted.isdisjoint(passed.values):
+        for earlier in self._previewed:
+            if earlier.event.sender == "daemon":
+                wanted = carried.union(self._plan.usage.first_sent_after(long_values, earlier.event.exchange))
+                if wanted and not wanted.isdisjoint(earlier.values):
                     return True
         return False

@@ -1,20 +1,36 @@
-"""The way into the replayer."""
+"""The way into the replayer: what all runs of a capture share, and what is opened and closed round each run."""
 
 import os
 import tempfile
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
-from samewire.judge import Plan
+from samewire.capture import Header, Writer
+from samewire.events import Redacted
+from samewire.judge import Judge, Terms
+from samewire.judge.offline import admitted
 from samewire.judge.verdict.study import Study
 from samewire.model.errors import Unverified
 from samewire.model.results import Result, Step
-from samewire.replayer.loading import LoadedCapture
+from samewire.protocols.codecs import Codecs, schemas_in
+from samewire.replayer.calls import CallAnswerer
+from samewire.replayer.candidate import Candidate
+from samewire.replayer.clock import Clock
+from samewire.replayer.credentials import by_tag_id, misnamed
+from samewire.replayer.listeners import Listeners
 from samewire.replayer.loop_thread import LoopThread
-from samewire.replayer.run import Run, Watching
-from samewire.rules import Rules
+from samewire.replayer.origins import listener_origins, replayed_origins
+from samewire.replayer.scheduler import Scheduler
+from samewire.replayer.scripts import Scripts
+from samewire.replayer.target import Target
+from samewire.replayer.transports import Transport, transport_for
+from samewire.rules import Redaction, Rules
 from samewire.settings import ReplaySettings
+from samewire.vault import Vault, supplied_secrets
 
 
 class Replay:
@@ -29,17 +45,17 @@ class Replay:
         key_of: "Replay | None" = None,
     ) -> None:
         """`key_of` is the replay from whose trace this capture was made. Its tags and secrets hold here too."""
-        self._capture = LoadedCapture(capture, environ, allow_best_effort)
+        self.path = capture
+        self.reader, self.plan = admitted(capture, allow_best_effort)
+        # The reader works these out anew on each pass.
+        self.escapes, self.digest = list(self.reader.escapes), self.reader.digest
+        self.header, self.origins_by_run = self.reader.headers[-1], list(self.reader.origins)
+        supplied = supplied_secrets(environ)
+        self.supplied, self.warnings = by_tag_id(supplied, self.plan.needs), misnamed(supplied, self.plan.needs)
+        self.blank_vault = Vault(Redaction.from_lines(self.header.redaction), self.supplied)
+        self.has_key = bool(key_of)  # whether `blank_vault` has the key that the capture's tags were made with
         if key_of:
-            self._capture.share_secrets_with(key_of._capture)
-
-    @property
-    def plan(self) -> Plan:
-        return self._capture.plan
-
-    @property
-    def escapes(self) -> list[str]:
-        return self._capture.escapes
+            self._share_secrets_with(key_of)
 
     def run(
         self,
@@ -58,17 +74,136 @@ class Replay:
         caller's thread. `progress` is told how many steps of how many have begun, and runs in another thread.
         With `must_survive`, there is no judgement if the candidate dies, or leaves its port taken.
         """
-        if settings.trace and settings.trace.exists() and settings.trace.samefile(self._capture.path):
-            raise Unverified(f"{self._capture.path}: the trace would overwrite the capture")
+        if settings.trace and settings.trace.exists() and settings.trace.samefile(self.path):
+            raise Unverified(f"{self.path}: the trace would overwrite the capture")
         with ExitStack() as cleanup:
             trace = settings.trace or _temporary_trace(cleanup)
-            with LoopThread() as loop:
-                run = Run(self._capture, settings, rules, loop, Watching(at, progress, study, must_survive))
-                result = run.perform(start, trace)
+            with LoopThread() as loop, ExitStack() as opened:
+                run = _Run(self, settings, rules, loop)
+                opened.enter_context(loop.holding(run.listeners.listening()))
+                if start:
+                    with loop.holding(run.answering_startup_calls()):
+                        run.settings = replace(settings, target=opened.enter_context(start()))
+                is_ours = bool(start or settings.start)
+                result = loop.run(run.replay(trace, study, at, progress, is_ours=is_ours, must_survive=must_survive))
             if settings.trace or result.differences:
                 result.trace = str(trace)
                 cleanup.pop_all()
         return result
+
+    def _share_secrets_with(self, source: "Replay") -> None:
+        """Makes this capture, a baseline of `compare`, use the secrets of the capture that it was made from.
+
+        Every run copies the empty vault, and with it the key that tags are made with. So one secret has one tag in all
+        runs. The baseline has the same steps as its source, so sessions and the names of credentials stay as they are.
+        """
+        self.supplied, self.warnings, self.blank_vault = source.supplied, source.warnings, source.blank_vault
+        known = {need.tag_id: need for need in source.plan.needs}
+        self.plan.needs = [known.get(need.tag_id, need) for need in self.plan.needs]
+        self.plan.session_of = source.plan.session_of
+
+
+class _Run:
+    """One run of a capture. It is made in the caller's thread, and its coroutines run on the loop."""
+
+    def __init__(self, capture: Replay, settings: ReplaySettings, rules: Rules, loop: LoopThread) -> None:
+        self.settings = settings
+        self._capture, self._rules, self._loop, self._clock = capture, rules, loop, Clock()
+        plan, reader = capture.plan, capture.reader
+        self._origins = replayed_origins(capture.path, list(plan.origins), capture.origins_by_run, settings.origin)
+        self._listening = listener_origins(capture.path, plan.call_origins, settings.dependency)
+        self._codecs = Codecs(reader.schemas, "".join(schemas_in(settings.proto)), translates=reader.version > 1)
+        self._scripts = Scripts(settings.script, loop.in_caller)
+        self._vault = capture.blank_vault.snapshot()
+        self._calls = CallAnswerer(plan, self._vault, self._clock, settings.settle)
+        self.listeners = Listeners(settings.dependency, settings.confdir, self._codecs, self._calls.answer)
+        self._startup_calls: list[Redacted] = []  # their events, until there is a trace to write them to
+
+    @asynccontextmanager
+    async def answering_startup_calls(self) -> AsyncIterator[None]:
+        """Answers the calls of a candidate whose URL the caller has not yielded yet, since it may wait for them.
+
+        The run's own judge needs that URL. So another one picks the answers, and the run's is shown them afterwards.
+        """
+        with ExitStack() as stack:
+            if self.settings.dependency:
+                judge = Judge(self._capture.plan, self._rules, self._terms(self._origins[0]))
+                target = Target(judge, self._vault, self._startup_calls.append, self._scripts, self.settings)
+                stack.enter_context(self._calls.answering(target))
+            yield
+
+    async def replay(
+        self,
+        trace: Path,
+        study: Study | None,
+        at: Callable[[Step], object] | None,
+        progress: Callable[[int, int], None] | None,
+        *,
+        is_ours: bool,
+        must_survive: bool,
+    ) -> Result:
+        """Walks the capture against the candidate. `is_ours` says that it was started for this run alone."""
+        capture, settings = self._capture, self.settings
+        transport = transport_for(settings, self._origins[0], self._codecs)
+        candidate = Candidate(transport, settings, self._vault.hide, must_survive)
+        terms = self._terms(_own_name(transport.origin, settings))
+        if not is_ours:
+            self._warn_of_writes(terms)
+        judge = Judge(capture.plan, self._rules, terms, study)
+        header = Header(capture.header.redaction, trace=asdict(terms))
+
+        async def finished(step: Step) -> None:
+            if step.outcome == "errored":
+                await candidate.check_alive()
+            if at:
+                await self._loop.in_caller(partial(at, step))
+            if progress:
+                progress(judge.begun, capture.plan.steps)
+
+        async with candidate.running():
+            with Writer(trace, header) as writer:
+                target = Target(judge, self._vault, writer.write, self._scripts, settings)
+                for event in self._startup_calls:
+                    target.observe(event)
+                with self._calls.answering(target):  # the candidate may make calls before it is ready
+                    await candidate.wait_until_ready()
+                    await self._walk(target, transport, finished)
+                warnings = candidate.warnings() + target.warnings()
+        result = judge.result(str(capture.path), capture.escapes)
+        result.warnings += warnings + capture.warnings
+        if settings.proto and not self._codecs.schemas:
+            result.warnings.append("--proto named no field, since the capture was recorded without a schema")
+        result.elsewhere = header.machine != capture.header.machine
+        return result
+
+    async def _walk(self, target: Target, transport: Transport, finished: Callable[[Step], Awaitable[None]]) -> None:
+        events = islice(self._capture.reader, self._capture.plan.events)
+        await self._scripts.announce("running")
+        await Scheduler(events, target, transport, self._calls, self._clock, self.settings, finished).walk()
+        await self._scripts.announce("done")
+        if not target.judge.complete:
+            raise Unverified(f"{self._capture.path} changed during the replay")
+
+    def _terms(self, target: str) -> Terms:
+        capture, (origin, *moved) = self._capture, self._origins
+        supplied, until, pace = sorted(capture.supplied), self.settings.until, self.settings.pace
+        return Terms(capture.digest, target, origin, self._listening, supplied, until, pace, moved, capture.has_key)
+
+    def _warn_of_writes(self, terms: Terms) -> None:
+        if terms.origin == terms.target and self._capture.plan.writes:
+            from samewire import logs  # structlog is slow to import, and most replays log nothing
+
+            log = logs.get(self.settings.log_format)
+            log.warning("replaying writes to the recorded origin itself", target=terms.origin)
+
+
+def _own_name(origin: str, settings: ReplaySettings) -> str:
+    """Returns the origin that the candidate knows itself by: `--header 'Host: ...'` gives it another than its address.
+
+    That name goes into `Origin` and `Referer` too, and is expected in the candidate's links.
+    """
+    hosts = [value for name, value in settings.header if name.lower() == "host" and value]
+    return f"{origin.partition('://')[0]}://{hosts[0]}" if hosts else origin
 
 
 def _temporary_trace(cleanup: ExitStack) -> Path:

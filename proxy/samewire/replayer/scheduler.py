@@ -10,20 +10,19 @@ from dataclasses import dataclass, field
 
 from samewire.computed.refusals import Refusal
 from samewire.events import TIMED_OUT, End, Message, Redacted, Request, Response
-from samewire.judge import Plan
 from samewire.model.results import Step
 from samewire.replayer.calls import CallAnswerer
 from samewire.replayer.clock import Clock
 from samewire.replayer.pacing import Pacing, is_periodic
 from samewire.replayer.read_ahead import ReadAhead
 from samewire.replayer.target import Target
-from samewire.replayer.transports import Pending
+from samewire.replayer.transports import Pending, Transport
 from samewire.settings import ReplaySettings
 from samewire.vault.trusted import bare_end
 
 QUIET = 0.3  # a stream that has said nothing for this many seconds has nothing more to say
 _HEAD_START = 0.2  # a step that overlapped the next one gets this long to be answered first
-_LAST_WORDS = 2.0  # how much of a recorded silence before a client's close is waited out
+_LAST_WAIT = 2.0  # how many seconds of a recorded silence before a client's close are waited out
 _MAX_EXTRA = 1000  # messages, after which a stream is taken to be endless
 
 
@@ -34,7 +33,7 @@ class OpenStep:
     step: Step
     request: Request  # as it was sent
     pending: Pending
-    patience: float  # how long its next event is waited for
+    timeout: float  # seconds that its next message is waited for: 0 once it has been silent for too long
     overlapped: bool = False  # a later event has been sent while it was open
     message_times: list[float] = field(default_factory=list)  # of the last recorded ones since a peer's event
 
@@ -44,16 +43,17 @@ class Scheduler:
         self,
         capture: Iterable[Redacted],
         target: Target,
-        plan: Plan,
+        transport: Transport,
         calls: CallAnswerer,
         clock: Clock,
         settings: ReplaySettings,
         finished: Callable[[Step], Awaitable[None]],
     ) -> None:
-        self._target, self._judge, self._calls = target, target.judge, calls
-        self._plan, self._clock, self._settings, self._finished = plan, clock, settings, finished
-        self._pacing = Pacing(plan, clock, settings.pace)
-        self._ahead = ReadAhead(capture, target, plan, clock, settings)
+        self._target, self._judge, self._plan = target, target.judge, target.judge.plan
+        self._transport, self._calls, self._clock = transport, calls, clock
+        self._settings, self._finished = settings, finished
+        self._pacing = Pacing(self._plan, clock, settings.pace)
+        self._ahead = ReadAhead(capture, target, transport, clock, settings)
         self._open: dict[int, OpenStep] = {}  # by exchange
 
     async def walk(self) -> None:
@@ -67,7 +67,7 @@ class Scheduler:
                 await self._finish(event.exchange)
             self._pacing.passed(event)
         for exchange, opened in list(self._open.items()):  # the recorder died while these were open
-            await self._wait_for_answer(opened.pending, _LAST_WORDS)
+            await self._wait_for_answer(opened.pending, _LAST_WAIT)
             await self._hang_up(exchange)
         if self._settings.dependency:
             await self._calls.finish()
@@ -85,6 +85,7 @@ class Scheduler:
             await self._leave(event, self._open[event.exchange])
 
     async def _send_request(self, recorded: Redacted) -> None:
+        """Sends a step, once all that preceded it in the recording has happened. `--jobs` may have sent it already."""
         step = self._judge.steps[self._judge.begun - 1]
         planned, early = self._plan.step(step.number), self._ahead.take(recorded.exchange)
         if 0 < self._settings.until < step.number:
@@ -102,7 +103,7 @@ class Scheduler:
             return
         request = early.request if early else await self._target.final_request(live, planned.refusal)
         self._calls.step_sent()
-        pending = early.pending if early else await self._target.transport.send(request)
+        pending = early.pending if early else await self._transport.send(request)
         self._open[recorded.exchange] = OpenStep(step, request, pending, self._settings.timeout)
         if self._settings.jobs > 1 and planned.reads:
             await self._send_next_reads()
@@ -118,7 +119,7 @@ class Scheduler:
         await self._pacing.pause_before(recorded)
         live = await self._prepare(recorded, self._clock.now())
         if not isinstance(live, End) and not opened.pending.closed:
-            opened.pending.send(self._target.final_message(live))
+            opened.pending.send(self._target.filled(live, Message))
 
     async def _prepare(self, recorded: Redacted, now: float, refusal: Refusal = Refusal.NONE) -> Redacted:
         """Returns what to send for a peer's event, or an `End` that says why nothing is."""
@@ -135,26 +136,30 @@ class Scheduler:
             if not opened.overlapped and not still_sending:
                 await self._wait_for_answer(opened.pending, _HEAD_START)
             opened.overlapped, opened.message_times = True, []
-            if opened.patience == 0:
-                opened.patience = QUIET  # what we send may wake it
-            elif not self._judge.is_behind(exchange):  # an extra message may have taken the turn of one on its way
+            if opened.timeout == 0:
+                opened.timeout = QUIET  # what we send may wake it
+            elif not self._judge.is_behind(
+                exchange
+            ):  # an extra message may have been paired in place of one on its way
                 await self._take_while(opened, self._judge.awaits, QUIET)
 
     async def _receive_message(self, recorded: Redacted, opened: OpenStep) -> None:
+        """Takes the candidate's messages until it has sent as many as the recording had by this one."""
         opened.message_times = [*opened.message_times[-9:], recorded.time]
-        deadline = self._clock.monotonic() + opened.patience  # ignored messages do not put it off
+        deadline = self._clock.monotonic() + opened.timeout  # ignored messages do not put it off
         while self._judge.is_behind(recorded.exchange):
             if not await self._take(opened, deadline - self._clock.monotonic(), recorded):
-                opened.patience = 0
+                opened.timeout = 0
                 return
 
     async def _receive_response_or_end(self, recorded: Redacted, opened: OpenStep) -> None:
+        """Takes the candidate's response. Where the recorded exchange ends, it takes all the rest of the live one."""
         if isinstance(recorded, Response):
             await self._wait_for_response(recorded, opened)
             if not await self._take(opened, 0, recorded):
                 self._give_up(opened)
         if recorded.is_last and self._judge.is_open(recorded.exchange):
-            await self._take_while(opened, self._judge.is_open, opened.patience or QUIET)
+            await self._take_while(opened, self._judge.is_open, opened.timeout or QUIET)
             if self._judge.is_open(recorded.exchange):
                 self._give_up(opened)
 
@@ -172,19 +177,19 @@ class Scheduler:
                 return
             await self._clock.sleep(delay)
             opened.pending.close()
-            opened.pending = await self._target.transport.send(opened.request)
+            opened.pending = await self._transport.send(opened.request)
             retries += 1
 
     async def _leave(self, end: Redacted, opened: OpenStep) -> None:
         """Closes where the client did. First it sees whether the candidate has more to say than the daemon had."""
         if not is_periodic(opened.message_times, end.time):
-            silence = self._pacing.rest_of_pause(end, max(_LAST_WORDS, self._settings.pace))
+            silence = self._pacing.rest_of_pause(end, max(_LAST_WAIT, self._settings.pace))
             await self._wait_for_close(opened.pending, silence)
             await self._take_while(opened, self._judge.is_open, QUIET)
         if self._judge.is_open(end.exchange):
             live = end.replace(time=self._clock.now(), line=0)
             self._target.observe(live)
-            opened.pending.close(self._target.final_end(live))
+            opened.pending.close(self._target.filled(live, End))
 
     async def _take(self, opened: OpenStep, seconds: float, recorded: Redacted | None = None) -> bool:
         """Passes the candidate's next event on to the judge. Returns False if none comes in time."""
@@ -215,10 +220,11 @@ class Scheduler:
         return await self._clock.wait_until(lambda: pending.closed, pending.changes, seconds)
 
     def _give_up(self, opened: OpenStep) -> None:
+        """Tells the judge that a step has timed out, and leaves it."""
         self._target.observe(bare_end(opened.request.exchange, self._clock.now(), "daemon", error=TIMED_OUT))
         opened.pending.close()
         opened.pending.events.clear()
-        opened.patience = 0
+        opened.timeout = 0
 
     async def _cut_streams(self) -> None:
         """Closes the streams that are still open past `--until`, since nothing that they wait for will be sent."""

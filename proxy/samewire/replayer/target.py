@@ -1,43 +1,38 @@
 """All that belongs to one run against one candidate. Here secrets go into events, and come out of them again."""
 
 from collections.abc import Callable
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from samewire.computed import bodies
 from samewire.computed.refusals import Refusal
-from samewire.events import End, Event, Headers, Message, Redacted, Request, Response
+from samewire.events import Event, Headers, Redacted, Request, Response
 from samewire.events.contents import digest_of
 from samewire.judge import Judge
 from samewire.replayer.computing import Computer
-from samewire.replayer.cookies import CookieJar
-from samewire.replayer.credentials import Credentials
-from samewire.replayer.observer import Observer
+from samewire.replayer.credentials import CookieJar, Credentials
 from samewire.replayer.scripts import Scripts
-from samewire.replayer.transports import Transport
 from samewire.settings import ReplaySettings
 from samewire.vault import Vault
 
+E = TypeVar("E", bound=Event)
 
-class Target(Observer):
+
+class Target:
     def __init__(
-        self,
-        judge: Judge,
-        vault: Vault,
-        transport: Transport,
-        trace: Callable[[Redacted], None],
-        scripts: Scripts,
-        settings: ReplaySettings,
+        self, judge: Judge, vault: Vault, trace: Callable[[Redacted], None], scripts: Scripts, settings: ReplaySettings
     ) -> None:
-        super().__init__(judge, vault, trace)
-        self.transport, self._scripts, self._headers = transport, scripts, settings.header
+        self.judge, self.vault = judge, vault
+        self._trace, self._scripts, self._headers = trace, scripts, settings.header
         self._cookies = CookieJar()
         self._computer = Computer(vault)
         self._credentials = Credentials(judge.plan.needs, vault, scripts, settings)
-        self._unused_path = urlsplit(settings.target).path.rstrip("/")  # until a request begins with it
+        # The path in `--target`, such as /v2, until a request has used it.
+        self._unused_path = urlsplit(settings.target).path.rstrip("/")
 
     def warnings(self) -> list[str]:
         """Returns what the report should say of this run, beside what the judge has found."""
-        warnings = [*self._scripts.warnings, *self.transport.warnings(self.vault.hide)]
+        warnings = list(self._scripts.warnings)
         if self._unused_path:
             warnings.append(
                 f"no request has the path {self.vault.hide(self._unused_path)} of --target, and replay does not add "
@@ -45,9 +40,15 @@ class Target(Observer):
             )
         return warnings
 
+    def observe(self, live: Redacted) -> list[Redacted]:
+        """Writes a live event to the trace and shows it to the judge. For a call, returns the events that answer it."""
+        live = live.replace(walked=self.judge.walked, time=round(live.time, 6))  # as the trace holds it, for `diff`
+        self._trace(live)
+        return self.judge.feed(live)
+
     async def receive(self, answer: Event, request: Request, recorded: Redacted | None) -> None:
         """Redacts and observes an event from the candidate. `recorded` is its counterpart in the capture, if known."""
-        if self._scripts.see_requests and isinstance(answer, Response):
+        if self._scripts.watch_traffic and isinstance(answer, Response):
             await self._scripts.show(answer)
         self._computer.learn_from(answer)
         if recorded and _needs_digest(answer, recorded):
@@ -69,36 +70,25 @@ class Target(Observer):
         The trace holds the request from before this stage, so `diff` needs no secret, key or script.
         """
         assert isinstance(live, Request)
-        request = bodies.with_digests(self._filled(live))
-        if self._headers or self._scripts.see_requests:
+        with_cookies = self._cookies.added_to(live, live.path) if "cookies" in live.lacks else live
+        request = bodies.with_digests(self.filled(with_cookies, Request))
+        if self._headers or self._scripts.watch_traffic:
             edited = await self._edited(request)
             request = self.vault.sign_again(live, request, bodies.with_digests_renewed(request, edited))
         if self._unused_path and f"{request.path}/".startswith(f"{self._unused_path}/"):
             self._unused_path = ""
         return self._computer.finish(live, request, refusal)
 
-    def final_message(self, live: Redacted) -> Message:
-        message = self.vault.fill(live)
-        assert isinstance(message, Message)
-        return message
-
-    def final_end(self, live: Redacted) -> End:
-        end = self.vault.fill(live)
-        assert isinstance(end, End)
-        return end
-
-    def _filled(self, live: Redacted) -> Request:
-        """Puts a live secret, or a stand-in, in the place of each tag."""
-        if "cookies" in live.lacks and isinstance(live, Request):
-            live = self._cookies.added_to(live, live.path)
-        request = self.vault.fill(live)
-        assert isinstance(request, Request)
-        return request
+    def filled(self, live: Redacted, kind: type[E]) -> E:
+        """Puts a live secret, or a stand-in, in the place of each tag. `kind` is the kind of event that `live` is."""
+        event = self.vault.fill(live)
+        assert isinstance(event, kind)
+        return event
 
     async def _edited(self, request: Request) -> Request:
         """Applies `--header`, then the scripts. The vault sees what they add, since the candidate may echo a secret."""
         edited = request.replace(headers=_overridden(request.headers, self._headers))
-        if self._scripts.see_requests:
+        if self._scripts.watch_traffic:
             edited = await self._scripts.edit(edited)
         self.vault.redact(_changes(request, edited))
         return edited

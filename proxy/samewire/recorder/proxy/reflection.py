@@ -8,8 +8,7 @@ from typing import NamedTuple
 from mitmproxy import ctx, http
 
 from samewire.events import Headers
-from samewire.http2.client import ClientConnection
-from samewire.http2.session import RESET, Receiver
+from samewire.http2 import RESET, ClientConnection, Receiver
 from samewire.protocols.grpc.reflection import MAX_ANSWER, ask_schema
 from samewire.protocols.protobuf.schema import Schema
 
@@ -112,8 +111,7 @@ async def _post(connection: ClientConnection, start: Headers, path: str, body: b
     answer = _Answer()
     if connection.session.has_room:
         stream = connection.session.open(answer)
-        stream.send_headers((*start, (":path", path), ("content-type", "application/grpc"), ("te", "trailers")))
-        stream.end(body)
+        stream.send_whole((*start, (":path", path), ("content-type", "application/grpc"), ("te", "trailers")), body)
         await answer.is_over.wait()
         stream.close()
     if answer.is_unavailable or not answer.is_over.is_set():

@@ -40,7 +40,7 @@ class Caller:
         dependency: Dependency,
         tls_context: Callable[[str], ssl.SSLContext],
         codecs: Codecs,
-        announce: Callable[[Call], None],
+        announce: Callable[[Call], object],
     ) -> None:
         self._connection, self._client = connection, client
         self._tls_context, self._codecs, self._announce = tls_context, codecs, announce

@@ -7,8 +7,7 @@ from contextlib import suppress
 from samewire.bodies.compression import Undecodable
 from samewire.events import End, Event, Headers, Message, Request, Response
 from samewire.events.framing import EventReader, wire_body, wire_message
-from samewire.http2 import heads
-from samewire.http2.session import Http2Session, Receiver, Stream
+from samewire.http2 import Receiver, Session, Stream, response_block, split_block
 from samewire.protocols.codecs import Codecs
 from samewire.replayer.http1_bytes import has_body
 from samewire.replayer.listeners.call import Call
@@ -19,7 +18,7 @@ AsRecorded = Callable[[str, str, Headers], Request]  # makes the head of a reque
 
 class Http2Caller:
     def __init__(
-        self, connection: Connection, as_recorded: AsRecorded, codecs: Codecs, announce: Callable[[Call], None]
+        self, connection: Connection, as_recorded: AsRecorded, codecs: Codecs, announce: Callable[[Call], object]
     ) -> None:
         self.as_recorded, self.codecs = as_recorded, codecs
         self._connection, self._announce = connection, announce
@@ -29,7 +28,7 @@ class Http2Caller:
     async def serve(self) -> None:
         """Returns when the candidate closes the connection, or when reading is stopped."""
         writing = asyncio.create_task(self._write())
-        session = Http2Session(self._outgoing.put_nowait, self._accept)
+        session = Session(self._outgoing.put_nowait, lambda stream: _IncomingRequest(self, stream))
         try:
             while data := await self._connection.read():
                 if not session.receive(data):
@@ -52,9 +51,6 @@ class Http2Caller:
         task.add_done_callback(self._answering.pop)
         self._announce(call)
 
-    def _accept(self, stream: Stream) -> None:
-        stream.receiver = _IncomingRequest(self, stream)
-
     async def _write(self) -> None:
         with suppress(OSError):  # the candidate did not wait for the answer
             while data := await self._outgoing.get():
@@ -76,13 +72,13 @@ class Http2Caller:
 def _send(event: Event, head: Response, method: str, stream: Stream) -> None:
     if isinstance(event, Message):
         stream.send(wire_message(event, head.stream))
-        return
-    body = wire_body(event) if has_body(method, head.status) else b""
-    is_bare = event.is_last and not body and not event.trailers
-    if isinstance(event, Response):
-        stream.send_headers(heads.response_block(event), end=is_bare)
-    if isinstance(event, End) or (event.is_last and not is_bare):
-        stream.end(body, heads.clean(event.trailers))
+    elif not isinstance(event, Response):
+        stream.end(trailers=event.trailers)
+    elif event.stream:
+        stream.send_headers(response_block(event))
+    else:
+        body = wire_body(event) if has_body(method, event.status) else b""
+        stream.send_whole(response_block(event), body, event.trailers)
 
 
 class _IncomingRequest(Receiver):
@@ -95,7 +91,7 @@ class _IncomingRequest(Receiver):
         self._reader: EventReader | None = None
 
     def on_headers(self, headers: Headers) -> None:
-        pseudo, headers = heads.split(headers)
+        pseudo, headers = split_block(headers)
         if ":authority" in pseudo and all(name != "host" for name, _ in headers):
             headers = (("Host", pseudo[":authority"]), *headers)
         head = self._caller.as_recorded(pseudo.get(":method", ""), pseudo.get(":path", ""), headers)

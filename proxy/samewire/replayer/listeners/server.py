@@ -4,15 +4,14 @@ import asyncio
 import os
 import socket
 import ssl
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import ExitStack, asynccontextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from samewire.model.errors import Unverified
-from samewire.protocols.codecs import NO_SCHEMAS, Codecs
+from samewire.protocols.codecs import Codecs
 from samewire.replayer.listeners.call import Call
 from samewire.replayer.listeners.connection import Connection
 from samewire.replayer.listeners.http1 import Caller
@@ -25,14 +24,18 @@ _LAST_ANSWERS = 1.0  # seconds that the candidate gets, at the end, to take the 
 
 
 class Listeners:
-    def __init__(self, dependencies: Sequence[Dependency], confdir: Path | None, codecs: Codecs = NO_SCHEMAS) -> None:
-        self._dependencies, self._confdir, self._codecs = dependencies, confdir, codecs
-        self._waiting: deque[Call] = deque()  # calls that came while there was nobody to answer them
-        self._answer: Callable[[Call], None] | None = None
-        self._callers: dict[asyncio.Task[None], Caller] = {}
-        self._sockets = ExitStack()
+    """Hands each call that the candidate makes to `answer`."""
 
-    async def __aenter__(self) -> Self:
+    def __init__(
+        self, dependencies: Sequence[Dependency], confdir: Path | None, codecs: Codecs, answer: Callable[[Call], None]
+    ) -> None:
+        self._dependencies, self._confdir, self._codecs = dependencies, confdir, codecs
+        # It runs outside the connection's task, so that an error in it ends the replay and not just the connection.
+        self._announce = lambda call: asyncio.get_running_loop().call_soon(answer, call)
+        self._callers: dict[asyncio.Task[None], Caller] = {}
+
+    @asynccontextmanager
+    async def listening(self) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
         if any(not dependency.url for dependency in self._dependencies):
             _ = self._certificates  # now, so that a candidate started next finds the CA's file
@@ -41,28 +44,11 @@ class Listeners:
                 server = sockets.enter_context(_listen(dependency))
                 loop.add_reader(server, self._accept, server, dependency)
                 sockets.callback(loop.remove_reader, server)
-            self._sockets = sockets.pop_all()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self._sockets.close()
-        if not self._callers:
-            return
+            yield
         for caller in self._callers.values():
             caller.dismiss()
-        _done, stuck = await asyncio.wait(list(self._callers), timeout=_LAST_ANSWERS)
-        for task in stuck:
-            task.cancel()
-
-    @contextmanager
-    def passing_calls_to(self, answer: Callable[[Call], None]) -> Iterator[None]:
-        """Has `answer` called with each call, beginning with those that have waited."""
-        self._answer = answer
-        try:
-            self._pass_on()
-            yield
-        finally:
-            self._answer = None
+        if self._callers:  # those that take longer are cancelled with the loop
+            await asyncio.wait(list(self._callers), timeout=_LAST_ANSWERS)
 
     @cached_property
     def _certificates(self) -> "Certificates":
@@ -84,15 +70,6 @@ class Listeners:
         task = asyncio.create_task(caller.serve())
         self._callers[task] = caller
         task.add_done_callback(self._callers.pop)
-
-    def _announce(self, call: Call) -> None:
-        self._waiting.append(call)
-        # Outside the connection's task, so that an error in answering ends the replay and not just the connection.
-        asyncio.get_running_loop().call_soon(self._pass_on)
-
-    def _pass_on(self) -> None:
-        while self._answer and self._waiting:
-            self._answer(self._waiting.popleft())
 
 
 def _listen(dependency: Dependency) -> socket.socket:

@@ -11,10 +11,10 @@ from samewire.settings import ReplaySettings
 __all__ = ["Pending", "Transport", "transport_for"]
 
 
-def transport_for(url: str, settings: ReplaySettings, recorded_origin: str, codecs: Codecs) -> Transport:
-    """Returns the transport to a target. It opens nothing yet."""
+def transport_for(settings: ReplaySettings, recorded_origin: str, codecs: Codecs) -> Transport:
+    """Returns the transport to `settings.target`. It opens nothing yet."""
     if recorded_origin == stdio.ORIGIN:
-        return StdioTransport(settings, url)
-    if not url:
+        return StdioTransport(settings)
+    if not settings.target:
         raise Unverified("no target: this capture was made over HTTP, so --start needs --target URL too")
-    return HttpTransport(url, settings.ca, settings.timeout, codecs)
+    return HttpTransport(settings.target, settings.ca, settings.timeout, codecs)

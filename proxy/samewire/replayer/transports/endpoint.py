@@ -1,9 +1,8 @@
 """The candidate's address. Every socket that a replay opens is opened here, so it can lead nowhere else."""
 
 import asyncio
-import socket
 import ssl
-from contextlib import ExitStack
+from contextlib import suppress
 from pathlib import Path
 
 from samewire.model.errors import Unverified
@@ -13,7 +12,7 @@ _PROBE_TIMEOUT = 2.0
 
 
 class Endpoint:
-    def __init__(self, url: str, ca: Path | None, timeout: float, alpn: tuple[str, ...] = ("http/1.1",)) -> None:
+    def __init__(self, url: str, ca: Path | None, timeout: float, alpn: str) -> None:
         try:
             scheme, self._host, self._port = split_origin(url)
         except ValueError:  # the URL is not quoted: it may hold a password
@@ -21,11 +20,8 @@ class Endpoint:
         self.origin = join_origin(scheme, self._host, self._port)
         self.authority = self.origin.partition("://")[2]
         self._timeout = timeout
-        self._last: tuple[int, tuple[str, int] | None] = (
-            socket.AF_INET,
-            None,
-        )  # the last connection's family and address
-        trust = _trusting(ca, alpn) if ca or scheme == "https" else None  # a bad --ca is a mistake even if unused
+        self._address = ""  # the IP address of the last connection
+        trust = _tls_context(ca, alpn) if ca or scheme == "https" else None  # a bad --ca is a mistake even if unused
         self._tls = trust if scheme == "https" else None
 
     async def connect(self, protocol: asyncio.BaseProtocol) -> bool:
@@ -51,42 +47,31 @@ class Endpoint:
         return True
 
     async def _open(self, protocol: asyncio.BaseProtocol, seconds: float) -> asyncio.Transport:
-        loop = asyncio.get_running_loop()
-        name = self._host if self._tls else None
-        async with asyncio.timeout(seconds):
-            if sock := await self._connect_as_before():
-                made = loop.create_connection(lambda: protocol, sock=sock, ssl=self._tls, server_hostname=name)
-            else:
-                made = loop.create_connection(lambda: protocol, self._host, self._port, ssl=self._tls)
-            transport, _ = await made
-        self._last = transport.get_extra_info("socket").family, transport.get_extra_info("peername")
-        return transport
-
-    async def _connect_as_before(self) -> socket.socket | None:
-        """Connects to the address that worked last, or returns None.
+        """Connects to the IP address that worked last, or else to the host by its name.
 
         Some servers need a connection for each step, and looking the name up would then cost more than the step.
         """
-        family, address = self._last
-        if not address:
-            return None
-        with ExitStack() as unless_connected:
-            sock = unless_connected.enter_context(socket.socket(family))
-            sock.setblocking(False)
-            try:
-                await asyncio.get_running_loop().sock_connect(sock, address)
-            except OSError:
-                return None
-            unless_connected.pop_all()
-        return sock
+        async with asyncio.timeout(seconds):
+            if self._address:
+                with suppress(OSError):
+                    return await self._open_at(self._address, protocol)
+            return await self._open_at(self._host, protocol)
+
+    async def _open_at(self, host: str, protocol: asyncio.BaseProtocol) -> asyncio.Transport:
+        transport, _ = await asyncio.get_running_loop().create_connection(
+            lambda: protocol, host, self._port, ssl=self._tls, server_hostname=self._host if self._tls else None
+        )
+        if peer := transport.get_extra_info("peername"):
+            self._address = peer[0]
+        return transport
 
 
-def _trusting(ca: Path | None, alpn: tuple[str, ...]) -> ssl.SSLContext:
+def _tls_context(ca: Path | None, alpn: str) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=ca)
     except OSError as error:
         why = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
         raise Unverified(f"{ca}: cannot be used for --ca: {why}") from None
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 alone would refuse many home-made staging CAs
-    context.set_alpn_protocols(alpn)
+    context.set_alpn_protocols([alpn])
     return context

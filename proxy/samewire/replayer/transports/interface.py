@@ -10,13 +10,12 @@ these promises:
 - It sets no time limit on an answer. The scheduler does, and then calls `Pending.close`.
 """
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
-from typing import Self
 
 from samewire.events import End, Event, Message, Request
-from samewire.replayer.clock import Notifier
 
 UNREAD_LIMIT = 32 << 20
 _EVENT_SIZE = 400  # what an event costs beside its body, in bytes
@@ -36,15 +35,8 @@ class Pending:
         self.events: deque[Event] = deque()
         self.answered = False  # the first event has arrived
         self.closed = False  # no more will arrive
-        self.changes = Notifier()
+        self.changes = asyncio.Event()  # set by each delivery
         self._unread = 0
-
-    @classmethod
-    def failed(cls, end: End) -> Self:
-        """Returns the answer to a request that could not be sent."""
-        pending = cls()
-        pending.deliver(end)
-        return pending
 
     @property
     def is_full(self) -> bool:
@@ -59,7 +51,7 @@ class Pending:
         self._unread += len(event.body) + _EVENT_SIZE
         self.answered = True
         self.closed = event.is_last
-        self.changes.notify()
+        self.changes.set()
 
     def take(self) -> Event:
         """Removes and returns the oldest of the `events`."""
@@ -104,8 +96,8 @@ class Transport(ABC):
         follow through `Pending.send`.
         """
 
-    def warnings(self, hide: Callable[[str], str]) -> list[str]:
-        """Returns what the report should say about the candidate, once all is sent.
+    def deaths(self, hide: Callable[[str], str]) -> list[str]:
+        """Describes each process that it ran, and that died with a request unanswered. Ask once all is sent.
 
         Raises `Unverified` if the candidate never worked. Its output is shown only through `hide`.
         """

@@ -5,7 +5,6 @@ connection is therefore reused only while that is safe.
 """
 
 import asyncio
-import enum
 import os
 import select
 import time
@@ -16,8 +15,8 @@ from typing import cast
 
 from samewire.replayer.transports.endpoint import Endpoint
 
-_IDLE_LIMIT = 1.0  # below the keep-alive time of common servers (gunicorn: 2 s)
-_PROBATION = 0.03  # some servers close after each answer without saying so
+_IDLE_LIMIT = 1.0  # seconds, which is below the keep-alive time of common servers (gunicorn: 2 s)
+_PROBATION = 0.03  # seconds before the first reuse: some servers close after each answer without saying so
 _READ_SIZE = 1 << 18
 
 
@@ -25,7 +24,7 @@ class Connection(asyncio.BufferedProtocol):
     """One socket. Its `receiver` is given what arrives, and `b""` once if the other side ends it."""
 
     def __init__(self, buffer: memoryview, all_open: set["Connection"]) -> None:
-        self.receiver: Callable[[bytes], None] = self._unasked
+        self.receiver: Callable[[bytes], None] = lambda _: self.drop()  # nothing is due before a request
         self.was_reset = False  # if so, its end does not complete a body
         self.has_ended = False
         self._buffer, self._all_open = buffer, all_open
@@ -89,21 +88,10 @@ class Connection(asyncio.BufferedProtocol):
         if self in self._all_open:
             self._socket.abort()
 
-    def _unasked(self, _: bytes) -> None:
-        self.drop()
-
     def _end(self) -> None:
         if not self.has_ended:
             self.has_ended = True
             self.receiver(b"")
-
-
-class KeepAlive(enum.Enum):
-    """Whether the server keeps a connection open after an answer."""
-
-    UNKNOWN = enum.auto()
-    YES = enum.auto()
-    NO = enum.auto()
 
 
 class Pool:
@@ -112,39 +100,39 @@ class Pool:
         self._buffer = memoryview(bytearray(_READ_SIZE))  # shared, since what is read is copied out at once
         self._open: set[Connection] = set()
         self._idle: dict[Connection, float] = {}  # since when
-        self._keep_alive = KeepAlive.UNKNOWN
+        self._keeps_alive: bool | None = None  # whether the server leaves a connection open, once that is known
 
     async def acquire(self) -> Connection | None:
         """Returns an idle connection or a new one, or None if the candidate cannot be reached."""
         while self._idle:
             connection, since = self._idle.popitem()
-            if self._keep_alive is KeepAlive.UNKNOWN:
+            if self._keeps_alive is None:
                 await asyncio.sleep(since + _PROBATION - time.monotonic())
             if not connection.is_usable():
-                self._disturbed(connection, since)
-            elif self._keep_alive is KeepAlive.NO or time.monotonic() - since >= _IDLE_LIMIT:
+                self._discard(connection, since)
+            elif self._keeps_alive is False or time.monotonic() - since >= _IDLE_LIMIT:
                 connection.drop()
             else:
-                self._keep_alive = KeepAlive.YES
+                self._keeps_alive = True
                 return connection
         connection = Connection(self._buffer, self._open)
         return connection if await self._endpoint.connect(connection) else None
 
     def release(self, connection: Connection) -> None:
         """Takes back a connection that can carry another request."""
-        if self._keep_alive is KeepAlive.NO:
+        if self._keeps_alive is False:
             connection.drop()
         else:
             self._idle[connection] = time.monotonic()
-            connection.receiver = partial(self._disturbed, connection, self._idle[connection])
+            connection.receiver = partial(self._discard, connection, self._idle[connection])
 
     def close(self) -> None:
         for connection in list(self._open):
             connection.drop()
 
-    def _disturbed(self, connection: Connection, since: float, _: bytes = b"") -> None:
+    def _discard(self, connection: Connection, since: float, _: bytes = b"") -> None:
         """Gives up an idle connection that was closed, or was sent bytes that answer nothing."""
         connection.drop()
         self._idle.pop(connection, None)
-        if time.monotonic() - since < _IDLE_LIMIT:
-            self._keep_alive = KeepAlive.NO
+        if time.monotonic() - since < _IDLE_LIMIT:  # too soon for a server that keeps connections alive
+            self._keeps_alive = False

@@ -1,8 +1,14 @@
-"""One HTTP/2 connection, at either end, without I/O. It adds to h2 what that leaves to its user: flow control."""
+"""HTTP/2 for the transport, the listeners and the recorder's reflection calls, on the h2 library.
 
+A `Session` is one connection, at either end, without I/O. It adds what h2 leaves to its user: flow control.
+Importing this module loads h2, so callers do that only when they need it.
+"""
+
+import asyncio
+import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from h2 import events
 from h2.config import H2Configuration
@@ -11,11 +17,17 @@ from h2.errors import ErrorCodes
 from h2.exceptions import H2Error
 from h2.settings import SettingCodes
 
-from samewire.events import Headers
+from samewire.events import Headers, Request, Response
 from samewire.model.text import to_bytes, to_text
 
 _WINDOW = 4 << 20  # bytes that the other end may send on a stream before they are read
 _HEAD_LIMIT = 1 << 20
+# HTTP/2 forbids the headers of an HTTP/1 connection. The others are written anew, or were meant for the recorder.
+_NOT_SENT = frozenset({
+    "connection", "content-length", "expect", "host", "http2-settings", "keep-alive", "proxy-authorization",
+    "proxy-connection", "te", "transfer-encoding", "upgrade",
+})  # fmt: skip
+_BREAKS = re.compile(r"[\r\n\0]")
 
 # Why a stream failed.
 LOST = "the connection closed before the answer was complete"
@@ -43,7 +55,7 @@ class Receiver:
 class Stream:
     """One exchange. What it is given to send after it was closed or reset is dropped."""
 
-    def __init__(self, session: "Http2Session", number: int, receiver: Receiver) -> None:
+    def __init__(self, session: "Session", number: int, receiver: Receiver) -> None:
         self.receiver = receiver
         self.trailers: Headers = ()  # as received
         self._session, self._h2, self._number = session, session.h2, number
@@ -57,11 +69,18 @@ class Stream:
             self._h2.send_headers(self._number, _encoded(headers), end_stream=end)
         self._session.flush()
 
+    def send_whole(self, headers: Headers, body: bytes, trailers: Headers = ()) -> None:
+        """Sends a request or an answer that is complete."""
+        self.send_headers(headers, end=not body and not trailers)
+        if body or trailers:
+            self.end(body, trailers)
+
     def send(self, data: bytes) -> None:
         self._unsent += data
         self.pump()
 
     def end(self, data: bytes = b"", trailers: Headers = ()) -> None:
+        """Sends the last of the body, and the trailers after it."""
         self._ending = trailers
         self.send(data)
 
@@ -89,16 +108,13 @@ class Stream:
         else:
             self._h2.end_stream(self._number)
 
-    @property
-    def has_unsent(self) -> bool:
-        return bool(self._unsent)
-
     def set_paused(self, paused: bool) -> None:
         """While it is paused, the other end gets no new room, and so stops sending."""
         self._paused = paused
         self.acknowledge(0)
 
     def acknowledge(self, size: int) -> None:
+        """Notes that `size` bytes were received, and now and then lets the other end send as many again."""
         self._unacknowledged += size
         if not self._paused and self._unacknowledged > _WINDOW // 4:
             with suppress(H2Error, KeyError):
@@ -117,16 +133,16 @@ class Stream:
 
 class _Connection(H2Connection):  # type: ignore[misc,unused-ignore]
     def _receive_goaway_frame(self, frame: Any) -> tuple[list[Any], list[Any]]:
-        """h2 would refuse all later frames. But servers say goodbye first, and then finish their answers."""
+        """Reports a GOAWAY and reads on. h2 would refuse later frames, yet servers finish their answers after it."""
         event = events.ConnectionTerminated()
         event.last_stream_id = frame.last_stream_id
         return [], [event]
 
 
-class Http2Session:
-    """A server's session has `accept`, which is given each new stream and sets its receiver."""
+class Session:
+    """One connection. A server passes `accept`, which is given each new stream and returns its receiver."""
 
-    def __init__(self, write: Callable[[bytes], None], accept: Callable[[Stream], None] | None = None) -> None:
+    def __init__(self, write: Callable[[bytes], None], accept: Callable[[Stream], Receiver] | None = None) -> None:
         self.streams: dict[int, Stream] = {}
         self.greeted = False  # the other end has shown that it speaks HTTP/2
         self.is_ending = False  # it takes no new stream
@@ -170,6 +186,7 @@ class Http2Session:
         return True
 
     def fail(self, reason: str = LOST) -> None:
+        """Ends the session, and tells each open stream why."""
         self.is_ending = True
         for number in list(self.streams):
             self._fail_stream(number, reason)
@@ -180,8 +197,8 @@ class Http2Session:
 
     def _handle(self, event: Any) -> None:
         if isinstance(event, events.RequestReceived) and self._accept:
-            self.streams[event.stream_id] = Stream(self, event.stream_id, Receiver())
-            self._accept(self.streams[event.stream_id])
+            stream = self.streams[event.stream_id] = Stream(self, event.stream_id, Receiver())
+            stream.receiver = self._accept(stream)
         if isinstance(event, events.DataReceived):
             self._acknowledge(event.flow_controlled_length)
         if isinstance(event, events.WindowUpdated | events.RemoteSettingsChanged):
@@ -224,8 +241,84 @@ class Http2Session:
             receiver.on_failure(reason)
 
 
+class ClientConnection(asyncio.Protocol):
+    """Speaks HTTP/2 from its first byte. Connect it, await `greeting`, and then open streams on its `session`."""
+
+    session: Session
+
+    def __init__(self) -> None:
+        self._settled = asyncio.Event()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._socket = cast(asyncio.Transport, transport)
+        self.session = Session(self._write)
+
+    def data_received(self, data: bytes) -> None:
+        # A server's first frame is SETTINGS. h2 would take `HTTP/1.1 400` for the start of a long frame, and wait.
+        is_http1 = not self.session.greeted and data.startswith(b"HTTP/")
+        if is_http1 or not self.session.receive(data):
+            self.close()
+        elif self.session.greeted:
+            self._settled.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.session.fail()
+        self._settled.set()
+
+    async def greeting(self, seconds: float) -> bool:
+        """Returns whether the server answers in HTTP/2. If it does not, the connection is closed."""
+        try:
+            await asyncio.wait_for(self._settled.wait(), seconds)
+        except TimeoutError:
+            self.close()
+        return self.session.greeted
+
+    def close(self) -> None:
+        self.session.is_ending = True
+        self._socket.abort()
+
+    def _write(self, data: bytes) -> None:
+        if not self._socket.is_closing():
+            self._socket.write(data)
+
+
+def request_block(request: Request, origin: str, length: int) -> Headers:
+    """Returns the header block for a request to `origin`, whose body has `length` bytes."""
+    scheme, _, authority = origin.partition("://")
+    block = [
+        (":method", request.method),
+        (":scheme", scheme),
+        (":authority", request.header("host") or authority),
+        (":path", request.target),
+        *_passed_on(request.headers),
+    ]
+    if "trailers" in request.header("te").lower():
+        block.append(("te", "trailers"))
+    if not request.stream and any(name.lower() == "content-length" for name, _ in request.headers):
+        block.append(("content-length", str(length)))
+    return tuple(block)
+
+
+def response_block(response: Response) -> Headers:
+    headers = _passed_on(response.headers)
+    if response.stream:  # its messages are sent as they are
+        headers = tuple((name, value) for name, value in headers if name.lower() != "content-encoding")
+    return ((":status", str(response.status)), *headers)
+
+
+def split_block(block: Headers) -> tuple[dict[str, str], Headers]:
+    """Returns the pseudo-headers of a block that was received, and its other headers."""
+    pseudo = {name: value for name, value in block if name.startswith(":")}
+    return pseudo, tuple((name, value) for name, value in block if not name.startswith(":"))
+
+
+def _passed_on(headers: Headers) -> Headers:
+    return tuple((name, value) for name, value in headers if name.lower() not in _NOT_SENT and name[:1] != ":")
+
+
 def _encoded(headers: Headers) -> list[tuple[bytes, bytes]]:
-    return [(to_bytes(name), to_bytes(value)) for name, value in headers]
+    """Returns headers as h2 takes them. Line breaks become spaces, since a value from the candidate may hold any."""
+    return [(to_bytes(name.lower()), to_bytes(_BREAKS.sub(" ", value))) for name, value in headers]
 
 
 def _decoded(headers: Any) -> Headers:
