@@ -11,7 +11,7 @@ import pytest
 
 import samewire
 from samewire.capture import Reader
-from samewire.recorder.proxy.options import HTTP2_IS_SAFE
+from samewire.recorder.proxy.patches import HTTP2_IS_SAFE
 from support import HOST, Project, Server, answer, free_port, send, wait_for
 from support.library import OPTIONS, PASSWORD, Library, client, descriptor_set, pb, serving
 from support.tls import private_pki

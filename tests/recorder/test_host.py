@@ -3,7 +3,7 @@
 import pytest
 
 from samewire.events import Request, Response
-from samewire.recorder.proxy.host_warnings import HostWarnings
+from samewire.recorder.proxy.listener import StepListener
 from support import HOST, Server, answer, send
 
 SIGNED = "AWS4-HMAC-SHA256 Credential=a/b, SignedHeaders=content-type;host;x-amz-date, Signature=00"
@@ -20,10 +20,6 @@ def test_each_warning_comes_once_and_keep_host_removes_its_cause(project, keep, 
     warnings = [line for line in recording.log.read_text().splitlines() if "--keep-host" in line]
     causes = [cause for line in warnings for cause in ("Origin", "signature", "redirects") if cause in line]
     assert causes == ([] if keep else ["Origin", "signature", "redirects"])
-
-
-class Log(list):
-    warn_once = list.append
 
 
 @pytest.mark.parametrize(
@@ -45,7 +41,7 @@ class Log(list):
 )
 def test_which_requests_are_warned_of(target, headers, warned):
     request = Request(1, 0, "peer", (("Host", "app:8000"), *headers.items()), target=target)
-    HostWarnings(log := Log(), "app:8000", "--keep-host").check_request(request, 8080)
+    StepListener((log := []).append, "app:8000", "--keep-host").watch(request, 8080)
     assert bool(log) == warned
 
 
@@ -60,5 +56,5 @@ def test_which_requests_are_warned_of(target, headers, warned):
     ],
 )
 def test_which_answers_lead_round_the_recorder(body, warned):
-    HostWarnings(log := Log(), "app", "--keep-host").check_answer(Response(1, 0, "daemon", body=body))
+    StepListener((log := []).append, "app", "--keep-host").watch(Response(1, 0, "daemon", body=body), 8080)
     assert bool(log) == warned

@@ -8,7 +8,8 @@ import uuid
 from samewire import logs
 from samewire.capture import Reader
 from samewire.events import Request, Response
-from samewire.recorder import ExchangeWriter, Recording, progress
+from samewire.recorder.exchange_writer import ExchangeWriter
+from samewire.recorder.recording import Recording
 from samewire.settings import RecordSettings
 
 VALUE = str(uuid.UUID(int=0x1234567890ABCDEF1234567890ABCDEF, version=4))
@@ -29,7 +30,7 @@ def record(path, *exchanges):
 
 
 def test_the_core_does_not_import_mitmproxy():
-    code = "import sys, samewire.recorder; sys.exit('mitmproxy' in sys.modules)"
+    code = "import sys, samewire.recorder.exchange_writer; sys.exit('mitmproxy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -45,7 +46,7 @@ def test_a_long_stop_shows_its_progress_and_loses_nothing(tmp_path, monkeypatch,
     bodies = [f"{number} {'some words ' * 20_000}" for number in range(3)]
     record(tmp_path / "quick.jsonl", ((), "ok"))
     assert "still" not in capsys.readouterr().err
-    monkeypatch.setattr(progress, "EVERY", 0)
+    monkeypatch.setattr("samewire.recorder.recording.PROGRESS_EVERY", 0)
     answers, escapes = record(tmp_path / "capture.jsonl", *(((), body) for body in bodies))
     assert ([answer.body for answer in answers], escapes) == (bodies, [])
     log = capsys.readouterr().err

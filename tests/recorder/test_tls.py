@@ -8,7 +8,7 @@ from h2.events import ResponseReceived
 
 from samewire.capture import Reader
 from samewire.events import UNREACHED
-from samewire.recorder.proxy.options import HTTP2_IS_SAFE
+from samewire.recorder.proxy.patches import HTTP2_IS_SAFE
 from support import HOST, Server, answer, free_port, listening, send, wait_for
 from support.sockets import scripted
 from support.tls import NAME, private_pki

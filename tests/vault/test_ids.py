@@ -4,7 +4,7 @@ import pytest
 
 from samewire import logs
 from samewire.model.tags import TAG
-from samewire.recorder.summary import log_summary
+from samewire.recorder.recording import log_summary
 from samewire.rules import Redaction, load_redaction
 from samewire.vault import Vault
 from support.paper import REDACTION, ask, play, say

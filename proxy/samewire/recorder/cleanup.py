@@ -4,36 +4,39 @@ This is the one exception to append-only. The file is replaced only if a line ch
 line keeps its number.
 """
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
 
 from samewire.capture import Header, lines, replacing
 from samewire.capture.lines import EventLine
 from samewire.events import Redacted, Request
 from samewire.protocols import label_of
-from samewire.recorder.progress import Progress
 from samewire.vault import Vault
 
 BLOCK = 64 << 10  # bytes of whole lines that are searched in one go, which is four times as fast as line by line
 
 
-def clean_up(path: Path, vault: Vault, progress: Progress) -> int:
+def clean_up(path: Path, vault: Vault, progress: Callable[[int, int], None]) -> int:
     """Redacts the file again with all that the vault knows by now, and returns how many lines changed."""
     if _has_several_runs(path):
         vault.recognise(partial(_texts, path))
-    cleaner = _Cleaner(vault)
-    with path.open("rb") as old:
-        blocks = _cleaned_blocks(old, cleaner, progress)
-        unchanged_lines = 0
-        for block in blocks:
-            if cleaner.changed_lines:
-                _replace(path, unchanged_lines, chain([block], blocks))
-                break
-            unchanged_lines += len(block)
+    cleaner, size = _Cleaner(vault), path.stat().st_size
+    with ExitStack() as stack:
+        old, new = stack.enter_context(path.open("rb")), None
+        lines_read = 0
+        while block := old.readlines(BLOCK):
+            cleaned = cleaner.clean(block)
+            if not new and cleaner.changed_lines:  # the copy begins only now, with the lines so far
+                temporary = stack.enter_context(replacing(path, lock_is_ours=True))
+                new = stack.enter_context(temporary.open("wb"))
+                new.writelines(islice(stack.enter_context(path.open("rb")), lines_read))
+            if new:
+                new.writelines(cleaned)
+            lines_read += len(block)
+            progress(old.tell(), size)
     return cleaner.changed_lines
 
 
@@ -45,21 +48,6 @@ def _has_several_runs(path: Path) -> bool:
 def _texts(path: Path) -> Iterator[str]:
     with path.open(encoding="utf-8", errors="replace") as file:
         yield from file
-
-
-def _cleaned_blocks(file: BinaryIO, cleaner: "_Cleaner", progress: Progress) -> Iterator[list[bytes]]:
-    size = os.fstat(file.fileno()).st_size
-    while block := file.readlines(BLOCK):
-        yield cleaner.clean(block)
-        progress.report(file.tell(), size)
-
-
-def _replace(path: Path, unchanged_lines: int, rest: Iterable[list[bytes]]) -> None:
-    """Swaps the file for its first lines, followed by the clean blocks."""
-    with replacing(path, lock_is_ours=True) as temporary, temporary.open("wb") as new, path.open("rb") as old:
-        new.writelines(islice(old, unchanged_lines))
-        for block in rest:
-            new.writelines(block)
 
 
 class _Cleaner:

@@ -63,7 +63,7 @@ class ExchangeWriter:
         """Notes an escape, and ends the exchange after the events that are still queued."""
         self.escape(reason)
         if (journal := self._journal) and not self.closed:
-            self._recording.queue.add(Job(0, bytes, lambda _: self._cut_short(journal)))
+            self._recording.queue.add(Job(0, work=lambda: b"", then=lambda _: self._cut_short(journal)))
         self.closed = True
 
     async def synced(self) -> None:
@@ -99,9 +99,10 @@ class ExchangeWriter:
         return event.replace(label=label_of(event), origin=origin)
 
     def _store(self, journal: Journal, is_last: bool, stored: asyncio.Event | None, line: bytes | Exception) -> None:
+        """Appends a redacted line to the journal, or ends the exchange if the line failed or is refused."""
         if stored:
             stored.set()
-        if self._finished:
+        if self._finished:  # the line is dropped, so no later one may refer to its body
             journal.encoder.forget_bodies()
         elif isinstance(line, Exception):
             journal.escape(our_fault(line))
@@ -131,7 +132,7 @@ class ExchangeWriter:
 
 
 def our_fault(error: BaseException) -> str:
-    """Words the escape for an unexpected exception. Its message is left out, since that can quote the traffic."""
+    """Describes an unexpected exception. Its message is left out, since that can quote the traffic."""
     return f"samewire failed on an exchange ({type(error).__name__})"
 
 

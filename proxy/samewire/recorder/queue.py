@@ -12,7 +12,6 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
 from samewire.recorder.journal import BACKLOG
-from samewire.recorder.progress import Progress
 
 LARGE = 128 << 10  # characters of a body
 _OVERHEAD = 1 << 10  # what an event weighs beside its body
@@ -56,7 +55,7 @@ class RedactionQueue:
         if not self._catching_up or self._catching_up.done():
             self._catching_up = asyncio.create_task(self._catch_up())
 
-    def finish(self, progress: Progress) -> None:
+    def finish(self, progress: Callable[[int, int], None]) -> None:
         """Blocks until every job is done. This is for the stop, when the loop no longer runs tasks."""
         total = self._size
         while self._jobs:
@@ -64,12 +63,13 @@ class RedactionQueue:
             if job.size >= LARGE:
                 in_thread = job.in_thread or self._start(job)
                 while not wait([in_thread], timeout=0.5).done:
-                    progress.report(total - self._size, total)
+                    progress(total - self._size, total)
             self._complete_first()
-            progress.report(total - self._size, total)
+            progress(total - self._size, total)
         self._thread.shutdown()
 
     async def _catch_up(self) -> None:
+        """Runs the queued jobs, and lets traffic have the loop between them."""
         until = time.monotonic() + _SLICE
         while self._jobs:
             job = self._jobs[0]

@@ -8,25 +8,26 @@ import asyncio
 import threading
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import count
 from pathlib import Path
 
-from samewire.capture import Header
+from samewire.capture import Header, Reader
 from samewire.events import Sender
 from samewire.logs import Logger
 from samewire.model.errors import Unverified
 from samewire.protocols.codecs import Codecs, schemas_in
 from samewire.recorder.cleanup import clean_up
 from samewire.recorder.journal import Journal
-from samewire.recorder.progress import Progress
 from samewire.recorder.queue import RedactionQueue
-from samewire.recorder.summary import log_summary
 from samewire.rules import load_redaction
 from samewire.settings import RecordSettings
 from samewire.vault import Vault, supplied_secrets
 
 TICK = 0.25  # seconds
+PROGRESS_EVERY = 2.0  # seconds
+LISTED = 20  # secrets in the summary
+_READ_AT_THE_END = 4 << 20  # bytes; a larger capture would keep the recorder from stopping at once
 
 
 class Recording:
@@ -79,7 +80,7 @@ class Recording:
 
     def stop(self) -> None:
         """Blocks until every file is finished, and logs the summary. End the open exchanges first."""
-        self.queue.finish(Progress(self.log, "redacting the last large bodies"))
+        self.queue.finish(_progress(self.log, "redacting the last large bodies"))
         self._note_forgotten_secrets()
         for journal in (*self._rotated, self.journal):
             journal.drain()
@@ -137,7 +138,7 @@ class Recording:
             self.log.info(f"finished {path}")
 
     def _clean_up(self, path: Path, vault: Vault) -> None:
-        progress = Progress(self.log, f"searching {path} for values that proved secret after they were written")
+        progress = _progress(self.log, f"searching {path} for values that proved secret after they were written")
         try:
             changed = clean_up(path, vault, progress)
         except Exception as error:
@@ -154,3 +155,48 @@ def _dated(path: Path) -> Path:
     stamps = (f"{stamp}_{number}" if number else stamp for number in count())
     names = (path.with_name(f"{path.stem}.{each}{path.suffix}") for each in stamps)
     return next(name for name in names if not name.exists())
+
+
+def _progress(log: Logger, task: str) -> Callable[[int, int], None]:
+    """Returns a function that is told how much of a task is done, and logs that every few seconds."""
+    due = time.monotonic() + PROGRESS_EVERY
+
+    def report(done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + PROGRESS_EVERY
+            log.info(f"still {task}", percent=100 * done // max(total, 1))
+
+    return report
+
+
+def log_summary(log: Logger, path: Path, counts: Mapping[str, int], escapes: Mapping[str, int], vault: Vault) -> None:
+    """Logs how much was recorded, what the capture lacks, and what a replay will need."""
+    log.info(f"stopped recording to {path}", **counts)
+    for reason, times in escapes.items():
+        log.warning(f"the capture is best-effort: {reason}", times=times)
+    _log_needs(log, path)
+    if rules := vault.keep_rules():
+        log.info("some secrets may be ids, which replay must send as they are; if so, pass --redact a file with:")
+        log.info("  everywhere:")
+        for rule in rules:
+            log.info(f"    {rule}")
+
+
+def _log_needs(log: Logger, path: Path) -> None:
+    """Logs the variables that a replay needs. They are named by step, so the file is read with its earlier runs."""
+    from samewire.judge.plan import make_plan  # not before the end, since a recorder has to start quickly
+
+    try:
+        needs = make_plan(Reader(path)).needs if path.stat().st_size <= _READ_AT_THE_END else None
+    except (OSError, Unverified):
+        return
+    if needs is None:
+        log.info(f"`samewire inspect {path}` lists the secrets that a replay needs")
+        return
+    if needs:
+        log.info("clients used secrets that the daemon never issued; replay sends stand-ins, unless you set:")
+    for need in needs[:LISTED]:
+        log.info(f"  {need.variables} for {need.whose()}")
+    if len(needs) > LISTED:
+        log.info(f"  and {len(needs) - LISTED} more: see `samewire inspect {path}`")

@@ -6,19 +6,21 @@ the flow is recorded, so the proxy's memory is bounded and an event stream never
 
 import asyncio
 import os
+import re
 import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from mitmproxy import connection, ctx, http, tcp, tls
 from mitmproxy.addonmanager import Loader
+from mitmproxy.net.http import url
 from mitmproxy.net.http.http1 import expected_http_body_size
 from mitmproxy.proxy.layer import NextLayer
-from mitmproxy.proxy.mode_specs import ProxyMode
+from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
 from samewire import logs
@@ -26,25 +28,30 @@ from samewire.events import Request
 from samewire.events.framing import stream_of
 from samewire.model.errors import Unverified
 from samewire.protocols.codecs import is_framed, streams_both_ways
-from samewire.recorder.proxy import options
-from samewire.recorder.proxy.filters import parse_filter
+from samewire.recorder.proxy import options, patches
 from samewire.recorder.proxy.flow import FlowRecorder
-from samewire.recorder.proxy.foreign import protocol_opened_by
-from samewire.recorder.proxy.http1 import mend_mitmproxy
-from samewire.recorder.proxy.http2 import Http2Hooks, accept_any_authority
 from samewire.recorder.proxy.listener import CallListener, Listener, StepListener
-from samewire.recorder.proxy.log_filter import LogFilter
 from samewire.recorder.recording import Recording
 from samewire.settings import RecordSettings
 from samewire.settings.declaring import add_options, from_options
 
 if TYPE_CHECKING:
-    from samewire.recorder.proxy.reflection import Reflection
+    from samewire.recorder.proxy.grpc import Reflection
 
 UNKNOWN_LENGTH = -1
 # Seconds for which the thread that redacts a large body may keep Python to itself. A small request has to win it back
 # after each of some twenty system calls, so the usual 5 ms would add up.
 SWITCH_INTERVAL = 0.0005
+# Protocols that cannot be recorded, with the first bytes that their clients send.
+_OPENINGS = {
+    "SSH": rb"SSH-\d",
+    "PostgreSQL": rb"\0\0..(?:\0\x03\0.|\x04\xd2\x16[\x2f\x30])",
+    "Redis": rb"\*\d+\r\n\$\d+\r\n",
+    "MongoDB": rb".{8}\0\0\0\0[\xd4\xdd]\x07\0\0",
+    "MQTT": rb"\x10.{1,4}\0(?:\x04MQTT|\x06MQIsdp)",
+    "AMQP": rb"AMQP[\0-\x03]",
+    "Thrift": rb"(?:\0...)?\x80\x01\0[\x01\x04]",
+}
 
 
 class Recorder:
@@ -60,7 +67,7 @@ class Recorder:
         self._connect_errors: deque[str | None] = deque(maxlen=64)  # the latest reasons why a server was not reached
         self._started = asyncio.Event()
         self._maintenance: asyncio.Task[None] | None = None
-        self._http2 = Http2Hooks(self._escape)
+        self._http2 = patches.Http2Hooks(self._escape)
         self.addons = [self._http2]  # mitmproxy runs their hooks too
 
     # Starting and stopping
@@ -79,15 +86,14 @@ class Recorder:
 
     def _prepare(self, settings: RecordSettings) -> None:
         self._limit, self._log = settings.body_limit, logs.get(settings.log_format)
-        self._filter = parse_filter(settings.filter)
+        self._filter = options.parse_filter(settings.filter)
         self._dependency_modes = options.dependency_modes(settings.dependency)
         options.adjust_options(settings)
-        mend_mitmproxy()
-        accept_any_authority()
+        patches.patch_parsers()
         sys.setswitchinterval(SWITCH_INTERVAL)
         if settings.capture:
             self._recording = Recording(settings.capture, settings, os.environ, self._log)
-        LogFilter(self._log).install()
+        patches.LogFilter(self._log).install()
 
     def running(self) -> None:
         """Runs once mitmproxy listens. It adds a listener for each dependency, and begins the recorder's upkeep."""
@@ -136,7 +142,6 @@ class Recorder:
         if recorder := self._recorder(flow):
             _check_seen(flow.request, recorder)
             recorder.request_done()
-            self._forget_if_over(flow, recorder)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         assert flow.response
@@ -154,16 +159,14 @@ class Recorder:
             if flow.response.raw_content:
                 await recorder.response_buffered(flow.response.raw_content)
             recorder.response_done()
-            self._forget_if_over(flow, recorder)
             await recorder.synced()
 
     def error(self, flow: http.HTTPFlow) -> None:
         if recorder := self._recorder(flow):
-            if _client_left(flow) or (recorder.awaits_request and not flow.request.stream):
+            if patches.client_left(flow) or (recorder.awaits_request and not flow.request.stream):
                 recorder.ended()
             else:
                 recorder.server_failed(reached=not flow.error or flow.error.msg not in self._connect_errors)
-            self._forget_if_over(flow, recorder)
 
     def websocket_message(self, flow: http.HTTPFlow) -> None:
         assert flow.websocket
@@ -182,8 +185,7 @@ class Recorder:
 
     def server_connect_error(self, data: ServerConnectionHookData) -> None:
         self._connect_errors.append(data.server.error)
-        # mitmproxy would repeat this failure for as long as an HTTP/2 client stays, even once the daemon is back.
-        data.server.error = None
+        patches.forget_connect_error(data.server)
 
     def tls_failed_server(self, data: tls.TlsData) -> None:
         self._connect_errors.append(data.conn.error)
@@ -196,8 +198,9 @@ class Recorder:
         """
         await self._started.wait()
         # A reverse listener answers such a client with 400, and no other hook would tell.
-        if name := protocol_opened_by(next_layer.data_client()):
-            self._escape(f"a client spoke {name}, which cannot be recorded")
+        for name, opening in _OPENINGS.items():
+            if re.match(opening, next_layer.data_client(), re.DOTALL):
+                self._escape(f"a client spoke {name}, which cannot be recorded")
 
     def tcp_start(self, flow: tcp.TCPFlow) -> None:
         self._escape("a connection carried something other than HTTP, WebSocket or gRPC")
@@ -214,44 +217,41 @@ class Recorder:
     # Keeping track of flows
 
     async def _new_recorder(self, flow: http.HTTPFlow, recording: Recording, *, is_grpc: bool) -> FlowRecorder:
-        listener = self._listener(recording, flow.client_conn.proxy_mode)
-        flows = self._open_flows.setdefault(flow.client_conn.id, {})
+        mode = flow.client_conn.proxy_mode
+        if mode.full_spec not in self._listeners:
+            self._listeners[mode.full_spec] = self._new_listener(recording, mode)
+        listener, flows = self._listeners[mode.full_spec], self._open_flows.setdefault(flow.client_conn.id, {})
+        forget = partial(flows.pop, flow.id, None)
         if not is_grpc:
-            flows[flow.id] = FlowRecorder(flow, recording, listener)
-            return flows[flow.id]
+            recorder = flows[flow.id] = FlowRecorder(flow, recording, listener, forget)
+            return recorder
         from samewire.recorder.proxy.grpc import GrpcRecorder  # only gRPC pays for importing protobuf
 
-        recorder = flows[flow.id] = GrpcRecorder(flow, recording, listener)
+        recorder = flows[flow.id] = GrpcRecorder(flow, recording, listener, forget)
         await recorder.prepare(self._reflection)
         return recorder
 
     @cached_property
     def _reflection(self) -> "Reflection":
-        from samewire.recorder.proxy.reflection import Reflection
+        from samewire.recorder.proxy.grpc import Reflection
 
         return Reflection()
 
-    def _listener(self, recording: Recording, mode: ProxyMode) -> Listener:
-        spec = mode.full_spec
-        if spec in self._listeners:
-            return self._listeners[spec]
-        if spec in self._dependency_modes:
-            self._listeners[spec] = CallListener(recording, self._dependency_modes[spec])
-        else:
-            flag = "--keep-host" if self._given_settings else "--set record_keep_host=true, which is --keep-host,"
-            self._listeners[spec] = StepListener(recording, mode, self._filter, flag)
-        return self._listeners[spec]
+    def _new_listener(self, recording: Recording, mode: ProxyMode) -> Listener:
+        if mode.full_spec in self._dependency_modes:
+            return CallListener(recording.warn_once, self._dependency_modes[mode.full_spec])
+        new_host = ""
+        if isinstance(mode, ReverseMode) and not ctx.options.keep_host_header:
+            new_host = url.hostport(mode.scheme, *mode.address)
+        flag = "--keep-host" if self._given_settings else "--set record_keep_host=true, which is --keep-host,"
+        return StepListener(recording.warn_once, new_host, flag, self._filter)
 
     def _recorder(self, flow: http.HTTPFlow) -> FlowRecorder | None:
         flows = self._open_flows.get(flow.client_conn.id)
         return flows.get(flow.id) if flows else None
 
-    def _forget_if_over(self, flow: http.HTTPFlow, recorder: FlowRecorder) -> None:
-        if recorder.over:
-            self._open_flows.get(flow.client_conn.id, {}).pop(flow.id, None)
-
     def _end_flows_of(self, client_id: str) -> None:
-        for recorder in self._open_flows.pop(client_id, {}).values():
+        for recorder in list(self._open_flows.pop(client_id, {}).values()):
             recorder.ended()
 
 
@@ -300,11 +300,5 @@ def _outline(message: http.Message) -> Request:
 
 
 def _is_stream(response: http.Response) -> bool:
+    """Whether the Content-Type is that of a stream of messages, such as `text/event-stream`."""
     return bool(stream_of(_outline(response))) or is_framed(_outline(response))
-
-
-def _client_left(flow: http.HTTPFlow) -> bool:
-    message = flow.error.msg if flow.error else ""
-    # mitmproxy words the reset of an HTTP/2 stream in the same way for both sides.
-    reset = message.startswith("stream reset") and ("CANCEL" in message or flow.server_conn.alpn != b"h2")
-    return reset or not flow.client_conn.connected

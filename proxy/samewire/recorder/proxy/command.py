@@ -19,15 +19,13 @@ from mitmproxy.utils import human
 from samewire import logs
 from samewire.model.errors import Unverified, did_you_mean
 from samewire.recorder.proxy.addon import Recorder
-from samewire.recorder.proxy.hooks import FixedAddons
 from samewire.recorder.proxy.options import dependency_modes, origin_in
+from samewire.recorder.proxy.patches import FixedAddons
 from samewire.settings import RecordSettings
 
 
 def run(settings: RecordSettings) -> None:
     """Records until SIGINT or SIGTERM."""
-    if bool(settings.upstream) == settings.transparent:
-        raise Unverified("give either --upstream URL or --transparent")
     handler = _LogHandler()
     logging.getLogger().addHandler(handler)
     try:
@@ -84,7 +82,7 @@ async def _serve(settings: RecordSettings, handler: _LogHandler) -> None:
     master, server, log = Master(Options()), proxyserver.Proxyserver(), logs.get(settings.log_format)
     manager: AddonManager = FixedAddons(master)
     master.addons = manager
-    master.addons.add(_StopOnSignal(master))
+    manager.add(_StopOnSignal(master))
     _add_addons(master, server, settings)
     _set_modes(master.options, settings)
     handler.raise_first_error()

@@ -20,8 +20,8 @@ from samewire.events.contents import Collector
 from samewire.events.framing import EventReader, Head
 from samewire.model.text import to_text
 from samewire.recorder.exchange_writer import ExchangeWriter, our_fault
-from samewire.recorder.proxy.http1 import dropped_trailers
 from samewire.recorder.proxy.listener import Listener
+from samewire.recorder.proxy.patches import dropped_trailers
 from samewire.recorder.recording import Recording
 
 MAX_EARLY_EVENTS = 16  # events of an answer that may wait for the end of its request
@@ -55,8 +55,11 @@ class FlowRecorder:
     A head with `stream` set is written when it begins, and its messages as they come. Any other is written at its end.
     """
 
-    def __init__(self, flow: http.HTTPFlow, recording: Recording, listener: Listener) -> None:
-        self.over = False
+    def __init__(
+        self, flow: http.HTTPFlow, recording: Recording, listener: Listener, on_over: Callable[[], object]
+    ) -> None:
+        self.over = False  # nothing more of it is recorded
+        self._on_over = on_over
         self._flow, self._recording, self._listener = flow, recording, listener
         self._limit = recording.settings.body_limit
         self._writer = ExchangeWriter(recording, listener.client, flow.request.scheme)
@@ -74,13 +77,13 @@ class FlowRecorder:
     @guarded
     def request_data(self, data: bytes) -> None:
         """Takes a piece of the request's body."""
-        self._write_all(self._reading_request().feed(data))
+        self._write_all(self._reader_of_request().feed(data))
 
     @guarded
     def request_done(self) -> None:
         if self.awaits_request and self._is_filtered_out():
             return
-        sent, reader = self._flow.request, self._reading_request()
+        sent, reader = self._flow.request, self._reader_of_request()
         if sent.raw_content:  # mitmproxy buffered it
             self._write_all(reader.feed(sent.raw_content))
         self._write_all(reader.finish(self._trailers(sent)))
@@ -166,13 +169,13 @@ class FlowRecorder:
 
     def _is_filtered_out(self) -> bool:
         """Applies `--filter`. A request that it leaves out is counted, and its exchange is over."""
-        if self._listener.wants(self._flow):
+        if not self._listener.filter or self._listener.filter(self._flow):
             return False
         self._recording.count_filtered()
         self._close()
         return True
 
-    def _reading_request(self) -> EventReader:
+    def _reader_of_request(self) -> EventReader:
         if not self._request_reader:
             self._request = self._request_head()
             self._request_reader = self._reader(self._request, self._request)
@@ -209,18 +212,14 @@ class FlowRecorder:
 
     def _write_all(self, events: Iterable[Event]) -> None:
         for event in events:
+            self._write(event)
             if isinstance(event, Request):
-                self._write_request(event)
-            else:
-                self._write(event)
+                self._write_all(self._early_events)
             if self.over:  # one compressed piece can hold millions more
                 return
 
-    def _write_request(self, request: Request) -> None:
-        for event in (request, *self._early_events):
-            self._write(event)
-
     def _write(self, plain: Event) -> None:
+        """Writes an event, or holds it back if the request has not been written yet."""
         if self.over:
             return
         if not self._writer.started and not isinstance(plain, Request):
@@ -228,7 +227,7 @@ class FlowRecorder:
             if len(self._early_events) > MAX_EARLY_EVENTS:
                 self.lose("an answer ran far ahead of its request")
             return
-        self._listener.watch(plain, self._flow)
+        self._listener.watch(plain, self._flow.client_conn.sockname[1])
         self._writer.write(plain)
         if self._writer.closed:
             self._close()
@@ -236,6 +235,7 @@ class FlowRecorder:
     def _close(self) -> None:
         """Lets go of the bodies. A connection that stays open keeps its flow, and with it this object."""
         self.over = True
+        self._on_over()
         self._request = self._request_reader = self._response_reader = None
 
 

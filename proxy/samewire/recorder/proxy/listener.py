@@ -1,51 +1,47 @@
-"""Knows what one of mitmproxy's listeners is for: the steps of clients, or the daemon's calls to a dependency."""
+"""What one of mitmproxy's listeners is for: the steps of clients, or the daemon's calls to a dependency.
 
-from mitmproxy import ctx, http
+A reverse listener puts the server's own name in the Host header, and warns of what goes wrong because of that.
+No warning quotes traffic.
+"""
+
+import re
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
 from mitmproxy.flowfilter import TFilter
-from mitmproxy.net.http import url
-from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
 
 from samewire.events import Event, Request, Sender
-from samewire.recorder.proxy.host_warnings import HostWarnings, LinkFinder
-from samewire.recorder.recording import Recording
+from samewire.model.literals import holds
+
+# How a signature lists what it covers: AWS Signature V4 and its relatives, and both kinds of HTTP message signature.
+_SIGNS_HOST = re.compile(
+    r"""(?ix) signed-?headers=(?:[\w-]+(?:;|%3b))*host(?![\w-])
+    | \bheaders="(?:[^"\s]+\s)*host[\s"]
+    | [(\s]"(?:@authority|@target-uri|host)"[\s);]"""
+)
+_SIGNATURE_HEADERS = frozenset(("authorization", "signature", "signature-input"))
 
 
 class Listener:
-    """What all flows of one listener have in common."""
+    """What all flows of one listener have in common. `host` is what it changes Host to, if it does."""
 
     client: Sender  # the side that makes the requests
     server: Sender
     server_name: str  # for messages
+    filter: TFilter | None = None  # which requests are recorded
 
-    def wants(self, flow: http.HTTPFlow) -> bool:
-        """Returns whether a request is to be recorded."""
-        return True
+    def __init__(self, warn_once: Callable[[str], None], host: str, link_warning: str) -> None:
+        self._warn_once, self._host, self._link_warning = warn_once, host, link_warning
+        self._link = re.compile(rf"/\\?/{re.escape(host)}(?![\w-]|[.:]\w)")  # JSON may escape its slashes
+        self._seeks_link = bool(host)  # until it has found one
 
-    def watch(self, event: Event, flow: http.HTTPFlow) -> None:
-        """Warns if a plain event shows that traffic will break, or will go round the recorder."""
-
-
-class StepListener(Listener):
-    """Where clients connect."""
-
-    client, server, server_name = "peer", "daemon", "the daemon"
-
-    def __init__(self, recording: Recording, mode: ProxyMode, wanted: TFilter | None, keep_host_flag: str) -> None:
-        self._wanted = wanted
-        self._warnings: HostWarnings | None = None
-        if isinstance(mode, ReverseMode) and not ctx.options.keep_host_header:
-            self._warnings = HostWarnings(recording, url.hostport(mode.scheme, *mode.address), keep_host_flag)
-
-    def wants(self, flow: http.HTTPFlow) -> bool:
-        return not self._wanted or bool(self._wanted(flow))
-
-    def watch(self, event: Event, flow: http.HTTPFlow) -> None:
-        if not self._warnings:
-            return
-        if isinstance(event, Request):
-            self._warnings.check_request(event, flow.client_conn.sockname[1])
-        elif event.sender == self.server:
-            self._warnings.check_answer(event)
+    def watch(self, event: Event, port: int) -> None:
+        """Warns if a plain event shows that traffic will break, or go round the recorder, which listens on `port`."""
+        if self._seeks_link and event.sender == self.server:
+            texts = (event.body, *(value for _, value in event.headers))
+            if any(holds(text, self._host) and self._link.search(text) for text in texts):
+                self._seeks_link = False
+                self._warn_once(self._link_warning)
 
 
 class CallListener(Listener):
@@ -53,13 +49,58 @@ class CallListener(Listener):
 
     client, server, server_name = "daemon", "peer", "a dependency"
 
-    def __init__(self, recording: Recording, origin: str) -> None:
-        self._recording, self._origin = recording, origin
-        self._links = LinkFinder(origin.partition("://")[2]) if origin else None
+    def __init__(self, warn_once: Callable[[str], None], origin: str) -> None:
+        link_warning = (
+            f"an answer from {origin} links to it directly; a call that follows the link goes round the "
+            "listener and is not recorded (--dependency HOST:PORT, as an HTTP proxy, sees those too)"
+        )
+        super().__init__(warn_once, origin.partition("://")[2], link_warning)
 
-    def watch(self, event: Event, flow: http.HTTPFlow) -> None:
-        if self._links and event.sender == self.server and self._links.finds_first_link_in(event):
-            self._recording.warn_once(
-                f"an answer from {self._origin} links to it directly; a call that follows the link goes round the "
-                "listener and is not recorded (--dependency HOST:PORT, as an HTTP proxy, sees those too)"
-            )
+
+class StepListener(Listener):
+    """Where clients connect. `flag` is how the operator asks to keep the client's own Host."""
+
+    client, server, server_name = "peer", "daemon", "the daemon"
+
+    def __init__(self, warn_once: Callable[[str], None], host: str, flag: str, filter: TFilter | None = None) -> None:
+        self.filter, self._advice = filter, f"{flag} passes on the client's own Host"
+        link_warning = (
+            f"an answer links or redirects to {host} directly; a client that follows it goes round the "
+            f"recorder and is not recorded ({self._advice})"
+        )
+        super().__init__(warn_once, host, link_warning)
+
+    def watch(self, event: Event, port: int) -> None:
+        super().watch(event, port)
+        if not self._host or not isinstance(event, Request):
+            return
+        if _names_the_recorder(event, "origin", port):
+            self._warn_of_host("Origin no longer matches", "a check against forged requests may answer 403")
+        if _names_the_recorder(event, "destination", port):
+            self._warn_of_host("Destination no longer matches", "a WebDAV server refuses such a COPY or MOVE")
+        if _signs_host(event):
+            self._warn_of_host("signature covers", "the daemon will probably refuse it")
+
+    def _warn_of_host(self, cause: str, effect: str) -> None:
+        changed = f"its Host, which the recorder changed to {self._host}"
+        self._warn_once(f"a request's {cause} {changed}; {effect} ({self._advice})")
+
+
+def _names_the_recorder(request: Request, header: str, listen_port: int) -> bool:
+    """Returns whether the URL in a header is the recorder's. The client's own Host is gone before any hook runs."""
+    url = request.header(header)
+    if "://" not in url:
+        return False
+    try:
+        parts = urlsplit(url)
+        port = parts.port or (443 if parts.scheme == "https" else 80)
+    except ValueError:
+        return False
+    if parts.netloc == request.header("host"):
+        return False
+    return port == listen_port or request.header("sec-fetch-site") == "same-origin"
+
+
+def _signs_host(request: Request) -> bool:
+    texts = [value for name, value in request.headers if name.lower() in _SIGNATURE_HEADERS]
+    return any(_SIGNS_HOST.search(text) for text in (*texts, request.target.partition("?")[2]))

@@ -1,18 +1,19 @@
 """Sets what recording needs of mitmproxy's own options and modes, under mitmdump and in `samewire record` alike."""
 
+import re
 import ssl
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from mitmproxy import ctx, version
+from mitmproxy import ctx, flowfilter, version
 
 from samewire.model.errors import Unverified
 from samewire.recorder.exchange_writer import origin_of
+from samewire.recorder.proxy.patches import HTTP2_IS_SAFE
 from samewire.settings import Dependency, RecordSettings
 
-# Before 12, an HTTP/2 client can smuggle a request to an HTTP/1 server (GHSA-847f-9342-265h).
-HTTP2_IS_SAFE = int(version.VERSION.partition(".")[0]) >= 12
+_ON_THE_ANSWER = re.compile(r"(?:^|[\s!&|(])(~(?:a|c|e|s|bs|hs|ts))\b")
 
 
 def adjust_options(settings: RecordSettings) -> None:
@@ -68,3 +69,15 @@ def dependency_modes(dependencies: Iterable[Dependency]) -> dict[str, str]:
         else:
             modes[f"regular@{host}:{port}"] = ""
     return modes
+
+
+def parse_filter(expression: str) -> flowfilter.TFilter | None:
+    """Parses `--filter`, which is one of mitmproxy's filter expressions. An empty one gives None."""
+    if not expression:
+        return None
+    if late := _ON_THE_ANSWER.search(expression):
+        raise Unverified(f"the filter sees a request before it is answered, so it cannot use {late[1]}")
+    try:
+        return flowfilter.parse(expression)
+    except (ValueError, RecursionError):
+        raise Unverified("the filter is not a mitmproxy filter expression, such as '!~u /health'") from None

@@ -1,0 +1,73 @@
+"""`recorder/proxy/patches.py` reaches into mitmproxy. These fail when the code that a patch relies on has changed.
+
+Then read the new code, check that the patch still does its job, and put the new digest here. Only after that, widen
+the bounds on mitmproxy in pyproject.toml. The other tests of the recorder check what each patch does to traffic.
+"""
+
+import hashlib
+import inspect
+import pkgutil
+import re
+from pathlib import Path
+
+import pytest
+from mitmproxy import version
+
+import samewire
+from samewire.recorder.proxy import patches
+
+# For each patch, the code that it wraps, replaces or relies on, and its digest in each release of mitmproxy.
+ORIGINALS = {
+    "_read_headers_after_interim_answers": {
+        "proxy.layers.http._http1:Http1Client.read_headers": {"11.0": "1a492ce7", "12.3": "415454c5"},
+    },
+    "_read_body_without_trailers": {
+        "proxy.layers.http._http1:Http1Connection.read_body": {"11.0": "303e41dd", "12.3": "aece2710"},
+        "proxy.layers.http._http1:make_body_reader": {"11.0": "9b076acd", "12.3": "9b076acd"},
+    },
+    "_parse_with_any_authority": {
+        "proxy.layers.http._http2:parse_h2_request_headers": {"11.0": "464eb8bb", "12.3": "464eb8bb"},
+        "proxy.layers.http._http2:Http2Server.handle_h2_event": {"11.0": "d24a023c", "12.3": "d24a023c"},
+    },
+    "client_left": {
+        "proxy.layers.http._http2:Http2Connection.handle_h2_event": {"11.0": "98fae548", "12.3": "f6b6a52b"},
+    },
+    "Http2Hooks": {
+        "proxy.layers.http:HttpLayer._handle_event": {"11.0": "6ba31883", "12.3": "6ba31883"},
+        "proxy.layers.http:HttpLayer.get_connection": {"11.0": "1aa1c63e", "12.3": "1aa1c63e"},
+        "proxy.layers.http:HttpClient._handle_event": {"11.0": "bc1cae77", "12.3": "bc1cae77"},
+    },
+    "forget_connect_error": {
+        "proxy.server:ConnectionHandler.open_connection": {"11.0": "5e0b3cba", "12.3": "5e0b3cba"},
+    },
+    "FixedAddons": {
+        "addonmanager:AddonManager.trigger_event": {"11.0": "b763c59b", "12.3": "93487251"},
+        "addonmanager:AddonManager.invoke_addon": {"11.0": "13180532", "12.3": "13180532"},
+        "addonmanager:AddonManager._iter_hooks": {"11.0": "350b419a", "12.3": "350b419a"},
+        "addonmanager:safecall": {"11.0": "f2052c18", "12.3": "f2052c18"},
+        "addonmanager:traverse": {"11.0": "bad3d9f8", "12.3": "bad3d9f8"},
+    },
+    "LogFilter": {
+        "proxy.server:ConnectionHandler.log": {"11.0": "706760d6", "12.3": "706760d6"},
+        "master:Master._asyncio_exception_handler": {"11.0": "82241500", "12.3": "82241500"},
+    },
+}
+RELEASE = version.VERSION.rpartition(".")[0]
+
+
+def digest_of(name):
+    source = inspect.getsource(pkgutil.resolve_name(f"mitmproxy.{name}"))
+    return hashlib.sha256(source.encode()).hexdigest()[:8]
+
+
+@pytest.mark.parametrize("patch", ORIGINALS)
+def test_what_a_patch_relies_on_is_unchanged(patch):
+    assert hasattr(patches, patch)
+    known = {name: digests.get(RELEASE) for name, digests in ORIGINALS[patch].items()}
+    assert {name: digest_of(name) for name in known} == known
+
+
+def test_no_other_module_imports_a_private_part_of_mitmproxy():
+    private = re.compile(r"from (mitmproxy|h11)\S*(\._| import .*\b_)")
+    users = [path for path in Path(samewire.__file__).parent.rglob("*.py") if private.search(path.read_text())]
+    assert users == [Path(patches.__file__)]
