@@ -23,9 +23,7 @@ def rows(rng):
 
 
 def known(target):
-    return copy.deepcopy({name: table.own for name, table in target.bindings.tables.items() if table.own}), dict(
-        target.pending
-    )
+    return copy.deepcopy([table.own for table in target.bindings.tables]), dict(target.pending)
 
 
 def test_a_target_changes_only_by_adopting_and_each_target_carries_its_own_values():

@@ -10,8 +10,7 @@ from samewire.bodies.values import Tree, literal
 from samewire.capture import Reader
 from samewire.events import Event, Message, Request, Response
 from samewire.events.texts import roots
-from samewire.judge.comparison.context import plain_tree
-from samewire.judge.places import Placed, head_values, members
+from samewire.judge.places import Placed, head_values, members, plain_tree
 from samewire.model.errors import Unverified, closest
 from samewire.model.phrases import plural, shortened, visible
 from samewire.model.places import BODY, STREAM, Place, name_of, selector_for

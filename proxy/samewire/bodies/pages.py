@@ -27,6 +27,7 @@ def _names(text: str) -> frozenset[str]:
 _VOID = _names("area base br col embed hr img input link meta source track wbr")
 _MAY_BE_EMPTY = _VOID | _names("circle ellipse line path polygon polyline rect stop use")  # SVG writes `<path/>`
 _END_IS_OPTIONAL = _names("dd dt li option p td th tr")
+NEEDS_NO_END = _MAY_BE_EMPTY | _END_IS_OPTIONAL
 _START_IS_OPTIONAL = ("html", "head", "body", "tbody", "colgroup")
 _KEEPS_SPACE = _names("listing pre script style textarea xmp")
 _SHOWN_AS_A_WORD = _names("audio button canvas embed iframe img input meter object progress select svg textarea video")
@@ -132,7 +133,7 @@ def _refuse_deep_nesting(text: str) -> None:
         return
     depth = 0
     for slash, name in _TAG_NAME.findall(text):
-        if name.lower() not in _MAY_BE_EMPTY and name.lower() not in _END_IS_OPTIONAL:
+        if name.lower() not in NEEDS_NO_END:
             depth = max(depth - 1, 0) if slash else depth + 1
             if depth > _DEEPEST_NESTING:
                 raise ValueError("nested too deep")

@@ -121,7 +121,7 @@ class Judge:
 
     def _operation_for(self, request: Request, number: int) -> Operation:
         labels = labels_of(request)
-        label = labels[0] if labels else endpoint_of(request, self._target.bindings.live.__contains__)
+        label = labels[0] if labels else endpoint_of(request, self._target.bindings.ids.live.__contains__)
         subject = Subject(request.method, request.path, tuple(labels), self.plan.step(number).status, False)
         return Operation(
             self._ledger.step(number), label, self.rules.scope(subject).in_step(self.plan.step(number).id), request

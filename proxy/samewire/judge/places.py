@@ -1,6 +1,7 @@
 """Lists the places of a recorded event as the comparison would meet them, for those who ask what rules cover."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from samewire.bodies import forms
 from samewire.bodies.document import Document
@@ -13,7 +14,7 @@ from samewire.model.tags import tags_in
 
 Placed = tuple[Place, Tree]
 
-_LONGEST_PLAIN_STRING = 36  # as in the comparison, a string no longer than a UUID is opened only if it has a bracket
+_LONGEST_PLAIN_STRING = 36  # the length of a UUID
 
 
 def head_values(event: Event) -> Iterator[Placed]:
@@ -54,7 +55,7 @@ def claims_in(text: str, event: Event) -> dict[str, Tree]:
 
 def members(place: Place, value: Tree, event: Event) -> list[Placed]:
     """Returns the values directly within a value of an event's body. A string may hold a document, or a JWT."""
-    if isinstance(value, str) and value is not event.document.tree and _may_be_a_document(value):
+    if isinstance(value, str) and value is not event.document.tree and may_be_a_document(value):
         value = event.document.nested(value).tree
     if isinstance(value, str):
         value = claims_in(value, event)
@@ -70,7 +71,8 @@ def members(place: Place, value: Tree, event: Event) -> list[Placed]:
     return []
 
 
-def _may_be_a_document(text: str) -> bool:
+def may_be_a_document(text: str) -> bool:
+    """Says whether a string in a body is worth parsing. A short one is only if it has a bracket."""
     return len(text) > _LONGEST_PLAIN_STRING or "{" in text or "[" in text
 
 
@@ -80,3 +82,18 @@ def _page_values(place: Place, page: Page) -> Iterator[Placed]:
             yield (*place, *piece.place), piece.text
         for name, value in piece.attributes.items():
             yield (*place, *piece.place, key_of(piece.tag, name, piece.text)), value
+
+
+def plain_tree(tree: Tree, document: Document, depth: int = 0) -> Any:
+    """Returns a tree as the JSONPath library wants it, with nested layers opened."""
+    if isinstance(tree, str) and 0 < depth <= MAX_DEPTH:
+        inner = document.nested(tree).tree
+        return tree if isinstance(inner, str | Page) else plain_tree(inner, document, depth + 1)
+    if isinstance(tree, bytes):
+        is_integer = len(tree) < 4000 and tree.lstrip(b"-").isdigit()  # Python refuses to read a longer one
+        return int(tree) if is_integer else float(tree)
+    if isinstance(tree, dict):
+        return {key: plain_tree(value, document, depth + 1) for key, value in tree.items() if key != ORDER}
+    if isinstance(tree, list) and not isinstance(tree, Page):
+        return [plain_tree(item, document, depth + 1) for item in tree]
+    return tree

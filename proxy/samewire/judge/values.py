@@ -1,7 +1,7 @@
 """How the judge recognises, in any text, the values that it carries.
 
-There are two sorts. An *identity* has a pattern of its own: a tag, a UUID or a ULID. A *word* has none, like the id
-`aK3x9Zq1` or the number 7, so it is found only once it is known.
+A tag, a UUID or a ULID is found by its pattern. An id such as `aK3x9Zq1` or 7 has no pattern, so it is found only once
+its name or a rule has marked it.
 """
 
 from functools import lru_cache
@@ -11,17 +11,16 @@ from samewire.events import Event
 from samewire.model import tags
 from samewire.model.lazy import regex
 from samewire.model.places import words_of
-from samewire.model.shapes import ID_PATTERN, ULID_PATTERN, drawn_alike, reads_like_words
+from samewire.model.shapes import ID_PATTERN, ULID_PATTERN
 from samewire.model.times import is_time_name
 
-# An identity is the same text in every encoding.
+# Each of these is the same text in every encoding.
 ID_OR_TAG = regex(rf"{tags.PATTERN}|{ID_PATTERN}")
 
 _UUID_FROM_FIRST_DASH = regex(r"-(?<=[0-9a-fA-F]{8}-)(?:[0-9a-fA-F]{4}-){3}[0-9a-fA-F]{12}")
 _RECENT_ULID = regex(r"0[0-9A-HJKMNP-TV-Z]{25}")
-_ULID = regex(rf"(?<![0-9A-Za-z])(?![0-9]{{26}}){ULID_PATTERN}(?![0-9A-Za-z])")
+_ULID = regex(ULID_PATTERN)
 _RUNS_ONLY = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(256))
-_WORDS_AND_NUMBERS = regex(r"(?:[A-Z]?[a-z]{3,}+|[0-9]{1,4}+|[_-])++")
 _ID_NAME = regex(r"(?:^|_)(?:ids?|uu?id|guid|[osu]id|handle|nonce|ref|rev)\Z")
 _CURSOR_NAME = regex(r"cursor|continu|marker|scroll|token\Z|state\Z|(?:^|_)(?:next|after|before)\Z")
 
@@ -34,6 +33,7 @@ def binding_key(token: str) -> str:
 
 
 def ids_and_tags_in(event: Event) -> frozenset[str]:
+    """Returns the `binding_key` of each UUID, ULID and tag in an event."""
     return _ids_and_tags(event.head_text()) | _ids_and_tags(event.body)
 
 
@@ -53,19 +53,8 @@ def runs_in(text: str) -> list[str]:
 
 
 def longest_run(value: str) -> str:
-    """Returns the part of a word by which a text can be tested for it quickly."""
+    """Returns the longest run in a value: `aK3x9Zq1` of `cus_aK3x9Zq1`. A text without that cannot hold the value."""
     return max(runs_in(value), key=len, default="")
-
-
-def are_generated_ids(old: str, new: str) -> bool:
-    """Says whether two different words may be ids from one generator, and not two names such as `step2payment`."""
-    return drawn_alike(old, new) and not (_is_a_name(old) and _is_a_name(new))
-
-
-def _is_a_name(text: str) -> bool:
-    is_hex = not text.strip("0123456789abcdef")
-    has_letters = sum(map(str.isalpha, text)) >= 7
-    return has_letters and not is_hex and bool(_WORDS_AND_NUMBERS.fullmatch(text)) and reads_like_words(text)
 
 
 class Name(NamedTuple):

@@ -11,8 +11,8 @@ from samewire.model.lazy import regex
 
 _HEX = "[0-9a-fA-F]"
 UUID_PATTERN = rf"{_HEX}{{8}}-{_HEX}{{4}}-{_HEX}{{4}}-{_HEX}{{4}}-{_HEX}{{12}}"
-ULID_PATTERN = r"[0-7][0-9A-HJKMNP-TV-Z]{25}"
-ID_PATTERN = rf"(?:{UUID_PATTERN}|(?<![0-9A-Za-z])(?![0-9]{{26}}){ULID_PATTERN}(?![0-9A-Za-z]))"
+ULID_PATTERN = r"(?<![0-9A-Za-z])(?![0-9]{26})[0-7][0-9A-HJKMNP-TV-Z]{25}(?![0-9A-Za-z])"
+ID_PATTERN = rf"(?:{UUID_PATTERN}|{ULID_PATTERN})"
 JWT_PATTERN = r"eyJ[\w-]{8,}+\.[\w-]*+\.[\w-]*+(?:\.[\w-]{8,}+\.[\w-]{8,}+)?"
 UUID = regex(UUID_PATTERN)
 ID = regex(ID_PATTERN)
@@ -26,6 +26,7 @@ _SYLLABLES = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _UNBROKEN = regex(r"[A-Za-z0-9]{8}")
 _ID_ALPHABET = regex(r"[A-Za-z0-9_-]{6,64}")
 _PLAIN_WORDS = regex(r"(?:[A-Z]?[a-z]++|[A-Z]++)(?:[_-](?:[A-Z]?[a-z]++|[A-Z]++))*+")
+_WORDS_AND_NUMBERS = regex(r"(?:[A-Z]?[a-z]{3,}+|[0-9]{1,4}+|[_-])++")
 _ONE_CASE = regex("[a-z]+|[A-Z]+")
 _LONG_NUMBER = regex(r"\d{5,}")
 _PREFIX = regex(r"((?:[a-z]{2,12}|[A-Z]{2,12})[_-]).{6}")  # as in `cus_...`
@@ -88,7 +89,7 @@ def looks_random(text: str) -> bool:
     return not reads_like_words(text) and not _PLAIN_WORDS.fullmatch(text)
 
 
-def drawn_alike(old: str, new: str) -> bool:
+def are_generated_ids(old: str, new: str) -> bool:
     """Says that one generator of random ids could have drawn both values.
 
     Neighbours in a sequence do not count, because that would hide an off-by-one.
@@ -96,6 +97,8 @@ def drawn_alike(old: str, new: str) -> bool:
     if not (_ID_ALPHABET.fullmatch(old) and _ID_ALPHABET.fullmatch(new)) or abs(len(old) - len(new)) > len(old) // 5:
         return False
     if _either_is_a_word(old, new) or not (looks_random(old) or looks_random(new)):
+        return False
+    if _is_a_name(old) and _is_a_name(new):
         return False
     if old.isdigit() and new.isdigit():
         return abs(int(old) - int(new)) > 9999
@@ -113,6 +116,13 @@ def _either_is_a_word(old: str, new: str) -> bool:
     if len(old) == len(new) >= 14 and (old + new).isalnum():
         return False  # one draw in a thousand reads like a word
     return is_plain_words(old) or is_plain_words(new)
+
+
+def _is_a_name(text: str) -> bool:
+    """Says that a text is made of words and short numbers, as `step2payment` is."""
+    is_hex = not text.strip("0123456789abcdef")
+    has_letters = sum(map(str.isalpha, text)) >= 7
+    return has_letters and not is_hex and bool(_WORDS_AND_NUMBERS.fullmatch(text)) and reads_like_words(text)
 
 
 def _are_named_differently(old: str, new: str) -> bool:

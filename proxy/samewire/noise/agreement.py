@@ -9,13 +9,12 @@ from typing import TypeVar
 import msgspec
 
 from samewire.baseline import Evidence, InferredRule
-from samewire.judge.carrying.kinds import numbered
+from samewire.judge.carrying.bindings import BindingSummary
 from samewire.judge.values import ID_OR_TAG, binding_key, longest_run
 from samewire.judge.verdict.study import Study
 from samewire.model.places import selector_for
 from samewire.model.results import RuleLine
 from samewire.model.shapes import looks_random
-from samewire.model.tags import is_keyed
 from samewire.noise.mismatches import Spot
 from samewire.rules.literals import digest_of
 
@@ -27,15 +26,13 @@ def agreed_values(runs: Sequence[Study], *, user_carries: bool) -> Evidence:
 
     Small ids under `carry` do not count if the user has asked for that rule, since those may then be others.
     """
-    keys = _in_all(_unchanged(run.bindings.live.own) for run in runs)
-    secrets = frozenset(filter(is_keyed, keys))
-    etags = (entry for run in runs for entry in run.bindings.live_etags.own.items())
+    summaries = [run.bindings.summary() for run in runs]
     return Evidence(
-        ids=frozenset(key for key in keys - secrets if not (user_carries and numbered(key))),
-        secrets=secrets,
-        words=_agreed_words(runs),
-        fresh_etags=frozenset(recorded for recorded, live in etags if recorded != live),
-        moved_times=frozenset(recorded for run in runs for recorded, _ in run.bindings.moved_times.own),
+        ids=_in_all(each.same_ids if user_carries else each.same_ids | each.same_small_ids for each in summaries),
+        secrets=_in_all(each.same_secrets for each in summaries),
+        words=_agreed_runs(runs, summaries),
+        fresh_etags=frozenset(recorded for each in summaries for recorded, _ in each.moved_etags),
+        moved_times=frozenset(recorded for each in summaries for recorded, _ in each.moved_times),
     )
 
 
@@ -44,15 +41,14 @@ def evidence_after(run: Study, evidence: Evidence) -> Evidence:
 
     Each value of that run takes over what was known of the recorded one: that it varies, or that it is stored.
     """
-    etags = {live for recorded, live in run.bindings.live_etags.own.items() if recorded != live}
-    times = {live for _, live in run.bindings.moved_times.own}
+    summary = run.bindings.summary()
     changes = [(each.old, each.new) for forgiven in run.forgiven.values() for each in forgiven]
     texts = [(old, new) for old, new in changes if isinstance(old, str) and isinstance(new, str)]
     return evidence.replace(
         ids=evidence.ids | {binding_key(new) for old, new in texts if _id_in(old) in evidence.ids and _id_in(new)},
         words=evidence.words | {longest_run(new) for old, new in texts if longest_run(old) in evidence.words},
-        fresh_etags=evidence.fresh_etags | etags,
-        moved_times=evidence.moved_times | times,
+        fresh_etags=evidence.fresh_etags | {live for _, live in summary.moved_etags},
+        moved_times=evidence.moved_times | {live for _, live in summary.moved_times},
         limits=tuple(_with_live_values(limit, run) for limit in evidence.limits),
     )
 
@@ -83,17 +79,13 @@ def exact_lines(replays: Sequence[Study]) -> list[RuleLine]:
     return [RuleLine(*spot, ("exact",), "the same id in every run") for spot in spots]
 
 
-def _agreed_words(studies: Sequence[Study]) -> frozenset[str]:
+def _agreed_runs(studies: Sequence[Study], summaries: Sequence[BindingSummary]) -> frozenset[str]:
     """Returns the ids without a pattern that every run gave, each as its longest stretch of letters and digits."""
-    fresh = {longest_run(word) for study in studies for word in study.bindings.words.own}
-    runs = _in_all(study.shared_runs | study.bindings.steady_runs.own.keys() for study in studies)
+    fresh = {run for each in summaries for run in each.fresh_runs}
+    runs = _in_all(each.steady_runs | study.shared_runs for study, each in zip(studies, summaries, strict=True))
     return frozenset(filter(looks_random, runs - fresh))
 
 
-def _unchanged(bound: dict[str, str]) -> set[str]:
-    return {recorded for recorded, live in bound.items() if recorded == live}
-
-
-def _in_all(sets: Iterable[set[T]]) -> set[T]:
+def _in_all(sets: Iterable[frozenset[T]]) -> frozenset[T]:
     first, *others = sets
     return first.intersection(*others)

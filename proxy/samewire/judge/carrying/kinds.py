@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from samewire.events import Event
-from samewire.judge.carrying.bindings import Bindings
+from samewire.judge.carrying.bindings import IdBindings
 from samewire.model.lazy import regex
 from samewire.model.literals import holds
 from samewire.model.places import Place, words_of
@@ -22,7 +22,6 @@ _ENVELOPES = (
     "where record hit doc list payload response resource"
 )
 _ID_WORDS = frozenset(("id", "ids", "pk", "pks", "number", "numbers", "exact", "in"))  # as in `groups__id__in`
-_SEPARATOR = "\0"  # between the kind and the value, in the key of a binding
 _NUMBER_IN_TEXT = regex(
     r"(?<![\w-])(?:(?P<noun>[A-Za-z][\w-]{0,60}+)(?:/|\(\s*(?:id|pk): *\"?| #| (?:with )?(?:id|ID) [\"'“]?)"
     r"|(?P<field>[A-Za-z]\w{0,60}+)(?P<sign>: *\"?|=))(?P<number>\d{1,18})(?![\w-]|\.\d)"
@@ -48,7 +47,8 @@ def _read(name: str) -> tuple[tuple[str, ...], bool]:
     return tuple(map(stem, words)), says_id
 
 
-def _whole(name: str) -> str:
+def _as_kind(name: str) -> str:
+    """Gives `lineItems` and `line_item_id` one spelling, which is `lin_item`."""
     return "_".join(_read(name)[0])
 
 
@@ -56,41 +56,20 @@ def _is_plural(name: str) -> bool:
     return name.lower().endswith("s") and not name.lower().endswith(("ss", "tus"))
 
 
-def numbered(key: str) -> bool:
-    """Says whether the key of a binding is that of an id with a kind."""
-    return _SEPARATOR in key
-
-
-def value_of(key: str) -> str:
-    return key.rpartition(_SEPARATOR)[2]
-
-
 class Kinds:
     def __init__(self, rules: Rules, collections: Iterable[str]) -> None:
         self._rules = [rule for rule in rules.all if rule.verb("carry")]
-        named = {_argument(rule) for rule in self._rules} - {""}
+        named = {kind_named_by(rule) for rule in self._rules} - {""}
         self._aliases = _aliases(self._rules, named)
         own_collections = (_collection_of(rule) for rule in self._rules)
-        self._known = {*named, *map(_whole, collections), *own_collections} - {""}
+        self._known = {*named, *map(_as_kind, collections), *own_collections} - {""}
         self.at = lru_cache(maxsize=4096)(self._at)
 
     def __bool__(self) -> bool:
         return bool(self._rules)
 
-    @staticmethod
-    def key(kind: str, value: str) -> str:
-        return f"{kind}{_SEPARATOR}{value}"
-
-    def live(self, bindings: Bindings, kind: str, value: str) -> str | None:
-        bound = bindings.live.get(self.key(kind, value))
-        return None if bound is None else value_of(bound)
-
-    def named_by(self, rule: Rule) -> str:
-        """Returns the kind in `carry as KIND`, or nothing for a plain `carry`."""
-        return _argument(rule)
-
     def under_rule(self, rule: Rule, place: Place, label: str) -> str:
-        return _argument(rule) or self.at(place, label)
+        return kind_named_by(rule) or self.at(place, label)
 
     def _at(self, place: Place, label: str) -> str:
         """Returns the kind of id that a field is named for. A bare `id` is its parent's, or else the step's."""
@@ -107,7 +86,7 @@ class Kinds:
         return self._of_step(label)
 
     def of_name(self, name: str) -> str:
-        """A name that says `id` may have words before its kind. Any other must be just that, unlike `sort_order`."""
+        """Returns the kind that a name stands for: an order for `order` and `parent_order_id`, but not `sort_order`."""
         stems, says_id = _read(name)
         return self._by_ending(stems) if says_id else self._aliased("_".join(stems))
 
@@ -131,11 +110,11 @@ class Kinds:
         return self._by_ending(_read(names[-1])[0]) if names else ""
 
     def is_count(self, place: Place) -> bool:
-        """Says of a JSON number whether it counts, as in `"orders": 7`. In `"order": 7` it names one."""
+        """Says whether a JSON number at this place is a count, as in `"orders": 7`, and no id, as in `"order": 7`."""
         name = place[-1]
         if place[0] != "body" or not isinstance(name, str) or _read(name)[1]:
             return False
-        return _is_plural(name) or _whole(name) in self._aliases
+        return _is_plural(name) or _as_kind(name) in self._aliases
 
     def in_text(self, text: str) -> Iterator[tuple[tuple[int, int], str]]:
         """Yields the span and kind of each number that its context names: `/orders/7`, `order #7`, `order(id: 7)`."""
@@ -153,11 +132,11 @@ class Kinds:
         ends = range(max(len(words) - 2, 1), len(words) + 1)
         return {self._by_ending(tuple(map(stem, words[:end]))) for end in ends if not _is_plural(words[end - 1])}
 
-    def with_live_ids(self, bindings: Bindings, text: str) -> str:
-        """Returns a recorded text as the candidate would write it, as far as small ids go."""
+    def with_live_ids(self, ids: IdBindings, text: str) -> str:
+        """Returns a recorded text with the live value of each small id: `/orders/7` as `/orders/12`."""
         pieces, position = [], 0
         for (start, end), kind in self.in_text(text) if self else ():
-            pieces += [text[position:start], self.live(bindings, kind, text[start:end]) or text[start:end]]
+            pieces += [text[position:start], ids.live_small_id(kind, text[start:end]) or text[start:end]]
             position = end
         return "".join([*pieces, text[position:]])
 
@@ -171,10 +150,11 @@ class Kinds:
         return any(not key.isidentifier() or holds(body, key) for key in keys)
 
 
-def _argument(rule: Rule) -> str:
+def kind_named_by(rule: Rule) -> str:
+    """Returns the kind in `carry as KIND`, or nothing for a plain `carry`."""
     verb = rule.verb("carry")
     argument = verb.argument if verb else ""
-    return _whole(argument) or argument.lower()
+    return _as_kind(argument) or argument.lower()
 
 
 def _collection_of(rule: Rule) -> str:
@@ -183,8 +163,8 @@ def _collection_of(rule: Rule) -> str:
     if selector is None or selector.request or not segments or not segments[-1][-1].isalpha():
         return ""
     parents = [segment.key for segment in selector.segments[:-1] if isinstance(segment.key, str)]
-    is_own_id = selector.last_key in ("id", "pk", "location") and _ENVELOPE_STEMS.issuperset(map(_whole, parents))
-    return _whole(segments[-1]) if is_own_id else ""
+    is_own_id = selector.last_key in ("id", "pk", "location") and _ENVELOPE_STEMS.issuperset(map(_as_kind, parents))
+    return _as_kind(segments[-1]) if is_own_id else ""
 
 
 def _aliases(rules: list[Rule], named: set[str]) -> dict[str, str]:
@@ -193,5 +173,5 @@ def _aliases(rules: list[Rule], named: set[str]) -> dict[str, str]:
     for rule in rules:
         collection = _collection_of(rule)
         if collection and collection not in named:
-            kinds.setdefault(collection, set()).add(_argument(rule) or collection)
+            kinds.setdefault(collection, set()).add(kind_named_by(rule) or collection)
     return {collection: each.pop() for collection, each in kinds.items() if len(each) == 1 and collection not in each}

@@ -9,9 +9,8 @@ class Origins:
     def __init__(self, pairs: Mapping[str, str]) -> None:
         """`pairs` maps each recorded origin to the live one."""
         self._spellings: dict[str, str] = {}
-        self._hosts: dict[
-            str, str
-        ] = {}  # a bare host name counts only as a whole value: it may be in an e-mail address
+        # A bare host name counts only as a whole value, since it may also be part of an e-mail address.
+        self._hosts: dict[str, str] = {}
         self._dashed: dict[str, str] = {}  # as in the name of a cookie
         for old, new in pairs.items():
             if old != new and "://" in old:

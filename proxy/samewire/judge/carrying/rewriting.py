@@ -1,6 +1,5 @@
 """Turns what a peer sent into what it would send to the candidate: the same bytes, with bound values replaced."""
 
-import dataclasses
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,8 +7,7 @@ from samewire.bodies import escapes
 from samewire.bodies.layers import Field
 from samewire.events import Redacted, Request, Response
 from samewire.events.texts import CONTENT, TARGET, Splice, root, spliced
-from samewire.judge.carrying.bindings import Proposal
-from samewire.judge.carrying.kinds import value_of
+from samewire.judge.carrying.bindings import Proposal, small_id_key, without_kind
 from samewire.judge.carrying.target import TargetState
 from samewire.judge.explanation import Explanation
 from samewire.judge.operation import Operation
@@ -26,21 +24,18 @@ _MAY_HOLD_TIME = regex(r"\d\d(?::|%3[aA])\d\d|(?<![0-9A-Za-z])[1-3]\d{9}")
 _ETAG_CONDITIONS = ("if-match", "if-none-match", "if-range")
 # A time in these that is older than the recording is a `Last-Modified`, and no reading of the client's clock.
 _TIME_CONDITIONS = tuple(("header", name) for name in ("if-modified-since", "if-unmodified-since", "if-range"))
-_HOLDS_NO_WORD = regex(r"accept.*|content-(?:type|length|encoding)|host|user-agent|connection|authorization|cookie")
+_NOT_SEARCHED = regex(r"accept.*|content-(?:type|length|encoding)|host|user-agent|connection|authorization|cookie")
 _ETAG_IN_LIST = regex(r'"([^"]*)"|^([^",]+)$')
 _ONLY_NUMBERS = regex(r"[\d, ]+|\d+\.[a-z]+")  # `7,8` or `7.json`
 _NUMBER = regex(r"(?<![\w.-])\d+(?![\w-]|\.\d)")
 _SHORTEST_ID_OR_TAG = 16
 
 
-@dataclasses.dataclass
-class Rewritten:
+class Rewritten(NamedTuple):
     event: Redacted
     proposal: Proposal  # to be adopted if the event is sent
-    # the steps whose values it needs, and the candidate never gave
-    lacks_from: list[int] = dataclasses.field(default_factory=list)
-    # the same for cookies, which are left out instead
-    lacks_cookies_from: list[int] = dataclasses.field(default_factory=list)
+    lacks_from: list[int]  # the steps whose values it needs, and the candidate never gave
+    lacks_cookies_from: list[int]  # the same for cookies, which are left out instead
 
 
 class _Edit(NamedTuple):
@@ -58,13 +53,17 @@ class _Rewriter:
     def __init__(self, event: Redacted, operation: Operation, target: TargetState, now: float) -> None:
         self._event, self._operation, self._target, self._now = event, operation, target, now
         self._bindings = target.bindings.propose()
-        self._result = Rewritten(event, self._bindings)
+        self._lacks_from: list[int] = []
+        self._lacks_cookies_from: list[int] = []
 
     def run(self) -> Rewritten:
-        """Words and times are replaced where they stand, in their layer's spelling. Identities are the same in all."""
+        """Replaces times and ids with no pattern field by field, since each must be escaped as its field is.
+
+        UUIDs, tags and the server's address are then replaced in the raw text.
+        """
         splices: list[Splice] = []
-        for slot, text in self._texts_that_may_hold_words():
-            if _MAY_HOLD_TIME.search(text) or self._target.may_hold_carried_word(text):
+        for slot, text in self._texts_to_search():
+            if _MAY_HOLD_TIME.search(text) or self._target.may_hold_carried_value(text):
                 for field in root(self._event, slot).walk():
                     splices += self._splices(field)
         live = spliced(self._event, splices)
@@ -78,18 +77,18 @@ class _Rewriter:
                     continue
             headers.append((name, self._with_live_ids_and_tags(value)))
         body = self._with_live_ids_and_tags(live.body)
-        self._result.event = live.replace(headers=tuple(headers), body=body, time=self._now, line=0)
-        return self._result
+        live = live.replace(headers=tuple(headers), body=body, time=self._now, line=0)
+        return Rewritten(live, self._bindings, self._lacks_from, self._lacks_cookies_from)
 
-    def _texts_that_may_hold_words(self) -> Iterator[tuple[int, str]]:
-        """Yields each with its slot."""
+    def _texts_to_search(self) -> Iterator[tuple[int, str]]:
+        """Yields the slot and the text of each part of the event that may hold a time or an id with no pattern."""
         event = self._event
         if isinstance(event, Request):
             yield TARGET, event.target
         if event.body:
             yield CONTENT, event.body
         for slot, (name, value) in enumerate(event.headers):
-            if value and (event.kind == "message" or not _HOLDS_NO_WORD.fullmatch(name.lower())):
+            if value and (event.kind == "message" or not _NOT_SEARCHED.fullmatch(name.lower())):
                 yield slot, value
 
     def _cookies_to_send(self, header: str) -> str:
@@ -102,7 +101,7 @@ class _Rewriter:
                 if not value:
                     continue
             sources = [pending[tag.id] for tag in tags_in(value) if tag.id in pending]
-            self._result.lacks_cookies_from += sources
+            self._lacks_cookies_from += sources
             if not sources:
                 kept.append(self._target.origins.cookie_name(name) + equals + value)
         return ";".join(kept).strip()
@@ -114,28 +113,28 @@ class _Rewriter:
 
     def _live_id_or_tag(self, token: str) -> str:
         key = binding_key(token)
-        if key not in self._bindings.live and key not in self._target.pending:
-            self._bindings.pair(key, key)  # what a peer sends first must come back unchanged
+        if key not in self._bindings.ids.live and key not in self._target.pending:
+            self._bindings.ids.pair(key, key)  # what a peer sends first must come back unchanged
         live = self._live(key)
         if live == key:
             return token
         if token[0] == "<":
             return str(parse_tag(token)._replace(id=live))
-        if live[0] == "<":  # bound to a tag, it is a word, and has been replaced as one
+        if live[0] == "<":  # a plain value that is bound to a tag has been replaced with its field
             return token
         return live.upper() if token.isupper() else live
 
     def _live(self, key: str) -> str:
         """Returns the value that a recorded one is bound to. If it is still pending, the event cannot be sent."""
-        live = self._bindings.live.get(key)
+        live = self._bindings.ids.live.get(key)
         if live is not None:
             return live
         if key in self._target.pending:
-            self._result.lacks_from.append(self._target.pending[key])
+            self._lacks_from.append(self._target.pending[key])
         return key
 
     def _splices(self, field: Field) -> Iterator[Splice]:
-        """Of two edits that overlap, the earlier wins, then the longer, then the one that was found first."""
+        """Turns the edits of a field into splices. Of two that overlap, the earlier wins, and then the longer."""
         reached = 0
         for start, end, text in sorted(self._edits(field), key=lambda edit: (edit.start, -edit.end)):
             if start < reached:
@@ -155,10 +154,10 @@ class _Rewriter:
         if field.name.lower() in _ETAG_CONDITIONS or read_name(field.name).etag:
             for found in _ETAG_IN_LIST.finditer(field.value):
                 group = found.lastindex or 0
-                yield _Edit(*found.span(group), self._bindings.live_etags.get(found[group]) or found[group])
-        for start, end in self._bindings.words_in(field.value):
-            word = field.value[start:end]
-            yield _Edit(start, end, self._bindings.echoes.get(word) or self._live(word))
+                yield _Edit(*found.span(group), self._bindings.etags.live.get(found[group]) or found[group])
+        for start, end in self._bindings.searched.spans_in(field.value):
+            recorded = field.value[start:end]
+            yield _Edit(start, end, self._bindings.searched.echoes.get(recorded) or self._live(recorded))
         if not isinstance(self._event, Response):  # a dependency's times are its own
             yield from self._times(field)
 
@@ -175,26 +174,26 @@ class _Rewriter:
             yield _Edit(0, len(text), self._live_time(text, epoch.seconds))
 
     def _live_time(self, text: str, seconds: float) -> str:
-        """A client's reading of its own clock moves with the replay. Any other time is one that it chose."""
+        """Returns the time to send. A client's reading of its own clock moves with the replay, and no other does."""
         moved = self._target.clock.live_reading(seconds, self._event.time, self._now)
         if moved is not None:
             return written_like(text, moved) or text
-        if text not in self._bindings.echoes and seconds > DAY:
-            self._bindings.chosen_times[seconds] = True
+        if text not in self._bindings.searched.echoes and seconds > DAY:
+            self._bindings.times.chosen[seconds] = True
         return text
 
     def _small_ids(self, field: Field) -> Iterator[_Edit]:
         kinds, text = self._target.kinds, field.value
         rule = self._operation.scope.carry_at(field.place, request=True)
-        if self._only_pairs(field) or (not rule and field.codec == "bare" and kinds.is_count(field.place)):
+        if self._is_request_number(field) or (not rule and field.codec == "bare" and kinds.is_count(field.place)):
             return
         for (start, end), kind in self._possible_ids(field, rule):
-            key = kinds.key(kind, text[start:end])
+            key = small_id_key(kind, text[start:end])
             live = self._live(key)
-            if key in self._bindings.live:
+            if key in self._bindings.ids.live:
                 if rule:
                     self._bindings.explanations.append(Explanation(rule))
-                yield _Edit(start, end, value_of(live))
+                yield _Edit(start, end, without_kind(live))
 
     def _possible_ids(self, field: Field, rule: Rule | None) -> Iterator[tuple[tuple[int, int], str]]:
         """Yields each span of a value that may be a small id, with the kind that it would have."""
@@ -209,6 +208,6 @@ class _Rewriter:
             for found in _NUMBER.finditer(text):
                 yield found.span(), own_kind
 
-    def _only_pairs(self, field: Field) -> bool:
-        """Says whether a value is the client's own count of its requests, whatever `carry` says of ids."""
+    def _is_request_number(self, field: Field) -> bool:
+        """Says whether a field is the `id` by which a client numbers its own requests. No `carry` rule changes that."""
         return field.place[:-1] == ("body",) and field.place[-1] in pairing_keys(self._event.document.tree)

@@ -1,82 +1,67 @@
-"""Compares what two JWTs say. The vault has stored each one's header and claims beside its tag.
+"""Reads what two JWTs say, for comparing. The vault has stored each one's header and claims beside its tag."""
 
-In a body, a claim is a key inside the token, as in `$.access_token.role`. Elsewhere its place is `claim role`.
-"""
-
-from __future__ import annotations
-
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 from samewire.bodies.document import Document
 from samewire.bodies.values import Tree
-from samewire.judge.comparison import objects, scalars
-from samewire.judge.comparison.context import Position
-from samewire.judge.comparison.mismatch import Mismatch
+from samewire.judge.comparison import scalars
+from samewire.judge.comparison.context import Context, Position
 from samewire.judge.explanation import Reason
-from samewire.model.places import Place, selector_for
 from samewire.model.tags import TAG, Tag, parse_tag, tags_in
 
-if TYPE_CHECKING:
-    from samewire.judge.comparison.trees import Comparer
+Claims = dict[str, Tree]
 
 _IDS = ("jti", "kid", "sid")  # of the token, its key and its session: an issuer draws them anew, also for a GET
 _HASHES = ("at_hash", "c_hash", "s_hash")  # of another token, a code or a state, which are new in each run
 
 
-def compare_claims(comparer: Comparer, place: Place, old: str, new: str) -> list[Mismatch]:
-    """Returns the mismatches within the JWTs that two texts hold. A capture of release 0.1.0 has no claims."""
-    recorded, live = comparer.context.old.claims, comparer.context.new.claims
+def of_changed_tokens(context: Context, old: str, new: str) -> Iterator[tuple[Claims, Claims]]:
+    """Yields the recorded and the live claims of each JWT that differs between two texts.
+
+    A field of the token's header counts as a claim. If a claim has the same name, the field is called `header.NAME`.
+    """
     ours, theirs = _jwts_in(old), _jwts_in(new)
     if len(ours) != len(theirs):
-        return []  # the texts themselves differ
-    found = []
+        return  # the texts themselves differ
     for before, after in zip(ours, theirs, strict=True):
-        if before.id != after.id and before.id in recorded:
-            found += _compare_tokens(comparer, place, _parts(recorded[before.id]), _parts(live.get(after.id, "")))
-    return found
+        if before.id != after.id and before.id in context.old.claims:
+            old_header, old_claims = _header_and_claims(context.old.claims[before.id])
+            new_header, new_claims = _header_and_claims(context.new.claims.get(after.id, ""))
+            taken = old_claims.keys() | new_claims.keys()
+            yield _renamed(old_header, taken) | old_claims, _renamed(new_header, taken) | new_claims
 
 
 def _jwts_in(text: str) -> list[Tag]:
     return [tag for tag in tags_in(text) if tag.shape == "jwt" and not tag.piece]
 
 
-def _parts(contents: str) -> tuple[dict[str, Tree], dict[str, Tree]]:
-    """Returns a token's header and its claims. A file that was edited by hand may hold anything."""
+def _header_and_claims(contents: str) -> tuple[Claims, Claims]:
+    """Parses what the vault stored of a token. A file that was edited by hand may hold anything."""
     tree = Document(contents).tree
     header, claims = (tree.get("header"), tree.get("claims")) if isinstance(tree, dict) else (None, None)
     return header if isinstance(header, dict) else {}, claims if isinstance(claims, dict) else {}
 
 
-def _compare_tokens(
-    comparer: Comparer, place: Place, old: tuple[dict[str, Tree], ...], new: tuple[dict[str, Tree], ...]
-) -> list[Mismatch]:
-    """A field of the header counts as a claim. If a claim has the same name, it is called `header.NAME`."""
-    taken = old[1].keys() | new[1].keys()
-    ours, theirs = (
-        {f"header.{name}" if name in taken else name: value for name, value in header.items()} | claims
-        for header, claims in (old, new)
-    )
-    inside: Place = place if place[0] == "body" else ("claim",)
+def _renamed(header: Claims, taken: set[str]) -> Claims:
+    return {f"header.{name}" if name in taken else name: value for name, value in header.items()}
+
+
+def take_out_fresh(token: Position, old: Claims, new: Claims) -> None:
+    """Binds the claims that are new in each token, such as `jti`, and deletes them. One that has a rule stays."""
     for name in (*_IDS, *_HASHES):
-        if _is_drawn_anew(comparer, (*inside, name), ours.get(name), theirs.get(name)):
-            del ours[name], theirs[name]
-    found = objects.compare_objects(replace(comparer, layers=comparer.layers + 1), inside, ours, theirs)
-    return found if place[0] == "body" else [each._replace(item=selector_for(place)) for each in found]
+        here, before, after = token._replace(place=(*token.place, name), carried=True), old.get(name), new.get(name)
+        if not (isinstance(before, str) and isinstance(after, str)) or before == after:
+            continue
+        if not token.context.rule_at(here.place) and _are_same(here, before, after):
+            del old[name], new[name]
 
 
-def _is_drawn_anew(comparer: Comparer, place: Place, old: Tree, new: Tree) -> bool:
-    """Binds one of the claims that are new in each token. A rule at its place comes first."""
-    if not (isinstance(old, str) and isinstance(new, str)) or old == new:
-        return False
-    if comparer.exact or comparer.context.rule_at(place):
-        return False
-    here = Position(comparer.context, comparer.bindings, place, carried=True)
-    if place[-1] in _HASHES:
+def _are_same(here: Position, old: str, new: str) -> bool:
+    if here.place[-1] in _HASHES:
         return _length(old) == _length(new) and here.explain(Reason.SECRET, old, new, guess=True)
     return scalars.are_same(here, old, new)
 
 
 def _length(value: str) -> int:
-    """A hash is hidden if it looks opaque, which a short one does only most of the time."""
+    """Returns the length of a hash, whether or not the vault has hidden it. A short one does not always look secret."""
     return parse_tag(value).length if TAG.fullmatch(value) else len(value)

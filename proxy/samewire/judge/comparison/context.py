@@ -1,35 +1,52 @@
-"""What stays the same throughout the comparison of two events, and where in them a pair of values stands."""
+"""What all modules of the comparison share: the two events, the position of two values in them, and a mismatch."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from samewire.bodies.document import Document
-from samewire.bodies.pages import Page
-from samewire.bodies.values import MAX_DEPTH, ORDER, Tree
+from samewire.bodies.values import Tree
 from samewire.events import Event
 from samewire.judge.carrying.bindings import Proposal
 from samewire.judge.carrying.clock import ClockOffset
 from samewire.judge.carrying.target import TargetState
 from samewire.judge.explanation import Explanation, Reason
 from samewire.judge.operation import Operation
+from samewire.judge.places import plain_tree
 from samewire.judge.values import Name, read_name, runs_in
 from samewire.model.places import Place, general, name_of
+from samewire.model.results import Change
 from samewire.model.tags import tags_in
+from samewire.protocols.codecs import is_binary
 from samewire.rules import Rule
 
 LOCATION: Place = ("header", "location")
 
 
+class Mismatch(NamedTuple):
+    """One point at which the candidate differs."""
+
+    place: Place  # empty if it has none, as for a timeout
+    change: Change
+    old: Tree  # may be ABSENT
+    new: Tree
+    part: bool = False  # old and new are one part of what is at the place: a list item, a message, a passage of text
+    rule: Rule | None = None  # the rule that was consulted
+    item: str = ""  # the name of the list item that it is in
+    cause: int = 0  # of a blocked step: the step at which the candidate did not give what it needs
+
+
 @dataclass
 class Context:
+    """What stays the same throughout the comparison of two events."""
+
     operation: Operation
     target: TargetState
     old: Event
     new: Event
     offset: ClockOffset
-    fingerprints: dict[tuple[int, bool], Hashable] = field(default_factory=dict)  # see `fingerprints.py`
+    fingerprints: dict[tuple[int, bool], tuple[Tree, Hashable]] = field(default_factory=dict)  # see `fingerprints.py`
 
     @property
     def exchange(self) -> int:
@@ -59,7 +76,7 @@ class Context:
     @cached_property
     def _plain_trees(self) -> list[Tree]:
         """Only a JSONPath with a filter needs these."""
-        return [plain_tree(document.tree, document, 0) for document in self.documents]
+        return [plain_tree(document.tree, document) for document in self.documents]
 
 
 class Position(NamedTuple):
@@ -87,6 +104,12 @@ class Position(NamedTuple):
         """Whether this is where an answer gives the id of something that its request made."""
         return self.carried or (self.context.operation.may_create and (self.name.id or self.key_place == LOCATION))
 
+    @property
+    def is_unnamed(self) -> bool:
+        """Whether this is in a binary message whose fields have only numbers, so that no name says what a value is."""
+        keys = [key for key in self.place if isinstance(key, str)][-2:]  # a fixed-width number is one level down
+        return any(map(str.isdigit, keys)) and any(map(is_binary, (self.context.operation.request, self.context.old)))
+
     def is_used_later(self, recorded: str) -> bool:
         return self.context.target.usage.used_after(recorded, self.context.exchange + 1)
 
@@ -96,25 +119,10 @@ class Position(NamedTuple):
             return False
         key = self.context.operation.label, general(self.place) + self.parameters
         if self.is_used_later(recorded):
-            self.bindings.cursor_places[key] = True
-        return key in self.bindings.cursor_places
+            self.bindings.ids.cursor_places[key] = True
+        return key in self.bindings.ids.cursor_places
 
     def explain(self, reason: Reason | Rule, old: Tree, new: Tree, *, guess: bool = False) -> bool:
         """Notes why two values are no difference. Returns True, for the caller to return."""
         self.bindings.explanations.append(Explanation(reason, self.place, old, new, guess))
         return True
-
-
-def plain_tree(tree: Tree, document: Document, depth: int) -> Any:
-    """Returns a tree as the JSONPath library wants it, with nested layers opened."""
-    if isinstance(tree, str) and 0 < depth <= MAX_DEPTH:
-        inner = document.nested(tree).tree
-        return tree if isinstance(inner, str | Page) else plain_tree(inner, document, depth + 1)
-    if isinstance(tree, bytes):
-        is_integer = len(tree) < 4000 and tree.lstrip(b"-").isdigit()  # Python refuses to read a longer one
-        return int(tree) if is_integer else float(tree)
-    if isinstance(tree, dict):
-        return {key: plain_tree(value, document, depth + 1) for key, value in tree.items() if key != ORDER}
-    if isinstance(tree, list) and not isinstance(tree, Page):
-        return [plain_tree(item, document, depth + 1) for item in tree]
-    return tree

@@ -7,8 +7,10 @@ import re
 from collections.abc import Hashable, Iterator
 from functools import lru_cache
 
+from samewire.bodies.pages import Page
 from samewire.bodies.values import MAX_DEPTH, ORDER, Tree
-from samewire.judge.carrying.bindings import Bindings
+from samewire.judge.carrying.bindings import Bindings, small_id_key
+from samewire.judge.comparison.align import Block, blocks
 from samewire.judge.comparison.context import Context
 from samewire.judge.values import ID_OR_TAG, binding_key, read_name
 from samewire.model.lazy import regex
@@ -51,27 +53,28 @@ class Fingerprints:
         return repr(value)
 
     def _of_container(self, place: Place, value: Tree, recorded: bool, any_order: bool) -> Hashable:
-        """It is worked out once, however many lists it is nested in. The context's documents keep the value alive."""
+        """Returns the fingerprint of an object or a list. It is remembered, since each list round it asks again."""
         known, key = self._context.fingerprints, (id(value), recorded)
         if key in known:
-            return known[key]
+            return known[key][1]
+        fingerprint: Hashable
         if isinstance(value, dict):
-            members = [
-                (name, self.of((*place, name), value[name], recorded=recorded)) for name in value if name != ORDER
-            ]
-            known[key] = _Members(
-                (self.of_text(name, recorded=recorded), each) for name, each in members if each != ANY
+            members = {name: self.of((*place, name), value[name], recorded=recorded) for name in value if name != ORDER}
+            fingerprint = _Members(
+                (self.of_text(name, recorded=recorded), each) for name, each in members.items() if each != ANY
             )
         else:
             items = [self.of((*place, index), item, recorded=recorded) for index, item in enumerate(value)]
-            known[key] = frozenset(items) if any_order else tuple(items)
-        return known[key]
+            fingerprint = frozenset(items) if any_order else tuple(items)
+        known[key] = value, fingerprint  # while the value is kept, no other can get its id
+        return fingerprint
 
     def _of_scalar(self, place: Place, text: str, recorded: bool, carried: bool) -> str:
+        """Returns the live value for a bound id, `ANY` for a new id, an ETag or a time, and else `of_text`."""
         kinds, name = self._target.kinds, read_name(name_of(place))
-        bound = self._bindings.live if recorded else self._bindings.recorded
+        bound = self._bindings.ids.live if recorded else self._bindings.ids.recorded
         if kinds:
-            key = kinds.key(kinds.at(place, self._context.operation.label), text)
+            key = small_id_key(kinds.at(place, self._context.operation.label), text)
             if other := bound.get(key):
                 return other if recorded else key
         if name.etag or (name.time and parse_epoch(text)):
@@ -86,15 +89,33 @@ class Fingerprints:
         def stable(found: re.Match[str]) -> str:
             key = binding_key(found[1]) if found[1] else ""
             if recorded:
-                return self._bindings.live.get(key) or ANY
-            return key if key in self._bindings.recorded else ANY
+                return self._bindings.ids.live.get(key) or ANY
+            return key if key in self._bindings.ids.recorded else ANY
 
         text = self._target.origins.live(text)
         if _MAY_BE_VOLATILE.search(text):
             text = _VOLATILE.sub(stable, text)
         if not recorded:
             return text
-        return self._bindings.with_live_values(self._target.kinds.with_live_ids(self._bindings, text))
+        return self._bindings.with_live_values(self._target.kinds.with_live_ids(self._bindings.ids, text))
+
+    def blocks_of_texts(self, old: list[str], new: list[str]) -> Iterator[Block]:
+        """Aligns recorded lines with live ones, so that two which differ only in ids and times count as equal."""
+        ours = [self.of_text(text, recorded=True) for text in old]
+        return blocks(ours, [self.of_text(text, recorded=False) for text in new])
+
+    def blocks_of_pages(self, old: Page, new: Page) -> Iterator[Block]:
+        """Aligns the pieces of two pages: whole tags and texts first, and then what is left by its tags' names."""
+        if [piece.tag for piece in old] == [piece.tag for piece in new]:
+            yield Block(True, range(len(old)), range(len(new)))
+            return
+        for block in self.blocks_of_texts(list(map(str, old)), list(map(str, new))):
+            equal, left, right = block
+            if equal or not left or not right:
+                yield block
+                continue
+            for paired, ours, theirs in blocks([old[a].tag for a in left], [new[b].tag for b in right]):
+                yield Block(paired, left[ours.start : ours.stop], right[theirs.start : theirs.stop])
 
 
 class _Members(frozenset[tuple[str, Hashable]]):

@@ -7,7 +7,7 @@ from samewire.bodies.headers import comparable, one_form
 from samewire.bodies.values import ABSENT, Tree, gather
 from samewire.events import Event, Headers, Message, Response
 from samewire.judge.carrying.origins import Origins
-from samewire.judge.comparison.mismatch import Mismatch
+from samewire.judge.comparison.context import Mismatch
 from samewire.judge.comparison.trees import Comparer
 from samewire.model.lazy import regex
 from samewire.model.places import STATUS, Place
@@ -41,7 +41,7 @@ def compare_heads(comparer: Comparer, unheeded: frozenset[str]) -> list[Mismatch
 def compare_headers(
     comparer: Comparer, part: str, old: Headers, new: Headers, unheeded: frozenset[str] = frozenset()
 ) -> list[Mismatch]:
-    """A trailer counts as a header: a server may send the same field as either."""
+    """Compares two sets of headers by name. Callers add the trailers, since a server may send a field as either."""
     ours, theirs = comparable(old), comparable(new)
     found = []
     for name in ours | theirs:
@@ -55,7 +55,7 @@ def compare_headers(
 
 
 def _compare_header(comparer: Comparer, place: tuple[str, str], old: Tree, new: Tree) -> list[Mismatch]:
-    """Equivalent spellings match. Values that differ are reported, and shown to rules, as they were spelled."""
+    """Compares one header, so that `Vary: a, b` matches `Vary: b,a`. A mismatch shows the values as they were sent."""
     if old != new and old is not ABSENT and new is not ABSENT:
         plain = one_form(place[1], old), one_form(place[1], new)
         if plain != (old, new) and comparer.fits(place, *plain):
@@ -80,7 +80,7 @@ def _compare_event_fields(comparer: Comparer, old: Event, new: Event) -> list[Mi
 
 
 def _compare_lengths(comparer: Comparer, old: Event, new: Event) -> list[Mismatch]:
-    """The length is all that HEAD tells of a file's content. That of a document depends on its ids and times."""
+    """Compares the lengths in two answers to HEAD, but not of JSON, HTML or XML, whose ids and times change theirs."""
     if not all(isinstance(each, Response) and each.status == 200 for each in (old, new)):
         return []
     if old.header("content-encoding") or new.header("content-encoding"):
@@ -96,11 +96,8 @@ class _Cookie(NamedTuple):
     value: str
     attributes: dict[str, Tree]
 
-    def live_name(self, origins: Origins) -> str:
-        return origins.cookie_name(self.name)
-
     def scope(self) -> tuple[str, str]:
-        """A browser keeps one cookie for each name, domain and path."""
+        """Returns the domain and the path. A browser keeps one cookie of a name for each."""
         return str(self.attributes.get("domain", "")).lstrip("."), str(self.attributes.get("path", ""))
 
 
@@ -123,17 +120,16 @@ def _paired_cookies(
     old: list[_Cookie], new: list[_Cookie], origins: Origins
 ) -> list[tuple[_Cookie | None, _Cookie | None]]:
     """Pairs cookies of one name and scope, and then those of one name, whose domain or path has changed."""
-    partners: dict[int, int] = {}
+    unpaired = list(new)
+    partners: list[_Cookie | None] = [None] * len(old)
     for same_scope in (True, False):
-        for a, recorded in enumerate(old):
-            for b, live in enumerate(new):
-                if a in partners or b in partners.values() or recorded.live_name(origins) != live.live_name(origins):
-                    continue
-                if not same_scope or recorded.scope() == live.scope():
-                    partners[a] = b
-    pairs: list[tuple[_Cookie | None, _Cookie | None]] = []
-    pairs += [(cookie, new[partners[a]] if a in partners else None) for a, cookie in enumerate(old)]
-    return pairs + [(None, cookie) for b, cookie in enumerate(new) if b not in partners.values()]
+        for index, recorded in enumerate(old):
+            named = [live for live in unpaired if origins.cookie_name(live.name) == origins.cookie_name(recorded.name)]
+            fitting = [live for live in named if not same_scope or live.scope() == recorded.scope()]
+            if fitting and not partners[index]:
+                partners[index] = fitting[0]
+                unpaired.remove(fitting[0])
+    return [*zip(old, partners, strict=True), *((None, live) for live in unpaired)]
 
 
 def _compare_cookies(comparer: Comparer, old: Event, new: Event) -> list[Mismatch]:
@@ -158,7 +154,7 @@ def _compare_attributes(comparer: Comparer, place: Place, old: _Cookie, new: _Co
 
 
 def _unless_ignored(comparer: Comparer, place: Place, found: list[Mismatch]) -> list[Mismatch]:
-    """`ignore` on a cookie covers its attributes, and on `Set-Cookie` every cookie."""
+    """Drops the mismatches if the rule at `place` is `ignore`, which on a cookie covers its attributes too."""
     rule = comparer.context.rule_at(place) if found else None
     if rule and rule.verb("ignore"):
         comparer.credit(rule, found[0].place, found[0].old, found[0].new)

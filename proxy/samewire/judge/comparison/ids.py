@@ -1,67 +1,81 @@
-"""Binds ids: UUIDs and ULIDs wherever they stand, and words where there is reason to take them for ids or cursors."""
+"""Binds a recorded id to a live one.
+
+A UUID or a ULID binds wherever it stands. An id with no pattern, such as `aK3x9Zq1`, needs a reason: its name, or a
+later request that uses it. A small id, such as an order's 7, binds only under a `carry` rule.
+"""
 
 from samewire.bodies.formats import formats_for
 from samewire.bodies.forms import URL
-from samewire.judge.comparison import unnamed
+from samewire.judge.carrying.bindings import small_id_key
+from samewire.judge.carrying.kinds import kind_named_by
 from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
-from samewire.judge.values import are_generated_ids, binding_key, longest_run, runs_in
+from samewire.judge.values import binding_key, longest_run, runs_in
 from samewire.model.lazy import regex
 from samewire.model.places import PAGE
-from samewire.model.shapes import is_plain_words, looks_random
+from samewire.model.shapes import are_generated_ids, is_plain_words, looks_random
 from samewire.model.tags import MARK, TAG, parse_tag
+from samewire.rules import Rule
 
 _CURSOR_PLACES = (("event", "id"), ("query", "code"))  # where a stream resumes, and OAuth's code
 _SMALL_NUMBER = regex(r"(?<!\d)\d{1,5}(?!\d)")
+_LONG_NUMBER = regex(r"-?[0-9]{12,20}")
+_NUMBERS = regex(r"(\d+)")
 
 
 def bind(here: Position, old: str, new: str) -> bool:
     """Says whether two ids are bound to each other. They become so if both are new."""
-    is_new = old not in here.bindings.live
-    if not here.bindings.pair(old, new):
+    is_new = old not in here.bindings.ids.live
+    if not here.bindings.ids.pair(old, new):
         return False
     if old == new:
         return True
-    # That a write made the id, and that a later request then works with it, is more than looks.
+    # It is no guess if a write made the id, and a later request then works with it.
     has_evidence = here.context.operation.may_create and here.is_used_later(old)
     return here.explain(Reason.ID, old, new, guess=is_new and not has_evidence and not here.carried)
 
 
 def are_same_uuid(here: Position, old: str, new: str) -> bool:
-    """Compares two UUIDs or two ULIDs. A client may tell upper case from lower."""
+    """Binds two UUIDs or two ULIDs. One that goes from lower case to upper differs, since a client may notice that."""
     changes_case = (old.islower() and new.isupper()) or (old.isupper() and new.islower())
     return bind(here, binding_key(old), binding_key(new)) and not changes_case
 
 
 def bind_if_generated(here: Position, old: str, new: str, *, in_link: bool = False) -> bool:
-    """Binds two different words, if they may be ids or cursors that the server drew anew."""
-    usage = here.context.target.usage
-    if MARK in old or usage.sent_by(old, here.context.exchange):
+    """Binds two different values, such as `aK3x9Zq1` and `Pm7vT2c8`, if the server may have generated each anew.
+
+    From then on the recorded one is looked for inside longer text too. `in_link`: they are segments of a link's path.
+    """
+    if MARK in old or here.context.target.usage.sent_by(old, here.context.exchange):
         return False
-    if not _may_be_generated(here, old, new, in_link) or not _are_fresh(here, old, new) or not bind(here, old, new):
+    if not _may_be_generated(here, old, new, in_link) or _existed_before(here, old, new) or not bind(here, old, new):
         return False
-    here.bindings.look_for(old)
+    here.bindings.searched.add(old)
     return True
 
 
 def _may_be_generated(here: Position, old: str, new: str, in_link: bool) -> bool:
-    """A new id shows in the answer to a write. Anywhere else, a later request must use the word."""
+    """Says whether two values stand where an id or a cursor may stand, and look like two from one generator."""
     used = here.is_used_later(old)
-    if TAG.fullmatch(new):  # one draw of a token fell on the other side of the rule for what is opaque
+    if TAG.fullmatch(new):  # of two random tokens, the vault may by chance hide only the live one
         return parse_tag(new).opaque and len(old) >= 16 and " " not in old and (here.may_be_new_id or used)
     if not in_link and (here.is_cursor(old) or (used and here.key_place in _CURSOR_PLACES)):
         return are_generated_ids(old, new) or _may_be_cursors(old, new)
-    may_be_id = here.may_be_new_id or (used and _stands_like_an_id(here, in_link)) or unnamed.may_be_id(here, old)
-    return may_be_id and are_generated_ids(old, new)
+    return _stands_like_an_id(here, old, used, in_link) and are_generated_ids(old, new)
 
 
-def _stands_like_an_id(here: Position, in_link: bool) -> bool:
-    """Says whether a value is a segment of a link, is named like an id, or is that of a form's field."""
-    return in_link or here.name.id or (PAGE in here.place and here.place[-2] == "input")
+def _stands_like_an_id(here: Position, old: str, used_later: bool, in_link: bool) -> bool:
+    """Says whether a value stands where a write gives a new id, or where a client took it from for a later request."""
+    if here.may_be_new_id:
+        return True
+    if used_later:
+        is_form_field = PAGE in here.place and here.place[-2] == "input"
+        return in_link or here.name.id or is_form_field or here.is_unnamed
+    return here.context.operation.may_create and bool(_LONG_NUMBER.fullmatch(old)) and here.is_unnamed
 
 
 def _may_be_cursors(old: str, new: str) -> bool:
-    """A cursor is no small number, word or link: binding those would hide a page that begins in the wrong place."""
+    """Refuses links, words and small numbers. Binding `page=2` to `page=3` would hide a page that begins wrongly."""
     if URL in formats_for(old) or _SMALL_NUMBER.sub("0", old) == _SMALL_NUMBER.sub("0", new):
         return False
     if any(len(text) < 6 or " " in text or is_plain_words(text) for text in (old, new)):
@@ -69,10 +83,62 @@ def _may_be_cursors(old: str, new: str) -> bool:
     return not (old.isdigit() or new.isdigit()) or (looks_random(old) and looks_random(new))
 
 
-def _are_fresh(here: Position, old: str, new: str) -> bool:
-    """An id that both sides have shown was there before the replay, and so was one that a recorded request holds."""
+def _existed_before(here: Position, old: str, new: str) -> bool:
+    """Says whether either id is older than the replay: both sides show it, or the live one is in a recorded request."""
     context = here.context
-    if context.target.usage.used_after(new, 1) or longest_run(old) in here.bindings.steady_runs:
+    if context.target.usage.used_after(new, 1) or longest_run(old) in here.bindings.ids.steady_runs:
+        return True
+    shared = (value for value in (old, new) if context.shared_runs.issuperset(runs_in(value)))
+    return any(value in context.old.body and value in context.new.body for value in shared)
+
+
+def live_small_id(here: Position, old: str, number: bool) -> str | None:
+    """Returns the small id that must stand here: 12 in `"order_id": 7`, if order 7 is bound to order 12."""
+    kinds = here.context.target.kinds
+    if not kinds or (number and kinds.is_count(here.place)):
+        return None
+    return here.bindings.ids.live_small_id(kinds.at(here.key_place, here.context.operation.label), old)
+
+
+def bind_small_ids(here: Position, kind: str, old: str, new: str) -> bool:
+    return here.bindings.ids.pair(small_id_key(kind, old), small_id_key(kind, new))
+
+
+def differ_only_in_numbers(old: str, new: str) -> bool:
+    return _NUMBERS.split(old)[::2] == _NUMBERS.split(new)[::2]
+
+
+def bind_numbers(here: Position, old: str, new: str, rule: Rule) -> bool:
+    """Binds the numbers in two texts that differ only in numbers, and says whether each is bound or equal.
+
+    In `/users/3/orders/7`, the 3 is a user and the 7 an order. The kind in `carry as KIND` is taken instead where the
+    text names the kind of only one number, and for a number that differs and has no kind.
+    """
+    named = kind_named_by(rule)
+    kinds = {start: kind for (start, _), kind in here.context.target.kinds.in_text(old)}
+    numbers = list(_NUMBERS.finditer(old))
+    same = True
+    for ours, theirs in zip(numbers, _NUMBERS.findall(new), strict=True):
+        kind = kinds.get(ours.start(), "")
+        alone_has_a_kind = bool(kind) and len(kinds) == 1
+        lacks_a_kind = not kind and (ours[0] != theirs or len(numbers) == 1)
+        if named and (alone_has_a_kind or lacks_a_kind):
+            kind = named
+        same &= bind_small_ids(here, kind, ours[0], theirs) if kind else ours[0] == theirs
+    return same
+
+
+def differ_only_in_bound_ids(here: Position, old: str, new: str) -> bool:
+    """Says whether two texts differ only in bound ids that follow their noun, as in `Order 7 not found`.
+
+    Such a number may as well be part of a title, so it need not change. One in a link must.
+    """
+    kinds, ids = here.context.target.kinds, here.bindings.ids
+    if not kinds or not differ_only_in_numbers(old, new):
         return False
-    shared = (word for word in (old, new) if context.shared_runs.issuperset(runs_in(word)))
-    return not any(word in context.old.body and word in context.new.body for word in shared)
+    ours, theirs = _NUMBERS.split(old), _NUMBERS.split(new)
+    for before, recorded, live in zip(ours[::2], ours[1::2], theirs[1::2], strict=False):
+        bound = (ids.live_small_id(kind, recorded) for kind in kinds.before_number(before))
+        if recorded != live and live not in bound:
+            return False
+    return all(ids.live_small_id(kind, old[start:end]) is None for (start, end), kind in kinds.in_text(old))

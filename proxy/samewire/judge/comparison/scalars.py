@@ -1,19 +1,29 @@
 """Says whether two strings or numbers mean the same, and proposes the bindings under which they do.
 
-A text is split at its tags, ids, times and queries. Each of those goes to the module for its sort, and the text between
-them must be equal, but for words that are bound.
+A text is split at its tags, ids, times and queries. Each of those goes to the module for its sort. The text between
+them must be equal, but for the ids in it that are bound.
 """
+
+import re
 
 from samewire.bodies import forms
 from samewire.bodies.values import Tree
-from samewire.judge.carrying.bindings import SHORTEST_WORD, Proposal
-from samewire.judge.comparison import etags, ids, secrets, small_ids, times, unnamed
+from samewire.judge.carrying.bindings import SHORTEST_SEARCHED, Proposal
+from samewire.judge.comparison import ids, secrets, times
 from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
-from samewire.judge.values import ID_OR_TAG, are_generated_ids, binding_key
+from samewire.judge.values import ID_OR_TAG, binding_key
 from samewire.model import tags
 from samewire.model.lazy import regex
-from samewire.model.shapes import ID, ID_PATTERN, UUID, are_drawn_letters, is_plain_words, looks_random
+from samewire.model.shapes import (
+    ID,
+    ID_PATTERN,
+    UUID,
+    are_drawn_letters,
+    are_generated_ids,
+    is_plain_words,
+    looks_random,
+)
 from samewire.model.times import TIME_PATTERN
 from samewire.rules import Rule
 
@@ -21,13 +31,14 @@ _QUERY = rf"""\?[\w.%$\[\]-]++=(?:{tags.PATTERN}|[^\s"'<>])*+"""
 _TOKENS = regex(rf"({tags.PATTERN}|{ID_PATTERN}|{TIME_PATTERN}|{_QUERY})")
 _PATH_SEGMENTS = regex(r"(?<=/)([\w-]++)")
 _LINK_OR_PROSE = regex(r"[/\s]")
+_ETAG = regex(r'(?P<weak>W/)?(?P<quote>"?)(?P<value>.+?)(?P=quote)', re.S)
 _MAX_QUERIES = 8  # one within the other
 
 
 def are_same(here: Position, old: str, new: str, *, number: bool = False) -> bool:
-    """`number`: the two are JSON numbers, as they are written."""
+    """Says whether a live value means the same as a recorded one. `number`: both are JSON numbers, as written."""
     context = here.context
-    if ID.fullmatch(old) and binding_key(old) not in context.target.bindings.live:
+    if ID.fullmatch(old) and binding_key(old) not in context.target.bindings.ids.live:
         here.bindings.new_ids.append((here.place, old == new))
     rule = context.operation.scope.carry_at(here.place, request=False) if context.target.kinds else None
     if rule is None:
@@ -40,64 +51,89 @@ def are_same(here: Position, old: str, new: str, *, number: bool = False) -> boo
 
 
 def are_literally_equal(old: str, new: str) -> bool:
-    """A tag's id stands for its value. Its other parts depend on what the vault knew."""
+    """Compares two texts under the rule `exact`. Two tags are equal if they stand for the same secret."""
 
-    def bare(text: str) -> str:
+    def without_notes(text: str) -> str:
         return tags.TAG.sub(lambda found: f"<{binding_key(found[0])} {tags.parse_tag(found[0]).piece}>", text)
 
-    return old == new or bare(old) == bare(new)
+    return old == new or without_notes(old) == without_notes(new)
 
 
 def bind_forgiven(bindings: Proposal, old: Tree, new: Tree) -> None:
-    """A rule let two ids or secrets differ. Later requests must still get the candidate's."""
+    """Binds two UUIDs or tags whose difference a rule forgave, so that later requests still get the candidate's."""
     if not (isinstance(old, str) and isinstance(new, str) and ID_OR_TAG.fullmatch(old) and ID_OR_TAG.fullmatch(new)):
         return
-    if old.startswith("<") == new.startswith("<") and binding_key(old) not in bindings.live:
-        bindings.live[binding_key(old)] = binding_key(new)
+    if old.startswith("<") == new.startswith("<") and binding_key(old) not in bindings.ids.live:
+        bindings.ids.live[binding_key(old)] = binding_key(new)
 
 
 def _same_value(here: Position, old: str, new: str, number: bool = False) -> bool:
-    live = small_ids.live_id(here, old, number)
+    """Compares two whole values as the first sort that fits them: small ids, ETags, UUIDs, secrets, times or text."""
+    live = ids.live_small_id(here, old, number)
     if live is not None:
         return live == new and (old == new or here.explain(Reason.ID, old, new))
     if here.name.etag:
-        return etags.are_same(here, old, new)
+        return _same_etag(here, old, new)
     if UUID.fullmatch(old) and UUID.fullmatch(new):
         return ids.are_same_uuid(here, old, new)
     if tags.TAG.fullmatch(old) and tags.TAG.fullmatch(new):
         return secrets.are_same(here, old, new)
-    if old != new and (times.is_time(here, old) or (number and unnamed.are_times(here, old, new))):
+    if old != new and times.are_times(here, old, new, number):
         return times.are_same(here, old, new)
-    if old in here.bindings.live:
+    if old in here.bindings.ids.live:
         return ids.bind(here, old, new)
     return _same_text(here, old, new) or ids.bind_if_generated(here, old, new)
 
 
+def _same_etag(here: Position, recorded: str, live: str) -> bool:
+    """Binds two ETags. The live one may differ from the recorded one, but it must change exactly when that did."""
+    ours, theirs = _ETAG.fullmatch(recorded), _ETAG.fullmatch(live)
+    if not ours or not theirs or ours.group("weak", "quote") != theirs.group("weak", "quote"):
+        return recorded == live
+    old, new, bindings = ours["value"], theirs["value"], here.bindings
+    if tags.TAG.fullmatch(old) and tags.TAG.fullmatch(new):
+        return secrets.are_same(here._replace(carried=True), old, new)
+    is_stored = here.context.target.evidence.holds_etag(here.context.operation.step.id, old)
+    if old != new and (is_stored or is_plain_words(new)):
+        return False
+    # A digest stands for one content wherever it is served. A counter or a time can be the same on two paths.
+    is_digest = new.isalnum() and not new.isdigit() and looks_random(new)
+    key = "" if is_digest else here.context.operation.path, new
+    if bindings.etags.live.get(old) not in (None, new) or bindings.etags.recorded.get(key) not in (None, old):
+        return False
+    bindings.etags.live[old], bindings.etags.recorded[key] = new, old
+    if old == new:
+        return True
+    times.echo(here, old, new)
+    return here.explain(Reason.ETAG, recorded, live)
+
+
 def _same_under_carry(here: Position, old: str, new: str, rule: Rule) -> bool:
-    """The rule says that this is an id, or a text such as a link with ids in it."""
+    """Binds two values that a `carry` rule selects. Each is an id, or a text such as a link with ids in it."""
     here = here._replace(carried=True)
     if ID_OR_TAG.search(old):
         return _same_text(here, old, new)
     if _LINK_OR_PROSE.search(old):
         recorded = here.context.target.origins.live(old)
-        if small_ids.differ_only_in_numbers(recorded, new):
-            return small_ids.bind_within(here, recorded, new, rule)
+        if ids.differ_only_in_numbers(recorded, new):
+            return ids.bind_numbers(here, recorded, new, rule)
         return _same_text(here, old, new)
     if old.isdigit() != new.isdigit() and not are_generated_ids(old, new):  # hex can be all digits by chance
         return False
     became_a_word = is_plain_words(new) and not is_plain_words(old) and not are_drawn_letters(old, new)
     if not old or not new or became_a_word:
         return old == new
-    if not small_ids.bind(here, old, new, rule):
+    kind = here.context.target.kinds.under_rule(rule, here.place, here.context.operation.label)
+    if not ids.bind_small_ids(here, kind, old, new):
         return False
-    if len(old) < SHORTEST_WORD or (old.isdigit() and not looks_random(old)):
+    if len(old) < SHORTEST_SEARCHED or (old.isdigit() and not looks_random(old)):
         return True
-    here.bindings.look_for(old)  # an id such as ORD-17 is one wherever it stands
-    return here.bindings.pair(old, new)
+    here.bindings.searched.add(old)  # an id such as ORD-17 is one wherever it stands
+    return here.bindings.ids.pair(old, new)
 
 
 def _same_text(here: Position, recorded: str, live: str) -> bool:
-    """Every token is visited, to learn the bindings in a text that differs too."""
+    """Compares two texts token by token. It goes on after a difference, to bind the ids that follow."""
     origins = here.context.target.origins
     old, new = (recorded, live) if recorded == live else (origins.live(recorded), origins.live(live))
     if recorded != live and origins.same_host(old, new):
@@ -105,8 +141,9 @@ def _same_text(here: Position, recorded: str, live: str) -> bool:
     ours, theirs = _TOKENS.split(old), _TOKENS.split(new)
     if len(ours) != len(theirs):
         ours, theirs = ID_OR_TAG.findall(old), ID_OR_TAG.findall(new)
-        for pair in zip(ours, theirs, strict=True) if len(ours) == len(theirs) else ():
-            _same_token(here, *pair)
+        if len(ours) == len(theirs):
+            for pair in zip(ours, theirs, strict=True):
+                _same_token(here, *pair)
         return False
     tokens = [_same_token(here, a, b) for a, b in zip(ours[1::2], theirs[1::2], strict=True)]
     if not all(tokens) or not all(_same_literal(here, a, b) for a, b in zip(ours[::2], theirs[::2], strict=True)):
@@ -115,6 +152,7 @@ def _same_text(here: Position, recorded: str, live: str) -> bool:
 
 
 def _same_token(here: Position, old: str, new: str) -> bool:
+    """Compares two matches of `_TOKENS`: tags, queries, UUIDs or times."""
     if old[0] == "<" or new[0] == "<":
         return old[0] == new[0] and secrets.are_same(here, old, new)
     if old[0] == "?":
@@ -135,10 +173,10 @@ def _same_query(here: Position, old: str, new: str) -> bool:
 
 
 def _same_literal(here: Position, old: str, new: str) -> bool:
-    """Compares the text between two tokens, which may hold small ids, known words, and new ids in a link."""
-    if old != new and small_ids.explain_prose(here, old, new):
+    """Compares the text between two tokens, which may hold ids that are bound, and new ids in a link."""
+    if old != new and ids.differ_only_in_bound_ids(here, old, new):
         return here.explain(Reason.ID, old, new)
-    expected = here.context.target.kinds.with_live_ids(here.bindings, old)
+    expected = here.context.target.kinds.with_live_ids(here.bindings.ids, old)
     if expected == new:
         return old == new or here.explain(Reason.ID, old, new)
     if here.bindings.with_live_values(expected) == new:
@@ -153,4 +191,4 @@ def _same_literal(here: Position, old: str, new: str) -> bool:
 def _same_segment(here: Position, old: str, new: str) -> bool:
     if old == new or here.bindings.with_live_values(old) == new:
         return True
-    return old not in here.bindings.live and ids.bind_if_generated(here, old, new, in_link=True)
+    return old not in here.bindings.ids.live and ids.bind_if_generated(here, old, new, in_link=True)

@@ -6,55 +6,59 @@ from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
 from samewire.model.alphabets import GROUPS
 from samewire.model.places import name_of
-from samewire.model.tags import Tag, parse_tag
+from samewire.model.tags import Tag, is_keyed, parse_tag
 
 _DRAWN_AT_RANDOM = ("uuid", "short", "number")  # shapes of secrets that are not computed from the time
 _LONGEST_SESSION_ID = 64
 
 
 def are_same(here: Position, recorded: str, live: str) -> bool:
+    """Says whether two tags stand for the same secret, or for two that are bound. They become so if both are new."""
     old, new, bindings = parse_tag(recorded), parse_tag(live), here.bindings
     if not old.resembles(new):
         return False
     if old.signature:
         return old.id == new.id
     if old.id == new.id:
-        return bindings.pair(old.id, new.id)
-    is_new = old.id not in bindings.live
+        return bindings.ids.pair(old.id, new.id)
+    is_new = old.id not in bindings.ids.live
     if is_new and old.opaque and not _may_be_fresh(here, old):
         return False
-    if bindings.pair(old.id, new.id):
+    if bindings.ids.pair(old.id, new.id):
         if is_new:
             _note_issue(here, old, recorded, live)
-    elif (old.id, new.id) not in bindings.coinciding and not _bind_coinciding(here, old, new):
+    elif (old.id, new.id) not in bindings.renewals.coinciding and not _bind_coinciding(here, old, new):
         return False
     has_claims = old.id in here.context.old.claims  # which are compared, so it is no guess
-    return here.explain(Reason.SECRET, recorded, live, guess=is_new and not _is_keyed(old) and not has_claims)
+    return here.explain(Reason.SECRET, recorded, live, guess=is_new and not is_keyed(old.id) and not has_claims)
 
 
 def _may_be_fresh(here: Position, opaque: Tag) -> bool:
-    """A value that only looks secret may be a checksum. It binds as a new id, or if a request uses it."""
+    """Says whether a value that only looks secret is a cursor, a new id, or used later. Any other may be a checksum."""
     if here.is_cursor(opaque.id) or here.may_be_new_id:
         return True
     return here.context.target.usage.used_after(opaque.id, here.context.exchange)
 
 
 def _note_issue(here: Position, old: Tag, recorded: str, live: str) -> None:
-    context = here.context
-    here.bindings.issues[old.id] = Issue(context.exchange, hash(context.operation.request.text()), context.offset)
-    if _is_keyed(old) and old.id not in context.old.claims:
+    context, issues = here.context, here.bindings.renewals.issues
+    issues[old.id] = Issue(context.exchange, hash(context.operation.request.text()), context.offset)
+    if is_keyed(old.id) and old.id not in context.old.claims:
         here.explain(Reason.UNCOMPARED_SECRET, recorded, live, guess=True)
 
 
 def _bind_coinciding(here: Position, old: Tag, new: Tag) -> bool:
-    """Binds a renewed token that equals its forerunner on one side only: two that are minted in one second can."""
-    context, bindings = here.context, here.bindings
+    """Binds a renewed token that equals the one before it on one side only, if the two came within two seconds.
+
+    A token that is computed from the user and the time is the same when it is minted twice in one second.
+    """
+    context, ids, renewals = here.context, here.bindings.ids, here.bindings.renewals
     if not _may_coincide(here, old):
         return False
-    repeats_in_recording, forerunner_of_live = old.id in bindings.live, bindings.recorded.get(new.id)
+    repeats_in_recording, forerunner_of_live = old.id in ids.live, ids.recorded.get(new.id)
     if repeats_in_recording and forerunner_of_live:
         return False
-    issue = bindings.issues.get(forerunner_of_live or old.id)
+    issue = renewals.issues.get(forerunner_of_live or old.id)
     if issue is None or not _renews(here, issue):
         return False
     apart = context.offset.now - issue.offset.now
@@ -62,10 +66,10 @@ def _bind_coinciding(here: Position, old: Tag, new: Tag) -> bool:
         apart += context.offset.least - issue.offset.most
     if apart > SLACK:
         return False
-    bindings.coinciding[old.id, bindings.live.get(old.id) or new.id] = True
-    bindings.issues[old.id] = issue._replace(offset=context.offset)
-    bindings.live[old.id] = new.id
-    bindings.recorded[new.id] = forerunner_of_live or old.id
+    renewals.coinciding[old.id, ids.live.get(old.id) or new.id] = True
+    renewals.issues[old.id] = issue._replace(offset=context.offset)
+    ids.live[old.id] = new.id
+    ids.recorded[new.id] = forerunner_of_live or old.id
     return True
 
 
@@ -80,7 +84,7 @@ def _may_coincide(here: Position, old: Tag) -> bool:
 
 
 def _is_session_id(cookie: Tag) -> bool:
-    """A cookie that is signed with the time has separators, or is long. A bare, short one is drawn at random."""
+    """Says whether a cookie is short and has no separators, unlike one that is signed with the time."""
     return cookie.alphabet in GROUPS and cookie.length <= _LONGEST_SESSION_ID
 
 
@@ -89,10 +93,5 @@ def _renews(here: Position, issue: Issue) -> bool:
     context = here.context
     if issue.request == hash(context.operation.request.text()):
         return True
-    issues = (here.bindings.issues.get(secret) for secret in context.secrets_sent)
+    issues = (here.bindings.renewals.issues.get(secret) for secret in context.secrets_sent)
     return any(each and each.exchange == issue.exchange for each in issues)
-
-
-def _is_keyed(tag: Tag) -> bool:
-    """The id of such a tag is another in each run, even if the secret is the same."""
-    return tag.id.startswith("k")

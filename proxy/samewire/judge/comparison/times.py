@@ -5,28 +5,35 @@ from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
 from samewire.model.times import DAY, Moment, parse_epoch, parse_time, readings, zone_offset
 
-LONG_AGO = 2 * 366 * DAY  # a time from before that, such as a date of birth, does not move with the clock
+_YEAR = 366 * DAY
+_LONG_AGO = 2 * _YEAR  # a time from before that, such as a date of birth, does not move with the clock
 _MILLISECOND = 0.001
 _HALF_HOUR = 1800  # time zones are that far apart
 
 
-def is_time(here: Position, text: str) -> bool:
-    """A number is a time only under a name that says so."""
-    return bool(parse_time(text) or (here.name.time and parse_epoch(text)))
+def are_times(here: Position, old: str, new: str, number: bool) -> bool:
+    """Says whether two values are to be compared as times. A number is one only under a name like `created_at`."""
+    if parse_time(old) or (here.name.time and parse_epoch(old)):
+        return True
+    if not number:
+        return False
+    # Where fields have no names, both must be near: a random id of 64 bits is now and then a time in nanoseconds.
+    moments = parse_epoch(old), parse_epoch(new)
+    return all(each and abs(each.seconds - here.context.offset.now) < _YEAR for each in moments) and here.is_unnamed
 
 
 def are_same(here: Position, old: str, new: str) -> bool:
-    """A date such as 05/03/2027 has two readings, and either may be meant, if it is the same on both sides."""
+    """Says whether a live time is the recorded one, moved by the clock. Of `05/03/2027`, either reading may fit."""
     pairs = [(ours, theirs) for ours in _readings(old) for theirs in _readings(new)]
-    if not pairs or pairs[0][0].seconds in here.bindings.chosen_times:
+    if not pairs or pairs[0][0].seconds in here.bindings.times.chosen:
         return False
     is_remote = _is_remote(here, pairs[0][0])
     if is_remote and here.context.target.evidence.holds_time(here.context.operation.step.id, old):
         return False
     moved = any(_moved(here, *pair) and _keeps_relations(here, *pair) for pair in pairs)
     if moved and is_remote:
-        here.bindings.moved_times[old, new] = True
-    if moved or old not in here.bindings.echoes:
+        here.bindings.times.moved[old, new] = True
+    if moved or old not in here.bindings.searched.echoes:
         echo(here, old, new)
     return moved and here.explain(Reason.TIME, old, new)
 
@@ -35,17 +42,15 @@ def _is_remote(here: Position, time: Moment) -> bool:
     """Says whether a time with seconds is ahead, or older than the server. Runs do not agree on it by chance."""
     if time.precision > 1 or time.format == "time of day":
         return False
-    context = here.context
-    return time.seconds > context.offset.now + SLACK or context.target.clock.is_before_recording(
-        time.seconds + START_UP
-    )
+    is_ahead = time.seconds > here.context.offset.now + SLACK
+    return is_ahead or here.context.target.clock.is_before_recording(time.seconds + START_UP)
 
 
 def echo(here: Position, old: str, new: str) -> None:
-    """Has a time or an ETag go back as the candidate's, if a later request sends it."""
+    """Notes that a later request which sends this recorded time or ETag must send the live one instead."""
     if here.context.target.usage.used_after(old, here.context.exchange):
-        here.bindings.echoes[old] = new
-        here.bindings.look_for(old)
+        here.bindings.searched.echoes[old] = new
+        here.bindings.searched.add(old)
 
 
 def _readings(text: str) -> tuple[Moment, ...]:
@@ -54,6 +59,7 @@ def _readings(text: str) -> tuple[Moment, ...]:
 
 
 def _moved(here: Position, old: Moment, new: Moment) -> bool:
+    """Says whether two times are written alike, and are as far apart as the recording and the replay were."""
     offset, clock = here.context.offset, here.context.target.clock
     if old.format != new.format or not _same_zone(old.zone, new.zone) or _lost_its_fraction(old, new):
         return False
@@ -63,7 +69,7 @@ def _moved(here: Position, old: Moment, new: Moment) -> bool:
     if old.format == "time of day":
         old, new = _on_a_day(old, new, offset)
         offsets = []
-    elif old.seconds < offset.now - LONG_AGO:
+    elif old.seconds < offset.now - _LONG_AGO:
         return False
     elif abs(old.seconds - offset.now) > slack:
         offsets = _offsets_when_first_shown(here, old)
@@ -79,8 +85,8 @@ def _moved(here: Position, old: Moment, new: Moment) -> bool:
 
 
 def _keeps_order_at_start_up(here: Position, old: Moment, new: Moment, slack: float) -> bool:
-    """Servers take different times to start, but what was made first then is still made first."""
-    start_up, pair = here.bindings.start_up, (old.seconds, new.seconds)
+    """Says whether a time from the server's start keeps its order with others from then, however long that took."""
+    start_up, pair = here.bindings.times.start_up, (old.seconds, new.seconds)
     earliest, latest = start_up.get("earliest") or pair, start_up.get("latest") or pair
     if old.seconds < latest[0] - slack and new.seconds > latest[1] + slack:
         return False
@@ -91,8 +97,11 @@ def _keeps_order_at_start_up(here: Position, old: Moment, new: Moment, slack: fl
 
 
 def _offsets_when_first_shown(here: Position, old: Moment) -> list[ClockOffset]:
-    """A time that is not now, such as an expiry, moves with the step that first showed it, or showed it uncut."""
-    first_shown = here.bindings.first_shown
+    """Returns the offsets by which a time that is not now, such as an expiry, may have moved.
+
+    That is the offset of the step that first showed it. For `08:00:05`, a step that showed `08:00:05.123` counts too.
+    """
+    first_shown = here.bindings.times.first_shown
     whole, cut_to_seconds, cut_to_minutes = (0, old.seconds), (1, old.seconds // 1), (60, old.seconds // 60)
     for key in (whole, cut_to_seconds, cut_to_minutes):
         if key not in first_shown:
@@ -104,20 +113,20 @@ def _offsets_when_first_shown(here: Position, old: Moment) -> list[ClockOffset]:
 
 
 def _moved_by_midnights(old: Moment, new: Moment, offset: ClockOffset) -> bool:
-    """A date moves by the midnights that the clock has passed, and not by "up to a day"."""
+    """Says whether a date has moved by just the midnights that lie between the recording and the replay."""
     today = offset.now // DAY
     fewest, most = (offset.now + offset.least - SLACK) // DAY - today, (offset.now + offset.most + SLACK) // DAY - today
-    return old.seconds > offset.now - LONG_AGO and fewest <= (new.seconds - old.seconds) / DAY <= most
+    return old.seconds > offset.now - _LONG_AGO and fewest <= (new.seconds - old.seconds) / DAY <= most
 
 
 def _same_zone(old: str, new: str) -> bool:
-    """Summer time aside."""
+    """Says whether two zones are equal, or an hour apart, as summer time makes `+01:00` and `+02:00`."""
     are_offsets = old[-1:].isdigit() and new[-1:].isdigit()
     return old == new or (are_offsets and abs(zone_offset(old) - zone_offset(new)) == 3600)
 
 
 def _lost_its_fraction(old: Moment, new: Moment) -> bool:
-    """Many servers drop trailing zeros. Milliseconds are all zero now and then, but microseconds hardly ever."""
+    """Says whether one time has microseconds and the other no fraction. Milliseconds can be zero by chance."""
     fine, coarse = sorted((old, new), key=lambda moment: moment.precision)
     return coarse.precision >= 1 and abs(fine.seconds - round(fine.seconds, 3)) > 5e-7
 
@@ -138,7 +147,7 @@ def _keeps_relations(here: Position, old: Moment, new: Moment) -> bool:
     if max(old.precision, new.precision) > _MILLISECOND or old.format == "time of day":
         return True
     bindings, clock = here.bindings, here.context.target.clock
-    shown_as, stood_for = bindings.live_times.get(old.seconds), bindings.recorded_times.get(new.seconds)
+    shown_as, stood_for = bindings.times.live.get(old.seconds), bindings.times.recorded.get(new.seconds)
     if write := clock.stamping_trip(old.seconds):
         if new.seconds <= write.latest_shown:
             return False
@@ -151,22 +160,22 @@ def _keeps_relations(here: Position, old: Moment, new: Moment) -> bool:
         if (write := clock.stamping_trip(later)) and earlier < write.sent - _MILLISECOND:
             return False
     if old.seconds <= here.context.offset.now:
-        bindings.live_times[old.seconds] = shown_as or new.seconds
-        bindings.recorded_times[new.seconds] = stood_for or old.seconds
+        bindings.times.live[old.seconds] = shown_as or new.seconds
+        bindings.times.recorded[new.seconds] = stood_for or old.seconds
     return True
 
 
 def _keeps_order_of_writes(here: Position, write: RoundTrip, new: Moment) -> bool:
-    """The stamps of two writes may not change places, so that one is too late for its write and the other too early.
+    """Returns False if two writes have swapped their times: one is now too late for its write, and the other too early.
 
-    One stamp that is out of place proves nothing: the recorded time may be a background job's, or a clock may be off.
+    One time that is out of place proves nothing: the recorded one may be a background job's, or a clock may be off.
     """
     if write.live_sent - _MILLISECOND <= new.seconds <= write.live_ended + _MILLISECOND:
         return True
-    is_late = new.seconds > write.live_ended
-    if opposite := here.bindings.stray_stamps.get(not is_late):
+    this_way, other_way = ("late", "early") if new.seconds > write.live_ended else ("early", "late")
+    if opposite := here.bindings.times.stray_stamps.get(other_way):
         other_sent, other_stamp = opposite
         if (write.sent - other_sent) * (new.seconds - other_stamp) < 0:
             return False
-    here.bindings.stray_stamps[is_late] = write.sent, new.seconds
+    here.bindings.times.stray_stamps[this_way] = write.sent, new.seconds
     return True

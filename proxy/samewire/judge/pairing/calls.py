@@ -50,7 +50,7 @@ class Calls:
             self._made_by_daemon.update(keys)
         for key in sorted(keys - self._made_by_daemon):
             if key not in self._target.pending:
-                proposal.pair(key, key)
+                proposal.ids.pair(key, key)
         self._target.adopt(proposal)
 
     def awaited(self, call: RecordedCall) -> bool:

@@ -6,7 +6,7 @@ from samewire.events import End, Event, Message, Request, Response, Stream
 from samewire.events.framing import read_body
 from samewire.judge.carrying.clock import RoundTrip
 from samewire.judge.comparison import Comparison, Mismatch
-from samewire.judge.comparison.delivery import new_syntax_error
+from samewire.judge.comparison.events import new_syntax_error
 from samewire.judge.comparison.heads import FRAMING_HEADERS, POSITION, compare_headers
 from samewire.judge.operation import Operation
 from samewire.judge.pairing.examiner import Examiner

@@ -11,10 +11,9 @@ from functools import cached_property
 
 from samewire.bodies.values import Tree
 from samewire.events import End, Event
-from samewire.judge.comparison.context import plain_tree
 from samewire.judge.explanation import Explanation, Reason
 from samewire.judge.operation import Operation
-from samewire.judge.places import head_values, members
+from samewire.judge.places import head_values, members, plain_tree
 from samewire.model.phrases import some
 from samewire.model.places import BODY, STREAM, Place
 from samewire.model.results import Step, Strictness

@@ -1,0 +1,120 @@
+"""Shortens two large bodies before they are parsed, by putting a numbered marker in place of each part that they share.
+
+In `{"id": "1f0c…", "items": [100 KB]}`, equal items become `{"id": "1f0c…", "items": {"#folded": 0}}`. All that differs
+keeps its place, so the comparison finds the same in the short texts as it would in the long ones.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import msgspec
+
+from samewire.bodies import jsons, markup, pages
+from samewire.bodies.document import Document
+from samewire.bodies.formats import formats_for
+from samewire.model.lazy import regex
+
+LARGE = 4000  # characters; a smaller body is parsed quickly enough
+_SMALLEST_PART = 500
+
+_MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+# Whatever these elements hold, a browser goes on in the same way after them. Comments and scripts are passed over.
+_BLOCK_TAG = regex(
+    r"<(?i:(?P<slash>/?)(?P<name>article|aside|div|dl|footer|header|main|nav|ol|section|table|ul)(?=[\s>])"
+    r"|!--(?s:.*?)(?:-->|\Z)|(?P<raw>script|style|textarea)\b(?s:.*?)(?:</(?P=raw)|\Z))"
+)
+
+Fold = tuple[str, str]  # a text that both bodies hold, and its marker
+
+
+def folded(old: Document, new: Document) -> tuple[Document, Document] | None:
+    """Returns two bodies of JSON or HTML without what they share, or None if that would not halve them."""
+    if len(old.text) < LARGE:
+        return None
+    formats = {formats_for(each.text, each.media_type)[:1] for each in (old, new)}
+    if formats == {(jsons.JSON,)}:
+        name, parts = jsons.JSON.name, _shared_members(old.text, new.text)
+        folds = [(part, f'{{"#folded": {number}}}') for number, part in enumerate(parts)]
+    elif formats == {(pages.HTML,)}:
+        name, blocks = pages.HTML.name, _shared_blocks(old.text, new.text)
+        folds = [(part, _empty_block(tag, part, number)) for number, (tag, part) in enumerate(blocks)]
+    else:
+        return None
+    if 2 * sum(len(part) for part, _ in folds) < len(old.text):
+        return None
+    short_old, short_new = (Document(_with_markers(each.text, folds), each.media_type) for each in (old, new))
+    return (short_old, short_new) if short_old.format == short_new.format == name else None
+
+
+def _with_markers(text: str, folds: list[Fold]) -> str:
+    pieces, position = [], 0
+    for part, marker in folds:
+        start = text.find(part[:_SMALLEST_PART], position)  # a search for all of it would take ten times as long
+        if start < 0 or not text.startswith(part, start):
+            break
+        pieces += [text[position:start], marker]
+        position = start + len(part)
+    return "".join([*pieces, text[position:]])
+
+
+def _shared_members(old: str | msgspec.Raw, new: str | msgspec.Raw) -> Iterator[str]:
+    """Yields the text of each large value that two JSON objects, or objects within them, have under the same key."""
+    try:
+        ours, theirs = _MEMBERS.decode(old), _MEMBERS.decode(new)
+    except (ValueError, msgspec.DecodeError, RecursionError):  # one of them is no object
+        return
+    for key, value in ours.items():
+        if len(value) < _SMALLEST_PART or key not in theirs:
+            continue
+        if value == theirs[key]:
+            yield str(value, "utf-8")
+        else:
+            yield from _shared_members(value, theirs[key])
+
+
+def _shared_blocks(old: str, new: str) -> Iterator[tuple[str, str]]:
+    """Yields the name and the text of each large element, such as a table, that is equal in two pages."""
+    reached = 0
+    for (start, end, name), (live_start, _, _) in zip(_blocks(old), _blocks(new), strict=False):
+        if start < reached or end - start < _SMALLEST_PART:
+            continue
+        part = old[start:end]
+        if new.startswith(part, live_start) and _is_well_nested(part):
+            reached = end
+            yield name, part
+
+
+def _blocks(page: str) -> list[tuple[int, int, str]]:
+    """Returns the start, the end and the name of each element that `_BLOCK_TAG` knows, the outer ones first."""
+    blocks, opened = [], []
+    for tag in _BLOCK_TAG.finditer(page):
+        if tag["name"] and not tag["slash"]:
+            opened.append(tag)
+        elif opened and tag["name"] == opened[-1]["name"]:
+            blocks.append((opened.pop().start(), tag.end() + 1, tag["name"]))
+    return sorted(blocks)
+
+
+@lru_cache(maxsize=16)  # many pages share a menu or a footer
+def _is_well_nested(block: str) -> bool:
+    """Says whether an element closes all that it opens. A `<b>` that is left open would reach into what follows."""
+    opened: list[str] = []
+    for kind, name, *_ in markup.scan(block, html=True):
+        if name in ("tr", "td", "th") and "table" not in opened:
+            return False
+        if not name or name in pages.NEEDS_NO_END:
+            continue
+        if kind == "open":
+            opened.append(name)
+        elif not opened or opened.pop() != name:
+            return False
+    return not opened
+
+
+def _empty_block(name: str, block: str, number: int) -> str:
+    """Writes the marker for an element, such as `<table folded=3></table>`.
+
+    A `tbody` or a `colgroup` counts in places only if the page spells one out, so the marker does where the block did.
+    """
+    spelled_out = "".join(tag for tag in ("<tbody", "<colgroup") if tag in block.lower())
+    return f"<{name} folded={number}{spelled_out}></{name}>"
