@@ -140,10 +140,9 @@ def test_a_complaint_never_quotes_a_value(path):
     assert "hunter2" not in str(refusal.value)
 
 
-def test_the_version_is_that_of_the_oldest_run(path):
-    assert Reader(path).version == 3
+def test_each_run_is_lifted_from_its_own_version(path):
     edit(path, lambda old: [*old, old[0].replace(b'"version":3', b'"version":1'), *old[1:]])
-    assert read(path)[1].version == 1
+    assert [event.raw for event in Reader(path) if event.kind == "request"] == [False, True]
 
 
 def answers(*bodies):
@@ -173,13 +172,6 @@ def test_a_repeat_of_a_body_that_is_lost_is_an_escape(path):
     edit(path, lambda old: old[:1] + old[3:])
     assert "body is missing" in read(path)[1].escapes[0]
     assert bodies_in(path) == []
-
-
-def test_a_copy_of_version_1_holds_every_body_in_full(path):
-    with Writer(path, Header(version=1)) as writer:
-        for event in answers(SCRIPT, SCRIPT):
-            writer.write(event)
-    assert path.read_text().count(SCRIPT) == 2
 
 
 @pytest.mark.parametrize(

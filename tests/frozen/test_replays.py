@@ -12,6 +12,7 @@ import pytest
 
 import samewire
 from journeys.test_websockets import Chat
+from samewire.capture.records import VERSION
 from samewire.demo import shop
 from support import HOST, Server, answer, depot, free_port, library
 
@@ -139,3 +140,23 @@ def test_values_that_only_a_later_release_hides_are_sent_and_expected_as_recorde
 def test_a_changed_value_does_not_pass(replay_depot, release, changes, places):
     result = replay_depot(HERE / release / "depot.jsonl", **changes)
     assert (result.verdict, result.places) == ("diverged", places), str(result)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("command", ["promote", "promote its own trace", "slice"])
+def test_what_is_made_of_an_old_capture_has_todays_format_and_replays(project, replay_depot, release, command):
+    old, new = HERE / release / "depot.jsonl", project.folder / "new.jsonl"
+    if command == "promote":
+        replay_depot(old)
+    words = {
+        "promote": ["promote", old, "trace.jsonl"],
+        "promote its own trace": ["promote", old, old.with_name("depot.trace.jsonl")],
+        "slice": ["slice", old, *(f"--step={step}" for step in range(2, 12))],
+        "import": ["import", old],
+    }
+    ran = project.samewire(*words[command], "--out", new)
+    assert ran.code == 0, ran.output
+    lines = [json.loads(line) for line in new.read_text().splitlines()]
+    assert lines[0]["version"] == VERSION and any("same_body" in line for line in lines)
+    unchanged, changed = replay_depot(new), replay_depot(new, stock=8)
+    assert (unchanged.verdict, changed.verdict) == ("verified", "diverged"), str(unchanged)

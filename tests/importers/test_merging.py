@@ -64,11 +64,11 @@ def test_every_exchange_stays_whole_and_in_the_order_of_time(tmp_path):
     assert [event.time for event in events] == sorted(event.time for event in events)
 
 
-def test_escapes_rules_and_the_oldest_version_of_all_files_are_kept(tmp_path):
+def test_escapes_rules_and_the_earliest_start_of_all_files_are_kept(tmp_path):
     one = capture(tmp_path / "one", *step(1, 5, "/a"), redaction=["shelf: secret"], started=5, machine="x")
-    two = capture(tmp_path / "two", *step(1, 2, "/b"), escape="a write failed", started=2, version=1)
+    two = capture(tmp_path / "two", *step(1, 2, "/b"), escape="a write failed", started=2)
     _, reader, told = merged(tmp_path, one, two)
-    assert ("shelf: secret" in reader.header.redaction, reader.header.started, reader.version) == (True, 2, 1)
+    assert ("shelf: secret" in reader.header.redaction, reader.header.started) == (True, 2)
     assert "a write failed" in reader.escapes[0] and "several machines" in told
 
 

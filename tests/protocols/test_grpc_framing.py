@@ -154,8 +154,8 @@ def test_a_plain_body_gets_its_type_from_the_path_or_from_its_content_type():
     assert label_of(by_path) == "POST /lib.Library/Lend"
 
 
-def test_a_capture_of_version_1_keeps_its_bytes():
-    old, asked = Codecs(translates=False), request("Lend", "application/protobuf", Codecs())
+def test_a_raw_exchange_keeps_its_bytes():
+    old, asked = Codecs(), request("Lend", "application/protobuf", Codecs()).replace(raw=True)
     reader = old.reader(asked, head_for(asked))
     assert [to_bytes(each.body) for each in (*reader.feed(EMMA), *reader.finish(()))] == [EMMA]
 

@@ -19,7 +19,6 @@ def joined_header(headers: Sequence[Header], origins: Sequence[set[str]]) -> Hea
         headers[-1].redaction,
         machine=machines.pop() if len(machines) == 1 else "several",
         started=min(header.started for header in headers),
-        version=min(header.version for header in headers),
         run_origins=[sorted(run) for run in origins] if len(origins) > 1 else [],
         evidence=Evidence.of(headers).stored(),
     )

@@ -2,7 +2,7 @@
 
 from samewire.capture.files import replacing
 from samewire.capture.reader import Reader
-from samewire.capture.records import VERSION, Header
+from samewire.capture.records import Header
 from samewire.capture.writer import Writer
 
-__all__ = ["VERSION", "Header", "Reader", "Writer", "replacing"]
+__all__ = ["Header", "Reader", "Writer", "replacing"]

@@ -100,7 +100,7 @@ def encode(record: Record) -> bytes:
 
 
 def _header_fields(header: Header) -> dict[str, Any]:
-    fields = {"kind": "header", "format": FORMAT, "version": header.version, "features": sorted(FEATURES)}
+    fields = {"kind": "header", "format": FORMAT, "version": VERSION, "features": sorted(FEATURES)}
     fields |= dataclasses.asdict(header)
     for optional in ("trace", "run_origins", "evidence"):
         if not fields[optional]:
@@ -156,6 +156,11 @@ def decode_header(line: bytes) -> Header | None:
     return _header(fields) if isinstance(fields, dict) and fields.get("kind") == "header" else None
 
 
+def version_in(header_line: bytes) -> int:
+    """Returns the format version that a header names. The line must have been decoded without an error."""
+    return int(_parse(header_line)["version"])
+
+
 def _parse(line: bytes) -> Any:
     try:
         return json.loads(line.decode())
@@ -186,7 +191,9 @@ def _header(fields: dict[str, Any]) -> Header:
     if "version" not in fields:
         raise Malformed("this header lacks the field 'version'")
     version, features = fields["version"], fields.get("features", [])
-    if isinstance(version, int) and version > VERSION:
+    if type(version) is not int:
+        raise _wrong_value("the field 'version'")
+    if version > VERSION:
         raise Malformed(f"format version {version} is newer than this samewire reads ({VERSION}); upgrade samewire")
     if not isinstance(features, list) or not all(isinstance(each, str) for each in features):
         raise _wrong_value("the field 'features'")

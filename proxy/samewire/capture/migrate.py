@@ -1,4 +1,9 @@
-"""Lifts a run of an old file to today's format, where it is read. Nothing after the reader knows a version."""
+"""Lifts a run of an old file to today's format, where it is read. No other module knows an old version.
+
+Each version has one class here, which lifts it to the next, and a run goes through all of them from its own version on.
+To change the format, raise `VERSION` and add a class to `_LIFTS`. A lift keeps every event and its text, because a
+trace counts the events of its capture and repeats their requests.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -7,7 +12,20 @@ from samewire.capture.records import Header
 from samewire.events import Redacted, Request
 
 
-class FromVersion2:
+class _FromVersion1:
+    """Version 1 holds protobuf as bytes. They cannot be decoded now: a tag in them has changed a field's length."""
+
+    def __init__(self, header: Header) -> None:
+        self.header = header
+
+    def event(self, event: Redacted) -> Redacted:
+        return event.replace(raw=True) if isinstance(event, Request) else event
+
+    def end(self) -> None:
+        pass
+
+
+class _FromVersion2:
     """Version 2 named the steps of a baseline by their numbers, and copied the evidence into each trace."""
 
     def __init__(self, header: Header) -> None:
@@ -16,7 +34,7 @@ class FromVersion2:
         trace = {key: value for key, value in header.trace.items() if key != "evidence"}
         if "secrets" in (header.trace.get("evidence") or ()):
             trace["same_key"] = True
-        self.header = replace(header, version=3, trace=trace, evidence=self._evidence(header.evidence))
+        self.header = replace(header, trace=trace, evidence=self._evidence(header.evidence))
 
     def _evidence(self, old: dict[str, Any]) -> dict[str, Any]:
         if not old:
@@ -48,3 +66,29 @@ class FromVersion2:
             for limit in evidence.get("limits", ()):
                 if limit.get("steps") is not None:
                     limit["steps"] = []
+
+
+_LIFTS: dict[int, type[_FromVersion1 | _FromVersion2]] = {1: _FromVersion1, 2: _FromVersion2}
+
+
+class Migration:
+    """Lifts one run: `header` at once, then each event as it is read. Call `end` after the last."""
+
+    def __init__(self, header: Header, version: int) -> None:
+        if version == 2 and header.redaction and "edition: 2" not in header.redaction:
+            version = 1  # release 0.2.0 wrote 2 on a trace of version 1, and on the capture that it made of one
+        self._lifts = []
+        for old_version, lift in _LIFTS.items():
+            if old_version >= version:
+                self._lifts.append(lift(header))
+                header = self._lifts[-1].header
+        self.header = header
+
+    def event(self, event: Redacted) -> Redacted:
+        for lift in self._lifts:
+            event = lift.event(event)
+        return event
+
+    def end(self) -> None:
+        for lift in self._lifts:
+            lift.end()

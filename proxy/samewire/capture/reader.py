@@ -15,7 +15,7 @@ from typing import BinaryIO
 from samewire.capture import lines
 from samewire.capture.files import reading
 from samewire.capture.lines import EventLine, Malformed, NotJson
-from samewire.capture.migrate import FromVersion2
+from samewire.capture.migrate import Migration
 from samewire.capture.records import Escape, Footer, Header
 from samewire.capture.repeats import BodyFinder
 from samewire.events import End, Event, Redacted, Request
@@ -49,13 +49,8 @@ class Reader:
                     raise Unverified(f"{self.path}:{number}: {error}") from None
                 if header is None:
                     raise self._not_a_capture(number, line)
-                return FromVersion2(header).header if header.version == 2 else header
+                return Migration(header, lines.version_in(line)).header
         raise Unverified(f"{self.path} is empty: nothing was recorded")
-
-    @property
-    def version(self) -> int:
-        """The format version of the oldest run. Before a full pass, only the first run is known."""
-        return min(header.version for header in self.headers or [self.header])
 
     def __iter__(self) -> Iterator[Redacted]:
         self.header  # noqa: B018 - refuses a foreign file
@@ -121,7 +116,7 @@ class _Runs:
         self._highest_exchange = 0
         self._unsent: list[int] = []  # the lines at which a trace did not send something
         # These belong to the current run:
-        self._migration: FromVersion2 | None = None
+        self._migration: Migration | None = None
         self._running = False  # between a header and its footer
         self._earlier_exchanges = 0
         self._events = 0
@@ -137,7 +132,7 @@ class _Runs:
             self._not_json(line)
             return None
         if isinstance(record, Header):
-            self._start_run(record)
+            self._start_run(Migration(record, lines.version_in(line)))
         elif not self._running:
             raise Malformed("only a header may follow a footer")
         elif isinstance(record, EventLine):
@@ -175,12 +170,12 @@ class _Runs:
             raise Malformed("this line is not JSON")
         self._escape("a torn line")
 
-    def _start_run(self, header: Header) -> None:
+    def _start_run(self, migration: Migration) -> None:
         if self._running:
             self._escape("a run has no footer: the recorder did not stop cleanly")
         self._end_migration()
-        self._migration = FromVersion2(header) if header.version == 2 else None
-        self.headers.append(self._migration.header if self._migration else header)
+        self._migration = migration
+        self.headers.append(migration.header)
         self.origins.append(set())
         self._bodies.start_run()
         self._schema_by_id.clear()

@@ -11,7 +11,7 @@ import msgspec
 from samewire.model.text import to_bytes
 
 FORMAT = "samewire"
-VERSION = 3
+VERSION = 3  # `migrate` lifts the older ones
 FEATURES: frozenset[str] = frozenset()  # additions to this version that a reader must know, or else refuse the file
 
 MAX_TIME = 1e11  # seconds since 1970; a date much later than this cannot be printed
@@ -31,8 +31,6 @@ class Header:
     machine: str = field(default_factory=this_machine)
     started: Time = field(default_factory=time.time)
     trace: dict[str, Any] = field(default_factory=dict)  # empty in a capture
-    # The version also tells how the events were redacted, so a copy of old events keeps their version.
-    version: int = VERSION
     # Where several runs were merged into this one: the origins of the steps of each.
     run_origins: list[list[str]] = field(default_factory=list)
     evidence: dict[str, Any] = field(default_factory=dict)  # in a baseline: see `baseline/evidence.py`

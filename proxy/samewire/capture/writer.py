@@ -21,7 +21,6 @@ class Writer:
         self.filtered = 0  # for the footer: how many requests a recorder's filter left out
         self._events = 0
         self._encoder = EventEncoder()
-        self._may_share_bodies = header.version > 1
         refuse_if_in_use(self.path)
         try:
             self._file = open(path, "wb", buffering=1 << 16, opener=private)  # noqa: SIM115 - `close` closes it
@@ -30,7 +29,7 @@ class Writer:
         self._put(lines.encode(header))
 
     def write(self, event: Redacted) -> None:
-        line = self._encoder.encode(event) if self._may_share_bodies else lines.encode(lines.EventLine(event))
+        line = self._encoder.encode(event)
         if len(line) > lines.MAX_LINE:
             self._encoder.forget_bodies()
             self.escape(TOO_LONG)

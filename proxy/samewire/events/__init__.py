@@ -94,6 +94,7 @@ class Request(Event, frozen=True):
     connection: str = ""  # tells apart connections that have a state of their own, such as a process on stdio
     stream: Stream = ""  # if set, the sender's messages follow in place of a body
     schema: str = ""  # what a protocol needs to turn the exchange's text into binary messages, and back
+    raw: bool = False  # the exchange's binary messages are not turned into text, but are kept as bytes
     pairs: int = 0  # in a trace, on a call: the recorded exchange that answered it
     extra: bool = False  # in a trace, on a call: that exchange was used, given up or not due
 

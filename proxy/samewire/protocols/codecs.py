@@ -47,13 +47,15 @@ class Codecs:
 
     schemas: Collection[str] = ()  # those that a request without one may be given
     newer: str = ""  # the candidate's own schema
-    translates: bool = True  # a capture of version 1 holds binary messages as bytes
+    raw_calls: bool = False  # the recorded calls are `raw`, so the live ones must be read that way too
 
     def with_schema(self, request: Request) -> Request:
         """Attaches the first schema that has the request's method.
 
         A request that names its message type, or accepts protobuf, needs no method: it falls back to the first schema.
         """
+        if self.raw_calls:
+            return request.replace(raw=True)
         if not self.schemas or request.schema:
             return request
         may_name_type = type_named_by(request) or "proto" in request.header("accept").lower()
@@ -93,7 +95,7 @@ class Codecs:
         """Returns the translator for a request or an answer in a binary protocol, and None for any other."""
         # A proxy that refuses a call may give its status and no Content-Type.
         has_only_status = head.header("grpc-status") and framing_of(request) is Framing.GRPC
-        if not (is_binary(head) or has_only_status) or not self.translates:
+        if not (is_binary(head) or has_only_status) or request.raw:
             return None
         from samewire.protocols.grpc.codec import Codec
 

@@ -112,7 +112,8 @@ class _Run:
         plan, reader = capture.plan, capture.reader
         self._origins = replayed_origins(capture.path, list(plan.origins), capture.origins_by_run, settings.origin)
         self._listening = listener_origins(capture.path, plan.call_origins, settings.dependency)
-        self._codecs = Codecs(reader.schemas, "".join(schemas_in(settings.proto)), translates=reader.version > 1)
+        raw_calls = any(call.request.raw for call in plan.calls.values())
+        self._codecs = Codecs(reader.schemas, "".join(schemas_in(settings.proto)), raw_calls)
         self._scripts = Scripts(settings.script, loop.in_caller)
         self._vault = capture.blank_vault.snapshot()
         self._calls = CallAnswerer(plan, self._vault, self._clock, settings.settle)

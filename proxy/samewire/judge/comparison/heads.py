@@ -69,7 +69,7 @@ def _compare_event_fields(comparer: Comparer, old: Event, new: Event) -> list[Mi
     uncompared = set()
     if POSITION in old.lacks + new.lacks:
         uncompared |= {"id", "retry"}
-    # Only an event with no data says this. If just one does, their data differs, or the capture is of version 1.
+    # Only an event with no data says this. If just one does, the comparison of their data decides.
     if "dispatched" not in ours or "dispatched" not in theirs:
         uncompared.add("dispatched")
     found = []
