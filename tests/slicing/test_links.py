@@ -15,6 +15,12 @@ def needs(traffic, step):
     return sorted(Slicer(traffic.saved()).links.with_needs([step]) - {step})
 
 
+def context(traffic, step):
+    """Returns what a slice keeps beyond the needs of a step."""
+    links = Slicer(traffic.saved()).links
+    return sorted(links.with_needs([step], context=True) - links.with_needs([step]))
+
+
 def sessions(traffic):
     return [(session.steps, session.login) for session in Slicer(traffic.saved()).links.sessions.all]
 
@@ -148,3 +154,49 @@ def test_an_answer_that_waited_for_the_clients_reply_needs_that_step(traffic):
     traffic.step("POST /rpc", {"jsonrpc": "2.0", "id": "c", "result": {}}, token="ann")
     traffic.answer(asking)
     assert needs(traffic, 1) == [3]
+
+
+def test_a_step_needs_its_sessions_put_at_or_above_its_path(traffic):
+    traffic.step("PUT /photos", token="bob")
+    traffic.step("PUT /letters", token="ann")
+    made = traffic.step("PUT /photos", token="ann")
+    setting = traffic.step("PUT /photos?versioning", token="ann")
+    assert needs(traffic, setting) == [made]
+    assert needs(traffic, traffic.step("GET /photos/2026/cat.png", token="ann")) == [made, setting]
+
+
+def test_a_login_needs_the_sign_up_that_followed_a_failed_one(traffic):
+    form = f"user=ann&password={traffic.tag('shared_password')}"
+    sign_ups = [traffic.step("POST /users", form, answer) for answer in ("the passwords differ", "welcome")]
+    assert needs(traffic, traffic.log_in("ann")) == sign_ups
+
+
+def test_a_step_brings_its_sessions_writes_that_have_no_generated_id(traffic):
+    traffic.log_in("ann")
+    traffic.log_in("bob")
+    counted = [traffic.step("POST /groups", answer={"id": number}, token="ann") for number in (1, 2)]
+    traffic.step("POST /groups", answer={"id": 3}, token="bob")
+    traffic.step("POST /tickets", answer={"id": TICKET}, token="ann")
+    traffic.step(f"POST /tickets/{TICKET}/close", token="ann")
+    joined = traffic.step("POST /members", "groups=2", token="ann")
+    traffic.step("POST /groups", answer={"id": 4}, token="ann")
+    assert context(traffic, joined) == counted
+
+
+def test_a_read_at_the_root_brings_all_writes_of_its_session(traffic):
+    made = traffic.step("POST /", {"query": "mutation { add { id } }"}, {"data": {"add": {"id": TICKET}}})
+    assert context(traffic, traffic.step("POST /", {"query": "{ count }"})) == [made]
+
+
+def test_a_login_brings_the_writes_of_others_that_name_its_user(traffic):
+    admin = traffic.log_in("admin")
+    traffic.step("POST /tickets", {"user": "bob"}, {"id": TICKET}, token="admin")
+    activated = traffic.step("POST /activate", {"user": "ann"}, token="admin")
+    assert context(traffic, traffic.log_in("ann")) == [admin, activated]
+
+
+def test_an_answer_with_an_opaque_token_brings_the_first_step_that_uses_it(traffic):
+    receipt = "<REDACTED:h0123456789abcdef:long:lower_40:opaque>"
+    received = traffic.step("GET /jobs/next", answer={"receipt": receipt})
+    uses = [traffic.step(f"GET /jobs/status?receipt={receipt}") for _ in range(2)]
+    assert context(traffic, received) == uses[:1]

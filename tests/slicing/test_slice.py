@@ -65,6 +65,15 @@ def test_a_shard_must_be_one_of_its_number(text):
         Shard.parse(text)
 
 
+def test_a_counter_ties_the_steps_of_a_slice_together_but_not_those_of_a_shard(traffic):
+    for number in (1, 2):
+        traffic.step(f"POST /users?n={number}", answer={"id": number})
+    targets, _, told = sliced(traffic, steps=(2,))
+    assert targets == ["/users?n=1", "/users?n=2"] and "Left out" not in told
+    targets, _, told = sliced(traffic, shard=Shard(2, 2))
+    assert targets == ["/users?n=2"] and "Left out 1 earlier write." in told
+
+
 def test_the_capture_is_not_replaced_by_its_slice(three_users):
     with pytest.raises(Unverified, match="would replace the capture"):
         slice_file(three_users.saved(), three_users.path, Choice(steps=(1,)))
@@ -114,6 +123,8 @@ def test_a_slice_of_real_traffic_verifies_on_an_empty_instance(project):
         "Wrote part.jsonl: 4 of the 18 steps of capture.jsonl, numbered from 1.",
         "Chosen: 18",
         "Needed by those: 10, 15, 17",
+        "Left out 7 earlier writes. An answer that shows what they did, such as a list or a total, will differ in "
+        "`samewire replay`; `samewire compare` judges it against the old build instead.",
     ]
     project.capture = project.folder / "part.jsonl"
     assert project.replay(notes_site()).code == 0

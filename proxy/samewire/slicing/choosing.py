@@ -82,12 +82,17 @@ def slice_file(capture: Path, out: Path, choice: Choice) -> str:
     """Writes the chosen steps and all that they need, and returns what to tell the user."""
     slicer = Slicer(capture)
     chosen = chosen_steps(slicer, choice)
-    kept = slicer.links.with_needs(chosen)
+    kept = slicer.links.with_needs(chosen, context=not choice.shard)
     slicer.write(kept, out)
     lines = [f"Wrote {out}: {len(kept):,} of the {plural(slicer.plan.steps, 'step')} of {capture}, numbered from 1."]
     lines.append(f"Chosen: {ranges(sorted(chosen))}")
     if needed := kept - chosen:
         lines.append(f"Needed by those: {ranges(sorted(needed))}")
+    if left_out := [step for step in range(1, max(kept)) if step not in kept and not slicer.plan.step(step).reads]:
+        lines.append(
+            f"Left out {plural(len(left_out), 'earlier write')}. An answer that shows what they did, such as a list or "
+            "a total, will differ in `samewire replay`; `samewire compare` judges it against the old build instead."
+        )
     if unsure := sum(
         not kept.issuperset(steps) and not kept.isdisjoint(steps) for steps in slicer.links.callers.values()
     ):

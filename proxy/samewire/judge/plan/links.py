@@ -1,19 +1,26 @@
 """Works out which other steps each step needs, if it is to be replayed without the rest of the capture.
 
-A step needs:
+For its request to work as recorded, a step *needs*:
 
 - the steps that issued the tokens and ids that it sends;
 - the earlier writes that name those ids;
 - the steps that set its session up, such as a login, and the sign-up that chose the password which it sends;
+- its session's PUTs at or above its path, such as the one that made a bucket;
 - if it is a read, its session's earlier writes at or under its path; if it was refused, all of them, such as a logout.
 
-Where the capture leaves a doubt, a step more is kept. State that no value shows, such as a total, cannot be followed.
+Its answer may also show what no value links it to, such as the next number of a counter. So its *context* is:
+
+- its session's earlier writes, but for those about something else with a generated id;
+- if it is a login, the earlier writes that name its user;
+- the first step that sends back an opaque token from its answer, since only a token that is used may be a new one.
+
+A shard is split by needs alone, or a counter would tie all steps together. In doubt, a step more is kept.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from samewire.events import Event, Request
+from samewire.events import Event, Request, Response
 from samewire.judge.plan import resources
 from samewire.judge.plan.plan import Plan
 from samewire.judge.plan.sessions import Groups, Sessions, credentials_in, find_sessions
@@ -30,25 +37,28 @@ _MAX_DEPTH = 8  # segments of a path
 
 @dataclass
 class Links:
-    """The needs of all steps, as a graph. Its nodes are the steps, and after them bundles of steps."""
+    """What the steps depend on, as a graph. Its nodes are the steps, and after them bundles of steps."""
 
     sessions: Sessions
     steps: int
     needs: list[tuple[int, ...]]  # by node; index 0 is unused
+    context: list[tuple[int, ...]]  # by step
     callers: dict[int, list[int]]  # by the exchange of each of the daemon's calls: the steps that it may belong to
 
-    def with_needs(self, steps: Iterable[int]) -> set[int]:
-        """Returns these steps and all that they need, directly or not."""
-        return {node for node in self._reached_from(steps) if node <= self.steps}
+    def with_needs(self, steps: Iterable[int], *, context: bool = False) -> set[int]:
+        """Returns these steps and all that they need, directly or not. With `context`, each brings its context too."""
+        return {node for node in self._reached_from(steps, context=context) if node <= self.steps}
 
-    def _reached_from(self, steps: Iterable[int]) -> set[int]:
+    def _reached_from(self, steps: Iterable[int], *, context: bool = False) -> set[int]:
         found = set(steps)
         unvisited = list(found)
         while unvisited:
-            for node in self.needs[unvisited.pop()]:
-                if node not in found:
-                    found.add(node)
-                    unvisited.append(node)
+            visited = unvisited.pop()
+            linked = self.needs[visited]
+            if context and visited <= self.steps:
+                linked += self.context[visited]
+            unvisited += [node for node in linked if node not in found]
+            found.update(linked)
         return found
 
     def independent_groups(self) -> list[list[int]]:
@@ -67,7 +77,7 @@ class Links:
 
 
 def link_steps(events: Iterable[Event], plan: Plan) -> Links:
-    """Goes through `events` twice."""
+    """Finds the sessions of a capture and the links between its steps. It goes through `events` twice."""
     linker = _Linker(plan, find_sessions(events, plan))
     numbers = plan.step_numbers()
     for event in events:
@@ -86,18 +96,27 @@ class _Issuers:
         self._first: dict[str, int] = {}  # by the key of a value
         self._read_first: set[str] = set()  # the ids that a read showed first, and that were therefore there before
         self._readers: dict[tuple[str, int], int] = {}  # by such an id and a session: the first step that showed it
+        self._secrets: set[str] = set()  # those of the keys that are ids of tags
+        self.unused_tokens: set[str] = set()  # those of them that are opaque, until a request sends them
 
     def __contains__(self, key: str) -> bool:
         return key in self._first
 
+    def gave_id(self, key: str) -> bool:
+        return key in self._first and key not in self._secrets
+
     def note(self, answer: Event, step: int) -> None:
         text = answer.text()
-        keys, secrets = keys_in(text), {tag.id for tag in tags_in(text)}
+        keys, tags = keys_in(text), {tag.id: tag for tag in tags_in(text)}
         for key in self._plan.usage.first_sent_after(keys, answer.exchange):
-            if key not in self._first and (key in secrets or UUID.fullmatch(key) or looks_random(key)):
+            if key not in self._first and (key in tags or UUID.fullmatch(key) or looks_random(key)):
                 self._first[key] = step
                 if self._plan.step(step).reads:
                     self._read_first.add(key)
+                if key in tags:
+                    self._secrets.add(key)
+                    if tags[key].opaque:
+                        self.unused_tokens.add(key)
         if len(self._readers) < _MAX_READERS:
             for key in self._read_first & keys:
                 self._readers.setdefault((key, self._sessions.of_step(step)), step)
@@ -109,17 +128,15 @@ class _Issuers:
 
 class _Linker:
     def __init__(self, plan: Plan, sessions: Sessions) -> None:
-        self.links = Links(sessions, plan.steps, [()] * (plan.steps + 1), {})
+        self.links = Links(sessions, plan.steps, [()] * (plan.steps + 1), [()] * (plan.steps + 1), {})
         self._plan, self._sessions = plan, sessions
         self._issuers = _Issuers(plan, sessions)
         self._last_writes: dict[str, int] = {}  # by the key of an id; each such write needs the one before it
         self._numbers_given: dict[tuple[int, str], int] = {}  # by session and number: the last write that gave it
-        self._last_setups: dict[int, int] = {}  # by session
-        self._last_connection_setups: dict[str, int] = {}
-        self._bundles: dict[
-            tuple[int, str], int
-        ] = {}  # of writes: by session and path, or by a password that they sent
-        self._password_uses: dict[tuple[str, str], dict[str, int]] = {}  # by password and user: a step for each label
+        self._last_setups: dict[int | str, int] = {}  # by a session's number, or a connection's name
+        # The node for all writes so far with something in common, by that: ("under", 2, "cart") or ("user", "ann").
+        self._bundles: dict[tuple[str | int, ...], int] = {}
+        self._password_labels: dict[tuple[str, str], set[str]] = {}  # by password and user: the endpoints that got it
         self._open: dict[int, tuple[str, set[str]]] = {}  # by step: the path, and the ids that it names
 
     def add(self, event: Event, step: int) -> None:
@@ -131,47 +148,74 @@ class _Linker:
             self._open.pop(step, None)
 
     def add_call(self, call: Request) -> None:
-        """Of several steps that were under way, prefers those that name an id which the call names too."""
+        """Notes the steps that a call may belong to. Of several, it picks those that name one of its ids, if any do."""
         steps = self._plan.calls[call.exchange].steps
         ids = self._ids_named(call) if len(steps) > 1 else set()
         sharing = [step for step in steps if step in self._open and ids & self._open[step][1]]
         self.links.callers[call.exchange] = sharing or steps
 
     def _add_sent(self, event: Event, step: int) -> None:
-        session, ids = self._sessions.of_step(step), self._ids_named(event)
-        needed = self._issuers.of(keys_in(sent_text(event)), session)
+        session, ids, keys = self._sessions.of_step(step), self._ids_named(event), keys_in(sent_text(event))
+        needed = self._issuers.of(keys, session)
         needed += [self._last_writes[key] for key in ids if key in self._last_writes]
         needed += self._givers_of_bare_numbers(event, session)
         if isinstance(event, Request):
             self._open[step] = (event.path, ids)
+            self._add_context(event, step, session)
             needed += self._setup_for(event, step, session)
-            needed.append(self._connection_setup_for(event, step))
             needed += self._sign_ups_for(event, step)
             needed += self._writes_by_path(event, step, session)
             self._note_reply(event, step, session)
         if self._may_write(event, step):
             self._last_writes.update(dict.fromkeys(ids, step))
         self.links.needs[step] = tuple({*self.links.needs[step], *needed} - {0, step})
+        for issuer in self._issuers.of(keys & self._issuers.unused_tokens, session):
+            self.links.context[issuer] += (step,)
+        self._issuers.unused_tokens -= keys
+
+    def _add_context(self, request: Request, step: int, session: int) -> None:
+        """Links a step to the earlier writes that its answer may show. A write that names a user is noted."""
+        reads = self._plan.step(step).reads
+        context = [self._bundles.get(("no id", session), 0)]
+        if reads and request.path == "/":
+            context.append(self._bundles.get(("under", session, ""), 0))
+        if user := resources.user_in(request):
+            if self._passwords_in(request.body):
+                context.append(self._bundles.get(("user", user), 0))
+            elif not reads:
+                self._add_to_bundle(("user", user), step)
+        self.links.context[step] = tuple(node for node in context if node)
 
     def _may_write(self, event: Event, step: int) -> bool:
-        """A message can change something, even on a WebSocket that a GET opened."""
+        """Says whether an event may change something. Any message may, even on a WebSocket that a GET opened."""
         return not self._plan.step(step).reads or event.kind == "message"
 
     def _add_answer(self, answer: Event, step: int) -> None:
-        """Notes what an answer issued or created. A key is an id with its noun, and is empty if no noun is known."""
+        """Notes what an answer issued or created."""
         self._issuers.note(answer, step)
-        if step in self._open and self._may_write(answer, step) and self._plan.step(step).status < 400:
-            for value, key in resources.created_by(self._open[step][0], answer):
-                if key:
-                    self._last_writes.setdefault(key, step)
-                if value.isdigit():
-                    self._numbers_given[self._sessions.of_step(step), value] = step
+        if step not in self._open:
+            return
+        (path, ids), planned, session = self._open[step], self._plan.step(step), self._sessions.of_step(step)
+        created = resources.created_by(path, answer) if self._may_write(answer, step) and planned.status < 400 else []
+        for value, key in created:
+            if key:  # it is empty if the id has no noun
+                self._last_writes.setdefault(key, step)
+            if value.isdigit():
+                self._numbers_given[session, value] = step
+        # A write without a generated id may bear on any later step of its session.
+        has_generated_id = any(map(self._issuers.gave_id, ids)) or any(_is_long_id(value) for value, _ in created)
+        if isinstance(answer, Response) and not planned.reads and not has_generated_id:
+            self._add_to_bundle(("no id", session), step)
+
+    def _passwords_in(self, text: str) -> list[str]:
+        """Returns the ids of the credentials in a text that no answer has issued."""
+        return [key for key in credentials_in(text) if key not in self._issuers]
 
     def _ids_named(self, event: Event) -> set[str]:
         """Returns the keys of the ids in a target and a body. A credential in a header only says who is asking."""
         text = sent_text(event.replace(headers=()))
-        passwords = {key for key in credentials_in(text) if key not in self._issuers}
-        ids = {key for key in keys_in(text) - passwords if key in self._issuers or _is_long_id(key)}
+        keys = keys_in(text).difference(self._passwords_in(text))
+        ids = {key for key in keys if key in self._issuers or _is_long_id(key)}
         ids.update(key for _, key in resources.keys_in_fields(event) if key)
         if isinstance(event, Request):
             in_path = resources.keys_in_path(event.path)
@@ -181,70 +225,71 @@ class _Linker:
         return ids
 
     def _givers_of_bare_numbers(self, event: Event, session: int) -> list[int]:
-        """Returns, for each number whose noun no write has given, the last write of the session that gave it at all."""
+        """For each id such as `task_id=7` that no write is known by, returns the session's last write that gave a 7."""
         numbers = resources.keys_in_fields(event)
         if isinstance(event, Request):
             numbers += resources.keys_in_path(event.path)
         return [self._numbers_given.get((session, value), 0) for value, key in numbers if key not in self._last_writes]
 
     def _setup_for(self, request: Request, step: int, session: int) -> list[int]:
-        """Returns the steps that prepared the session or the account. A step that does so is noted for later ones."""
-        needed = [self._last_setups.get(session, 0)]
-        passwords = [key for key in credentials_in(request.body) if key not in self._issuers]
-        for password in passwords:
-            uses = self._password_uses.setdefault((password, resources.user_in(request)), {})
-            needed += [other for label, other in uses.items() if label != request.label]  # a sign-up, not a login
-            uses.setdefault(request.label, step)
-        shakes_hands = request.label in _HANDSHAKES and not request.connection
-        if session and (passwords or shakes_hands):
+        """Returns the latest login or handshake of a step's session, and of its connection. It may be the next one."""
+        needed = [self._last_setups.get(session, 0), self._last_setups.get(request.connection, 0)]
+        shakes_hands = request.label in _HANDSHAKES
+        if session and (self._passwords_in(request.body) or (shakes_hands and not request.connection)):
             self._last_setups[session] = step
+        if request.connection and (shakes_hands or request.connection not in self._last_setups):
+            self._last_setups[request.connection] = step
         return needed
 
-    def _connection_setup_for(self, request: Request, step: int) -> int:
-        """Returns the last step that prepared a connection with a state of its own. A session may have several."""
-        last = self._last_connection_setups.get(request.connection, 0)
-        if request.connection and (not last or request.label in _HANDSHAKES):
-            self._last_connection_setups[request.connection] = step
-        return last
-
     def _sign_ups_for(self, request: Request, step: int) -> list[int]:
-        """Returns the writes that chose a password which this step sends in a header, as with Basic authentication."""
+        """Returns the steps that may have chosen a password which this step sends.
+
+        For one in a header, as with Basic authentication, those are the writes that had it in their body. For one in a
+        body, they are the steps that sent it for the same user to another endpoint: a login needs no earlier login.
+        """
         headers = " ".join(value for _, value in request.headers)
-        needed = [self._bundles.get((0, f"password {key}"), 0) for key in credentials_in(headers)]
-        if not self._plan.step(step).reads:
-            for key in credentials_in(request.body):
-                if key not in self._issuers:
-                    self._add_to_bundle((0, f"password {key}"), step)
+        needed = [self._bundles.get(("password", key), 0) for key in credentials_in(headers)]
+        for password in self._passwords_in(request.body):
+            account = password, resources.user_in(request)
+            labels = self._password_labels.setdefault(account, set())
+            needed += [self._bundles["account", *account, label] for label in labels - {request.label}]
+            labels.add(request.label)
+            self._add_to_bundle(("account", *account, request.label), step)
+            if not self._plan.step(step).reads:
+                self._add_to_bundle(("password", password), step)
         return needed
 
     def _note_reply(self, request: Request, step: int, session: int) -> None:
-        """A server may ask its client something in mid-answer. That answer then needs the step with the reply."""
-        if not any(answer_id(message) for message in messages_in(request)):
+        """If a step replies to something that the server asked in mid-answer, the steps that still wait need it."""
+        if not any(map(answer_id, messages_in(request))):
             return
         for waiting in self._open:
             if waiting != step and self._sessions.of_step(waiting) == session:
                 self.links.needs[waiting] += (step,)
 
     def _writes_by_path(self, request: Request, step: int, session: int) -> list[int]:
-        """Returns the bundles of its session's writes that a step may have seen. A write joins those of its path."""
+        """Returns the writes of its session that a step needs for its path. A write is noted for later steps."""
         planned, segments = self._plan.step(step), resources.segments_of(request.path)[:_MAX_DEPTH]
-        needed = []
+        paths = ["/".join(segments[:depth]) for depth in range(len(segments) + 1)]  # from the root down to its own
+        needed = [self._bundles.get(("put", session, path), 0) for path in paths[1:]]
         if session and planned.status in (401, 403):
-            needed.append(self._bundles.get((session, ""), 0))
+            needed.append(self._bundles.get(("under", session, ""), 0))
         if planned.reads and segments:
-            needed.append(self._bundles.get((session, "/".join(segments)), 0))
+            needed.append(self._bundles.get(("under", session, paths[-1]), 0))
         if not planned.reads:
-            for depth in range(len(segments) + 1):
-                self._add_to_bundle((session, "/".join(segments[:depth])), step)
+            for path in paths:
+                self._add_to_bundle(("under", session, path), step)
+        if request.method == "PUT":
+            self._add_to_bundle(("put", session, paths[-1]), step)
         return needed
 
-    def _add_to_bundle(self, place: tuple[int, str], step: int) -> None:
-        """Makes a bundle of a step and the bundle so far, so that the graph grows in step with the capture."""
-        if earlier := self._bundles.get(place):
-            self._bundles[place] = len(self.links.needs)
+    def _add_to_bundle(self, name: tuple[str | int, ...], step: int) -> None:
+        """Makes a node that needs a step and the bundle so far. One link to it then stands for all of their steps."""
+        if earlier := self._bundles.get(name):
+            self._bundles[name] = len(self.links.needs)
             self.links.needs.append((earlier, step))
         else:
-            self._bundles[place] = step
+            self._bundles[name] = step
 
 
 def _is_long_id(key: str) -> bool:

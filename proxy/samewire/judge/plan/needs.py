@@ -21,7 +21,7 @@ _LONGEST_NAME = 30
 
 
 def is_credential(tag: Tag) -> bool:
-    """Personal data is redacted too, but no server refuses a stand-in for it."""
+    """Says whether a tag may stand for a credential. One for personal data does not: any stand-in will do for it."""
     return tag.shape not in ("email", "phone", "card")
 
 
@@ -63,7 +63,7 @@ def _holds(text: str, tag: Tag) -> bool:
 
 
 def _is_one_time(field: Field, tag: Tag) -> bool:
-    """A cookie never is: `session_state` in one is a login."""
+    """Says whether a client drew a value for one use, such as a nonce. A cookie named `session_state` is a login."""
     if field.place[0] == "cookie":
         return False
     parameter = _NAME_BEFORE.search(field.value.partition(f"<{MARK}{tag.id}:")[0][-50:])

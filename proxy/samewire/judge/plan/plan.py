@@ -178,6 +178,7 @@ class _Planner:
             self._streaming.discard(event.exchange)
 
     def _note_values(self, event: Event) -> None:
+        """Notes the values and the clock readings that a peer sends, and whether the daemon shows fine times."""
         plan, in_call = self.plan, event.exchange in self.plan.calls
         if event.sender == "daemon":
             if in_call:
@@ -197,7 +198,7 @@ class _Planner:
                 plan.clock_readings.append(moment.seconds)
 
     def _note_secrets(self, event: Event) -> None:
-        """A credential that a client is the first to show is one that replay needs to be given."""
+        """Lists the credentials that a client is the first to show. Replay has to be given those."""
         tags = tags_in(event.head_text()) + tags_in(event.body)
         new = {tag.id: tag for tag in tags if tag.id not in self._secrets_met}
         self._secrets_met.update(new)

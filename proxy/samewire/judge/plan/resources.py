@@ -27,7 +27,7 @@ def segments_of(path: str) -> list[str]:
 
 
 def keys_in_path(path: str) -> list[tuple[str, str]]:
-    """Returns each segment with the key that it would have as a member of the segment before it."""
+    """Returns each segment that may be an id, with its key. For `/orders/7` that is `("7", "orde/7")`."""
     pairs = pairwise(segments_of(path))
     return [
         (member, _key(noun, member)) for noun, member in pairs if noun not in _VERSIONED and not {noun, member} & _OWN
@@ -35,7 +35,10 @@ def keys_in_path(path: str) -> list[tuple[str, str]]:
 
 
 def keys_in_fields(event: Event) -> list[tuple[str, str]]:
-    """Returns each number under a name such as `order_id` with its key. A bare `id` has no noun, and so no key."""
+    """Returns each numeric id in a query or a body, with its key: `("7", "orde/7")` for `order_id=7`.
+
+    The key is empty for a bare `id`, which has no noun.
+    """
     text = event.body[:_SEARCHED]
     if isinstance(event, Request):
         text = f"{event.target.partition('?')[2]} {text}"
@@ -60,7 +63,7 @@ def created_by(path: str, answer: Event) -> list[tuple[str, str]]:
 
 
 def user_in(event: Event) -> str:
-    """Returns the name of the user that a login or a sign-up is for, if it shows one."""
+    """Returns the user that a body names, as that of a login or a sign-up does, or an empty text."""
     field = _USER_FIELD.search(event.body, 0, _SEARCHED)
     return unquote(field[1]).lower() if field else ""
 

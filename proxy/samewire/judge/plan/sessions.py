@@ -77,6 +77,7 @@ class _SessionFinder:
         self._connections: dict[str, int] = {}  # the first step on each
 
     def add(self, event: Event, step: int) -> None:
+        """Notes the credentials that an answer issues, or joins a step to those that issued the ones it sends."""
         if event.sender == "daemon":
             for tag in tags_in(event.text()):
                 if tag.id not in self._unissued:
@@ -108,11 +109,12 @@ class _SessionFinder:
         return Sessions(list(by_leader.values()), numbers)
 
     def _is_cursor(self, credential: str, issuer: int, event: Event) -> bool:
-        """A token that a read gave, and that stands in a query beside an Authorization header, only turns a page."""
+        """Says whether a token is for paging: a read gave it, and an authorized request has it in its query."""
         in_query = isinstance(event, Request) and credential in event.target.partition("?")[2]
         return in_query and self._plan.step(issuer).reads and bool(event.header("authorization"))
 
     def _note_brought(self, credential: str, event: Event, step: int) -> None:
+        """Notes that a step sent a credential which no answer had issued, such as a password or an API key."""
         self._unissued.add(credential)
         if credential in event.body:
             credential = f"{credential} of {user_in(event)}"  # test users often share one password

@@ -51,7 +51,10 @@ class Usage:
         self.random_runs: set[str] = set()  # those that may be generated ids
 
     def note(self, text: str, *, first: int, last: int, echoed: set[str] | None = None) -> None:
-        """Enters what a peer sent. Keys in `echoed` came from the daemon, so it was not the first to send those."""
+        """Notes that a peer sent a text, and counts it as sent in each exchange from `first` to `last`.
+
+        The keys in `echoed` came from the daemon, so the peer was not the first to send those.
+        """
         keys = keys_in(text)
         for key in keys:
             if key not in self._last and key.isalnum() and looks_random(key) and f"{MARK}{key}:" not in text:
