@@ -44,7 +44,7 @@ class Judge:
         self._origins = dict.fromkeys([terms.origin, *terms.moved], terms.target)
         self._authority = urlsplit(terms.target).netloc
         self._target = TargetState(plan, rules, self._origins | terms.listeners, evidence)
-        self._ledger = Ledger(plan, study)
+        self._ledger = Ledger(plan, terms, study)
         self._hints, self._tally = Hints(plan, terms), self._ledger.tally
         if study:
             study.plan, study.rules, study.bindings = plan, rules, self._target.bindings
@@ -333,7 +333,7 @@ class Judge:
 
     def result(self, capture: str, escapes: list[str]) -> Result:
         self.calls.report_missing()
-        return self._ledger.result(capture, escapes, self.plan, self.rules, self._terms)
+        return self._ledger.result(capture, escapes, self.rules)
 
 
 def _connection_of(step: Operation) -> str:

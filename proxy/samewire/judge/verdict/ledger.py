@@ -39,7 +39,8 @@ class Tally:
 
 
 class Ledger:
-    def __init__(self, plan: Plan, study: Study | None) -> None:
+    def __init__(self, plan: Plan, terms: Terms, study: Study | None) -> None:
+        self._plan, self._terms, self.study = plan, terms, study
         self.steps = [Step(number, "", id=step.id) for number, step in enumerate(plan.planned, 1)]
         self.findings = Findings()
         self.forgiven = Forgiven()
@@ -47,7 +48,6 @@ class Ledger:
         self.tally = Tally()
         self.new_cookies = NewCookies()
         self.first_to_fail: Operation | None = None
-        self.study, self._unstable = study, plan.evidence.unstable
         self._open_answers: deque[Answer] = deque()
 
     @property
@@ -64,7 +64,7 @@ class Ledger:
 
         `line` is where the capture has what they differ from, and `events` are the two that were compared, if any.
         """
-        if mismatches and (instability := self._unstable.get(operation.step.id)):
+        if mismatches and (instability := self._plan.evidence.unstable.get(operation.step.id)):
             mismatches = old_runs.unexcused(instability, mismatches, events)
         if not mismatches:
             return
@@ -102,6 +102,7 @@ class Ledger:
         return self._open_answers[-1]
 
     def explain(self, operation: Operation, explanations: list[Explanation]) -> None:
+        """Enters what differed and was forgiven, by a binding, the clock or a rule."""
         if explanations:
             self.values.add_explained(operation, explanations)
         for explanation in explanations:
@@ -116,12 +117,13 @@ class Ledger:
                 key = operation.label, general(place)
                 self.study.steady[key] = self.study.steady.get(key, True) and equal
 
-    def result(self, capture: str, escapes: list[str], plan: Plan, rules: Rules, terms: Terms) -> Result:
+    def result(self, capture: str, escapes: list[str], rules: Rules) -> Result:
         """Draws the result, once every step has been judged."""
+        plan, terms = self._plan, self._terms
         while self._open_answers:
             self.findings.add(self._open_answers.popleft())
         old_runs.skip_unstable(self.steps, plan.evidence)
-        verdict, reason = self._verdict(capture, escapes, plan, terms)
+        verdict, reason = self._verdict(capture, escapes)
         result = Result(verdict, capture, reason, target=terms.target, steps=self.steps, overlapped=plan.overlapped)
         result.differences = self.findings.differences(rules)
         result.explained, result.guesses = self.forgiven.reasons, self.forgiven.guesses()
@@ -137,7 +139,7 @@ class Ledger:
             self.study.result = result
         return result
 
-    def _verdict(self, capture: str, escapes: list[str], plan: Plan, terms: Terms) -> tuple[Verdict, str]:
+    def _verdict(self, capture: str, escapes: list[str]) -> tuple[Verdict, str]:
         """Returns the verdict, and its reason where the differences do not show it."""
         first = self.first_to_fail
         if first is None:
@@ -146,9 +148,9 @@ class Ledger:
                 return "unverified", f"{capture}: no step was compared"
             return "best-effort" if escapes else "verified", ""
         if not self.tally.answers:
-            return "unverified", f"the candidate at {terms.target} answered no request"
+            return "unverified", f"the candidate at {self._terms.target} answered no request"
         if first.stand_ins and first.live_refusal and not first.recorded_refusal:
-            return "unverified", refused_stand_in(first, plan)
+            return "unverified", refused_stand_in(first, self._plan)
         return "diverged", ""
 
 
