@@ -62,8 +62,8 @@ def grpc_calls(bench: Rig) -> Iterator[Row]:
         with bench.serving(port, "samewire", "record", *flags):
             figure = _call_time(port, calls)
         reader = Reader(capture)
-        if sum(event.kind == "response" and '"methods"' in event.body for event in reader) < calls or reader.escapes:
-            sys.exit(f"the capture lacks some of the {calls} gRPC answers: {reader.escapes}")
+        if sum(event.kind == "response" and '"methods"' in event.body for event in reader) < calls or reader.gaps:
+            sys.exit(f"the capture lacks some of the {calls} gRPC answers: {reader.gaps}")
         return figure
 
     root = str(Path(__file__).parent.parent)

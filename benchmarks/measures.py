@@ -36,8 +36,8 @@ def _recording(bench: Rig, kind: str, least: float) -> Row:
         with bench.serving(port, "samewire", "record", *flags):
             answered, rate = _load(bench, port, kind)
         reader = Reader(capture)
-        if sum(event.kind == "response" for event in reader) < answered or reader.escapes:
-            sys.exit(f"the capture lacks some of the {answered} answers: {reader.escapes}")
+        if sum(event.kind == "response" for event in reader) < answered or reader.gaps:
+            sys.exit(f"the capture lacks some of the {answered} answers: {reader.gaps}")
         return rate
 
     stock, recorded = bench.alternate(bare, ours)

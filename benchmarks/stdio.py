@@ -49,8 +49,8 @@ def _recorded_session(bench: Rig, calls: int) -> _Session:
     capture.unlink(missing_ok=True)
     session = _session(bench, calls, "samewire", "record", "--capture", capture, "--stdio", "--")
     reader = Reader(capture)
-    if sum(isinstance(event, Response) for event in reader) <= calls or reader.escapes:
-        sys.exit(f"the capture lacks some of the {calls} answers: {reader.escapes}")
+    if sum(isinstance(event, Response) for event in reader) <= calls or reader.gaps:
+        sys.exit(f"the capture lacks some of the {calls} answers: {reader.gaps}")
     return session
 
 

@@ -164,7 +164,7 @@ def capture():
         with Writer(Path(folder, "capture"), Header(REDACTION.lines[:2], machine="m", started=0)) as writer:
             for exchange, event in zip((1, 1, 2, 2, 2, 2), events, strict=True):
                 writer.write(vault.redact(event.replace(exchange=exchange)))
-            writer.escape("a reason")
+            writer.note_gap("a reason")
         return Path(folder, "capture").read_bytes()
 
 

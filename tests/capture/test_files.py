@@ -58,7 +58,7 @@ def test_a_compressed_or_windows_copy_reads_the_same(path, copy):
 def test_the_exchanges_of_a_later_run_get_new_numbers(path):
     edit(path, lambda old: old * 2)
     events, reader = read(path)
-    assert ([event.exchange for event in events], len(reader.headers), reader.escapes) == ([1, 1, 2, 2], 2, [])
+    assert ([event.exchange for event in events], len(reader.headers), reader.gaps) == ([1, 1, 2, 2], 2, [])
 
 
 @pytest.mark.parametrize(
@@ -70,11 +70,11 @@ def test_the_exchanges_of_a_later_run_get_new_numbers(path):
         (lambda old: old[:2] + old[3:], "the footer counts 2 events, but the run has 1"),
     ],
 )
-def test_what_is_missing_is_an_escape(path, change, reason):
+def test_what_is_missing_is_a_gap(path, change, reason):
     edit(path, change)
-    [escape] = read(path)[1].escapes
-    assert reason in escape
-    assert f"({path}:" in escape
+    [gap] = read(path)[1].gaps
+    assert reason in gap
+    assert f"({path}:" in gap
 
 
 def test_an_answer_whose_request_was_torn_is_left_out(path):
@@ -113,7 +113,7 @@ def test_a_line_has_a_limit_both_ways(path, monkeypatch):
     monkeypatch.setattr(lines, "MAX_LINE", 500)
     with pytest.raises(Unverified, match=":2: a line is longer"):
         read(path)
-    assert "too long" in read(write(path, long))[1].escapes[0]
+    assert "too long" in read(write(path, long))[1].gaps[0]
 
 
 def test_a_failure_leaves_the_old_file_and_nothing_else(path):
@@ -167,10 +167,10 @@ def test_a_large_body_that_repeats_is_stored_once(path, copy, monkeypatch):
     assert bodies_in(path) == [SCRIPT, IMAGE, SCRIPT, "small", IMAGE, SCRIPT, IMAGE, IMAGE]
 
 
-def test_a_repeat_of_a_body_that_is_lost_is_an_escape(path):
+def test_a_repeat_of_a_body_that_is_lost_is_a_gap(path):
     write(path, *answers(SCRIPT, SCRIPT))
     edit(path, lambda old: old[:1] + old[3:])
-    assert "body is missing" in read(path)[1].escapes[0]
+    assert "body is missing" in read(path)[1].gaps[0]
     assert bodies_in(path) == []
 
 
@@ -183,10 +183,10 @@ def test_a_trace_that_lacks_steps_is_best_effort_as_a_capture(path, terms, last,
         for event in (REQUEST, RESPONSE, *last):
             writer.write(event)
     events, trace = read(path)
-    assert (len(events), trace.escapes) == (2 + len(last), [])
+    assert (len(events), trace.gaps) == (2 + len(last), [])
     capture = Reader(path, as_capture=True)
     assert len(list(capture)) == 2
-    assert reason in capture.escapes[0]
+    assert reason in capture.gaps[0]
 
 
 def test_a_file_that_a_recorder_holds_is_not_replaced(path):

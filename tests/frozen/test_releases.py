@@ -34,7 +34,7 @@ def test_every_event_of_a_stored_file_is_read_with_all_its_fields(path):
     for line, event in zip(stored, reader, strict=True):
         assert bool(line.pop("base64", "")) <= bool(event.body)
         assert json.loads(json.dumps({name: getattr(event, name) for name in line})) == line
-    assert stored and not reader.escapes
+    assert stored and not reader.gaps
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ class Imported:
     def __init__(self, path, told):
         reader = Reader(path)
         self.path, self.told, self.text = path, told, path.read_text()
-        self.events, self.escapes = list(reader), reader.escapes
+        self.events, self.gaps = list(reader), reader.gaps
         self.requests = [event for event in self.events if event.kind == "request"]
         self.responses = [event for event in self.events if event.kind == "response"]
 

@@ -136,5 +136,5 @@ def test_playwrights_zip_file_gives_back_every_body_and_message(tmp_path, import
     ]
     assert to_bytes(capture.requests[4].body) == bytes([8, 150, 255])
     messages = [event for event in capture.events if event.kind == "message"]
-    assert ([message.body for message in messages], capture.escapes) == (["hello", "hello"], [])
+    assert ([message.body for message in messages], capture.gaps) == (["hello", "hello"], [])
     assert messages[0].time - capture.events[0].time < 3600

@@ -35,7 +35,7 @@ def test_flows_that_mitmdump_wrote_replay_as_verified(project, imported):
     with Server(*login("other-t0ken-value")) as server:
         assert samewire.replay(capture.path, server.url).verdict == "verified"
     cut = imported(flows.read_bytes()[:-20])
-    assert len(cut.requests) == 1 and "flow 2" in cut.escapes[0]
+    assert len(cut.requests) == 1 and "flow 2" in cut.gaps[0]
 
 
 def test_websocket_flows_keep_their_messages_and_others_are_left_out(imported, tmp_path):
@@ -47,7 +47,7 @@ def test_websocket_flows_keep_their_messages_and_others_are_left_out(imported, t
     assert "no HTTP request (1)" in capture.told
 
 
-def test_a_capture_is_redacted_again_and_keeps_its_tags_and_escapes(imported, tmp_path):
+def test_a_capture_is_redacted_again_and_keeps_its_tags_and_gaps(imported, tmp_path):
     line = {"ts": "2025-01-01T00:00:00Z", "tool": "a", "response": {"token": "abc-123-def", "shelf": "K-77-1234"}}
     first = imported(json.dumps(line).encode() + b'\n{"ts":')
     rules = tmp_path / "redact.yaml"
@@ -55,7 +55,7 @@ def test_a_capture_is_redacted_again_and_keeps_its_tags_and_escapes(imported, tm
     second = imported(first.text.encode(), [rules])
     tag = first.responses[0].body.partition("<")[2].partition(">")[0]
     assert "K-77" in first.text and "K-77" not in second.text
-    assert tag in second.text and "shelf: secret" in second.text and "a torn line" in second.escapes[0]
+    assert tag in second.text and "shelf: secret" in second.text and "a torn line" in second.gaps[0]
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def test_params_stand_in_for_text(imported):
 def test_what_never_reached_a_server_is_left_out_and_counted(imported):
     never = [entry("data:,x"), entry(_fromCache="memory"), entry(status=0), entry(status=-1)]
     capture = imported(har(entry(), *never))
-    assert len(capture.requests) == 1 and not capture.escapes
+    assert len(capture.requests) == 1 and not capture.gaps
     assert capture.told.count("Left out: ") == 3 and "failed or were blocked (2)" in capture.told
 
 
@@ -84,9 +84,9 @@ def test_what_the_file_lacks_is_marked_and_told(imported):
     assert "Not compared: bodies" in capture.told and "Not compared: cookies" in capture.told
 
 
-def test_a_request_without_its_body_is_an_escape(imported):
+def test_a_request_without_its_body_is_a_gap(imported):
     capture = imported(har(entry(), entry(sent={"content-length": "9000"}, post={"mimeType": "image/png"})))
-    assert len(capture.requests) == 1 and "entry 2" in capture.escapes[0] and "best-effort" in capture.told
+    assert len(capture.requests) == 1 and "entry 2" in capture.gaps[0] and "best-effort" in capture.told
 
 
 def test_streams_become_messages(imported):
@@ -182,7 +182,7 @@ def test_a_binary_upload_in_latin_1_is_sent_as_it_was(imported, packed):
     whole, lossy = (entry(sent=sent, post={"text": wire.decode(codec, "replace")}) for codec in ("latin-1", "utf-8"))
     capture = imported(har(whole, lossy))
     assert [to_bytes(request.body) for request in capture.requests] == [b"\x08\x96\xff"]
-    assert "lost some of its bytes" in capture.escapes[0]
+    assert "lost some of its bytes" in capture.gaps[0]
 
 
 def test_an_odd_entry_spoils_no_other(imported):
@@ -191,7 +191,7 @@ def test_an_odd_entry_spoils_no_other(imported):
     assert [event.kind for event in capture.events] == ["request", "response", "request", "end"]
     assert "entries that are not valid HAR, at entry 2, 3, 5" in capture.told
     assert "answers that are not valid HAR, at entry 4" in capture.told
-    assert len(capture.escapes) == 1 and "entry 5" in capture.escapes[0]
+    assert len(capture.gaps) == 1 and "entry 5" in capture.gaps[0]
 
 
 def test_an_image_from_the_cache_of_firefox_is_left_out(imported):

@@ -13,12 +13,12 @@ from samewire.model.errors import Unverified
 from support import Server, answer, send
 
 
-def capture(path, *events, origin="http://shop.test", escape="", **header):
+def capture(path, *events, origin="http://shop.test", gap="", **header):
     with Writer(path, Header(**header)) as writer:
         for event in events:
             writer.write(event.replace(origin=origin) if isinstance(event, Request) else event)
-        if escape:
-            writer.escape(escape)
+        if gap:
+            writer.note_gap(gap)
     return path
 
 
@@ -64,12 +64,12 @@ def test_every_exchange_stays_whole_and_in_the_order_of_time(tmp_path):
     assert [event.time for event in events] == sorted(event.time for event in events)
 
 
-def test_escapes_rules_and_the_earliest_start_of_all_files_are_kept(tmp_path):
+def test_gaps_rules_and_the_earliest_start_of_all_files_are_kept(tmp_path):
     one = capture(tmp_path / "one", *step(1, 5, "/a"), redaction=["shelf: secret"], started=5, machine="x")
-    two = capture(tmp_path / "two", *step(1, 2, "/b"), escape="a write failed", started=2)
+    two = capture(tmp_path / "two", *step(1, 2, "/b"), gap="a write failed", started=2)
     _, reader, told = merged(tmp_path, one, two)
     assert ("shelf: secret" in reader.header.redaction, reader.header.started) == (True, 2)
-    assert "a write failed" in reader.escapes[0] and "several machines" in told
+    assert "a write failed" in reader.gaps[0] and "several machines" in told
 
 
 def test_it_says_when_tags_or_origins_of_two_recorders_cannot_be_matched(tmp_path):

@@ -184,7 +184,7 @@ def test_deadlines_large_messages_and_a_descriptor_set(project, against):
     assert result.verdict == "verified" and PASSWORD not in result.written, result.report
 
 
-def test_what_cannot_be_read_passes_and_is_an_escape(project):
+def test_what_cannot_be_read_passes_and_is_a_gap(project):
     build = Library()
     with serving(build) as port, project.recording(url(port), "--body-limit", "1KB") as recording:
         with client(recording.port) as library:
@@ -197,7 +197,7 @@ def test_what_cannot_be_read_passes_and_is_an_escape(project):
     reader = Reader(project.capture)
     assert [event.label for event in reader if event.kind == "request"] == ["grpc lib.Library/Nope"]
     for said in ("damaged, nested too deep, or no lib.Member", "a gRPC message is over the body limit"):
-        assert said in recording.log.read_text() and said in " ".join(reader.escapes)
+        assert said in recording.log.read_text() and said in " ".join(reader.gaps)
     assert PASSWORD not in project.capture.read_text()
 
 

@@ -19,7 +19,7 @@ SECRET = "s3cr3t-Wq81mZ0x"
 
 def stored(project):
     reader = Reader(project.capture)
-    return list(reader), "\n".join(reader.escapes)
+    return list(reader), "\n".join(reader.gaps)
 
 
 def patched(project, code):
@@ -30,25 +30,25 @@ def patched(project, code):
 def test_at_the_cap_it_warns_once_and_replay_refuses_the_capture(project):
     with Server(strain.KILOBYTE) as server, project.recording(server.url, "--cap", "10KB") as recording:
         assert {send(recording.port).status for _ in range(20)} == {200}
-    events, escapes = stored(project)
+    events, gaps = stored(project)
     assert project.capture.stat().st_size <= 10 << 10
-    assert f"{20 - sum(event.kind == 'response' for event in events)} times: the capture reached its cap" in escapes
-    assert recording.log.read_text().count("escape:") == 1
+    assert f"{20 - sum(event.kind == 'response' for event in events)} times: the capture reached its cap" in gaps
+    assert recording.log.read_text().count("gap:") == 1
     refusal = project.replay(strain.KILOBYTE)
     assert (refusal.code, "best-effort" in refusal.output, "its cap" in refusal.output) == (2, True, True)
     assert project.replay(strain.KILOBYTE, flags=["--allow-best-effort"]).code == 0
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
-def test_a_full_disk_is_an_escape_and_recording_resumes_when_there_is_room(project):
+def test_a_full_disk_is_a_gap_and_recording_resumes_when_there_is_room(project):
     with Server(strain.KILOBYTE) as server, project.recording(server.url, env=NO_BYTECODE) as recording:
         send(recording.port, "GET /before")
         for target, room in (("/during", project.capture.stat().st_size + 100), ("/after", resource.RLIM_INFINITY)):
             resource.prlimit(recording.process.pid, resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
             assert send(recording.port, f"GET {target}").status == 200
     assert list(strain.answered(project.capture)) == ["/before", "/after"]
-    [escape] = stored(project)[1].splitlines()
-    assert "a write failed" in escape
+    [gap] = stored(project)[1].splitlines()
+    assert "a write failed" in gap
 
 
 HELD_DISK = """
@@ -105,29 +105,29 @@ v.Vault.redact = redact
     assert "proved secret" not in recording.log.read_text()
 
 
-def test_a_daemon_that_is_down_or_breaks_off_is_an_escape_until_it_is_back(project):
+def test_a_daemon_that_is_down_or_breaks_off_is_a_gap_until_it_is_back(project):
     port = free_port()
     with project.recording(f"http://{HOST}:{port}") as recording:
         assert send(recording.port).status == 502
         with Server([answer("whole")[:-2], None], answer("back"), port=port):
             assert [send(recording.port).status for _ in range(2)] == [502, 200]
-    events, escapes = stored(project)
+    events, gaps = stored(project)
     assert [(event.kind, event.sender) for event in events[1::2]] == [("end", "daemon")] * 2 + [("response", "daemon")]
     assert (events[1].error, "broke" in events[3].error) == (UNREACHED, True)
-    assert "could not be reached" in escapes
-    assert "no complete answer" in escapes
+    assert "could not be reached" in gaps
+    assert "no complete answer" in gaps
 
 
-def test_a_client_that_leaves_is_no_escape(project):
+def test_a_client_that_leaves_is_no_gap(project):
     with Server(60.0) as server, project.recording(server.url) as recording:
         for request in (b"POST /unsent HTTP/1.1\r\nContent-Length: 9\r\n\r\npart", b"GET /sent HTTP/1.1\r\n\r\n"):
             with socket.create_connection((HOST, recording.port)) as client:
                 client.sendall(request)
                 wait_for(lambda request=request: server.received or b"unsent" in request)
         wait_for(lambda: '"kind":"end"' in project.capture.read_text())
-    events, escapes = stored(project)
+    events, gaps = stored(project)
     assert [(event.kind, event.sender) for event in events] == [("request", "peer"), ("end", "peer")]
-    assert (events[0].target, escapes) == ("/sent", "")
+    assert (events[0].target, gaps) == ("/sent", "")
 
 
 def test_a_request_that_was_dropped_with_its_client_is_marked_as_never_sent(project):
@@ -137,8 +137,8 @@ def test_a_request_that_was_dropped_with_its_client_is_marked_as_never_sent(proj
             client.sendall(b"POST /orders HTTP/1.1\r\n\r\n")
         recording.process.send_signal(signal.SIGCONT)
         send(recording.port, "GET /", headers={"Content-Length": "refused by the proxy"})
-    events, escapes = stored(project)
-    assert (sum(event.kind == "end" and not event.error for event in events), escapes) == (len(server.received), "")
+    events, gaps = stored(project)
+    assert (sum(event.kind == "end" and not event.error for event in events), gaps) == (len(server.received), "")
 
 
 def test_a_body_that_cannot_be_read_passes_but_is_not_stored(project):
@@ -148,10 +148,10 @@ def test_a_body_that_cannot_be_read_passes_but_is_not_stored(project):
         assert send(recording.port).body == SECRET.encode() * 2000
     assert server.received[0].body == SECRET.encode() * 5000
     assert SECRET not in project.capture.read_text()
-    events, escapes = stored(project)
+    events, gaps = stored(project)
     assert [event.kind for event in events] == ["request", "end"]
-    assert "a request is over the body limit" in escapes
-    assert "could not be decompressed" in escapes
+    assert "a request is over the body limit" in gaps
+    assert "could not be decompressed" in gaps
 
 
 def test_deep_nesting_is_redacted_as_text(project):
@@ -163,7 +163,7 @@ def test_deep_nesting_is_redacted_as_text(project):
     assert stored(project)[1] == ""
 
 
-def test_too_many_secrets_are_an_escape(project):
+def test_too_many_secrets_are_a_gap(project):
     env = patched(project, "import samewire.vault.store as store; store.MAX_SECRETS = 5")
     with Server(answer("ok")) as server, project.recording(server.url, env=env) as recording:
         strain.load(recording.port, 1, range(20), [], strain.token_of)

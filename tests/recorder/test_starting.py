@@ -35,7 +35,7 @@ def test_a_stop_right_after_the_first_answer_finishes_the_capture(project, addon
         with project.recording(server.url, addon=addon, env=slow_start(project)) as recording:
             send(recording.port, "GET /first")
     reader = Reader(project.capture)
-    assert ([event.kind for event in reader], reader.escapes) == (["request", "response"], [])
+    assert ([event.kind for event in reader], reader.gaps) == (["request", "response"], [])
     log = recording.log.read_text()  # the probe that found the port open is a client too, and has left at once
     assert "stopped recording" in log and "warning" not in log, log
 
@@ -52,4 +52,4 @@ def test_a_signal_during_the_start_stops_the_recorder_and_leaves_earlier_runs_wh
     ran = recorded.run(*words, env=slow_start(recorded) | {"SIGNAL_AT_START": str(number.value)})
     assert ran.code == 0 and "Traceback" not in ran.output, ran.output
     reader = Reader(recorded.capture)
-    assert (list(reader), reader.escapes) == (before, [])
+    assert (list(reader), reader.gaps) == (before, [])

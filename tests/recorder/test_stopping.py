@@ -26,7 +26,7 @@ def record(path, *exchanges):
 
     asyncio.run(run())
     reader = Reader(path)
-    return [event for event in reader if event.kind == "response"], reader.escapes
+    return [event for event in reader if event.kind == "response"], reader.gaps
 
 
 def test_the_core_does_not_import_mitmproxy():
@@ -36,8 +36,8 @@ def test_the_core_does_not_import_mitmproxy():
 
 def test_a_late_secret_leaves_every_repeat_of_a_body_that_is_stored_once(tmp_path):
     path, page = tmp_path / "capture.jsonl", f"{'some words ' * 2000} {VALUE}"
-    answers, escapes = record(path, ((), page), ((), page), ((("Authorization", f"Bearer {VALUE}"),), "ok"))
-    assert (VALUE not in path.read_text(), path.read_text().count("some words"), escapes) == (True, 2000, [])
+    answers, gaps = record(path, ((), page), ((), page), ((("Authorization", f"Bearer {VALUE}"),), "ok"))
+    assert (VALUE not in path.read_text(), path.read_text().count("some words"), gaps) == (True, 2000, [])
     assert answers[0].body == answers[1].body and "<REDACTED:" in answers[1].body
     assert [answer.header("content-length") for answer in answers] == ["", "", "2"]
 
@@ -47,8 +47,8 @@ def test_a_long_stop_shows_its_progress_and_loses_nothing(tmp_path, monkeypatch,
     record(tmp_path / "quick.jsonl", ((), "ok"))
     assert "still" not in capsys.readouterr().err
     monkeypatch.setattr("samewire.recorder.recording.PROGRESS_EVERY", 0)
-    answers, escapes = record(tmp_path / "capture.jsonl", *(((), body) for body in bodies))
-    assert ([answer.body for answer in answers], escapes) == (bodies, [])
+    answers, gaps = record(tmp_path / "capture.jsonl", *(((), body) for body in bodies))
+    assert ([answer.body for answer in answers], gaps) == (bodies, [])
     log = capsys.readouterr().err
     assert "still redacting the last large bodies percent=" in log and "still searching" in log
 
@@ -57,7 +57,7 @@ def test_the_clean_up_changes_only_the_lines_with_a_late_secret_wherever_they_st
     bodies = [f"{number} {'some words ' * 500}" for number in range(60)]
     bodies[30], bodies[55] = f"one {VALUE}", f"\udcff binary {VALUE}"
     used = ((("Authorization", f"Bearer {VALUE}"),), "ok")
-    answers, escapes = record(tmp_path / "capture.jsonl", *(((), body) for body in bodies), used)
+    answers, gaps = record(tmp_path / "capture.jsonl", *(((), body) for body in bodies), used)
     changed = [number for number, body in enumerate(bodies) if answers[number].body != body]
-    assert (changed, escapes) == ([30, 55], [])
+    assert (changed, gaps) == ([30, 55], [])
     assert not any(VALUE in answer.body for answer in answers)

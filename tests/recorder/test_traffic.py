@@ -24,7 +24,7 @@ SECRET = "s3cr3t-Wq81mZ0x"
 
 def stored(path):
     reader = Reader(path)
-    return list(reader), reader.escapes
+    return list(reader), reader.gaps
 
 
 def outline(events):
@@ -57,10 +57,10 @@ def test_a_value_that_proves_secret_later_is_taken_out_at_stop(project):
         send(recording.port, "POST /sessions")
         send(recording.port, headers={"Authorization": f"Bearer {value}"})
         assert value in project.capture.read_text()
-    events, escapes = stored(project.capture)
+    events, gaps = stored(project.capture)
     assert value not in project.capture.read_text()
     [issued], [used] = (tags_in(event.text()) for event in events[1:3])
-    assert (issued.id, escapes) == (used.id, [])
+    assert (issued.id, gaps) == (used.id, [])
 
 
 def test_streams_flow_at_once_and_end_as_they_ended(project):
@@ -87,7 +87,7 @@ def test_streams_flow_at_once_and_end_as_they_ended(project):
             wait_for(lambda: project.capture.read_text().count('"kind":"end"') == 4)
             left_open = client.send(client.build_request("GET", url), stream=True).iter_raw()
             next(left_open)
-    events, escapes = stored(project.capture)
+    events, gaps = stored(project.capture)
     by_exchange = [[e for e in events if e.exchange == number][2:] for number in range(1, 6)]
     one, closed, left = ("message", "daemon", "one"), ("end", "daemon", ""), ("end", "peer", "")
     assert [outline(each) for each in by_exchange] == [
@@ -98,7 +98,7 @@ def test_streams_flow_at_once_and_end_as_they_ended(project):
         [one, left],
     ]
     assert by_exchange[2][1].header("cut") and by_exchange[2][2].error
-    assert (events[0].target, events[2].header("id"), escapes) == ("/mcp", "7", [])
+    assert (events[0].target, events[2].header("id"), gaps) == ("/mcp", "7", [])
 
 
 def test_a_websocket_is_kept_as_whole_messages_and_its_close(project):
@@ -120,9 +120,9 @@ def test_a_websocket_is_kept_as_whole_messages_and_its_close(project):
                 assert client.recv() == b"\xff\x00"
                 with pytest.raises(ConnectionClosed, match="4001"):
                     client.recv()
-    events, escapes = stored(project.capture)
+    events, gaps = stored(project.capture)
     said = "I have " + json.loads(events[2].body)["token"].replace(":json", "")
-    assert (events[1].status, events[1].stream, escapes) == (101, "websocket", [])
+    assert (events[1].status, events[1].stream, gaps) == (101, "websocket", [])
     assert outline(events[3:5]) == [("message", "peer", said), ("message", "daemon", said)]
     assert [(event.binary, event.body) for event in events[5:7]] == [(True, "\udcff\0")] * 2
     assert (outline(events[7:]), events[7].status) == ([("end", "daemon", "done")], 4001)
@@ -139,17 +139,17 @@ def test_bodies_of_unknown_length_are_kept_whole_even_if_the_answer_comes_first(
                     assert b"down\r\n" in iter(answers.readline, b"")
                     client.sendall(chunk(b"load") + chunk(b""))
                     assert b"0\r\n" in iter(answers.readline, b"")
-    events, escapes = stored(project.capture)
-    assert (outline(events), escapes) == ([("request", "peer", "upload"), ("response", "daemon", "down")], [])
+    events, gaps = stored(project.capture)
+    assert (outline(events), gaps) == ([("request", "peer", "upload"), ("response", "daemon", "down")], [])
 
 
-def test_a_filtered_request_is_counted_and_is_no_escape(project):
+def test_a_filtered_request_is_counted_and_is_no_gap(project):
     flags = ["--filter", "!~u /health", "--status-every", "0.1", "--log-format", "json"]
     with Server(answer("ok")) as server, project.recording(server.url, *flags) as recording:
         assert [send(recording.port, line).body for line in ("GET /health", "GET /a")] == [b"ok", b"ok"]
         wait_for(lambda: '"steps": 1' in recording.log.read_text(), "a status line")
     reader = Reader(project.capture)
-    assert ([event.kind for event in reader], reader.filtered, reader.escapes) == (["request", "response"], 1, [])
+    assert ([event.kind for event in reader], reader.filtered, reader.gaps) == (["request", "response"], 1, [])
     assert list(strain.answered(project.capture)) == ["/a"]
     status = [line for line in map(json.loads, recording.log.read_text().splitlines()) if line["event"] == "status"][-1]
     assert (status["steps"], status["filtered"], status["escapes"]) == (1, 1, 0)
@@ -170,10 +170,10 @@ def test_calls_are_recorded_in_both_forms_with_the_senders_swapped(project, addo
         with project.recording(server.url, *flags, addon=addon) as recording:
             wait_for(lambda: listening(fixed) and listening(proxy))
             assert send(recording.port).body == b"terms"
-    events, escapes = stored(project.capture)
+    events, gaps = stored(project.capture)
     assert [event.sender for event in events] == ["peer", "daemon", "peer", "daemon", "peer", "daemon"]
     calls = [(event.label, event.origin) for event in (events[1], events[3])]
-    assert (calls, escapes) == ([("call GET /rates", bank.url), ("call GET /terms", bank.url)], [])
+    assert (calls, gaps) == ([("call GET /rates", bank.url), ("call GET /terms", bank.url)], [])
     assert recording.log.read_text().count("goes round the listener") == 1
 
 

@@ -34,7 +34,7 @@ def capture(tmp_path, monkeypatch):
             Response(3, 1.25, "daemon", status=200, headers=(("Server", "x"),), body="one\n\x1b[2Jtwo\n"),
         ]:
             writer.write(event)
-        writer.escape("the cap was reached")
+        writer.note_gap("the cap was reached")
     return "c.jsonl"
 
 
@@ -62,7 +62,7 @@ def test_the_overview_says_what_replay_will_need(capture):
         "Credentials that were never issued (each gets a stand-in unless its variable is set):",
         "  SAMEWIRE_SECRET_ADMIN  header authorization of GET /a, first at step 1, session 1",
         "",
-        "Escapes (replay needs --allow-best-effort):",
+        "Gaps (replay needs --allow-best-effort):",
         "  the cap was reached (c.jsonl:8)",
     ]
 

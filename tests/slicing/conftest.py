@@ -40,12 +40,12 @@ class Traffic:
     def tag(name):
         return f"<REDACTED:{name}:long>"
 
-    def saved(self, escape=""):
+    def saved(self, gap=""):
         with Writer(self.path, Header(started=0)) as writer:
             for event in self.events:
                 writer.write(event)
-            if escape:
-                writer.escape(escape)
+            if gap:
+                writer.note_gap(gap)
         return self.path
 
 

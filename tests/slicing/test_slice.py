@@ -11,9 +11,9 @@ from samewire.slicing import Choice, Shard, slice_file
 from support import Server, answer, send
 
 
-def sliced(traffic, escape="", **choice):
+def sliced(traffic, gap="", **choice):
     out = traffic.path.with_name("part.jsonl")
-    told = slice_file(traffic.saved(escape), out, Choice(**choice))
+    told = slice_file(traffic.saved(gap), out, Choice(**choice))
     reader = Reader(out)
     return [event.target for event in reader if event.kind == "request"], reader, told
 
@@ -79,7 +79,7 @@ def test_the_capture_is_not_replaced_by_its_slice(three_users):
         slice_file(three_users.saved(), three_users.path, Choice(steps=(1,)))
 
 
-def test_a_slice_keeps_the_escapes_and_the_calls_of_its_steps(traffic):
+def test_a_slice_keeps_the_gaps_and_the_calls_of_its_steps(traffic):
     orders = [str(uuid.uuid4()) for _ in range(2)]
     steps = [traffic.request(f"POST /orders/{order}/pay") for order in orders]
     for line in (*(f"POST /charges/{order}" for order in orders), "GET /rates"):
@@ -88,7 +88,7 @@ def test_a_slice_keeps_the_escapes_and_the_calls_of_its_steps(traffic):
         traffic.answer(exchange)
     targets, reader, told = sliced(traffic, "a write failed", steps=(2,))
     assert targets == [f"/orders/{orders[1]}/pay", f"/charges/{orders[1]}", "/rates"]
-    assert "a write failed" in reader.escapes[0] and "best-effort" in told and "Kept 1 call " in told
+    assert "a write failed" in reader.gaps[0] and "best-effort" in told and "Kept 1 call " in told
 
 
 def notes_site():

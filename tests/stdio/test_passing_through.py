@@ -31,7 +31,7 @@ def test_any_bytes_pass_between_files_with_stderr_and_the_exit_code(project):
     assert (process.returncode, sink.read_bytes()) == (7, data)
     assert stderr.startswith("bye\n")
     reader = Reader(project.capture)
-    assert list(reader)[-1].status == 7 and not reader.escapes
+    assert list(reader)[-1].status == 7 and not reader.gaps
 
 
 def test_a_socket_serves_as_stdin_and_stdout_as_under_node(project):
@@ -59,7 +59,7 @@ def test_a_signal_to_the_group_reaches_the_server_once_and_ends_the_recorder_as_
         process.terminate()
         assert (process.wait(60), process.stdout.read()) == (-signal.SIGTERM, "")
     reader = Reader(project.capture)
-    assert list(reader)[-1].body == "SIGTERM" and not reader.escapes
+    assert list(reader)[-1].body == "SIGTERM" and not reader.gaps
 
 
 def test_killing_the_recorder_kills_the_server_and_keeps_every_answer_that_the_client_got(project):

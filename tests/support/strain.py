@@ -118,7 +118,7 @@ def _download(project: Project, head: bytes, pieces: Callable[[], Iterator[bytes
 def _digests(project: Project) -> list[int]:
     reader = Reader(project.capture)
     sizes = [int(event.digest.split()[0]) for event in reader if event.digest]
-    assert reader.escapes == []
+    assert reader.gaps == []
     return sizes
 
 
@@ -174,5 +174,5 @@ def kills(project: Project, times: int) -> dict[str, object]:
     assert not Counter(got) - answered(project.capture)
     reader = Reader(project.capture)
     list(reader)
-    assert sum("no footer" in escape for escape in reader.escapes) == times
+    assert sum("no footer" in gap for gap in reader.gaps) == times
     return {"answers that clients got": len(got), "lost": 0}

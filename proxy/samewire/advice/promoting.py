@@ -37,7 +37,7 @@ def _refuse_unless_whole(trace: Path, study: Study) -> None:
     if study.stale:
         raise Unverified(f"{trace}: these rules would have sent another request; replay again")
     if result.verdict != "verified":
-        why = plural(len(result.differences), "difference") if result.differences else "it has escapes"
+        why = plural(len(result.differences), "difference") if result.differences else "it has gaps"
         verdict = f"{trace} is {result.verdict} against {result.capture}: {result.reason or why}"
         raise Unverified(f"only a verified trace can be promoted; {verdict}")
     unsent = {event.exchange for event in Reader(trace) if isinstance(event, End) and event.unsent}

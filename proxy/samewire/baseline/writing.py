@@ -34,7 +34,7 @@ def write_capture(
         for event in events:
             writer.write(event.replace(exchange=numbers.setdefault(event.exchange, len(numbers) + 1)))
         for reason in gaps:
-            writer.escape(reason)
+            writer.note_gap(reason)
 
 
 def write_from_trace(

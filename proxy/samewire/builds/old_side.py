@@ -36,7 +36,7 @@ class OldSide:
         self._first = Study(only_observes=True, rules_to_add=finder.rules_for)
         result = runner.run(replay, build, self.draft.rules([]), trace, self._first)
         self._first_ended = time.monotonic()
-        write_from_trace(capture, trace, self.baseline, Evidence(), replay.escapes, self._name)
+        write_from_trace(capture, trace, self.baseline, Evidence(), replay.gaps, self._name)
 
         self.lines = finder.lines
         self.steps = [

@@ -150,7 +150,7 @@ class _Shrinker:
         if position in study.departures or result.steps[position - 1].outcome == "skipped":
             return
         evidence = evidence_after(study, self._agreed)
-        write_from_trace(part, trace, baseline, Evidence(), replay.escapes)
+        write_from_trace(part, trace, baseline, Evidence(), replay.gaps)
         if self._symptoms <= self._symptoms_in_new(baseline, evidence, position):
             self._keep(steps, baseline, evidence)
 

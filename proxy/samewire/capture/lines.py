@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from samewire.capture.records import FEATURES, FORMAT, VERSION, Escape, Footer, Header, Time
+from samewire.capture.records import FEATURES, FORMAT, VERSION, Footer, Gap, Header, Time
 from samewire.events import KINDS, Event, Redacted
 from samewire.model.text import to_bytes, to_text
 from samewire.vault.trusted import stored
@@ -44,7 +44,7 @@ class EventLine(NamedTuple):
     schema_id: int = 0  # the number of a request's schema, which only the first line with that number holds
 
 
-Record = Header | Escape | Footer | EventLine
+Record = Header | Gap | Footer | EventLine
 
 
 class _HeaderMark(msgspec.Struct, tag_field="kind", tag="header"):
@@ -79,7 +79,7 @@ def _layout_of(event_type: type[Event]) -> _Layout:
 
 _LAYOUTS = {kind: _layout_of(event_type) for kind, event_type in KINDS.items()}
 _LAYOUT_OF_LINE = {layout.line_type: layout for layout in _LAYOUTS.values()}
-_ANY_LINE: Any = reduce(or_, _LAYOUT_OF_LINE, _HeaderMark | Escape | Footer)
+_ANY_LINE: Any = reduce(or_, _LAYOUT_OF_LINE, _HeaderMark | Gap | Footer)
 _decoder = msgspec.json.Decoder(_ANY_LINE)
 _encoder = msgspec.json.Encoder()
 
@@ -142,7 +142,7 @@ def decode(line: bytes) -> Record:
         parsed = _convert(_parse(line), _ANY_LINE)
     if layout := _LAYOUT_OF_LINE.get(type(parsed)):
         return _event_line(parsed, layout)
-    if isinstance(parsed, Escape | Footer):
+    if isinstance(parsed, Gap | Footer):
         return parsed
     return _header(_parse(line))
 

@@ -1,6 +1,6 @@
 """Reads a capture a line at a time, and says what is wrong with it.
 
-What a crash can leave behind (a torn line, no footer) is an escape. What no recorder would have written is refused.
+What a crash can leave behind (a torn line, no footer) is a gap. What no recorder would have written is refused.
 """
 
 import codecs
@@ -16,7 +16,7 @@ from samewire.capture import lines
 from samewire.capture.files import reading
 from samewire.capture.lines import EventLine, Malformed, NotJson
 from samewire.capture.migrate import Migration
-from samewire.capture.records import Escape, Footer, Header
+from samewire.capture.records import Footer, Gap, Header
 from samewire.capture.repeats import BodyFinder
 from samewire.events import End, Event, Redacted, Request
 from samewire.model.errors import Unverified
@@ -25,7 +25,7 @@ from samewire.model.errors import Unverified
 class Reader:
     """Iterating yields the events. The attributes after `path` are set by a full pass.
 
-    Pass `as_capture` if the events are to be sent. What a trace did not send is then left out, and is an escape.
+    Pass `as_capture` if the events are to be sent. What a trace did not send is then left out, and is a gap.
     """
 
     def __init__(self, path: Path, *, as_capture: bool = False) -> None:
@@ -33,7 +33,7 @@ class Reader:
         self.path = Path(path)
         self.headers: list[Header] = []
         self.origins: list[set[str]] = []  # of the steps of each run
-        self.escapes: list[str] = []
+        self.gaps: list[str] = []
         self.schemas: list[str] = []  # that its requests carry
         self.filtered = 0
         self.digest = ""
@@ -69,7 +69,7 @@ class Reader:
                 if event is not None:
                     yield event
         runs.finish()
-        self.headers, self.escapes, self.schemas = runs.headers, runs.escapes, list(runs.schemas)
+        self.headers, self.gaps, self.schemas = runs.headers, runs.gaps, list(runs.schemas)
         self.origins = []
         for header, origins in zip(runs.headers, runs.origins, strict=True):
             self.origins += [origins.intersection(run) for run in header.run_origins] or [origins]
@@ -102,12 +102,12 @@ _CONFLICT = "a merge conflict marker; take one side whole"
 
 
 class _Runs:
-    """Follows one pass through the runs of a file. It numbers their exchanges in one row, and collects the escapes."""
+    """Follows one pass through the runs of a file. It numbers their exchanges in one row, and collects the gaps."""
 
     def __init__(self, path: Path, bodies: BodyFinder, as_capture: bool) -> None:
         self.headers: list[Header] = []
         self.origins: list[set[str]] = []
-        self.escapes: list[str] = []
+        self.gaps: list[str] = []
         self.schemas: dict[str, None] = {}  # an ordered set
         self.filtered = 0
         self._path, self._bodies, self._as_capture = path, bodies, as_capture
@@ -121,7 +121,7 @@ class _Runs:
         self._earlier_exchanges = 0
         self._events = 0
         self._schema_by_id: dict[int, str] = {}
-        self._reasons: dict[str, int] = {}  # the reason of each escape line, with its index in `escapes`
+        self._reasons: dict[str, int] = {}  # the reason of each gap line, with its index in `gaps`
 
     def read(self, number: int, offset: int, line: bytes) -> Redacted | None:
         """Takes the next line, and returns its event if it has one that can be used."""
@@ -139,9 +139,9 @@ class _Runs:
             if record.body_id:
                 self._bodies.note(record.body_id, line, offset)
             return self._event(record)
-        elif isinstance(record, Escape):
-            self._reasons[record.reason] = len(self.escapes)
-            self._escape(record.reason)
+        elif isinstance(record, Gap):
+            self._reasons[record.reason] = len(self.gaps)
+            self._note_gap(record.reason)
         else:
             self._end_run(record)
         return None
@@ -150,17 +150,17 @@ class _Runs:
         """Notes what shows only at the end of the file."""
         self._end_migration()
         if self._running:
-            self._escape("a run has no footer: the recorder did not stop cleanly, or is still running")
+            self._note_gap("a run has no footer: the recorder did not stop cleanly, or is still running")
         if not self._as_capture:
             return
         if until := self.headers[0].trace.get("until"):
-            self._escape(f"it is the trace of a replay that --until cut after step {until}")
+            self._note_gap(f"it is the trace of a replay that --until cut after step {until}")
         if self._unsent:
             self._line_number = self._unsent[0]
-            self._escape(f"it is a trace in which {len(self._unsent):,} of the steps or messages were not sent")
+            self._note_gap(f"it is a trace in which {len(self._unsent):,} of the steps or messages were not sent")
 
-    def _escape(self, reason: str) -> None:
-        self.escapes.append(f"{' '.join(reason.split())} ({self._path}:{self._line_number})")
+    def _note_gap(self, reason: str) -> None:
+        self.gaps.append(f"{' '.join(reason.split())} ({self._path}:{self._line_number})")
 
     def _not_json(self, line: bytes) -> None:
         if line.startswith(_CONFLICT_MARKERS):
@@ -168,11 +168,11 @@ class _Runs:
         # After a power cut, a file system may show zeros where a write was under way.
         if not line.startswith((b"{", b"\0")):
             raise Malformed("this line is not JSON")
-        self._escape("a torn line")
+        self._note_gap("a torn line")
 
     def _start_run(self, migration: Migration) -> None:
         if self._running:
-            self._escape("a run has no footer: the recorder did not stop cleanly")
+            self._note_gap("a run has no footer: the recorder did not stop cleanly")
         self._end_migration()
         self._migration = migration
         self.headers.append(migration.header)
@@ -186,14 +186,14 @@ class _Runs:
             self._migration.end()
 
     def _end_run(self, footer: Footer) -> None:
-        for reason, count in footer.escapes.items():
+        for reason, count in footer.gaps.items():
             if reason not in self._reasons:
-                self._escape(reason)
+                self._note_gap(reason)
             elif count > 1:
                 index = self._reasons[reason]
-                self.escapes[index] = f"{count} times: {self.escapes[index]}"
+                self.gaps[index] = f"{count} times: {self.gaps[index]}"
         if footer.events != self._events:
-            self._escape(f"the footer counts {footer.events} events, but the run has {self._events}")
+            self._note_gap(f"the footer counts {footer.events} events, but the run has {self._events}")
         self.filtered += footer.filtered
         self._running = False
 
@@ -203,13 +203,13 @@ class _Runs:
         self._highest_exchange = max(self._highest_exchange, exchange)
         body = self._bodies.find(record.same_body) if record.same_body else record.event.body
         if body is None:
-            self._escape("the earlier line that held this event's body is missing")
+            self._note_gap("the earlier line that held this event's body is missing")
             return None
         event = record.event.replace(line=self._line_number, exchange=exchange, body=body)
         if isinstance(event, Request) and (record.schema_id or event.schema):
             schema = self._schema(record.schema_id, event.schema)
             if not schema:
-                self._escape("the earlier line that held this request's schema is missing")
+                self._note_gap("the earlier line that held this request's schema is missing")
                 return None
             event = event.replace(schema=schema)
         if self._migration:
@@ -242,4 +242,4 @@ class _Runs:
         """Says whether a gap may have taken an event's request. In a trace, such an event stands for an unsent step."""
         if self.headers[-1].trace and not self._as_capture:
             return False
-        return bool(self.escapes or self._unsent)
+        return bool(self.gaps or self._unsent)

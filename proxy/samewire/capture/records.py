@@ -1,4 +1,4 @@
-"""What a capture holds beside its events. Each run of the recorder is a header, events and escapes, and a footer."""
+"""What a capture holds beside its events. Each run of the recorder is a header, events and gaps, and a footer."""
 
 import hashlib
 import socket
@@ -36,7 +36,7 @@ class Header:
     evidence: dict[str, Any] = field(default_factory=dict)  # in a baseline: see `baseline/evidence.py`
 
 
-class Escape(msgspec.Struct, tag_field="kind", tag="escape"):
+class Gap(msgspec.Struct, tag_field="kind", tag="escape"):
     """Says that the run lacks something."""
 
     reason: str
@@ -47,4 +47,4 @@ class Footer(msgspec.Struct, tag_field="kind", tag="footer"):
 
     events: int
     filtered: int = 0  # how many requests `--filter` left out
-    escapes: dict[str, int] = {}  # how often each reason occurred
+    gaps: dict[str, int] = msgspec.field(default_factory=dict, name="escapes")  # how often each reason occurred

@@ -6,7 +6,7 @@ from typing import Self
 
 from samewire.capture import lines
 from samewire.capture.files import cannot_write, private, refuse_if_in_use
-from samewire.capture.records import Escape, Footer, Header
+from samewire.capture.records import Footer, Gap, Header
 from samewire.capture.repeats import EventEncoder
 from samewire.events import Redacted
 
@@ -32,14 +32,14 @@ class Writer:
         line = self._encoder.encode(event)
         if len(line) > lines.MAX_LINE:
             self._encoder.forget_bodies()
-            self.escape(TOO_LONG)
+            self.note_gap(TOO_LONG)
         else:
             self._put(line)
             self._events += 1
 
-    def escape(self, reason: str) -> None:
+    def note_gap(self, reason: str) -> None:
         """Notes that the file lacks something."""
-        self._put(lines.encode(Escape(reason)))
+        self._put(lines.encode(Gap(reason)))
 
     def close(self) -> None:
         """Writes the footer."""

@@ -51,7 +51,7 @@ def _flows(data: bytes, traffic: Traffic) -> Iterator[Flow]:
     except Exception:  # a damaged flow raises all kinds, with messages that quote it
         if not count:
             raise Unverified(f"{traffic.path}: these flows are damaged, or from a newer mitmproxy") from None
-        traffic.escapes.append(f"the file is cut or damaged ({traffic.path}, flow {count + 1})")
+        traffic.gaps.append(f"the file is cut or damaged ({traffic.path}, flow {count + 1})")
 
 
 def _request(flow: http.HTTPFlow) -> Request:

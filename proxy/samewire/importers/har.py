@@ -118,11 +118,11 @@ class _EntryReader:
                 asked = self._request(entry)
                 self._traffic.add([asked, *self._answer_if_valid(number, entry, asked)])
         except (Lost, Undecodable) as error:
-            self._traffic.escapes.append(f"{error} ({where})")
+            self._traffic.gaps.append(f"{error} ({where})")
         except ODD_FIELD:
             self._odd_entries.append(number)
             if _is_a_write(entry):  # later answers may depend on it
-                self._traffic.escapes.append(f"a request that changed something is not valid HAR ({where})")
+                self._traffic.gaps.append(f"a request that changed something is not valid HAR ({where})")
 
     def note_odd_entries(self) -> None:
         for numbers, note in (

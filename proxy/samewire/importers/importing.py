@@ -34,7 +34,7 @@ def import_files(paths: Sequence[Path], out: Path, redact_files: Sequence[Path],
     _refuse_duplicates(sources)
     redaction = _joined_rules(sources, given_rules)
     vault = _informed_vault(sources, redaction, supplied)
-    gaps = [reason for source in sources for reason in source.escapes]
+    gaps = [reason for source in sources for reason in source.gaps]
     with replacing(out) as temporary:
         events, filtered = _redacted_again(sources, vault, gaps), sum(source.filtered for source in sources)
         write_capture(temporary, _header(sources, redaction, vault), events, gaps, filtered)

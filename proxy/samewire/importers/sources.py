@@ -34,7 +34,7 @@ class Source(ABC):
         self.digest = ""
         self.headers: list[Header] = []
         self.origins: list[set[str]] = []  # of the steps of each run
-        self.escapes: list[str] = []
+        self.gaps: list[str] = []
         self.notes: list[str] = []
         self.filtered = 0
         self.placeholders: dict[str, str] = {}  # by name: what stands for a secret that the file had already lost
@@ -60,7 +60,7 @@ class _Capture(Source):
         for event in reader:
             self.keyed_tags.update(tag.id for tag in tags_in(event.text()) if is_keyed(tag.id))
         self.digest, self.headers, self.origins = reader.digest, reader.headers, reader.origins
-        self.escapes, self.filtered = reader.escapes, reader.filtered
+        self.gaps, self.filtered = reader.gaps, reader.filtered
 
     def show_to(self, vault: Vault) -> None:
         for event in self._reader:
@@ -81,7 +81,7 @@ class _ForeignFile(Source):
         self._redacted: list[Redacted] = []
         self.digest = hashlib.sha256(data).hexdigest()
         self.headers = [Header(machine="imported", started=self._plain[0].time if self._plain else 0)]
-        self.escapes, self.notes, self.placeholders = traffic.escapes, traffic.counted_notes(), traffic.placeholders
+        self.gaps, self.notes, self.placeholders = traffic.gaps, traffic.counted_notes(), traffic.placeholders
 
     def show_to(self, vault: Vault) -> None:
         self._redacted = [vault.redact(event) for event in self._plain]

@@ -8,15 +8,15 @@ from samewire.importers.sources import Source
 from samewire.judge import Plan
 from samewire.model.phrases import plural, some, visible
 
-LISTED = 20  # escapes, and secrets
+LISTED = 20  # gaps, and secrets
 
 
-def summary(sources: Sequence[Source], out: Path, plan: Plan, escapes: Sequence[str]) -> str:
+def summary(sources: Sequence[Source], out: Path, plan: Plan, gaps: Sequence[str]) -> str:
     paths = some([source.path for source in sources])
     lines = [f"Imported {plural(plan.steps, 'step')} from {paths} into {out}."]
     for source in sources:
         lines += [f"{source.path}: {note}" if len(sources) > 1 else note for note in source.notes]
-    lines += [f"Escape, which makes the capture best-effort: {reason}" for reason in escapes[:LISTED]]
+    lines += [f"Gap, which makes the capture best-effort: {reason}" for reason in gaps[:LISTED]]
     if len(sources) > 1:
         lines += _merge_notes(sources)
     lines += _origin_notes(sources, len(plan.origins))

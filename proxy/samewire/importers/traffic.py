@@ -1,7 +1,7 @@
 """Collects the exchanges of a foreign file as plain events, and what could not be taken from it.
 
 An exchange is added whole or not at all. What the file never held is marked in `lacks`, so that it is not compared.
-A request that reached the daemon and cannot be sent again is an escape.
+A request that reached the daemon and cannot be sent again is a gap.
 """
 
 import math
@@ -41,17 +41,17 @@ class Traffic:
         self.exchanges: list[list[Event]] = []
         self.notes: Counter[str] = Counter()
         self.remarks: list[str] = []  # notes that have no count
-        self.escapes: list[str] = []
+        self.gaps: list[str] = []
         self.placeholders: dict[str, str] = {}  # by name: what stands for a secret that the file had already lost
         self.clock_error = 0.0  # seconds within which the file's clock does not tell which event came first
 
     @contextmanager
     def reading(self, where: str, kind: str) -> Iterator[None]:
-        """Guards the reading of one entry. A lost one becomes an escape, and an odd one refuses the file."""
+        """Guards the reading of one entry. A lost one becomes a gap, and an odd one refuses the file."""
         try:
             yield
         except (Lost, Undecodable) as error:
-            self.escapes.append(f"{error} ({where})")
+            self.gaps.append(f"{error} ({where})")
         except ODD_FIELD:
             raise Unverified(f"{where}: this is not a valid {kind}") from None
 

@@ -331,9 +331,9 @@ class Judge:
             for ask in asks_in(operation.request):
                 self._askers.pop((step.conversation, ask.id), None)
 
-    def result(self, capture: str, escapes: list[str]) -> Result:
+    def result(self, capture: str, gaps: list[str]) -> Result:
         self.calls.report_missing()
-        return self._ledger.result(capture, escapes, self.rules)
+        return self._ledger.result(capture, gaps, self.rules)
 
 
 def _connection_of(step: Operation) -> str:

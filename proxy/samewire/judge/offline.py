@@ -22,8 +22,8 @@ def admitted(capture: Path, allow_best_effort: bool) -> tuple[Reader, Plan]:
     """Reads a capture once and plans it. Raises Unverified if it cannot be judged."""
     reader = Reader(capture, as_capture=True)
     plan = make_plan(reader)
-    if reader.escapes and not allow_best_effort:
-        reasons = "; ".join(reader.escapes[:5])
+    if reader.gaps and not allow_best_effort:
+        reasons = "; ".join(reader.gaps[:5])
         raise Unverified(f"{capture} is best-effort: {reasons}. Pass --allow-best-effort to replay it all the same")
     if not plan.steps:
         raise Unverified(f"{capture}: the capture has no steps")
@@ -38,7 +38,7 @@ def diff(
 ) -> Result:
     """Judges a trace. A study is filled with all that was found, and lets rules pass that would send other requests."""
     reader, plan = admitted(capture, allow_best_effort)
-    escapes, trace_reader = list(reader.escapes), Reader(trace)
+    gaps, trace_reader = list(reader.gaps), Reader(trace)
     judge = Judge(plan, rules, _terms_of(trace_reader, reader), study)
     recorded_events = iter(reader)
     recorded: Redacted | None = None  # the last event shown, until it is prepared; calls can come in between
@@ -54,9 +54,9 @@ def diff(
         recorded = None
         judge.feed(live)
     _walk_to(judge, recorded_events, plan.events)
-    if trace_reader.escapes or not judge.complete:
-        raise Unverified(f"{trace}: the trace is incomplete: {'; '.join(trace_reader.escapes[:3]) or 'it lacks steps'}")
-    result = judge.result(str(capture), escapes)
+    if trace_reader.gaps or not judge.complete:
+        raise Unverified(f"{trace}: the trace is incomplete: {'; '.join(trace_reader.gaps[:3]) or 'it lacks steps'}")
+    result = judge.result(str(capture), gaps)
     result.trace, result.elsewhere = str(trace), trace_reader.header.machine != reader.header.machine
     return result
 

@@ -17,7 +17,7 @@ from samewire.vault.trusted import bare_end
 
 
 class ExchangeWriter:
-    """Takes the plain events of one exchange, the request first. No method raises: a failure is an escape.
+    """Takes the plain events of one exchange, the request first. No method raises: a failure is a gap.
 
     `client` is the side that makes the request. With a `scheme`, the request's origin is made from its Host header.
     """
@@ -55,13 +55,13 @@ class ExchangeWriter:
             Job(len(plain.body), work, partial(self._store, self._journal, plain.is_last, stored))
         )
 
-    def escape(self, reason: str) -> None:
+    def note_gap(self, reason: str) -> None:
         """Notes that the capture lacks a part of this exchange."""
-        (self._journal or self._recording.journal).escape(reason)
+        (self._journal or self._recording.journal).note_gap(reason)
 
     def lose(self, reason: str) -> None:
-        """Notes an escape, and ends the exchange after the events that are still queued."""
-        self.escape(reason)
+        """Notes a gap, and ends the exchange after the events that are still queued."""
+        self.note_gap(reason)
         if (journal := self._journal) and not self.closed:
             self._recording.queue.add(Job(0, work=lambda: b"", then=lambda _: self._cut_short(journal)))
         self.closed = True
@@ -105,7 +105,7 @@ class ExchangeWriter:
         if self._finished:  # the line is dropped, so no later one may refer to its body
             journal.encoder.forget_bodies()
         elif isinstance(line, Exception):
-            journal.escape(our_fault(line))
+            journal.note_gap(our_fault(line))
             self._cut_short(journal)
         elif not journal.append(line):
             self._cut_short(journal)

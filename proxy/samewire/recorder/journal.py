@@ -1,8 +1,8 @@
 """Appends one run of the recorder to one file, which it locks, and syncs the lines in groups.
 
 Lines gather in a batch while a thread writes and syncs the batch before, so one sync serves many exchanges. Only that
-thread waits on the disk; all else belongs to the event loop. A line that is refused or lost is an escape, and an
-escape is written ahead of every later line. If even that fails, the missing footer says so.
+thread waits on the disk; all else belongs to the event loop. A line that is refused or lost is a gap, and a
+gap is written ahead of every later line. If even that fails, the missing footer says so.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from queue import SimpleQueue
 
 from samewire.capture import Header, Reader, lines
 from samewire.capture.files import GZIP_START, InUse, cannot_write, private, sync
-from samewire.capture.records import Escape, Footer
+from samewire.capture.records import Footer, Gap
 from samewire.capture.repeats import EventEncoder
 from samewire.capture.writer import TOO_LONG
 from samewire.logs import Logger
@@ -35,7 +35,7 @@ CAPPED = "the capture reached its cap, and later traffic is not in it"
 class _Batch:
     """Lines that are written and synced together."""
 
-    notes: list[bytes] = field(default_factory=list)  # the header and escapes: tried again if the write fails
+    notes: list[bytes] = field(default_factory=list)  # the header and gaps: tried again if the write fails
     events: list[bytes] = field(default_factory=list)
     size: int = 0  # of the events
     released: asyncio.Event = field(default_factory=asyncio.Event)  # answers no longer wait for it
@@ -48,7 +48,7 @@ class Journal:
     def __init__(self, path: Path, header: Header, cap: int, log: Logger) -> None:
         self.path = path
         self.encoder = EventEncoder()
-        self.escapes: Counter[str] = Counter()
+        self.gaps: Counter[str] = Counter()
         self.unfinished = 0  # exchanges that have no last event yet
         self.filtered = 0
         self._cap, self._log = cap, log
@@ -70,7 +70,7 @@ class Journal:
 
     @property
     def capped(self) -> bool:
-        return CAPPED in self.escapes
+        return CAPPED in self.gaps
 
     @property
     def idle(self) -> bool:
@@ -87,25 +87,25 @@ class Journal:
         self.unfinished -= 1
 
     def append(self, line: bytes, *, closing: bool = False) -> bool:
-        """Takes an event's line, or else notes an escape and returns False.
+        """Takes an event's line, or else notes a gap and returns False.
 
         A `closing` line ends an exchange whose request is already here, and is never refused.
         """
         if not closing and (reason := self._refusal(line)):
             self.encoder.forget_bodies()
-            self.escape(reason)
+            self.note_gap(reason)
             return False
         self._gathering.events.append(line)
         self._gathering.size += len(line)
         self.size += len(line)
         return True
 
-    def escape(self, reason: str) -> None:
-        """Counts an escape. Only the first of a kind is logged and gets a line, so a flood fills no disk."""
-        self.escapes[reason] += 1
-        if self.escapes[reason] == 1:
-            self._log.warning(f"escape: {reason}; the capture is now best-effort, and traffic goes on")
-            self._note(lines.encode(Escape(reason)))
+    def note_gap(self, reason: str) -> None:
+        """Counts a gap. Only the first of a kind is logged and gets a line, so a flood fills no disk."""
+        self.gaps[reason] += 1
+        if self.gaps[reason] == 1:
+            self._log.warning(f"gap: {reason}; the capture is now best-effort, and traffic goes on")
+            self._note(lines.encode(Gap(reason)))
             self.commit()
 
     def commit(self) -> None:
@@ -136,7 +136,7 @@ class Journal:
         """Blocks, and returns whether it worked. Any thread may call it, once the loop has let go of the journal."""
         if not self.idle:
             return False
-        footer = Footer(self._events, self.filtered, dict(self.escapes))
+        footer = Footer(self._events, self.filtered, dict(self.gaps))
         last = _Batch([*self._gathering.notes, lines.encode(footer)])
         self._write(last)
         return not last.error
@@ -200,9 +200,9 @@ class Journal:
         self.encoder.forget_bodies()
         self._gathering.notes[:0] = batch.notes
         reason = f"a write failed ({batch.error})"
-        if batch.events or reason not in self.escapes:
-            self.escape(reason)
-            self.escapes[reason] += max(len(batch.events) - 1, 0)
+        if batch.events or reason not in self.gaps:
+            self.note_gap(reason)
+            self.gaps[reason] += max(len(batch.events) - 1, 0)
 
     def _write_batches(self) -> None:
         """Runs in the journal's thread, until `close`."""

@@ -44,7 +44,7 @@ class Recording:
         self.journal = self._open_journal()
         self._rotated: list[Journal] = []  # earlier files that are not finished yet
         self._filtered = 0
-        self._finished_escapes = 0  # in earlier files that are finished
+        self._finished_gaps = 0  # in earlier files that are finished
         self._forgotten_secrets = 0
         self._warned: set[str] = set()
 
@@ -85,7 +85,7 @@ class Recording:
         for journal in (*self._rotated, self.journal):
             journal.drain()
             self._finish(journal, self.vault)
-        log_summary(self.log, self._path, self._counts(), self.journal.escapes, self.vault)
+        log_summary(self.log, self._path, self._counts(), self.journal.gaps, self.vault)
 
     def count_filtered(self) -> None:
         """Counts a request that the filter leaves out."""
@@ -101,23 +101,23 @@ class Recording:
         return Journal(self._path, Header(list(self._redaction.lines)), self.settings.cap, self.log)
 
     def _counts(self) -> dict[str, int]:
-        open_escapes = sum(journal.escapes.total() for journal in (*self._rotated, self.journal))
+        open_gaps = sum(journal.gaps.total() for journal in (*self._rotated, self.journal))
         return {
             "steps": self.requests["peer"],
             "calls": self.requests["daemon"],
             "filtered": self._filtered,
             "bytes": self.journal.size,
-            "escapes": self._finished_escapes + open_escapes,
+            "escapes": self._finished_gaps + open_gaps,
         }
 
     def _note_forgotten_secrets(self) -> None:
         if self.vault.forgotten > self._forgotten_secrets:
             self._forgotten_secrets = self.vault.forgotten
-            self.journal.escape("there were more secrets than the vault holds, and the oldest were forgotten")
+            self.journal.note_gap("there were more secrets than the vault holds, and the oldest were forgotten")
 
     def _finish_in_background(self, journal: Journal) -> None:
         self._rotated.remove(journal)
-        self._finished_escapes += journal.escapes.total()
+        self._finished_gaps += journal.gaps.total()
         # Searching a full file takes long, and traffic must not wait for it. The process does, before it exits.
         threading.Thread(target=self._finish, args=(journal, self.vault.snapshot())).start()
 
@@ -170,10 +170,10 @@ def _progress(log: Logger, task: str) -> Callable[[int, int], None]:
     return report
 
 
-def log_summary(log: Logger, path: Path, counts: Mapping[str, int], escapes: Mapping[str, int], vault: Vault) -> None:
+def log_summary(log: Logger, path: Path, counts: Mapping[str, int], gaps: Mapping[str, int], vault: Vault) -> None:
     """Logs how much was recorded, what the capture lacks, and what a replay will need."""
     log.info(f"stopped recording to {path}", **counts)
-    for reason, times in escapes.items():
+    for reason, times in gaps.items():
         log.warning(f"the capture is best-effort: {reason}", times=times)
     _log_needs(log, path)
     if rules := vault.keep_rules():

@@ -99,7 +99,7 @@ def _open_recording(capture: Path, settings: RecordSettings) -> Recording:
 
 
 class Tap:
-    """Turns one process's bytes into exchanges. No traffic makes a method raise: a failure is an escape."""
+    """Turns one process's bytes into exchanges. No traffic makes a method raise: a failure is a gap."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
@@ -144,7 +144,7 @@ class Tap:
             else:
                 self._write(self._router.received(line, time.time()))
         except Exception as error:
-            self._recording.journal.escape(our_fault(error))
+            self._recording.journal.note_gap(our_fault(error))
 
     def _take_from_client(self, line: Content, now: float) -> None:
         request = line.into(line_request(next(self._numbers), now, self._connection))

@@ -48,7 +48,7 @@ class Replay:
         self.path = capture
         self.reader, self.plan = admitted(capture, allow_best_effort)
         # The reader works these out anew on each pass.
-        self.escapes, self.digest = list(self.reader.escapes), self.reader.digest
+        self.gaps, self.digest = list(self.reader.gaps), self.reader.digest
         self.header, self.origins_by_run = self.reader.headers[-1], list(self.reader.origins)
         supplied = supplied_secrets(environ)
         self.supplied, self.warnings = by_tag_id(supplied, self.plan.needs), misnamed(supplied, self.plan.needs)
@@ -170,7 +170,7 @@ class _Run:
                     await candidate.wait_until_ready()
                     await self._walk(target, transport, finished)
                 warnings = candidate.warnings() + target.warnings()
-        result = judge.result(str(capture.path), capture.escapes)
+        result = judge.result(str(capture.path), capture.gaps)
         result.warnings += warnings + capture.warnings
         if settings.proto and not self._codecs.schemas:
             result.warnings.append("--proto named no field, since the capture was recorded without a schema")

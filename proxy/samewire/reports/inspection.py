@@ -34,14 +34,14 @@ def _overview(reader: Reader) -> Iterator[str]:
         "The daemon's own calls": _counted(plan.call_labels),
         "Origins of those calls (replay needs --dependency)": _counted(plan.call_origins),
         "Credentials that were never issued (each gets a stand-in unless its variable is set)": needs,
-        "Escapes (replay needs --allow-best-effort)": [f"  {escape}" for escape in reader.escapes],
+        "Gaps (replay needs --allow-best-effort)": [f"  {gap}" for gap in reader.gaps],
     }
     for title, rows in sections.items():
         if rows:
             yield from ("", f"{title}:", *rows)
     assurances = []
-    if not reader.escapes:
-        assurances.append("No escapes.")
+    if not reader.gaps:
+        assurances.append("No gaps.")
     if not needs:
         assurances.append("Replay needs no secret.")
     if assurances:

@@ -53,7 +53,7 @@ class DiffSettings(Settings):
 
     capture: Path | None = setting(None, "FILE", Path, "The capture to replay.", variable="SAMEWIRE_CAPTURE")
     rules: tuple[Path, ...] = setting((), "FILE", Path, "Rules, after the default ones.", variable="SAMEWIRE_RULES")
-    allow_best_effort: bool = switch("Accept a capture that has escapes.")
+    allow_best_effort: bool = switch("Accept a capture that has gaps.")
     fail_on_unused_rules: bool = switch("Exit 2 if one of your rules forgave nothing.")
     fail_on_slowdown: float = setting(0.0, "FACTOR", parsers.factor, "Exit 1 if an endpoint became this much slower.")
     openapi: Path | None = setting(None, "FILE", Path, "Report which of this file's operations were never tried.")

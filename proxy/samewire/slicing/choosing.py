@@ -100,6 +100,6 @@ def slice_file(capture: Path, out: Path, choice: Choice) -> str:
             f"Kept {plural(unsure, 'call')} of the daemon that may belong to an overlapping step which was left out; "
             "replay would report such a call as missing."
         )
-    if slicer.reader.escapes:
+    if slicer.reader.gaps:
         lines.append("It is best-effort, like the capture: replay needs --allow-best-effort.")
     return "\n".join(lines)

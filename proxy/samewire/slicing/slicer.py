@@ -22,12 +22,12 @@ class Slicer:
         self.links = link_steps(self.reader, self.plan)
 
     def write(self, steps: Collection[int], out: Path) -> None:
-        """Writes exactly these steps, with their calls and all escapes. `links.with_needs` completes a choice."""
+        """Writes exactly these steps, with their calls and all gaps. `links.with_needs` completes a choice."""
         if out.exists() and out.samefile(self.reader.path):
             raise Unverified(f"{out}: the slice would replace the capture that it is cut from")
         header = joined_header(self.reader.headers, self.reader.origins)
         with replacing(out) as temporary:
-            write_capture(temporary, header, self._events(set(steps)), self.reader.escapes)
+            write_capture(temporary, header, self._events(set(steps)), self.reader.gaps)
             if self.reader.digest != self._digest:
                 raise Unverified(f"{self.reader.path} changed while it was read; stop its recorder, or slice a copy")
 

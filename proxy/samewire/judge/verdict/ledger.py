@@ -117,20 +117,20 @@ class Ledger:
                 key = operation.label, general(place)
                 self.study.steady[key] = self.study.steady.get(key, True) and equal
 
-    def result(self, capture: str, escapes: list[str], rules: Rules) -> Result:
+    def result(self, capture: str, gaps: list[str], rules: Rules) -> Result:
         """Draws the result, once every step has been judged."""
         plan, terms = self._plan, self._terms
         while self._open_answers:
             self.findings.add(self._open_answers.popleft())
         old_runs.skip_unstable(self.steps, plan.evidence)
-        verdict, reason = self._verdict(capture, escapes)
+        verdict, reason = self._verdict(capture, gaps)
         result = Result(verdict, capture, reason, target=terms.target, steps=self.steps, overlapped=plan.overlapped)
         result.differences = self.findings.differences(rules)
         result.explained, result.guesses = self.forgiven.reasons, self.forgiven.guesses()
         result.rules = self.forgiven.rule_uses(rules)
         result.strictness = self.values.strictness(self.steps)
         result.until = terms.until if terms.until < len(self.steps) else 0
-        result.warnings = _warnings(result, escapes, self.tally, terms) + self.values.warnings()
+        result.warnings = _warnings(result, gaps, self.tally, terms) + self.values.warnings()
         if self.forgiven.unlisted_guesses:
             result.warnings.append(f"{self.forgiven.unlisted_guesses:,} more guesses are at places that are not listed")
         result.warnings += self.new_cookies.warnings()
@@ -139,14 +139,14 @@ class Ledger:
             self.study.result = result
         return result
 
-    def _verdict(self, capture: str, escapes: list[str]) -> tuple[Verdict, str]:
+    def _verdict(self, capture: str, gaps: list[str]) -> tuple[Verdict, str]:
         """Returns the verdict, and its reason where the differences do not show it."""
         first = self.first_to_fail
         if first is None:
             # An unstable step is compared, and then counts as skipped.
             if not self.tally.compared or all(step.outcome == "skipped" for step in self.steps):
                 return "unverified", f"{capture}: no step was compared"
-            return "best-effort" if escapes else "verified", ""
+            return "best-effort" if gaps else "verified", ""
         if not self.tally.answers:
             return "unverified", f"the candidate at {self._terms.target} answered no request"
         if first.stand_ins and first.live_refusal and not first.recorded_refusal:
@@ -154,10 +154,10 @@ class Ledger:
         return "diverged", ""
 
 
-def _warnings(result: Result, escapes: list[str], tally: Tally, terms: Terms) -> list[str]:
+def _warnings(result: Result, gaps: list[str], tally: Tally, terms: Terms) -> list[str]:
     warnings, half = [], len(result.steps) / 2
-    if escapes:
-        warnings.append(f"the capture is best-effort: {'; '.join(escapes[:5])}")
+    if gaps:
+        warnings.append(f"the capture is best-effort: {'; '.join(gaps[:5])}")
     if tally.recorded_refusals > half:
         warnings.append("most recorded answers are refusals, so little was tested")
     if result.counts()["skipped"] > half and not terms.until:

@@ -67,7 +67,7 @@ class Recorder:
         self._connect_errors: deque[str | None] = deque(maxlen=64)  # the latest reasons why a server was not reached
         self._started = asyncio.Event()
         self._maintenance: asyncio.Task[None] | None = None
-        self._http2 = patches.Http2Hooks(self._escape)
+        self._http2 = patches.Http2Hooks(self._note_gap)
         self.addons = [self._http2]  # mitmproxy runs their hooks too
 
     # Starting and stopping
@@ -200,17 +200,17 @@ class Recorder:
         # A reverse listener answers such a client with 400, and no other hook would tell.
         for name, opening in _OPENINGS.items():
             if re.match(opening, next_layer.data_client(), re.DOTALL):
-                self._escape(f"a client spoke {name}, which cannot be recorded")
+                self._note_gap(f"a client spoke {name}, which cannot be recorded")
 
     def tcp_start(self, flow: tcp.TCPFlow) -> None:
-        self._escape("a connection carried something other than HTTP, WebSocket or gRPC")
+        self._note_gap("a connection carried something other than HTTP, WebSocket or gRPC")
 
     def tcp_message(self, flow: tcp.TCPFlow) -> None:
         del flow.messages[:-1]  # mitmproxy would keep them all
 
-    def _escape(self, reason: str) -> None:
+    def _note_gap(self, reason: str) -> None:
         if self._recording:
-            self._recording.journal.escape(reason)
+            self._recording.journal.note_gap(reason)
         else:
             self._log.warning(reason)
 
@@ -278,7 +278,7 @@ def _stream(message: http.Message, read: Callable[[bytes], None] | None) -> None
 
 
 def _check_seen(message: http.Message, recorder: FlowRecorder) -> None:
-    """Notes an escape if a body was streamed past the recorder, as a later addon can arrange."""
+    """Notes a gap if a body was streamed past the recorder, as a later addon can arrange."""
     if message.raw_content is None and not isinstance(message.stream, _Tap) and not recorder.over:
         recorder.lose("another addon streamed a body past the recorder")
 

@@ -1,6 +1,6 @@
 """Turns one mitmproxy flow into the plain events of one exchange.
 
-The flow is only read. No public method raises: a failure is an escape, after which the exchange is over as far as the
+The flow is only read. No public method raises: a failure is a gap, after which the exchange is over as far as the
 capture goes, while its traffic goes on.
 """
 
@@ -32,7 +32,7 @@ R = TypeVar("R", bound="FlowRecorder")
 
 
 def guarded(method: Callable[Concatenate[R, P], None]) -> Callable[Concatenate[R, P], None]:
-    """Skips a method once the exchange is over, and turns its exceptions into escapes."""
+    """Skips a method once the exchange is over, and turns its exceptions into gaps."""
 
     @wraps(method)
     def wrapper(self: R, /, *args: P.args, **kwargs: P.kwargs) -> None:
@@ -138,7 +138,7 @@ class FlowRecorder:
             self._write_all(self._response_reader.unfinished())
         else:
             failure = "gave no complete answer" if reached else "could not be reached"
-            self._writer.escape(f"{self._listener.server_name} {failure}")
+            self._writer.note_gap(f"{self._listener.server_name} {failure}")
         error = "the connection broke before the answer was complete" if reached else UNREACHED
         self._write(End(0, time.time(), self._listener.server, error=error))
         self._close()
@@ -163,7 +163,7 @@ class FlowRecorder:
         await self._writer.synced()
 
     def lose(self, reason: str) -> None:
-        """Notes an escape, and records no more of this flow."""
+        """Notes a gap, and records no more of this flow."""
         self._writer.lose(reason)
         self._close()
 
@@ -207,7 +207,7 @@ class FlowRecorder:
 
     def _trailers(self, message: http.Message) -> Headers:
         if dropped_trailers(message):
-            self._writer.escape("an HTTP/1.1 message had trailers, which mitmproxy can neither pass on nor record")
+            self._writer.note_gap("an HTTP/1.1 message had trailers, which mitmproxy can neither pass on nor record")
         return _pairs(message.trailers) if message.trailers else ()
 
     def _write_all(self, events: Iterable[Event]) -> None:

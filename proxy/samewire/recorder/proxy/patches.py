@@ -106,13 +106,13 @@ class Http2Hooks:
     """An addon that lets HTTP/2 pass in cleartext, and from a gRPC client's TLS on to a cleartext server.
 
     mitmproxy chooses the protocol of each connection by its `alpn`, so these hooks fill that in where no TLS did.
-    `escape` is told what cannot be recorded.
+    `note_gap` is told what cannot be recorded.
     """
 
     name = "samewire-http2"
 
-    def __init__(self, escape: Callable[[str], None]) -> None:
-        self._escape = escape
+    def __init__(self, note_gap: Callable[[str], None]) -> None:
+        self._note_gap = note_gap
         self._clients: set[str] = set()  # the ids of those whose server must be spoken to in HTTP/2
 
     def insist(self, client: connection.Client) -> None:
@@ -135,12 +135,12 @@ class Http2Hooks:
             data.server.alpn_offers = (b"h2", b"http/1.1")
         else:
             data.server.error = _NEEDS_12
-            self._escape(_NEEDS_12)
+            self._note_gap(_NEEDS_12)
 
     def tls_clienthello(self, data: tls.ClientHelloData) -> None:
         offers = data.client_hello.alpn_protocols
         if not HTTP2_IS_SAFE and b"h2" in offers and b"http/1.1" not in offers:
-            self._escape(_NEEDS_12)
+            self._note_gap(_NEEDS_12)
 
     def client_disconnected(self, client: connection.Client) -> None:
         self._clients.discard(client.id)
