@@ -14,6 +14,7 @@ import samewire
 from journeys.test_websockets import Chat
 from samewire.capture.records import VERSION
 from samewire.demo import shop
+from samewire.vault.find import formats
 from support import HOST, Server, answer, depot, free_port, library
 
 HERE = Path(__file__).parent
@@ -126,6 +127,15 @@ def test_values_that_only_a_later_release_hides_are_sent_and_expected_as_recorde
     assert not any(secret in result.written for secret in (result.build.token, result.build.ticket, depot.MAIL_KEY))
 
 
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_token_format_that_is_added_tomorrow_breaks_no_stored_capture(replay_depot, monkeypatch, release):
+    monkeypatch.setattr(formats, "FORMATS", (*formats.FORMATS, formats.token("zq1_")))
+    capture, leaked = HERE / release / "depot.jsonl", "zq1_m3Lq8wXk2ZpT7vRb"
+    unchanged, leaky = replay_depot(capture), replay_depot(capture, surprise=leaked)
+    assert unchanged.verdict == "verified", str(unchanged)
+    assert leaky.places == {"$.surprise"} and leaked not in leaky.written
+
+
 @pytest.mark.parametrize(
     ("release", "changes", "places"),
     [
@@ -143,7 +153,7 @@ def test_a_changed_value_does_not_pass(replay_depot, release, changes, places):
 
 
 @pytest.mark.parametrize("release", RELEASES)
-@pytest.mark.parametrize("command", ["promote", "promote its own trace", "slice"])
+@pytest.mark.parametrize("command", ["promote", "promote its own trace", "slice", "import"])
 def test_what_is_made_of_an_old_capture_has_todays_format_and_replays(project, replay_depot, release, command):
     old, new = HERE / release / "depot.jsonl", project.folder / "new.jsonl"
     if command == "promote":

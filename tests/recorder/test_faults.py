@@ -164,7 +164,7 @@ def test_deep_nesting_is_redacted_as_text(project):
 
 
 def test_too_many_secrets_are_a_gap(project):
-    env = patched(project, "import samewire.vault.store as store; store.MAX_SECRETS = 5")
+    env = patched(project, "import samewire.vault.store.secrets as store; store.MAX_SECRETS = 5")
     with Server(answer("ok")) as server, project.recording(server.url, env=env) as recording:
         strain.load(recording.port, 1, range(20), [], strain.token_of)
     assert "more secrets than the vault holds" in stored(project)[1]

@@ -251,12 +251,6 @@ def test_a_nonce_is_one_secret_in_the_policy_and_in_the_page():
     assert compared(answer(1, 1), answer(2, 3)).result.verdict == "diverged"
 
 
-def test_a_capture_of_the_first_edition_is_answered_by_its_own_rules():
-    first_edition = Vault(Redaction.from_lines(["*token: secret"]), {})
-    redacted = first_edition.redact(say({"run_id": HEX, "clone": f"https://{KEY}@git.test/", "token": jwt(sub="ann")}))
-    assert HEX not in redacted.body and KEY in redacted.body and redacted.claims == {}
-
-
 @pytest.mark.parametrize("indent", [None, 2])
 @pytest.mark.parametrize(
     ("inner", "is_hidden"),

@@ -10,7 +10,9 @@ import pytest
 
 from samewire.model.shapes import reads_like_words
 from samewire.model.tags import tags_in
-from samewire.vault import Vault, index, store
+from samewire.vault import Vault
+from samewire.vault.store import index
+from samewire.vault.store import secrets as store
 from support.paper import REDACTION, ask, say
 
 KEY = "k7Qp2mXw9ZrT4vLb"

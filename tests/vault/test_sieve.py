@@ -8,8 +8,8 @@ from urllib.parse import quote, quote_plus
 
 from samewire.events import Request, Response
 from samewire.vault import Vault
-from samewire.vault.screen import Screen
-from samewire.vault.sieve import Sieve
+from samewire.vault.find.screen import Screen
+from samewire.vault.find.sieve import Sieve
 from support.paper import REDACTION
 
 KNOWN = ["plum Tree 41", "plum/Tree+41", "Aster7730y", "grün&<Blau>9", "12345678", 'say "x1"\nnow']

@@ -12,7 +12,8 @@ from samewire.events import Request
 from samewire.model.shapes import is_opaque
 from samewire.model.tags import TAG, tags_in
 from samewire.rules import Redaction, load_redaction
-from samewire.vault import Vault, store, supplied_secrets
+from samewire.vault import Vault, supplied_secrets
+from samewire.vault.store import secrets as store
 from support.paper import REDACTION, ask, compared, say
 
 WEAK, TOKEN = "Quince7781", "Vq3Zr8Lm1XcB7nKt5WdJ9yHs2GfP6aEu0oTi4"

@@ -11,6 +11,8 @@ from typing import Any
 from samewire.capture.records import Header
 from samewire.events import Redacted, Request
 
+_MARK_OF_VERSION_2 = "edition: 2"  # it stood among the redaction rules
+
 
 class _FromVersion1:
     """Version 1 holds protobuf as bytes. They cannot be decoded now: a tag in them has changed a field's length."""
@@ -34,7 +36,8 @@ class _FromVersion2:
         trace = {key: value for key, value in header.trace.items() if key != "evidence"}
         if "secrets" in (header.trace.get("evidence") or ()):
             trace["same_key"] = True
-        self.header = replace(header, trace=trace, evidence=self._evidence(header.evidence))
+        redaction = [line for line in header.redaction if line != _MARK_OF_VERSION_2]
+        self.header = replace(header, redaction=redaction, trace=trace, evidence=self._evidence(header.evidence))
 
     def _evidence(self, old: dict[str, Any]) -> dict[str, Any]:
         if not old:
@@ -75,7 +78,7 @@ class Migration:
     """Lifts one run: `header` at once, then each event as it is read. Call `end` after the last."""
 
     def __init__(self, header: Header, version: int) -> None:
-        if version == 2 and header.redaction and "edition: 2" not in header.redaction:
+        if version == 2 and header.redaction and _MARK_OF_VERSION_2 not in header.redaction:
             version = 1  # release 0.2.0 wrote 2 on a trace of version 1, and on the capture that it made of one
         self._lifts = []
         for old_version, lift in _LIFTS.items():

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from samewire.capture import Header, Writer
+from samewire.capture import Header, Reader, Writer
 from samewire.events import Redacted
 from samewire.judge import Judge, Terms
 from samewire.judge.offline import admitted
@@ -56,6 +56,7 @@ class Replay:
         self.has_key = bool(key_of)  # whether `blank_vault` has the key that the capture's tags were made with
         if key_of:
             self._share_secrets_with(key_of)
+        self.blank_vault = self.blank_vault.for_replay_of(lambda: Reader(capture, as_capture=True))
 
     def run(
         self,

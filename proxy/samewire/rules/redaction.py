@@ -31,11 +31,6 @@ class Ruling(StrEnum):
 
 VERBS = tuple(ruling.value for ruling in Ruling if ruling)
 FORMATS = ("email", "phone", "card")
-
-# The vault's own rules change between releases too, and a trace must be redacted as its capture was. So a capture's
-# header names their edition in its first line. Release 0.1.0 wrote no such line, and is edition 1.
-EDITION = 2
-_EDITION_LINE = f"edition: {EDITION}"
 _HIDING = (Ruling.SECRET, Ruling.SECRET_IF_RANDOM)
 
 
@@ -62,11 +57,8 @@ _UNDECIDED = _Decision(-1, Ruling.NONE)
 class Redaction:
     """The lines of all redaction files, and what they say about a place."""
 
-    def __init__(self, lines: Sequence[_Line], edition: int = EDITION) -> None:
-        self.edition = edition
+    def __init__(self, lines: Sequence[_Line]) -> None:
         self.lines = [f"{line.text}: {line.ruling}" for line in lines]
-        if edition == EDITION:
-            self.lines.insert(0, _EDITION_LINE)
         formats = {line.keys[0]: line.ruling for line in lines if line.where.part == "format"}
         self.formats = frozenset(name for name, ruling in formats.items() if ruling in _HIDING)
         self.names = _names_under(Ruling.SECRET, lines)
@@ -92,13 +84,12 @@ class Redaction:
     @classmethod
     def from_lines(cls, lines: Iterable[str]) -> Self:
         """Returns the rules that a capture's header names."""
-        lines = list(lines)
-        pairs = [line.rpartition(": ") for line in lines if line != _EDITION_LINE]
+        pairs = [line.rpartition(": ") for line in lines]
         try:
             parsed = [_Line(text, _selector(text), _ruling(verb)) for text, _, verb in pairs]
         except ValueError as error:
             raise Unverified(f"the capture's header has a bad redaction rule: {error}") from None
-        return cls(parsed, EDITION if _EDITION_LINE in lines else 1)
+        return cls(parsed)
 
     def ruling(self, place: Place, name: str) -> Ruling:
         """Returns what the last line that covers a value says. The value stands at `place` and goes by `name`."""

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from samewire.judge import Terms
 from samewire.settings import REPORTS, CompareSettings, Dependency, DiffSettings, ReplaySettings
 from samewire.settings.declaring import Setting, declared
-from samewire.vault.commands import with_stars
+from samewire.vault.find.formats import with_stars
 
 _NOT_REPEATED = {"capture", "trace", "until", "confdir", "log_format", "fail_on_unused_rules", "openapi", *REPORTS}
 _COMMAND_FLAGS = ("--start", "--old", "--new")

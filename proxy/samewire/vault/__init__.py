@@ -1,18 +1,15 @@
-"""Turns an event into a redacted event, and back. It is the only holder of plain secrets.
+"""Takes the secrets out of an event, and puts them in again. It is the only holder of plain secrets.
 
-An event goes through these modules, from `vault` on:
+- `store/` holds the secrets that were met so far, and finds them again in a text.
+- `find/` finds the secrets in one event: by their names, their formats and their looks, and because they are known.
+- `tag/` puts a tag in the place of each. At replay it also sees to it that the tags stand where the capture has them.
+- `fill` is the way back: it puts a live secret, or a stand-in, in the place of each tag.
 
-1. `redacting` runs the passes. `screen`, `sieve`, `shortcut` and `assets` decide which parts are worth decoding.
-2. `search` walks those parts. It asks `names`, `prose`, `tables`, `commands`, `cookies` and `credentials` what a
-   value is called, and `formats`, `looks` and `ids` what it looks like.
-3. `findings` adds the secrets that are `known` from the `store` and its `index`; `placement` adds those that the
-   capture points to.
-4. `hits` makes the tags. `claims` keeps what a JWT says, and `needs` notes who brought a secret.
-
-`filling` is the way back, with `standins` for what nobody supplied. `recognition` joins what several runs knew.
+A new token format is a row in `find/formats.py`, and a new secret name is a line in the shipped `redact.yaml`. Older
+captures need nothing for either: see `tag/readable.py`.
 """
 
-from samewire.vault.store import supplied_secrets
+from samewire.vault.store.secrets import supplied_secrets
 from samewire.vault.vault import Vault
 
 __all__ = ["Vault", "supplied_secrets"]

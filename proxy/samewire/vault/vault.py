@@ -4,25 +4,29 @@
 a client computed from its body: see `samewire.computed`.
 """
 
+import base64
 import copy
+import json
 import secrets
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import cast
 
 from samewire.computed import bodies, pkce
 from samewire.events import Event, Message, Redacted, Request, Response
+from samewire.model.shapes import UUID
 from samewire.model.tags import Tag, tags_in
+from samewire.model.text import to_text
 from samewire.rules import Redaction
-from samewire.vault import filling
-from samewire.vault.claims import contents_of
-from samewire.vault.memory import Memory
-from samewire.vault.needs import note_first_uses
-from samewire.vault.recognition import recognise
-from samewire.vault.redacting import EventRedaction
-from samewire.vault.sieve import Scan
-from samewire.vault.store import Store, Strength, described
+from samewire.vault import fill
+from samewire.vault.find.memory import Memory
+from samewire.vault.find.sieve import Scan
+from samewire.vault.store.secrets import Store, Strength, described, plain_digest
+from samewire.vault.tag.readable import Readable, without_opaque_tags
+from samewire.vault.tag.redacting import EventRedaction, note_first_uses
 
 _CACHED_CLAIMS = 1000
+_LONGEST_JWT = 1 << 16
 
 
 class Vault:
@@ -46,6 +50,12 @@ class Vault:
         """Returns a copy that another thread may use."""
         twin = copy.copy(self)
         twin._memory, twin._claims_of_peers = self._memory.copy(), {}
+        return twin
+
+    def for_replay_of(self, read_capture: Callable[[], Iterable[Redacted]]) -> "Vault":
+        """Returns a copy that leaves readable what a capture shows in plain. It reads the capture only if in doubt."""
+        twin = self.snapshot()
+        twin._memory.readable = cache(lambda: _readable_in(read_capture(), self._memory.redaction))
         return twin
 
     def redact(self, event: Event, like: Redacted | None = None) -> Redacted:
@@ -74,7 +84,7 @@ class Vault:
         return self._redact(event, None, again=True)
 
     def _redact(self, event: Event, like: Event | None, again: bool) -> Redacted:
-        self._memory.path_names.note(event)
+        self._memory.note_path_name(event)
         work = EventRedaction(
             self._memory, _with_trailers_as_headers(event), like and _with_trailers_as_headers(like), again
         )
@@ -90,8 +100,6 @@ class Vault:
 
     def _claims_in(self, redacted: Event, like: Event | None, again: bool) -> dict[str, str]:
         """Returns the redacted contents of each JWT that has a tag in the event."""
-        if self._memory.redaction.edition < 2:
-            return {}
         recorded = list(like.claims.values()) if like else []
         claims: dict[str, str] = {}
         for tag in tags_in(redacted.text()):
@@ -107,7 +115,7 @@ class Vault:
         if event.sender == "peer" and tag_id in self._claims_of_peers:
             return self._claims_of_peers[tag_id]
         secret = self._memory.store.by_id.get(tag_id)
-        contents = self._redact_claims(contents_of(secret.value), event, recorded) if secret else ""
+        contents = self._redact_claims(_header_and_claims(secret.value), event, recorded) if secret else ""
         if event.sender == "peer":
             if len(self._claims_of_peers) >= _CACHED_CLAIMS:
                 self._claims_of_peers.clear()
@@ -123,7 +131,14 @@ class Vault:
 
     def recognise(self, read_texts: Callable[[], Iterable[str]]) -> None:
         """Learns the UUIDs that have a tag in one run's texts, and stand in plain in another's."""
-        recognise(read_texts, self._memory.store)
+        tags = (tag for text in read_texts() if "uuid" in text for tag in tags_in(text))
+        wanted = {tag.id for tag in tags if tag.shape == "uuid"} - self._memory.store.by_id.keys()
+        if not wanted:
+            return
+        for text in read_texts():
+            for value in UUID.findall(text):
+                if plain_digest(value) in wanted:
+                    self._memory.store.learn(value, Strength.STRONG)
 
     def holds_secret(self, line: str) -> bool:
         """Says that a line of a capture may hold a secret that became known after it was written."""
@@ -136,18 +151,18 @@ class Vault:
 
     def fill(self, event: Redacted) -> Event:
         """Returns the event as it is to be sent. A secret that is not known here gets a stand-in."""
-        plain = filling.filled(event, self._memory.store)
+        plain = fill.filled(event, self._memory.store)
         self._memory.note_short_secrets(event)
-        self._memory.path_names.note(event)
+        self._memory.note_path_name(event)
         return plain
 
     def sign_again(self, redacted: Event, before: Request, after: Request) -> Request:
         """Renews the body's HMAC in the headers of a request that `fill` made as `before`, and that was then edited."""
-        return after.replace(headers=filling.signed_again(redacted, before, after, self._memory.store))
+        return after.replace(headers=fill.signed_again(redacted, before, after, self._memory.store))
 
     def fill_text(self, text: str) -> str:
         """Returns a redacted text, such as the claims of a JWT, with live secrets for its tags."""
-        return filling.filled_text(text, self._memory.store)
+        return fill.filled_text(text, self._memory.store)
 
     def knows(self, tag_id: str) -> bool:
         """Says that a tag has a value here: it was supplied, the candidate gave it, or a stand-in was made."""
@@ -155,7 +170,7 @@ class Vault:
 
     def value_of(self, tag: Tag) -> str:
         """Returns the whole, unescaped value that `fill` uses for a tag."""
-        return filling.secret_for(tag, self._memory.store).value
+        return fill.secret_for(tag, self._memory.store).value
 
     def supplied(self, name: str) -> str | None:
         """Returns the secret that the operator supplied under a lower-case id, if there is one."""
@@ -166,5 +181,41 @@ class Vault:
         self._memory.store.add(described(value, tag_id, Strength.PASSWORD))
 
 
+def _readable_in(capture: Iterable[Redacted], redaction: Redaction) -> Readable:
+    """Searches what the daemon sent in a capture by today's rules, and returns what that finds."""
+    readable, memory = Readable(), Memory(redaction, Store({}, b""))
+    for event in capture:
+        memory.note_path_name(event)
+        if event.sender == "daemon":
+            claims = (Message(-1, event.time, event.sender, body=contents) for contents in event.claims.values())
+            for each in (_with_trailers_as_headers(event), *claims):
+                work = EventRedaction(memory, without_opaque_tags(each), None, again=True)
+                work.run()
+                readable.add(work.hits, work.values_read)
+    return readable
+
+
 def _with_trailers_as_headers(event: Event) -> Event:
     return event.replace(headers=event.headers + event.trailers, trailers=()) if event.trailers else event
+
+
+def _header_and_claims(jwt: str) -> str:
+    """Returns `{"header": ..., "claims": ...}` as JSON, or an empty text if the value only looks like a JWT.
+
+    An encrypted token has no claims that could be read.
+    """
+    parts = jwt.split(".")
+    header = _json_object(parts[0]) if len(jwt) <= _LONGEST_JWT else ""
+    if not header or "alg" not in json.loads(header):
+        return ""  # such as a signed session cookie
+    claims = _json_object(parts[1]) if len(parts) == 3 else ""
+    return f'{{"header": {header}, "claims": {claims}}}' if claims else f'{{"header": {header}}}'
+
+
+def _json_object(part: str) -> str:
+    """Returns the text of the JSON object that a part encodes, as its issuer wrote it, or else an empty text."""
+    try:
+        text = to_text(base64.urlsafe_b64decode(part + "=="))
+        return text if isinstance(json.loads(text), dict) else ""
+    except (ValueError, RecursionError):
+        return ""

@@ -1,15 +1,23 @@
 """Finds the credential in an `Authorization` header, and opens the headers that wrap a value in base64."""
 
 import base64
+import hmac
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from urllib.parse import unquote
 
 from samewire.bodies.escapes import encode
+from samewire.bodies.layers import Field
+from samewire.bodies.values import FieldSpan
 from samewire.model.lazy import regex
-from samewire.model.shapes import is_opaque
-from samewire.model.tags import TAG
-from samewire.model.text import to_text
+from samewire.model.shapes import is_opaque, looks_random
+from samewire.model.tags import TAG, Tag
+from samewire.model.text import to_bytes, to_text
+from samewire.rules.redaction import Ruling
+from samewire.vault.find.memory import Memory
 from samewire.vault.looks import Span
+from samewire.vault.store.secrets import Secret
 
 AUTHORIZATION = ("authorization", "proxy-authorization")
 
@@ -24,6 +32,15 @@ _HARMLESS_PARAMETER = regex(
     r"|timestamp|ts|created|expires)"
 )
 _SCOPED_KEY = regex(r"[^/]++(?=/\d{8}/)")  # `KEY/20270115/eu-west-1/s3/aws4_request`
+
+_PLAIN = regex(r"[\w.,:/ -]{0,19}")
+_FOLDED = regex(r", ?([^\s,;=]++)=([^;,]*+)")  # some gateways join all Set-Cookie headers into one
+
+_NAME = regex(r"(?i)sign|hmac|hash|digest")
+_DIGEST = regex(r"[0-9a-f]{40,128}|[A-Za-z0-9+/]{27,86}={1,2}")
+_LONGEST_LABEL = 15  # room for `sha256=`, but not for a timestamp, which would be signed too
+
+SHAPES = [f"hmac-{algorithm}-{form}" for algorithm in ("sha1", "sha256", "sha512") for form in ("hex", "base64")]
 
 
 def opened(name: str, value: str) -> str:
@@ -98,3 +115,51 @@ def _in_parameters(value: str, start: int) -> Iterator[tuple[Span, str]]:
             last = first + len(value[first:last].partition("/")[0])
         if not _HARMLESS_PARAMETER.fullmatch(name):
             yield (first, last), name
+
+
+def secret_cookies(header: Field, children: list[Field], memory: Memory) -> list[Field]:
+    """Returns the secret cookies in a `Cookie` or `Set-Cookie` header, and remembers which are HttpOnly."""
+    cookies = [child for child in children if not child.key]
+    if header.name.lower() == "set-cookie" and cookies:
+        cookie, *attributes = cookies
+        if any(attribute.value.lower() == "httponly" for attribute in attributes):
+            memory.note_http_only(cookie.name)
+        folded = _FOLDED.finditer(header.value, cookie.start + len(cookie.raw))
+        cookies = [cookie, *(header.inner(FieldSpan((found[1],), *found.span(2))) for found in folded)]
+    return [cookie for cookie in cookies if _is_secret(cookie, memory)]
+
+
+def _is_secret(cookie: Field, memory: Memory) -> bool:
+    ruling = memory.redaction.ruling(cookie.place, cookie.name)
+    if ruling is Ruling.KEEP:
+        return False
+    if ruling is Ruling.SECRET or cookie.name in memory.http_only:
+        return True
+    return not _PLAIN.fullmatch(unquote(cookie.value)) or looks_random(cookie.value)
+
+
+def signature(key: str, body: bytes, shape: str) -> str:
+    """Returns the HMAC of a body in one of the `SHAPES`."""
+    _, algorithm, form = shape.split("-")
+    digest = hmac.digest(to_bytes(key), body, algorithm)
+    return digest.hex() if form == "hex" else base64.b64encode(digest).decode()
+
+
+_SHAPE_BY_LENGTH = {len(signature("", b"", shape)): shape for shape in SHAPES}
+
+
+@lru_cache(maxsize=1024)
+def may_sign(header_name: str) -> bool:
+    return bool(_NAME.search(header_name))
+
+
+def signed_by(value: str, body: bytes, keys: Iterable[Secret]) -> tuple[Span, Tag] | None:
+    """Returns where a header's value holds the body's HMAC under one of the keys, and the tag that says so."""
+    digest = _DIGEST.search(value)
+    if not digest or len(value) - len(digest[0]) > _LONGEST_LABEL or len(digest[0]) not in _SHAPE_BY_LENGTH:
+        return None
+    shape = _SHAPE_BY_LENGTH[len(digest[0])]
+    for key in keys:
+        if signature(key.value, body, shape) == digest[0]:
+            return digest.span(), Tag(key.id, shape)
+    return None

@@ -1,4 +1,4 @@
-"""Finds the secrets that were met before, wherever they stand in a value and in any common encoding."""
+"""Finds the secrets that were met before: as they are, in pieces, under escapes and in base64."""
 
 import base64
 import re
@@ -9,11 +9,11 @@ from samewire.bodies.layers import Field
 from samewire.model.lazy import regex
 from samewire.model.shapes import UUID_PATTERN
 from samewire.model.text import to_text
-from samewire.vault.hits import FoundBy, Hit
-from samewire.vault.index import Index
 from samewire.vault.looks import Span, runs_in, with_padding
-from samewire.vault.spellings import form_of
-from samewire.vault.store import Secret, Store, Strength
+from samewire.vault.store.index import Index
+from samewire.vault.store.secrets import Secret, Store, Strength
+from samewire.vault.store.spellings import form_of
+from samewire.vault.tag.splices import FoundBy, Hit
 
 _ESCAPE_MARKS = (("url", "%"), ("form", "+"), ("json", "\\"), ("html", "&"))
 _MAX_ENCODINGS = 3  # one within the other
@@ -29,11 +29,11 @@ def occurrences(field: Field, store: Store, runs: list[Span] | None = None) -> I
         secret = store.get(value)
         if secret is None:
             continue
-        spellings = (form_of(secret.value, value),)
+        forms = (form_of(secret.value, value),)
         if end - start == len(value):
-            yield Hit(field, (start, end), secret, FoundBy.KNOWN, None, spellings)
+            yield Hit(field, (start, end), secret, FoundBy.KNOWN, None, forms)
         else:
-            yield Hit(field, (start, end), secret, FoundBy.PIECE, (offset, offset + end - start), spellings)
+            yield Hit(field, (start, end), secret, FoundBy.PIECE, (offset, offset + end - start), forms)
 
 
 def encoded_occurrences(field: Field, store: Store) -> Iterator[Hit]:
@@ -70,8 +70,8 @@ def _in_base64(field: Field, store: Store) -> Iterator[Hit]:
             continue
         secret = store.get(inner)
         if secret:
-            spellings = (form_of(secret.value, inner), escapes.spelling(inner, encoded, "base64"))
-            yield Hit(field, (start, end), secret, FoundBy.KNOWN, None, spellings)
+            forms = (form_of(secret.value, inner), escapes.spelling(inner, encoded, "base64"))
+            yield Hit(field, (start, end), secret, FoundBy.KNOWN, None, forms)
         else:
             yield Hit(field, (start, end), store.learn(encoded, Strength.WEAK), FoundBy.KNOWN)
 

@@ -11,12 +11,15 @@ from samewire.model.lazy import regex
 from samewire.model.places import words_of
 from samewire.model.shapes import UUID_PATTERN
 from samewire.model.tags import TAG
-from samewire.vault import ids, known, looks, spellings
-from samewire.vault.hits import FoundBy, Hit
-from samewire.vault.index import SHORTEST
+from samewire.vault import looks
+from samewire.vault.find import known, names
+from samewire.vault.find.memory import Memory
 from samewire.vault.looks import Span
-from samewire.vault.memory import Memory
-from samewire.vault.store import Secret, Strength
+from samewire.vault.store import spellings
+from samewire.vault.store.index import SHORTEST
+from samewire.vault.store.secrets import Secret, Strength
+from samewire.vault.store.spellings import form_of
+from samewire.vault.tag.splices import FoundBy, Hit
 
 _RANDOM_UUID = regex(rf"(?=.{{14}}4){UUID_PATTERN}")  # other versions are made from a time or a name
 _PASSWORD_NAME = regex(r"pass|pwd|psw|(?:^|_)pw(?:_|$)")
@@ -34,15 +37,16 @@ class _Opaque(NamedTuple):
     field: Field
     span: Span
     opacity: Opacity
-    role: ids.Role
+    role: names.Role
 
 
-class FoundSecrets:
+class Findings:
     """The hits so far, and the fields that were opened to find them."""
 
-    def __init__(self, memory: Memory, again: bool) -> None:
+    def __init__(self, memory: Memory, again: bool, stays_readable: Callable[[Field, Span, str], bool]) -> None:
         """`again` says that the event was redacted before, so that what looks like a tag is one."""
         self._memory, self._store, self._again = memory, memory.store, again
+        self._stays_readable = stays_readable
         self.hits: list[Hit] = []
         self.fields: list[Field] = []  # of every layer
         self.innermost: list[Field] = []
@@ -54,21 +58,29 @@ class FoundSecrets:
         self.innermost.append(field)
 
     def add_named(
-        self, field: Field, span: Span, name: str, codec: str = "", shape: str = "", evidence: FoundBy = FoundBy.NAMED
-    ) -> None:
-        """Adds a span that its name or format makes secret. `codec` says how it is escaped within the field."""
+        self, field: Field, span: Span, name: str, codec: str = "", shape: str = "", found_by: FoundBy = FoundBy.NAMED
+    ) -> bool:
+        """Adds a span that its name or format makes secret. `codec` says how it is escaped within the field.
+
+        Returns False if the span stays readable because the capture shows it.
+        """
         raw = field.value[span[0] : span[1]]
         value = escapes.decode(raw, codec)
         if looks.is_never_secret(value) or (self._again and TAG.search(value)):
-            return
+            return True
+        if found_by is not FoundBy.PLACE and not self._is_known(value) and self._stays_readable(field, span, name):
+            return False
         secret = self._secret_for(value, name, shape)
-        spelling = spellings.form_of(secret.value, value), escapes.spelling(value, raw, codec)
-        self.hits.append(Hit(field, span, secret, evidence, None, spelling))
+        spelling = form_of(secret.value, value), escapes.spelling(value, raw, codec)
+        self.hits.append(Hit(field, span, secret, found_by, None, spelling, name))
+        return True
+
+    def _is_known(self, value: str) -> bool:
+        secret = self._store.get(value)
+        return secret is not None and not secret.opaque
 
     def _secret_for(self, value: str, name: str, shape: str) -> Secret:
-        secret = self._store.get(value)
-        if secret is None and self._memory.redaction.edition >= 2:
-            secret = self._store.get(spellings.in_other_case(value))
+        secret = self._store.get(value) or self._store.get(spellings.in_other_case(value))
         if secret:
             return self._store.learn(secret.value, Strength.STRONG) if secret.opaque else secret
         return self._store.learn(value, _strength_of(value, name, shape), shape=shape)
@@ -88,9 +100,9 @@ class FoundSecrets:
     def add_opaque(self, field: Field, opacity: Opacity) -> None:
         """Notes the opaque values in a field. They wait for `settle_opaque`, as a later field may name one an id."""
         for start, end in looks.opaque_spans(field.value):
-            role = ids.role_of(field, (start, end)) if self._memory.redaction.edition >= 2 else ids.Role.UNKNOWN
-            if role is ids.Role.ID:
-                self._memory.ids.add(field.value[start:end])
+            role = names.role_of(field, (start, end))
+            if role is names.Role.ID:
+                self._memory.note_id(field.value[start:end])
             self._opaque.append(_Opaque(field, (start, end), opacity, role))
 
     def settle_opaque(self, is_plain_in_capture: Callable[[str], bool]) -> None:
@@ -98,15 +110,13 @@ class FoundSecrets:
         for field, span, opacity, role in self._opaque:
             value = field.value[span[0] : span[1]]
             if is_plain_in_capture(value):
-                self._memory.ids.add(value)
+                self._memory.note_id(value)
             elif self._again and opacity is Opacity.SECRET_IF_MET:
                 continue  # a later echo does not make an upload a secret: replay must send the same bytes
             elif secret := self._store.get(value):
-                self.hits.append(
-                    Hit(field, span, secret, FoundBy.OPAQUE, None, (spellings.form_of(secret.value, value),))
-                )
+                self.hits.append(Hit(field, span, secret, FoundBy.OPAQUE, None, (form_of(secret.value, value),)))
             elif value in self._memory.ids:
-                if role is ids.Role.CREDENTIAL:
+                if role is names.Role.CREDENTIAL:
                     self.add_named(field, span, "token")  # so the clean-up also hides it where it stood as an id
             elif opacity is Opacity.SECRET:
                 self.hits.append(
@@ -120,7 +130,7 @@ class FoundSecrets:
                 self.hits += known.echoes(field, secret)
         if not self._store.index:
             return
-        hidden = {hit.field for hit in self.hits if hit.evidence is FoundBy.NAMED and _leaves_no_room(hit)}
+        hidden = {hit.field for hit in self.hits if hit.found_by <= FoundBy.PLACE and _leaves_no_room(hit)}
         innermost = set(self.innermost)
         for field in self.fields:
             if len(field.value) >= SHORTEST and field not in hidden:

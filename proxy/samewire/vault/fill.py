@@ -1,20 +1,31 @@
 """Puts live secrets in place of the tags of an event that is to be sent."""
 
+import base64
+import json
+import re
+import uuid
+from collections.abc import Callable
 from random import Random
+from string import ascii_letters, ascii_lowercase, digits
 
 from samewire.bodies import escapes
 from samewire.events import Event, Headers, Request
+from samewire.model import alphabets
 from samewire.model.errors import Unverified
 from samewire.model.lazy import regex
 from samewire.model.tags import ESCAPED_MARK, MARK, TAG, Tag, parse_tag, tags_in
 from samewire.model.text import to_bytes
-from samewire.vault import credentials, signatures
-from samewire.vault.spellings import spelled
-from samewire.vault.standins import stand_in
-from samewire.vault.store import Secret, Store
+from samewire.vault.find import headers
+from samewire.vault.find.formats import passes_luhn
+from samewire.vault.store.secrets import Secret, Store
+from samewire.vault.store.spellings import spelled
 
 _JSON_NUMBER = regex(r"-?[0-9][0-9.eE+-]*")
 _MOST_DRAWS = 20
+
+_LONGEST = 1 << 24
+# Any other alphabet gets a character of each kind, for a password policy. These two symbols need no escape anywhere.
+_ALL_KINDS = (*alphabets.GROUPS["alnum"], "!", "-")
 
 
 def filled(event: Event, store: Store) -> Event:
@@ -29,11 +40,11 @@ def filled(event: Event, store: Store) -> Event:
     return with_body.replace(headers=headers, trailers=trailers)
 
 
-def _filled_headers(headers: Headers, signed: Event, store: Store) -> Headers:
+def _filled_headers(stored: Headers, signed: Event, store: Store) -> Headers:
     result = []
-    for name, value in headers:
+    for name, value in stored:
         if ":" in value or "=?" in value:  # a tag has a colon, and so has the `user:password` of Basic
-            value = credentials.closed(name, value, filled_text(value, store, signed))
+            value = headers.closed(name, value, filled_text(value, store, signed))
         result.append((name, value))
     return tuple(result)
 
@@ -56,8 +67,8 @@ def filled_text(text: str, store: Store, signed: Event | None = None) -> str:
         tag = parse_tag(found[0])
         start, end = found.span()
         value = secret_for(tag, store).value
-        if signed and tag.shape in signatures.SHAPES:
-            value = signatures.signature(value, to_bytes(signed.body, signed.charset), tag.shape)
+        if signed and tag.shape in headers.SHAPES:
+            value = headers.signature(value, to_bytes(signed.body, signed.charset), tag.shape)
         if "bare" in tag.encodings and _JSON_NUMBER.fullmatch(value):
             quote = len(escapes.encode('"', tag.encodings))  # the tag needed quotes, and the number does not
             start, end = start - quote, end + quote
@@ -87,3 +98,61 @@ def _unused_stand_in(tag: Tag, store: Store) -> str:
         if not store.get(value):
             break
     return value
+
+
+def _drawn(random: Random, length: int, characters: str = ascii_letters + digits) -> str:
+    return "".join(random.choices(characters, k=length))
+
+
+def _jwt(random: Random) -> str:
+    header, claims = {"alg": "HS256", "typ": "JWT"}, {"sub": _drawn(random, 12)}
+    parts = (json.dumps(header).encode(), json.dumps(claims).encode(), random.randbytes(32))
+    return ".".join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts)
+
+
+def _card(random: Random) -> str:
+    head = "4" + _drawn(random, 14, digits)
+    return next(head + digit for digit in digits if passes_luhn(head + digit))
+
+
+_BY_FORMAT: dict[str, Callable[[Random], str]] = {
+    "jwt": _jwt,
+    "uuid": lambda random: str(uuid.UUID(bytes=random.randbytes(16), version=4)),
+    "email": lambda random: f"{_drawn(random, 12, ascii_lowercase)}@example.com",
+    "phone": lambda random: "+1202555" + _drawn(random, 4, digits),
+    "card": _card,
+}
+
+
+def stand_in(tag: Tag, random: Random) -> str:
+    """Returns a random value that looks as the tag says."""
+    if tag.shape in _BY_FORMAT:
+        return _BY_FORMAT[tag.shape](random)
+    alphabet, length = (tag.alphabet, min(tag.length, _LONGEST)) if tag.length else _guess_from(tag.shape)
+    if alphabet == "digits":
+        return _drawn(random, 1, "123456789") + _drawn(random, length - 1, digits)  # it may have to be a JSON number
+    if alphabet in alphabets.BASE64:
+        return _base64(random, length, padding=alphabets.BASE64.index(alphabet))
+    return _with_each_group(random, length, alphabets.GROUPS.get(alphabet, _ALL_KINDS))
+
+
+def _guess_from(shape: str) -> tuple[str, int]:
+    """Returns an alphabet and a length for a tag that names none."""
+    if hex_digits := re.fullmatch(r"hex(\d{1,3})", shape):
+        return "hex", int(hex_digits[1])
+    if shape == "number":
+        return "digits", 8
+    return alphabets.SYMBOLS, 14 if shape == "short" else 32
+
+
+def _with_each_group(random: Random, length: int, groups: tuple[str, ...]) -> str:
+    """The first character is from the first group, so no value begins with a symbol."""
+    one_of_each = "".join(random.choice(group) for group in groups)
+    plain = "".join(group for group in groups if group.isalnum())
+    return (one_of_each + _drawn(random, length - len(one_of_each), plain))[:length]
+
+
+def _base64(random: Random, length: int, padding: int) -> str:
+    """Letters and digits are valid in both alphabets of base64. A last `A` leaves the unused bits empty."""
+    end = "A" + "=" * padding
+    return _with_each_group(random, max(length - len(end), 0), alphabets.GROUPS["alnum"]) + end

@@ -17,10 +17,10 @@ from samewire.model.literals import holds, starts_of
 from samewire.model.places import Place, general
 from samewire.model.shapes import shape_of
 from samewire.model.tags import MARK, OPENING, TAG, Tag, parse_tag
-from samewire.vault.findings import FoundSecrets
-from samewire.vault.hits import FoundBy, Hit
+from samewire.vault.find.hits import Findings
 from samewire.vault.looks import Span
-from samewire.vault.store import Store, Strength
+from samewire.vault.store.secrets import Store, Strength
+from samewire.vault.tag.splices import FoundBy, Hit
 
 _WORD = regex(r"[\w+/=.~%|:-]*[\w=]", re.ASCII)
 _LONGEST_WITH_SYMBOLS = 256
@@ -74,7 +74,7 @@ class _Mark(NamedTuple):
 class Placement:
     """Adds hits for what stands where the recorded event has a tag, list indexes aside."""
 
-    def __init__(self, findings: FoundSecrets, store: Store) -> None:
+    def __init__(self, findings: Findings, store: Store) -> None:
         self._findings, self._store = findings, store
         self._starts: defaultdict[Field, set[int]] = defaultdict(set)  # of the hits that each field has already
         for hit in findings.hits:
@@ -124,7 +124,8 @@ class Placement:
             secret = self._store.learn(value, Strength.WEAK, opaque=True)
             self._findings.hits.append(Hit(field, span, secret, FoundBy.OPAQUE))
         elif not tag.opaque and (is_alike or is_sure):
-            self._findings.add_named(field, span, "password")  # nothing is known about it, so its tag tells least
+            # Nothing is known about the value, and the tag of a password tells least.
+            self._findings.add_named(field, span, "password", found_by=FoundBy.PLACE)
 
 
 def _by_place(fields: Iterable[Field]) -> dict[Place, list[Field]]:

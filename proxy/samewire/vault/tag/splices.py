@@ -10,26 +10,28 @@ from samewire.bodies import escapes
 from samewire.bodies.layers import Field
 from samewire.events.texts import Splice
 from samewire.vault.looks import Span
-from samewire.vault.store import Secret
+from samewire.vault.store.secrets import Secret
 
 
 class FoundBy(IntEnum):
-    """Why a hit is one. Of two hits with the same span, the lower says more."""
+    """How a secret was found. Of two hits with the same span, the lower number wins."""
 
-    NAMED = 0  # its name, format or place says that it is secret
-    NAMED_AND_RANDOM = 1  # its name says that it may be, and it looks random
-    KNOWN = 2
-    PIECE = 3  # of a known secret
-    OPAQUE = 4
+    NAMED = 0  # its name or format says that it is secret
+    PLACE = 1  # the capture has a tag here
+    NAMED_AND_RANDOM = 2  # its name says that it may be secret, and it looks random
+    KNOWN = 3
+    PIECE = 4  # of a known secret
+    OPAQUE = 5
 
 
 class Hit(NamedTuple):
     field: Field
     span: Span  # in the field's value
     secret: Secret
-    evidence: FoundBy
+    found_by: FoundBy
     piece: Span | None = None  # of the secret
     spellings: tuple[str, ...] = ()  # how the secret is spelled within the field; empty names do not count
+    name: str = ""  # what the secret goes by, if its name or format gave it away
 
 
 class _Located(NamedTuple):
@@ -43,7 +45,7 @@ class _Located(NamedTuple):
 
     def order(self) -> tuple[int, ...]:
         """The widest hit wins, then the one that says most, then the innermost."""
-        return self.slot, self.start, -self.end, self.hit.evidence, -self.hit.field.depth
+        return self.slot, self.start, -self.end, self.hit.found_by, -self.hit.field.depth
 
 
 def splices_for(hits: list[Hit]) -> list[Splice]:
@@ -55,7 +57,7 @@ def splices_for(hits: list[Hit]) -> list[Splice]:
         reached = splices[-1].end if splices and splices[-1].slot == each.slot else 0
         if each.end <= reached:
             continue
-        if each.hit.evidence is FoundBy.OPAQUE and _is_mostly_known(each, located[index + 1 : index + 9]):
+        if each.hit.found_by is FoundBy.OPAQUE and _is_mostly_known(each, located[index + 1 : index + 9]):
             continue
         start, piece = each.start, each.hit.piece
         if start < reached:  # two secrets overlap: this is what is left of the second
@@ -68,7 +70,7 @@ def splices_for(hits: list[Hit]) -> list[Splice]:
 def _is_mostly_known(opaque: _Located, following: list[_Located]) -> bool:
     """Says that an opaque run is a known secret with a few characters beside it, as in `/bot<token>`."""
     for inner in following:
-        if inner.hit.evidence is FoundBy.KNOWN and inner.slot == opaque.slot and inner.end <= opaque.end:
+        if inner.hit.found_by is FoundBy.KNOWN and inner.slot == opaque.slot and inner.end <= opaque.end:
             beside = (opaque.end - opaque.start) - (inner.end - inner.start)
             if beside < 12:
                 return True

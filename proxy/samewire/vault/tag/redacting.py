@@ -7,24 +7,33 @@ found. At replay, last of all comes whatever stands where the capture has a tag.
 import re
 from functools import cached_property
 
+from samewire.bodies.layers import Field
 from samewire.events import Event, Request
 from samewire.events.texts import CONTENT, TARGET, Splice, root, spliced
 from samewire.model.lazy import regex
 from samewire.model.literals import holds
-from samewire.model.tags import ESCAPED_MARK, MARK, TAG
+from samewire.model.places import name_of
+from samewire.model.shapes import looks_random
+from samewire.model.tags import ESCAPED_MARK, MARK, TAG, tags_in
 from samewire.model.text import to_bytes
-from samewire.vault import credentials, looks, signatures
-from samewire.vault.assets import is_asset
-from samewire.vault.findings import FoundSecrets
-from samewire.vault.hits import Hit, outside, splices_for
-from samewire.vault.memory import Memory
-from samewire.vault.placement import Placement, slots_that_lack_tags
-from samewire.vault.screen import Screen
-from samewire.vault.search import Search
-from samewire.vault.spellings import unescaped
+from samewire.vault import looks
+from samewire.vault.find import headers
+from samewire.vault.find.formats import PERSONAL_SHAPES, is_asset
+from samewire.vault.find.hits import Findings
+from samewire.vault.find.memory import Memory
+from samewire.vault.find.screen import Screen
+from samewire.vault.find.search import Search
+from samewire.vault.store.spellings import unescaped
+from samewire.vault.tag.placement import Placement, slots_that_lack_tags
+from samewire.vault.tag.readable import RecordedTags
+from samewire.vault.tag.splices import FoundBy, Hit, outside, splices_for
 
 _MARK = regex(MARK)
 _MOST_PASSES = 5
+
+_GUESSED = (FoundBy.OPAQUE, FoundBy.NAMED_AND_RANDOM)
+_RULE_NAME = regex(r"[A-Za-z][\w-]{0,60}", re.ASCII)
+_USED_ONCE = regex(r"state|nonce|code_challenge")  # a client draws these, so any value will do
 
 
 class EventRedaction:
@@ -36,12 +45,14 @@ class EventRedaction:
         self._event = event if again else _with_opened_headers(event)
         self._short_secrets = [] if again else memory.short_secrets_for(event)
         self._screen = Screen(memory, [secret.value for secret in self._short_secrets], event.sender == "peer")
-        if memory.path_names.name_for(event):
+        if memory.path_names.get(event.exchange):
             self._screen.open_slots.add(CONTENT)
-        self._is_asset = bool(event.body) and memory.redaction.edition >= 2 and is_asset(event)
+        self._is_asset = bool(event.body) and is_asset(event)
         self._is_marked = MARK in self._event.head_text() or holds(self._event.body, MARK)
         self._placed_slots: set[int] = set()
+        self._recorded_tags = RecordedTags(self._event, like) if like else None
         self.hits: list[Hit] = []
+        self.values_read: list[Field] = []
 
     def run(self) -> Event:
         """Returns the redacted event. Mostly one pass is enough; each further one decodes more of the event."""
@@ -64,7 +75,7 @@ class EventRedaction:
         slots = self._wanted_slots()
         if not slots:
             return self._event
-        findings = FoundSecrets(self._memory, self._again)
+        findings = Findings(self._memory, self._again, self._stays_readable)
         search = Search(self._event, self._memory, self._screen, findings)
         signed = []
         for slot in slots:
@@ -79,7 +90,7 @@ class EventRedaction:
         if self._like and self._placed_slots:
             Placement(findings, self._memory.store).add_like(self._like, self._placed_slots)
             findings.add_known([])
-        self.hits = findings.hits
+        self.hits, self.values_read = findings.hits, findings.fields
         return spliced(self._event, self._splices(slots, signed))
 
     def _wanted_slots(self) -> list[int]:
@@ -96,16 +107,25 @@ class EventRedaction:
 
     def _signature(self, slot: int) -> Splice | None:
         """Returns the tag for a header that holds the HMAC of the request's body under a known key."""
-        if slot < 0 or self._event.kind != "request" or not signatures.may_sign(self._event.headers[slot][0]):
+        if slot < 0 or self._event.kind != "request" or not headers.may_sign(self._event.headers[slot][0]):
             return None
         keys = [*self._memory.store.supplied, *self._memory.brought]
         body = to_bytes(self._event.body, self._event.charset)
-        signed = signatures.signed_by(self._event.headers[slot][1], body, keys)
+        signed = headers.signed_by(self._event.headers[slot][1], body, keys)
         return Splice(slot, *signed[0], str(signed[1])) if signed else None
+
+    def _stays_readable(self, field: Field, span: looks.Span, name: str) -> bool:
+        """Says that the capture shows such a value in plain. It is searched for that only if it has no tag here."""
+        is_traffic = self._event.exchange >= 0 or self._like is not None
+        if not self._memory.readable or self._event.sender != "daemon" or not is_traffic:
+            return False
+        if self._recorded_tags and self._recorded_tags.has_one_for(field, span):
+            return False
+        return self._memory.readable().covers(field, span, name)
 
     def _is_plain_in_capture(self, value: str) -> bool:
         """The recorder may have learned from a request that an opaque value is an id, and replay redacts no request."""
-        return self._like is not None and self._memory.redaction.edition >= 2 and value in self._recorded_opaque_values
+        return self._like is not None and value in self._recorded_opaque_values
 
     @cached_property
     def _recorded_opaque_values(self) -> set[str]:
@@ -129,10 +149,39 @@ class EventRedaction:
 def _with_opened_headers(event: Event) -> Event:
     if not any("=?" in value or value[:6].lower() == "basic " for _, value in event.headers):
         return event
-    return event.replace(headers=tuple((name, credentials.opened(name, value)) for name, value in event.headers))
+    return event.replace(headers=tuple((name, headers.opened(name, value)) for name, value in event.headers))
 
 
 def _without_content_length(event: Event) -> Event:
     """The length of the body would give away the length of a secret in it."""
     headers = [(name, "" if name.lower() == "content-length" else value) for name, value in event.headers]
     return event.replace(headers=tuple(headers))
+
+
+def note_first_uses(hits: list[Hit], redacted: Event, memory: Memory) -> None:
+    """Marks the secrets of an event as met. Those that a peer is the first to send may call for a `keep` rule."""
+    first_uses = []
+    for hit in sorted(hits, key=lambda hit: hit.found_by):
+        if not hit.secret.met and redacted.sender == "peer" and hit.secret.shape not in PERSONAL_SHAPES:
+            memory.brought.append(hit.secret)
+            first_uses.append(hit)
+        hit.secret.met = True
+    if not first_uses or redacted.kind == "response":
+        return
+    written = {tag.id for tag in tags_in(redacted.text())}  # a hit inside a wider one has no tag
+    for hit in first_uses:
+        if hit.secret.id in written and hit.found_by in _GUESSED and (rule := _keep_rule(hit)):
+            memory.note_keep_rule(rule)
+
+
+def _keep_rule(hit: Hit) -> str:
+    """Returns the line of a redaction file that would keep a hit's value readable, or an empty text if none can."""
+    place = hit.field.place
+    name = name_of(place[:-1]) if hit.field.name in ("#segment", "#text") else hit.field.name
+    if hit.field.key or not _RULE_NAME.fullmatch(name) or _USED_ONCE.fullmatch(name):
+        return ""
+    if len(name) > 12 and looks_random(name):
+        return ""  # the path segment before it is itself an id, or a secret
+    if place[0] in ("header", "query") and len(place) <= 3 and str(place[1]).lower() == name.lower():
+        return f"{place[0]} {name}: keep"
+    return f"$..['{name}']: keep" if name in ("status", "body") else f"{name}: keep"

@@ -17,9 +17,9 @@ from samewire.model.errors import Unverified
 from samewire.model.shapes import shape_of
 from samewire.model.tags import VARIABLE_PREFIX, Tag
 from samewire.model.text import to_bytes
-from samewire.vault import spellings
-from samewire.vault.index import Index
 from samewire.vault.looks import opaque_spans
+from samewire.vault.store import spellings
+from samewire.vault.store.index import Index
 
 MAX_SECRETS = 50_000
 MAX_OPAQUE = 100_000

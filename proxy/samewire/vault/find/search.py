@@ -10,14 +10,16 @@ from samewire.model.lazy import regex
 from samewire.model.places import PAGE, name_of
 from samewire.model.shapes import looks_random
 from samewire.rules.redaction import Ruling
-from samewire.vault import assets, commands, cookies, credentials, formats, known, looks, names, paths, prose, tables
-from samewire.vault.findings import FoundSecrets, Opacity
-from samewire.vault.hits import FoundBy
-from samewire.vault.memory import Memory
-from samewire.vault.screen import Screen
-from samewire.vault.spellings import unescaped
+from samewire.vault import looks
+from samewire.vault.find import formats, headers, known, names, prose
+from samewire.vault.find.hits import Findings, Opacity
+from samewire.vault.find.memory import Memory
+from samewire.vault.find.screen import Screen
+from samewire.vault.store.spellings import unescaped
+from samewire.vault.tag.splices import FoundBy
 
 _SHORTEST_LAYER = 6  # a shorter value holds no other
+_LARGE_ASSET = 100_000  # in an asset of this size, known secrets are only looked for as they are, and not encoded
 _OBJECT_IN_BASE64 = ("ey", "ew")  # `{` before a quote, a space or a line end
 _DECISIVE = (Ruling.SECRET, Ruling.KEEP)
 _HIDING = (Ruling.SECRET, Ruling.SECRET_IF_RANDOM)
@@ -30,13 +32,12 @@ _HEADER_WITHOUT_CREDENTIALS = regex(
 class Search:
     """Searches the texts of one event, and adds what it finds to `findings`."""
 
-    def __init__(self, event: Event, memory: Memory, screen: Screen, findings: FoundSecrets) -> None:
+    def __init__(self, event: Event, memory: Memory, screen: Screen, findings: Findings) -> None:
         self._memory, self._screen, self._findings = memory, screen, findings
         self._redaction = memory.redaction
-        self._is_current = memory.redaction.edition >= 2  # else the capture was made by release 0.1.0
         self._from_server = event.sender == "daemon" and event.kind != "request"
         self._from_client = event.sender == "peer" and event.kind != "response"
-        self._path_name = memory.path_names.name_for(event)
+        self._path_name = memory.path_names.get(event.exchange, "")
         self._arguments: dict[str, str] = {}  # by variable: the secret argument that a query binds it to
 
     def in_root(self, root: Field) -> None:
@@ -44,9 +45,9 @@ class Search:
         header = str(root.place[1]) if root.place[0] == "header" else ""
         if root.place == ("cookie",):
             self._in_cookies(root)
-        elif header in credentials.AUTHORIZATION and self._redaction.ruling(root.place, root.name) != Ruling.KEEP:
+        elif header in headers.AUTHORIZATION and self._redaction.ruling(root.place, root.name) != Ruling.KEEP:
             self._findings.fields.append(root)
-            for span, name in credentials.in_authorization(root.value):
+            for span, name in headers.in_authorization(root.value):
                 self._findings.add_named(root, span, name)
         elif header and _HEADER_WITHOUT_CREDENTIALS.fullmatch(header):
             self._visit(root, Opacity.NOTHING)
@@ -56,22 +57,22 @@ class Search:
 
     def in_asset(self, body: Field) -> None:
         """Searches a script, style sheet, font or image."""
-        if len(body.value) < assets.LARGE:
+        if len(body.value) < _LARGE_ASSET:
             self._findings.add_innermost(body)
             self._add_formatted(body, formats.in_asset(body.value))
         else:
-            tokens, self._findings.runs[body] = assets.tokens_and_runs(body.value)
+            tokens, self._findings.runs[body] = formats.in_large_asset(body.value)
             self._findings.fields.append(body)
             self._add_formatted(body, tokens)
 
     def _in_cookies(self, header: Field) -> None:
         children = header.children() or []
         self._findings.fields += [header, *children]
-        for cookie in cookies.secret_cookies(header, children, self._memory):
+        for cookie in headers.secret_cookies(header, children, self._memory):
             self._findings.add_cookie(cookie)
 
     def _note_variables(self, root: Field) -> None:
-        if self._from_server or not self._is_current or ("$" not in root.value and "%24" not in root.value):
+        if self._from_server or ("$" not in root.value and "%24" not in root.value):
             return
         for variable, argument in names.bound_variables(unescaped(root.value).replace("+", " ")):
             if self._may_be_secret(argument):
@@ -105,7 +106,7 @@ class Search:
         name, ruling = self._own_ruling(field)
         if name in self._arguments:
             other_names = [*other_names, self._arguments[name]]
-        if self._path_name and paths.goes_by_the_path(field, self._from_client):
+        if self._path_name and names.goes_by_the_path(field, self._from_client):
             other_names = [*other_names, self._path_name]
         for other in filter(None, other_names):
             if ruling in _DECISIVE:
@@ -121,23 +122,22 @@ class Search:
         """A text goes by its element, and a path's segment by the one before it. A binary header ends in `-bin`."""
         name = name_of(field.place[:-1]) if field.name in ("#text", "#segment") else field.name.removesuffix("-bin")
         ruling = self._redaction.ruling(field.place, name) if name else Ruling.NONE
-        if ruling is Ruling.NONE and field.codec == "form" and self._is_current and _is_in_a_link(field):
+        if ruling is Ruling.NONE and field.codec == "form" and _is_in_a_link(field):
             ruling = self._ruling_in_text(name)
         return name, ruling
 
     def _hide_whole(self, field: Field, name: str, ruling: Ruling) -> bool:
         """Hides a value that has a secret name, unless it only describes a secret. Returns whether it was hidden."""
-        span = credentials.without_scheme(field.value)
+        span = headers.without_scheme(field.value)
         if not self._fits(field.value[span[0] :], ruling):
             return False
-        if self._is_current and field.codec == "bare" and "." in field.value:
+        if field.codec == "bare" and "." in field.value:
             return False  # a number with a fraction is a price or a rate
         # A link that a client signed is signed again, for its scope. One that the daemon issued is carried as it is.
-        if self._is_current and self._from_client and not self._memory.store.get(field.value):
-            span = credentials.without_scope(field.value) or span
-        evidence = FoundBy.NAMED if ruling is Ruling.SECRET else FoundBy.NAMED_AND_RANDOM
-        self._findings.add_named(field, span, name, evidence=evidence)
-        return True
+        if self._from_client and not self._memory.store.get(field.value):
+            span = headers.without_scope(field.value) or span
+        found_by = FoundBy.NAMED if ruling is Ruling.SECRET else FoundBy.NAMED_AND_RANDOM
+        return self._findings.add_named(field, span, name, found_by=found_by)
 
     def _fits(self, value: str, ruling: Ruling) -> bool:
         """Says that a value under a secret name is a secret, and not a word or a server's message about one."""
@@ -147,51 +147,46 @@ class Search:
 
     def _stays_readable(self, field: Field, ruling: Ruling) -> bool:
         """Says that a rule covers a whole token or link, so that nothing in it is hidden for its looks."""
-        if not self._is_current or ruling not in (Ruling.KEEP, Ruling.ORDINARY):
+        if ruling not in (Ruling.KEEP, Ruling.ORDINARY):
             return False
         if looks.is_one_run(field.value):
-            self._memory.ids.add(field.value)
+            self._memory.note_id(field.value)
             return True
         return ruling is Ruling.KEEP and is_url(field.value)
 
     def _in_layer(self, field: Field, children: list[Field], opacity: Opacity) -> None:
         if field not in self._screen.taken_apart:
             self._findings.fields.append(field)  # a secret may reach across the values of a layer
-        if self._is_current and "://" in field.value[:30] and is_url(field.value):
+        if "://" in field.value[:30] and is_url(field.value):
             self._add_formatted(field, formats.in_links(field.value, field.name))
-        other_names = names.other_names(children, self._redaction.edition)
+        other_names = names.other_names(children)
         for child in children:
             self._visit(child, opacity, other_names.get(child, ()))
-            if child.name == "#text" and self._is_current and PAGE in child.place:
+            if child.name == "#text" and PAGE in child.place:
                 self._in_row(field, child)
 
     def _in_row(self, page: Field, text: Field) -> None:
         if self._memory.sieve.mentions_a_name(text.value):
-            cell = tables.next_cell(page.value, text.value, text.start + len(text.raw))
+            cell = prose.next_cell(page.value, text.value, text.start + len(text.raw))
             self._add_named(page, [cell] if cell else [])
 
     def _in_text(self, field: Field, opacity: Opacity, ruling: Ruling) -> None:
         """Searches a value that no format opens."""
         text = field.value
-        if ruling is Ruling.KEEP and self._is_current:
+        if ruling is Ruling.KEEP:
             return
         if opacity is not Opacity.NOTHING and len(text) >= looks.SHORTEST_OPAQUE:
-            if opacity is Opacity.SECRET_IF_MET and self._is_current and self._wraps_a_secret(text):
+            if opacity is Opacity.SECRET_IF_MET and self._wraps_a_secret(text):
                 self._findings.add_named(field, (0, len(text)), field.name)
                 return
             self._findings.add_opaque(field, opacity)
         if not self._memory.sieve.mentions_a_name(f"{field.name} {text}"):
             return
-        if ruling is not Ruling.KEEP:
-            self._add_named(field, tables.columns(text, self._may_be_secret))
-            self._add_named(field, prose.named(text, self._may_be_secret, self._from_server))
-        if len(text) > 8:
-            self._add_formatted(field, formats.in_text(text))
-            self._add_formatted(field, formats.personal(text, self._redaction.formats))
-        if self._is_current:
-            self._add_formatted(field, formats.since_edition_2(text))
-            self._add_formatted(field, commands.passwords_in(text))
-            self._add_formatted(field, formats.in_links(text, field.name))
+        self._add_named(field, prose.columns(text, self._may_be_secret))
+        self._add_named(field, prose.named(text, self._may_be_secret, self._from_server))
+        self._add_formatted(field, formats.in_text(text))
+        self._add_formatted(field, formats.personal(text, self._redaction.formats))
+        self._add_formatted(field, formats.in_links(text, field.name))
 
     def _wraps_a_secret(self, text: str) -> bool:
         """Says that a value is the base64 of a JSON object with a secret in it. No tag can stand inside base64."""
@@ -216,7 +211,7 @@ class Search:
             if self._fits(field.value[span[0] : span[1]], self._ruling_in_text(name)):
                 self._findings.add_named(field, span, name, codec)
 
-    def _add_formatted(self, field: Field, values: Iterable[formats.Formatted]) -> None:
+    def _add_formatted(self, field: Field, values: Iterable[formats.SecretSpan]) -> None:
         for span, name, codec, shape in values:
             self._findings.add_named(field, span, name, codec, shape)
 

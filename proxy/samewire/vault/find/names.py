@@ -1,7 +1,7 @@
-"""Finds what else a value is called, where its own key says as little as `value`.
+"""Finds the other names of a value, and says which opaque values are ids.
 
-That may be a label beside it, the key above it, or the company that it keeps. Every name counts, so a harmless label
-cannot hide a secret key, nor the reverse.
+In `{"name": "password", "value": "x"}`, the value `x` is called `value` and also `password`. Another name can come from
+a label beside the value, from the key above it, or from the other keys of its object. One secret name is enough.
 """
 
 from collections import defaultdict
@@ -12,16 +12,29 @@ from typing import NamedTuple
 
 from samewire.bodies.layers import Field
 from samewire.model.lazy import regex
-from samewire.model.places import Place, name_of, words_of
+from samewire.model.places import BODY, Place, name_of, words_of
+from samewire.model.shapes import is_plain_words
+from samewire.vault.looks import Span
 
 _LABEL_WORDS = ("name", "key", "field", "path", "param", "property")
 _CARRIER_WORDS = ("old", "new", "current", "first", "second", "confirm", "raw", "plain", "string")
 _PRIVATE_PARTS_OF_A_JWK = ("d", "p", "q", "dp", "dq", "qi", "k")
 _LONGEST_LABEL = 200
+_SHORTEST_FROM_A_SERVER = 8
 _BOUND_VARIABLE = regex(r"(?<![\w$])(\w++)\s*+[:=]\s*+\$(\w++)")
 
-# For RE2. Without one of these, a text has no value that only its company makes secret.
+# For RE2. Without one of these, a text has no value that only the other keys of its object make secret.
 HINTS = (r"(?:^|[?&#])code=", "grant_type", r"\bkty\b")
+
+_ID = regex(r"[A-Za-z0-9_-]{22,64}")
+_EXTENSION = regex(r"\.\w{1,8}")
+_ID_NAME = regex(r"(?:.*_)?(?:ids?|uu?ids?|guids?|oid)|sub|kid|aud|azp")  # the last four are a JWT's
+_COLLECTION = regex(r"[a-z_]*[a-rt-z]s|people|children|media")
+_CREDENTIAL_WORD = regex(
+    r"token|secret|sess|credential|passw|csrf|cookie|bearer|nonce|challenge|hook|invit|verif|confirm|activation|magic"
+    r"|unsubscri|login|sign_?in|(?:^|_)(?:o?auth|authorizations?|resets?|shares?|links?|keys?|grants?|codes?|otps?"
+    r"|access|refresh)(?:_|$)"
+)
 
 
 class _Part(Enum):
@@ -57,7 +70,16 @@ def is_carrier(name: str) -> bool:
     return _read_key(name).part is _Part.CARRIER
 
 
-def other_names(fields: list[Field], edition: int) -> dict[Field, list[str]]:
+def goes_by_the_path(field: Field, from_client: bool) -> bool:
+    """Says that a value is named only by its request's path, as `{"new": "..."}` is in `PUT /me/password`."""
+    if field.place != (*BODY, field.name):
+        return False
+    if not from_client and (len(field.value) < _SHORTEST_FROM_A_SERVER or is_plain_words(field.value)):
+        return False  # an outcome, as in `{"data": "success"}` or `{"data": 1}`, which must be compared
+    return field.name.lower() == "data" or is_carrier(field.name)
+
+
+def other_names(fields: list[Field]) -> dict[Field, list[str]]:
     """Returns the other names of the values of one layer."""
     values = [field for field in fields if not field.key]
     own_names = {field.name for field in values}
@@ -69,9 +91,9 @@ def other_names(fields: list[Field], edition: int) -> dict[Field, list[str]]:
         names |= _names_in_header_pairs(values)
     if "code" in own_names:
         names |= {field: ["authorization_code"] for field in _oauth_codes(values)}
-    if "kty" in own_names and edition >= 2:
+    if "kty" in own_names:
         names |= {field: ["private_key"] for field in _private_parts_of_jwks(values)}
-    if "loc" in own_names and edition >= 2:
+    if "loc" in own_names:
         names |= _refused_inputs(values)
     return names
 
@@ -143,7 +165,7 @@ def _names_in_header_pairs(fields: list[Field]) -> dict[Field, list[str]]:
 
 
 def _oauth_codes(fields: list[Field]) -> list[Field]:
-    """`code` is too common a name to be secret, except in the company that it keeps in OAuth."""
+    """`code` is too common a name to be secret, so this returns it only beside OAuth's `grant_type` or `state`."""
     if any(field.name == "grant_type" or (field.name, field.codec) == ("state", "form") for field in fields):
         return [field for field in fields if field.name == "code" and len(field.value) >= 8]
     return []
@@ -161,3 +183,49 @@ def _refused_inputs(fields: list[Field]) -> dict[Field, list[str]]:
     last_parts = {field.place[:-2]: field.value[:_LONGEST_LABEL] for field in parts_of_paths}
     inputs = [field for field in fields if field.place[-1:] == ("input",) and field.place[:-1] in last_parts]
     return {field: [last_parts[field.place[:-1]]] for field in inputs}
+
+
+class Role(Enum):
+    """What the place of an opaque value says about it."""
+
+    ID = auto()
+    CREDENTIAL = auto()  # it stands where an id would, but the name is that of something that lets one in
+    UNKNOWN = auto()
+
+
+def role_of(field: Field, span: Span) -> Role:
+    """Returns the role of an opaque span of a field, by the field's name or by the path segment before it."""
+    names = [key for key in field.place[1:] if isinstance(key, str) and not key.startswith("#")]
+    if field.key or not names or not _is_written_like_an_id(field, span):
+        return Role.UNKNOWN
+    if field.name == "#segment":
+        return _role_after_segment(names[-1])
+    return _role_under_name(names[-1], names[-2] if len(names) > 1 else "")
+
+
+def _is_written_like_an_id(field: Field, span: Span) -> bool:
+    """An id is all of its value, but that in a path it may have an extension, as in `/orders/ID.json`."""
+    start, end = span
+    if start > 0 or not _ID.fullmatch(field.value, start, end):
+        return False
+    return end == len(field.value) or (field.name == "#segment" and bool(_EXTENSION.fullmatch(field.value, end)))
+
+
+@lru_cache(maxsize=4096)
+def _role_after_segment(segment: str) -> Role:
+    words = words_of(segment)
+    if _CREDENTIAL_WORD.search(words):
+        return Role.CREDENTIAL
+    is_a_word = not any(map(str.isdigit, segment))
+    return Role.ID if is_a_word and _COLLECTION.fullmatch(words) else Role.UNKNOWN
+
+
+@lru_cache(maxsize=4096)
+def _role_under_name(name: str, holder: str) -> Role:
+    """A bare `id` also goes by the key above it, as in `{"token": {"id": ...}}`."""
+    words = words_of(name)
+    if not _ID_NAME.fullmatch(words):
+        return Role.UNKNOWN
+    if "_" not in words:
+        words = f"{words_of(holder)}_{words}"
+    return Role.CREDENTIAL if _CREDENTIAL_WORD.search(words) else Role.ID

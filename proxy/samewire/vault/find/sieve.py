@@ -6,24 +6,21 @@ holds a *known* secret is asked separately, because the rest of the event may ye
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, lru_cache
-from typing import Any
-
-import re2
+from functools import lru_cache
 
 from samewire.model import tags
 from samewire.model.places import Place, name_of
 from samewire.rules import Redaction
-from samewire.vault import commands, formats, looks, names, signatures
-from samewire.vault.index import Index
-from samewire.vault.known import base64_holds_secret
+from samewire.vault import looks
+from samewire.vault.find import formats, headers, names
+from samewire.vault.find.known import base64_holds_secret
 from samewire.vault.looks import Span
-from samewire.vault.spellings import unescaped
+from samewire.vault.store.index import Index
+from samewire.vault.store.spellings import unescaped
 
 _SURE, _IF_RANDOM = 0, 1  # the numbers of the two patterns in a set
 _PLUS_IN_A_VALUE = r'=[^\s"<>]*\+'  # which a form reads as a space, so that it can hide the ends of an opaque value
 _ANYTHING = "(?s:.)"
-_AUTOMATON_MEMORY = 64 << 20  # with less, RE2 keeps forgetting the states that varied text leads it through
 
 
 class Scan:
@@ -59,9 +56,11 @@ class Sieve:
     """Says which texts, headers and places are suspect under one set of rules."""
 
     def __init__(self, redaction: Redaction) -> None:
-        self._patterns, self._any_pattern = _compiled(
-            tuple(redaction.names), tuple(redaction.names_if_random), bool(redaction.formats)
+        hints = tuple(row.hint for row in formats.FORMATS)
+        self._patterns = _patterns(
+            tuple(redaction.names), tuple(redaction.names_if_random), hints, bool(redaction.formats)
         )
+        self._pattern_set = formats.pattern_set(self._patterns)
         self.suspects_header = lru_cache(maxsize=2048)(self._suspects_header)
         self._suspects_keys = lru_cache(maxsize=2048)(self._suspects_keys_uncached)
 
@@ -80,7 +79,7 @@ class Sieve:
 
     def spots(self, text: str) -> Iterator[Span]:
         """Yields where the raw text has a secret name or the start of a format."""
-        for found in self._any_pattern().finditer(text.encode("ascii", "replace")):
+        for found in formats.any_pattern(self._patterns).finditer(text.encode("ascii", "replace")):
             yield found.span()
 
     def mentions_a_name(self, text: str) -> bool:
@@ -95,32 +94,23 @@ class Sieve:
         return self.mentions_a_name(" ".join(keys)) or names.is_carrier(name_of(keys))
 
     def _suspects_header(self, name: str, value: str) -> bool:
-        if "cookie" in name.lower() or "=?" in value or signatures.may_sign(name):
+        if "cookie" in name.lower() or "=?" in value or headers.may_sign(name):
             return True
         return self.suspects(Scan(f"{name} {value}"))
 
     def _matches(self, text: str) -> Sequence[int]:
-        return self._patterns.Match(text.encode("utf-8", "replace")) or ()
+        return self._pattern_set.Match(text.encode("utf-8", "replace")) or ()
 
 
 @lru_cache(maxsize=16)
-def _compiled(sure_names: tuple[str, ...], names_if_random: tuple[str, ...], personal: bool) -> tuple[Any, Any]:
-    """Returns the two patterns as a set, which says quickly which of them match.
-
-    Also returns a function that gives them as one pattern, which says where. It is compiled when it is first needed.
-    """
-    sure = [tags.MARK, _PLUS_IN_A_VALUE, *formats.HINTS, *commands.HINTS, *names.HINTS, *map(_name_pattern, sure_names)]
+def _patterns(
+    sure_names: tuple[str, ...], names_if_random: tuple[str, ...], hints: tuple[str, ...], personal: bool
+) -> tuple[str, ...]:
+    """Returns two patterns for RE2: what makes a text suspect, and what does so only beside a random value."""
+    sure = [tags.MARK, _PLUS_IN_A_VALUE, *hints, *formats.LINK_HINTS, *names.HINTS, *map(_name_pattern, sure_names)]
     if personal:
         sure.append(_ANYTHING)
-    sources = ["|".join(each).encode() for each in (sure, [*map(_name_pattern, names_if_random)]) if each]
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1
-    options.max_mem = _AUTOMATON_MEMORY
-    patterns = re2.Set.SearchSet(options)
-    for source in sources:
-        patterns.Add(source)
-    patterns.Compile()
-    return patterns, cache(lambda: re2.compile(b"|".join(sources), options))
+    return tuple("|".join(each) for each in (sure, [*map(_name_pattern, names_if_random)]) if each)
 
 
 def _name_pattern(glob: str) -> str:

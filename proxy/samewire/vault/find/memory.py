@@ -1,37 +1,58 @@
-"""What a vault knows and remembers from one event to the next."""
+"""What a vault remembers from one event to the next."""
 
 import copy
 from collections import OrderedDict, deque
+from collections.abc import Callable
+from typing import Generic, TypeVar
 
 from samewire.events import Event, Request, Response
+from samewire.model.places import BODY
 from samewire.model.shapes import is_plain_words
 from samewire.model.tags import MARK, tags_in
-from samewire.rules import Redaction
-from samewire.vault.ids import KnownIds
-from samewire.vault.index import is_searchable
-from samewire.vault.paths import PathNames
-from samewire.vault.sieve import Sieve
-from samewire.vault.store import Secret, Store
+from samewire.rules.redaction import Redaction, Ruling
+from samewire.vault.find.sieve import Sieve
+from samewire.vault.store.index import is_searchable
+from samewire.vault.store.secrets import Secret, Store
+from samewire.vault.tag.readable import Readable
 
+_MAX_IDS = 100_000
+_LONGEST_ID = 256
 _MAX_COOKIE_NAMES = 1000
 _MAX_KEEP_RULES = 20
 _MAX_OPEN_EXCHANGES = 1000
 _SHORTEST_ECHO = 4
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Latest(OrderedDict[K, V], Generic[K, V]):
+    """A dictionary that keeps only the entries that were put last."""
+
+    def put(self, key: K, value: V, most: int) -> None:
+        self[key] = value
+        self.move_to_end(key)
+        if len(self) > most:
+            self.popitem(last=False)
 
 
 class Memory:
     """The rules, the secrets, and the other facts that decide what is secret in a later event."""
 
     def __init__(self, redaction: Redaction, store: Store) -> None:
-        self.redaction = redaction
-        self.sieve = Sieve(redaction)
-        self.store = store
-        self.ids = KnownIds()
-        self.path_names = PathNames(redaction, self.sieve)
+        self.redaction, self.sieve, self.store = redaction, Sieve(redaction), store
+        self.ids = Latest[str, None]()  # opaque values that have stood as ids, and so stay readable in other places too
         self.http_only: set[str] = set()  # the names of such cookies
         self.brought: deque[Secret] = deque(maxlen=8)  # the last credentials that peers brought: one may sign a body
         self.keep_rules: list[str] = []  # for the values that peers brought, and that may as well be ids
-        self._short_secrets: OrderedDict[int, list[Secret]] = OrderedDict()  # by the exchange whose request had them
+        self.readable: Callable[[], Readable] | None = None  # at replay: see `tag.readable`
+        # These two are by exchange:
+        self.path_names = Latest[int, str]()
+        self._short_secrets = Latest[int, list[Secret]]()
+
+    def note_id(self, value: str) -> None:
+        if len(value) <= _LONGEST_ID:
+            self.ids.put(value, None, _MAX_IDS)
 
     def note_http_only(self, cookie_name: str) -> None:
         if len(self.http_only) < _MAX_COOKIE_NAMES:
@@ -41,9 +62,26 @@ class Memory:
         if rule not in self.keep_rules and len(self.keep_rules) < _MAX_KEEP_RULES:
             self.keep_rules.append(rule)
 
+    def note_path_name(self, event: Event) -> None:
+        """Remembers a secret name in a request's path, such as `/me/password`, for the bodies of its exchange.
+
+        The last segment counts, and the one before it if that is a plural: `/secrets/deploy`, but not `/token/price`.
+        """
+        if not isinstance(event, Request):
+            return
+        self.path_names.pop(event.exchange, None)
+        if not self.sieve.mentions_a_name(event.path):
+            return
+        parent, _, last = event.path.rstrip("/").rpartition("/")
+        collection = parent.rpartition("/")[2]
+        for name in (collection, last) if collection.endswith("s") else (last,):
+            if self.redaction.ruling(BODY, name) is Ruling.SECRET:
+                self.path_names.put(event.exchange, name, _MAX_OPEN_EXCHANGES)
+                return
+
     def note_short_secrets(self, redacted: Event) -> None:
         """Remembers a request's secrets that the index leaves out, because a validation error may repeat them."""
-        if not isinstance(redacted, Request) or self.redaction.edition < 2:
+        if not isinstance(redacted, Request):
             return
         self._short_secrets.pop(redacted.exchange, None)
         text = redacted.target + redacted.body + redacted.header("authorization")
@@ -51,9 +89,7 @@ class Memory:
             return
         secrets = (self.store.by_id.get(tag.id) for tag in tags_in(text) if tag.shape in ("short", "number"))
         if short := [secret for secret in secrets if secret and _is_looked_for_in_the_answer(secret.value, text)]:
-            self._short_secrets[redacted.exchange] = short[:16]
-            if len(self._short_secrets) > _MAX_OPEN_EXCHANGES:
-                self._short_secrets.popitem(last=False)
+            self._short_secrets.put(redacted.exchange, short[:16], _MAX_OPEN_EXCHANGES)
 
     def short_secrets_for(self, event: Event) -> list[Secret]:
         """Returns the short secrets that an answer may repeat. A plain word is only taken for an echo in a refusal."""
