@@ -6,7 +6,7 @@
 - `fill` is the way back: it puts a live secret, or a stand-in, in the place of each tag.
 
 A new token format is a row in `find/formats.py`, and a new secret name is a line in the shipped `redact.yaml`. Older
-captures need nothing for either: see `tag/readable.py`.
+captures need nothing for either: see `find/readable.py`.
 """
 
 from samewire.vault.store.secrets import supplied_secrets

@@ -20,9 +20,9 @@ from samewire.model.text import to_text
 from samewire.rules import Redaction
 from samewire.vault import fill
 from samewire.vault.find.memory import Memory
+from samewire.vault.find.readable import Readable, without_opaque_tags
 from samewire.vault.find.sieve import Scan
 from samewire.vault.store.secrets import Store, Strength, described, plain_digest
-from samewire.vault.tag.readable import Readable, without_opaque_tags
 from samewire.vault.tag.redacting import EventRedaction, note_first_uses
 
 _CACHED_CLAIMS = 1000

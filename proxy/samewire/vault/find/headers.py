@@ -1,10 +1,9 @@
-"""Finds the credential in an `Authorization` header, and opens the headers that wrap a value in base64."""
+"""Finds the secrets in headers with a syntax of their own: `Authorization`, cookies, base64 and a body's HMAC."""
 
 import base64
 import hmac
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from urllib.parse import unquote
 
 from samewire.bodies.escapes import encode
@@ -36,7 +35,6 @@ _SCOPED_KEY = regex(r"[^/]++(?=/\d{8}/)")  # `KEY/20270115/eu-west-1/s3/aws4_req
 _PLAIN = regex(r"[\w.,:/ -]{0,19}")
 _FOLDED = regex(r", ?([^\s,;=]++)=([^;,]*+)")  # some gateways join all Set-Cookie headers into one
 
-_NAME = regex(r"(?i)sign|hmac|hash|digest")
 _DIGEST = regex(r"[0-9a-f]{40,128}|[A-Za-z0-9+/]{27,86}={1,2}")
 _LONGEST_LABEL = 15  # room for `sha256=`, but not for a timestamp, which would be signed too
 
@@ -146,11 +144,6 @@ def signature(key: str, body: bytes, shape: str) -> str:
 
 
 _SHAPE_BY_LENGTH = {len(signature("", b"", shape)): shape for shape in SHAPES}
-
-
-@lru_cache(maxsize=1024)
-def may_sign(header_name: str) -> bool:
-    return bool(_NAME.search(header_name))
 
 
 def signed_by(value: str, body: bytes, keys: Iterable[Secret]) -> tuple[Span, Tag] | None:

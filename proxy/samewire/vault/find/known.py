@@ -9,11 +9,11 @@ from samewire.bodies.layers import Field
 from samewire.model.lazy import regex
 from samewire.model.shapes import UUID_PATTERN
 from samewire.model.text import to_text
+from samewire.vault.find.hits import FoundBy, Hit
 from samewire.vault.looks import Span, runs_in, with_padding
 from samewire.vault.store.index import Index
 from samewire.vault.store.secrets import Secret, Store, Strength
 from samewire.vault.store.spellings import form_of
-from samewire.vault.tag.splices import FoundBy, Hit
 
 _ESCAPE_MARKS = (("url", "%"), ("form", "+"), ("json", "\\"), ("html", "&"))
 _MAX_ENCODINGS = 3  # one within the other

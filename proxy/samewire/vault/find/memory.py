@@ -10,10 +10,10 @@ from samewire.model.places import BODY
 from samewire.model.shapes import is_plain_words
 from samewire.model.tags import MARK, tags_in
 from samewire.rules.redaction import Redaction, Ruling
+from samewire.vault.find.readable import Readable
 from samewire.vault.find.sieve import Sieve
 from samewire.vault.store.index import is_searchable
 from samewire.vault.store.secrets import Secret, Store
-from samewire.vault.tag.readable import Readable
 
 _MAX_IDS = 100_000
 _LONGEST_ID = 256
@@ -45,7 +45,7 @@ class Memory:
         self.http_only: set[str] = set()  # the names of such cookies
         self.brought: deque[Secret] = deque(maxlen=8)  # the last credentials that peers brought: one may sign a body
         self.keep_rules: list[str] = []  # for the values that peers brought, and that may as well be ids
-        self.readable: Callable[[], Readable] | None = None  # at replay: see `tag.readable`
+        self.readable: Callable[[], Readable] | None = None  # at replay: see `readable`
         # These two are by exchange:
         self.path_names = Latest[int, str]()
         self._short_secrets = Latest[int, list[Secret]]()

@@ -21,6 +21,7 @@ _CARRIER_WORDS = ("old", "new", "current", "first", "second", "confirm", "raw", 
 _PRIVATE_PARTS_OF_A_JWK = ("d", "p", "q", "dp", "dq", "qi", "k")
 _LONGEST_LABEL = 200
 _SHORTEST_FROM_A_SERVER = 8
+_SIGNATURE_NAME = regex(r"(?i)sign|hmac|hash|digest")
 _BOUND_VARIABLE = regex(r"(?<![\w$])(\w++)\s*+[:=]\s*+\$(\w++)")
 
 # For RE2. Without one of these, a text has no value that only the other keys of its object make secret.
@@ -68,6 +69,12 @@ def _read_key(name: str) -> _Key:
 def is_carrier(name: str) -> bool:
     """Says that a key only carries a value, which therefore goes by other names."""
     return _read_key(name).part is _Part.CARRIER
+
+
+@lru_cache(maxsize=1024)
+def may_sign(header_name: str) -> bool:
+    """Says that a header, such as `X-Hub-Signature`, may hold the HMAC of its body."""
+    return bool(_SIGNATURE_NAME.search(header_name))
 
 
 def goes_by_the_path(field: Field, from_client: bool) -> bool:

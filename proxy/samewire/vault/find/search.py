@@ -12,11 +12,11 @@ from samewire.model.shapes import looks_random
 from samewire.rules.redaction import Ruling
 from samewire.vault import looks
 from samewire.vault.find import formats, headers, known, names, prose
-from samewire.vault.find.hits import Findings, Opacity
+from samewire.vault.find.findings import Findings, Opacity
+from samewire.vault.find.hits import FoundBy
 from samewire.vault.find.memory import Memory
 from samewire.vault.find.screen import Screen
 from samewire.vault.store.spellings import unescaped
-from samewire.vault.tag.splices import FoundBy
 
 _SHORTEST_LAYER = 6  # a shorter value holds no other
 _LARGE_ASSET = 100_000  # in an asset of this size, known secrets are only looked for as they are, and not encoded

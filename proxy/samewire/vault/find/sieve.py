@@ -12,7 +12,7 @@ from samewire.model import tags
 from samewire.model.places import Place, name_of
 from samewire.rules import Redaction
 from samewire.vault import looks
-from samewire.vault.find import formats, headers, names
+from samewire.vault.find import formats, names
 from samewire.vault.find.known import base64_holds_secret
 from samewire.vault.looks import Span
 from samewire.vault.store.index import Index
@@ -94,7 +94,7 @@ class Sieve:
         return self.mentions_a_name(" ".join(keys)) or names.is_carrier(name_of(keys))
 
     def _suspects_header(self, name: str, value: str) -> bool:
-        if "cookie" in name.lower() or "=?" in value or headers.may_sign(name):
+        if "cookie" in name.lower() or "=?" in value or names.may_sign(name):
             return True
         return self.suspects(Scan(f"{name} {value}"))
 

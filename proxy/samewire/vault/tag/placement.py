@@ -17,10 +17,10 @@ from samewire.model.literals import holds, starts_of
 from samewire.model.places import Place, general
 from samewire.model.shapes import shape_of
 from samewire.model.tags import MARK, OPENING, TAG, Tag, parse_tag
-from samewire.vault.find.hits import Findings
+from samewire.vault.find.findings import Findings
+from samewire.vault.find.hits import FoundBy, Hit
 from samewire.vault.looks import Span
 from samewire.vault.store.secrets import Store, Strength
-from samewire.vault.tag.splices import FoundBy, Hit
 
 _WORD = regex(r"[\w+/=.~%|:-]*[\w=]", re.ASCII)
 _LONGEST_WITH_SYMBOLS = 256

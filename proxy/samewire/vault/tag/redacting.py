@@ -17,16 +17,17 @@ from samewire.model.shapes import looks_random
 from samewire.model.tags import ESCAPED_MARK, MARK, TAG, tags_in
 from samewire.model.text import to_bytes
 from samewire.vault import looks
-from samewire.vault.find import headers
+from samewire.vault.find import headers, names
+from samewire.vault.find.findings import Findings
 from samewire.vault.find.formats import PERSONAL_SHAPES, is_asset
-from samewire.vault.find.hits import Findings
+from samewire.vault.find.hits import FoundBy, Hit
 from samewire.vault.find.memory import Memory
+from samewire.vault.find.readable import RecordedTags
 from samewire.vault.find.screen import Screen
 from samewire.vault.find.search import Search
 from samewire.vault.store.spellings import unescaped
 from samewire.vault.tag.placement import Placement, slots_that_lack_tags
-from samewire.vault.tag.readable import RecordedTags
-from samewire.vault.tag.splices import FoundBy, Hit, outside, splices_for
+from samewire.vault.tag.splices import outside, splices_for
 
 _MARK = regex(MARK)
 _MOST_PASSES = 5
@@ -107,7 +108,7 @@ class EventRedaction:
 
     def _signature(self, slot: int) -> Splice | None:
         """Returns the tag for a header that holds the HMAC of the request's body under a known key."""
-        if slot < 0 or self._event.kind != "request" or not headers.may_sign(self._event.headers[slot][0]):
+        if slot < 0 or self._event.kind != "request" or not names.may_sign(self._event.headers[slot][0]):
             return None
         keys = [*self._memory.store.supplied, *self._memory.brought]
         body = to_bytes(self._event.body, self._event.charset)

@@ -2,7 +2,7 @@
 
 A capture from before samewire knew the format `zq1_` holds `zq1_Hx6T...` in plain. If replay put a tag in the place of
 the candidate's `zq1_Hx6T...`, the two would differ. So the capture decides, and a new format needs no version.
-`placement` is the other half: it hides what the capture hides.
+`tag.placement` is the other half: it hides what the capture hides.
 """
 
 from collections import Counter
@@ -15,8 +15,8 @@ from samewire.events.texts import Splice, root, roots, spliced
 from samewire.model.literals import starts_of
 from samewire.model.places import Place, general
 from samewire.model.tags import OPENING, TAG, parse_tag
+from samewire.vault.find.hits import Hit
 from samewire.vault.looks import Span
-from samewire.vault.tag.splices import Hit
 
 _CONTEXT = 8  # characters before a value, by which its place is known without decoding
 _OPAQUE_VALUE = "Vq3Zr8Lm1XcB7nKt5WdJ9yHs"
