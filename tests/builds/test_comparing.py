@@ -110,8 +110,8 @@ def test_noise_gets_a_rule_that_still_sees_a_regression(builds, values, rule, fr
 @pytest.mark.parametrize(
     ("noisy", "steady", "regression"),
     [
-        (lambda run: 1000 + 377 * run, 5, 6),
-        (lambda run: f"job {1000 + 377 * run} done", "job 5 done", "job 6 done"),
+        (lambda run: 1000 + 377 * run**2, 5, 6),
+        (lambda run: f"job {1000 + 377 * run**2} done", "job 5 done", "job 6 done"),
         (lambda run: random.Random(run).sample("abcdefgh", 8), list("klmnop"), list("ponmlk")),
         (lambda run: list("abc")[: 1 + run % 3], list("ab"), list("a")),
         (lambda run: ["One fine day", "Some other words here", "And more"][run % 3], "All is well", "All is lost now"),
@@ -184,7 +184,7 @@ def test_a_shared_rule_does_not_displace_the_rule_for_another_place_of_that_name
     def answers(run):
         draw = random.Random(run)
         wide = [(part, {"age": draw.randrange(10**9)}) for part in ("b", "c", "d")]
-        narrow = ("a" if narrow_first else "e", {"age": 5 + run})
+        narrow = ("a" if narrow_first else "e", {"age": 5 + run**2})
         return [dict(sorted([narrow, *wide]))]
 
     builds.record(("GET /sync", {}))
@@ -290,19 +290,19 @@ SAYINGS = {0: "One fine day", 1: "Some other words here", 2: "And more", 7: "Tra
 
 @pytest.mark.parametrize("bodies", [SAYINGS, {0: {"n": 1}, 1: [2], 2: [3], 7: {}}])
 def test_a_step_whose_whole_body_varies_is_not_reproduced(builds, bodies):
-    builds.record(("GET /a", {}))
+    builds.record(("GET /a", bodies[0]))
     with pytest.raises(samewire.Unverified, match=r"(?s)whole body varies.*`mask`.*none of the steps"):
         builds.compare(lambda run: [bodies[run]], min_reproduced=0)
 
 
 def test_a_step_whose_whole_body_varies_keeps_its_status(builds):
-    builds.record(("GET /a", {}), ("GET /b", {}))
+    builds.record(("GET /a", {}), ("GET /b", "Hello"))
     result = builds.compare(lambda run: [{}, SAYINGS[run]], lambda _: [{}, (201, "Made")], min_reproduced=50)
     assert (result.old_runs.reproduced, list(result.old_runs.lost), alarms(result)) == (50, [2], [2])
 
 
 def test_a_body_counts_as_reproduced_if_only_one_line_varies_or_if_the_user_ignores_it(builds):
-    builds.record(("GET /a", {}), ("GET /b", {}))
+    builds.record(("GET /a", "Today:"), ("GET /b", "Hello"))
     rules = builds.folder / "rules.yaml"
     rules.write_text("GET /b:\n  whole body: ignore\n")
     result = builds.compare(lambda run: [f"Today:\n{SAYINGS[run]}\nGoodbye", SAYINGS[run]], rules=rules)
@@ -415,7 +415,7 @@ def test_noise_beside_a_pinned_value_is_still_forgiven(builds):
 def test_the_files_of_a_failure_can_be_judged_again_and_accepted_without_the_servers(builds):
     builds.record(("GET /a", {}))
     result = builds.compare(
-        lambda run: [{"id": A, "key": KEYS[0], "load": run}], lambda _: [{"id": B, "key": KEYS[0], "load": 9}]
+        lambda run: [{"id": A, "key": KEYS[0], "load": run**2}], lambda _: [{"id": B, "key": KEYS[0], "load": 9}]
     )
     capture, trace, rules = Path(result.capture), Path(result.trace), list(map(Path, result.rule_files))
     assert [each.place for each in samewire.diff(capture, trace, rules, strict=False).differences] == ["$.id"]
@@ -425,7 +425,7 @@ def test_the_files_of_a_failure_can_be_judged_again_and_accepted_without_the_ser
 
 def test_a_pass_leaves_no_file_behind(builds):
     builds.record(("GET /a", {}))
-    builds.compare(lambda run: [{"load": run}])
+    builds.compare(lambda run: [{"load": run**2}])
     assert list(builds.folder.iterdir()) == [builds.capture]
 
 
@@ -433,7 +433,7 @@ def test_saved_files_make_a_plain_gate_that_knows_what_is_stored(builds):
     builds.record(("GET /a", {}))
 
     def build(owner):
-        return lambda run: [{"owner": owner, "api_key": KEYS[0], "load": run}]
+        return lambda run: [{"owner": owner, "api_key": KEYS[0], "load": run**2}]
 
     saved, rules = builds.folder / "out/old.jsonl", builds.folder / "out/noise.yaml"
     for _ in range(2):

@@ -94,7 +94,7 @@ def test_what_is_fresh_in_every_run_may_be_fresh_against_the_small_capture(build
 
 def test_noise_in_a_dropped_step_does_not_hide_the_bug_in_the_small_capture(builds):
     def items(steady):
-        return lambda run: lambda request: {"v": 1000 + 377 * run if request.target == "/items/1" else steady}
+        return lambda run: lambda request: {"v": 1000 + 377 * run**2 if request.target == "/items/1" else steady}
 
     builds.record(("GET /items/1", {}), ("GET /items/2", {}))
     old, (new,) = builds_of([builds.starter(items(5))], "old", 3), builds_of([builds.starter(items(6))], "new")

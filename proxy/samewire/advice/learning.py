@@ -37,7 +37,8 @@ def learn(capture: Path, traces: Sequence[Path], rule_files: Sequence[Path], out
     for trace, replay in zip(traces, replays, strict=True):
         if replay.result.verdict == "unverified":
             raise Unverified(f"{trace} has no verdict: {replay.result.reason}")
-    lines, replays, _ = noise.between_replays_and_recording(replays, judged_under)
+    found = noise.between_replays_and_recording(replays, judged_under)
+    lines, replays = found.lines, found.runs
     draft.save(lines, _OPENING)
     said = [render(lines)] if lines else []
     said.append(f"Wrote {plural(len(lines), 'rule')} to {out}, from {plural(len(traces), 'trace')}.")

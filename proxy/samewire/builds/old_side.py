@@ -4,6 +4,7 @@ import math
 import secrets
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from samewire import noise
@@ -14,12 +15,19 @@ from samewire.builds.runner import Build, Runner
 from samewire.capture import Reader
 from samewire.judge.offline import diff
 from samewire.judge.verdict.study import Study
+from samewire.model.errors import Unverified
+from samewire.model.phrases import visible
 from samewire.model.results import RuleLine, Step
 
 # Seconds between the end of the first run and the start of the last. A value that follows from the time in whole
 # seconds, as a signed cookie does, would otherwise be the same in quick runs, and be taken for a stored one.
 CLOCK_TICK = 1.0
 _CAUSE_OF_UNCHECKED = "noise that no narrow rule fits: write a `mask` for what varies, or `whole body: ignore`"
+_NOT_ALIKE = (
+    "the runs of the old build did not start from the same data. Reset it before each run. If one of these values is "
+    "meant to change with each run, write a rule for it:"
+)
+_MAX_DRIFTING = 10  # values that the message lists
 
 
 class OldSide:
@@ -73,29 +81,37 @@ class OldSide:
         """Replays the baseline to more instances, and infers what varies between them and what does not."""
         replay = self._runner.load(self.baseline)
         finder = noise.CarryFinder(replay.plan, self.draft.rules)
-        traces = [self._folder / f"old-{number}.trace.jsonl" for number in range(2, len(builds) + 2)]
-        runs = [Study(only_observes=True, rules_to_add=finder.rules_for) for _ in builds]
-        for build, trace, run in zip(builds, traces, runs, strict=True):
-            if run is runs[-1]:
-                time.sleep(max(self._first_ended + CLOCK_TICK - time.monotonic(), 0))
-            self._runner.run(replay, build, self.draft.rules(finder.lines), trace, run)
+        traces: list[Path] = []
+        runs: list[Study] = []
 
+        def run(build: Build) -> None:
+            traces.append(self._folder / f"old-{len(traces) + 2}.trace.jsonl")
+            runs.append(Study(only_observes=True, same_state=True, rules_to_add=finder.rules_for))
+            self._runner.run(replay, build, self.draft.rules(finder.lines), traces[-1], runs[-1])
+
+        for build in builds[:-1]:
+            run(build)
+        time.sleep(max(self._first_ended + CLOCK_TICK - time.monotonic(), 0))
+        run(builds[-1])
+        found = self._noise_between(runs, traces, finder.lines)
+        if found.drift and builds[-1].restarts:  # three small numbers may lie on a line by chance
+            run(replace(builds[-1], name="the old build, in one more run"))
+            found = self._noise_between(runs, traces, finder.lines)
+        if found.drift:
+            raise Unverified(_NOT_ALIKE + "".join(f"\n  {visible(line)}" for line in found.drift[:_MAX_DRIFTING]))
+        self.lines = found.lines
+        self._known = found.evidence.replace(
+            runs={self._name: len(runs) + 1},
+            lost=found.evidence.lost | self._known.lost,
+            causes={step: [_CAUSE_OF_UNCHECKED] for step in found.evidence.lost} | self._known.causes,
+        )
+
+    def _noise_between(self, runs: list[Study], traces: list[Path], carried: list[RuleLine]) -> noise.Noise:
         def judged_under(lines: list[RuleLine]) -> list[Study]:
-            rules, studies = self.draft.rules(lines), [Study(only_observes=True) for _ in traces]
+            rules, studies = self.draft.rules(lines), [Study(only_observes=True, same_state=True) for _ in traces]
             for trace, study in zip(traces, studies, strict=True):
                 diff(self.baseline, trace, rules, allow_best_effort=True, study=study)
             return studies
 
-        self.lines, _, found = noise.between_old_runs(
-            Reader(self.baseline),
-            runs,
-            judged_under,
-            self._first,
-            finder.lines,
-            user_carries=self.draft.rules([]).carries,
-        )
-        self._known = found.replace(
-            runs={self._name: len(builds) + 1},
-            lost=found.lost | self._known.lost,
-            causes={step: [_CAUSE_OF_UNCHECKED] for step in found.lost} | self._known.causes,
-        )
+        baseline, user_carries = Reader(self.baseline), self.draft.rules([]).carries
+        return noise.between_old_runs(baseline, runs, judged_under, self._first, carried, user_carries=user_carries)

@@ -22,12 +22,13 @@ Progress: TypeAlias = Callable[[str, int, int], None]  # is told a run's name, a
 
 @dataclass(frozen=True)
 class Build:
-    """One run's way to reach a build. One of the last three fields is set."""
+    """One run's way to reach a build. It has a URL, a command, or a function that starts it."""
 
     name: str  # such as `the old build, run 2 of 3`
     url: str = ""
     command: str = ""
     start: Callable[[], Instance] | None = None
+    restarts: bool = False  # it can be started any number of times
 
 
 def builds_of(given: Sequence[Given], name: str, runs: int = 1) -> list[Build]:
@@ -37,11 +38,11 @@ def builds_of(given: Sequence[Given], name: str, runs: int = 1) -> list[Build]:
         if isinstance(each, AbstractContextManager):
             builds.append(Build(name, start=partial(_itself, each)))
         elif callable(each):
-            builds += [Build(name, start=each)] * runs
+            builds += [Build(name, start=each, restarts=True)] * runs
         elif is_url(each):
             builds.append(Build(name, url=each))
         else:
-            builds += [Build(name, command=each)] * runs
+            builds += [Build(name, command=each, restarts=True)] * runs
     if len(builds) == 1:
         return builds
     return [replace(build, name=f"{name}, run {number} of {len(builds)}") for number, build in enumerate(builds, 1)]

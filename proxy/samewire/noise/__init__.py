@@ -3,7 +3,7 @@
 A run is the `Study` that the judge filled. `inference` is the whole, for `learn` and for `compare`. It asks
 `mismatches` what a mismatch may be, and `proposals` for the lines of a rule file. Each line has a `variation`, which
 chooses its verbs, with `masks` for text, and `limits` says how far it reaches. `agreement` finds what never varied, and
-`carrying` finds small ids while a run goes on.
+`drift` what varied only because the data was not reset. `carrying` finds small ids while a run goes on.
 """
 
 from samewire.noise.agreement import evidence_after

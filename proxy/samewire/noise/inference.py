@@ -5,7 +5,7 @@ differs from its recording for other reasons too, so there only some mismatches 
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from samewire.baseline import Evidence, Instability
@@ -16,6 +16,7 @@ from samewire.judge.verdict.study import Observation, Study
 from samewire.model.places import STREAM, selector_for
 from samewire.model.results import RuleLine
 from samewire.noise.agreement import agreed_values, exact_lines
+from samewire.noise.drift import drifting_values
 from samewire.noise.limits import UNCHECKED, limited, unchecked_steps
 from samewire.noise.mismatches import bears_on_security, is_carried, is_exact, is_reordering, is_stopwatch
 from samewire.noise.proposals import Proposals
@@ -33,6 +34,7 @@ class Noise(NamedTuple):
     lines: list[RuleLine]
     runs: list[Study]  # as they were last judged
     evidence: Evidence = Evidence()
+    drift: Sequence[str] = ()  # signs that the runs did not start alike, so that the lines are not to be used
 
 
 def between_replays_and_recording(replays: list[Study], judge_again: JudgeAgain) -> Noise:
@@ -75,7 +77,9 @@ def between_old_runs(
         return [each for run in runs for each in run.observations if each.step not in unstable and not is_exact(each)]
 
     proposals, at_first = Proposals(plan, old_runs=len(runs) + 1), unexplained(runs)
+    as_they_ran = runs
     runs = _explain(proposals, runs, lambda lines: judge_again(carried + lines), unexplained, may_widen=True)
+    drift = drifting_values(as_they_ran, proposals.noisy_spots)
     for each in unexplained(runs):
         unstable.setdefault(each.step, Instability(_described(each.mismatch)))
     varied_in_runs = {(line.heading, line.selector) for line in proposals.lines}
@@ -87,7 +91,7 @@ def between_old_runs(
         unstable={plan.step(step).id: how for step, how in sorted(unstable.items())},
         limits=limits,
     )
-    return Noise(lines, runs, evidence)
+    return Noise(lines, runs, evidence, drift)
 
 
 def _explain(

@@ -41,6 +41,11 @@ class Proposals:
     def lines(self) -> list[RuleLine]:
         return list(self.explained)
 
+    @property
+    def noisy_spots(self) -> set[Spot]:
+        """The places that have varied, other than those of ids to carry."""
+        return {spot for spot, variation in self._variations.items() if variation.treatment is not Treatment.CARRY}
+
     def add_narrow(self, observations: Iterable[Observation]) -> bool:
         """Takes what the lines so far leave unexplained, and returns whether it has other lines now."""
         noise = [each for each in observations if is_noise(each.mismatch) and not is_exact(each)]

@@ -12,6 +12,7 @@ from samewire.judge.operation import Operation
 from samewire.judge.plan import Plan
 from samewire.judge.values import runs_in
 from samewire.judge.verdict.causes import is_error, quote
+from samewire.judge.verdict.likeness import other_kind
 from samewire.judge.verdict.old_runs import changed_ending, sort_of
 from samewire.model.needs import Need
 from samewire.model.phrases import shortened
@@ -30,7 +31,7 @@ class Observation(NamedTuple):
 
 
 class Departure(NamedTuple):
-    """A step that flipped between success and refusal, got no answer, or could not be sent."""
+    """A step that got another kind of answer than the recorded one, got none, or could not be sent."""
 
     step: int
     label: str
@@ -41,10 +42,11 @@ class Departure(NamedTuple):
 
 @dataclass
 class Study:
-    """The caller sets the first three fields, and the judge fills the others."""
+    """The caller sets the first four fields, and the judge fills the others."""
 
     lists_new_ids: bool = False  # whether to fill `steady`, which makes comparing slower
     only_observes: bool = False  # nobody will read the result's differences, so they need not be grouped
+    same_state: bool = False  # the run began with the capture's data, so another shape of answer is no departure
     # Is shown the mismatches of each answer before they count, and returns `carry` rules that apply from then on.
     rules_to_add: Callable[[list[Observation]], list[Rule]] | None = None
 
@@ -80,7 +82,7 @@ class Study:
         number = operation.step.number
         if changed := changed_ending(mismatches, events):
             self.endings.setdefault(number, set()).update(changed)
-        if number not in self.departures and (what := _departure(mismatches, events)):
+        if number not in self.departures and (what := _departure(mismatches, events, self.same_state)):
             raced = self.plan.step(number).raced
             self.departures[number] = Departure(number, operation.label, what, tuple(operation.stand_ins), raced)
 
@@ -91,13 +93,15 @@ def observations_of(operation: Operation, mismatches: list[Mismatch]) -> list[Ob
     ]
 
 
-def _departure(mismatches: list[Mismatch], events: tuple[Event, Event] | None) -> str:
+def _departure(mismatches: list[Mismatch], events: tuple[Event, Event] | None, same_state: bool) -> str:
     """Says in words how an answer departs, or returns an empty text if it does not."""
     for mismatch in mismatches:
         if mismatch.change in ("blocked", "errored"):
             return str(mismatch.new)
-    if events is None or sort_of(events[0]) == sort_of(events[1]):
+    if events is None:
         return ""
+    if sort_of(events[0]) == sort_of(events[1]):
+        return "" if same_state else other_kind(*events)
     return f"{_described(events[0])} became {_described(events[1])}"
 
 
