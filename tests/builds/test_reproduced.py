@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 import samewire
+from samewire.advice.learning import learn
 from samewire.judge.verdict.likeness import other_kind
 from support import answer
 from support.paper import say
@@ -159,3 +160,13 @@ def test_three_running_instances_are_enough_to_show_it_and_a_rule_allows_it(buil
 def test_a_line_by_chance_a_clock_a_process_and_a_new_id_are_no_drift(builds, body):
     builds.record(("POST /report", {}))
     assert builds.compare(lambda run: [body(run)]).verdict == "verified"
+
+
+def test_learn_refuses_traces_of_data_that_was_not_reset(builds):
+    builds.record(("GET /report", {"revenue": 100}))
+    traces = [builds.folder / f"{run}.trace" for run in (1, 2, 3)]
+    for run, trace in enumerate(traces, 1):
+        builds.replay(builds.capture, lambda _, run=run: [{"revenue": 100 + 40 * run}], trace=trace)
+    with pytest.raises(samewire.Unverified, match=r"\$.revenue was 100, then 140"):
+        learn(builds.capture, traces, [], builds.folder / "rules.yaml")
+    assert not (builds.folder / "rules.yaml").exists()

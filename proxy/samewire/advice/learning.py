@@ -38,6 +38,7 @@ def learn(capture: Path, traces: Sequence[Path], rule_files: Sequence[Path], out
         if replay.result.verdict == "unverified":
             raise Unverified(f"{trace} has no verdict: {replay.result.reason}")
     found = noise.between_replays_and_recording(replays, judged_under)
+    found.refuse_drift()
     lines, replays = found.lines, found.runs
     draft.save(lines, _OPENING)
     said = [render(lines)] if lines else []

@@ -15,19 +15,12 @@ from samewire.builds.runner import Build, Runner
 from samewire.capture import Reader
 from samewire.judge.offline import diff
 from samewire.judge.verdict.study import Study
-from samewire.model.errors import Unverified
-from samewire.model.phrases import visible
 from samewire.model.results import RuleLine, Step
 
 # Seconds between the end of the first run and the start of the last. A value that follows from the time in whole
 # seconds, as a signed cookie does, would otherwise be the same in quick runs, and be taken for a stored one.
 CLOCK_TICK = 1.0
 _CAUSE_OF_UNCHECKED = "noise that no narrow rule fits: write a `mask` for what varies, or `whole body: ignore`"
-_NOT_ALIKE = (
-    "the runs of the old build did not start from the same data. Reset it before each run. If one of these values is "
-    "meant to change with each run, write a rule for it:"
-)
-_MAX_DRIFTING = 10  # values that the message lists
 
 
 class OldSide:
@@ -97,8 +90,7 @@ class OldSide:
         if found.drift and builds[-1].restarts:  # three small numbers may lie on a line by chance
             run(replace(builds[-1], name="the old build, in one more run"))
             found = self._noise_between(runs, traces, finder.lines)
-        if found.drift:
-            raise Unverified(_NOT_ALIKE + "".join(f"\n  {visible(line)}" for line in found.drift[:_MAX_DRIFTING]))
+        found.refuse_drift()
         self.lines = found.lines
         self._known = found.evidence.replace(
             runs={self._name: len(runs) + 1},

@@ -13,6 +13,8 @@ from samewire.bodies.values import type_of
 from samewire.events import Event
 from samewire.judge.comparison import Mismatch
 from samewire.judge.verdict.study import Observation, Study
+from samewire.model.errors import Unverified
+from samewire.model.phrases import visible
 from samewire.model.places import STREAM, selector_for
 from samewire.model.results import RuleLine
 from samewire.noise.agreement import agreed_values, exact_lines
@@ -26,6 +28,11 @@ from samewire.rules.scopes import SHORT_LIST
 from samewire.rules.selectors import parse_selector
 
 _MAX_ROUNDS = 12  # for narrow rules, and as many again for wide ones
+_NOT_ALIKE = (
+    "the runs of the old build did not start from the same data. Reset it before each run. If one of these values is "
+    "meant to change with each run, write a rule for it:"
+)
+_MAX_DRIFTING = 10  # values that the message lists
 
 JudgeAgain = Callable[[list[RuleLine]], list[Study]]  # judges each run under the user's rules and these lines
 
@@ -36,6 +43,11 @@ class Noise(NamedTuple):
     evidence: Evidence = Evidence()
     drift: Sequence[str] = ()  # signs that the runs did not start alike, so that the lines are not to be used
 
+    def refuse_drift(self) -> None:
+        """Raises `Unverified`, with the values that show it, if the runs did not start alike."""
+        if self.drift:
+            raise Unverified(_NOT_ALIKE + "".join(f"\n  {visible(line)}" for line in self.drift[:_MAX_DRIFTING]))
+
 
 def between_replays_and_recording(replays: list[Study], judge_again: JudgeAgain) -> Noise:
     """Infers what `learn` writes: narrow rules, and `exact` for the ids that never changed."""
@@ -44,6 +56,7 @@ def between_replays_and_recording(replays: list[Study], judge_again: JudgeAgain)
         return [each for run in runs for each in on_course(run) if not bears_on_security(each.mismatch)]
 
     proposals = Proposals(replays[0].plan, old_runs=0)
+    as_they_ran = replays
     replays = _explain(proposals, replays, judge_again, trusted, may_widen=False)
     lines = _lines_that_forgave(proposals.lines, replays)
     if lines != proposals.lines:
@@ -52,7 +65,7 @@ def between_replays_and_recording(replays: list[Study], judge_again: JudgeAgain)
         failing = [each.mismatch.rule for run in judge_again(lines + exact) for each in run.observations]
         broken = {(rule.heading, rule.selector) for rule in failing if rule}
         lines += [line for line in exact if (line.heading, line.selector) not in broken]
-    return Noise(lines, replays)
+    return Noise(lines, replays, drift=drifting_values(as_they_ran, proposals.noisy_spots))
 
 
 def between_old_runs(
