@@ -8,6 +8,8 @@ import sys
 
 try:
     from samewire.recorder.proxy import Recorder
+except SystemExit:  # samewire has refused this system
+    os._exit(2)
 except ImportError as error:  # mitmdump would exit 1, or go on as a bare proxy
     print(f"samewire: error: {error}; run the mitmdump that was installed with samewire", file=sys.stderr, flush=True)
     os._exit(2)

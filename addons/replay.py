@@ -28,6 +28,8 @@ try:
 
     from samewire import exits, gate, settings
     from samewire.settings import declaring
+except SystemExit:  # samewire has refused this system
+    os._exit(2)
 except Exception as error:
     missing = error.name if isinstance(error, ImportError) else type(error).__name__
     leave(f"mitmdump cannot import samewire ({missing}): use the mitmdump that was installed with it")

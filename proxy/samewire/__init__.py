@@ -4,7 +4,14 @@ The names in `__all__` are public, and every other name in the package is privat
 that importing one part of samewire does not import the rest.
 """
 
+import sys
 from typing import TYPE_CHECKING
+
+try:
+    import fcntl  # noqa: F401 - it stands for all that we need of Unix: file locks, process groups and signals
+except ImportError:
+    print("samewire: it runs on Linux and macOS; on Windows, use WSL", file=sys.stderr)
+    raise SystemExit(2) from None
 
 if TYPE_CHECKING:
     from samewire.api import Diverged, Result, Step, Unverified, compare, diff, replay
