@@ -93,8 +93,9 @@ def test_the_plugin_compares_if_it_is_given_an_old_build(service):
     ("old", "new", "message"),
     [
         ("echo no database; exit 4", "./serve", r"the old build: its command exited with code 4.*\n  no database"),
+        ("yes n o | head -c 999999 | tr -d '\\n'; printf ' the end'; exit 4", "./serve", r"\n  \.\.\.[no ]+ the end$"),
         ("./serve-old", "exec ./serve dies", r"(?s)the new build: its command exited with code 3.*out of memory"),
-        ("./serve-old escapes", "./serve", r"the old build: its command left its port taken"),
+        ('env -i PATH="$PATH" ./serve-old escapes', "./serve", r"the old build: its command left its port taken"),
     ],
 )
 def test_a_build_that_fails_is_named_with_the_end_of_its_output(service, monkeypatch, old, new, message):
@@ -106,6 +107,15 @@ def test_a_build_that_fails_is_named_with_the_end_of_its_output(service, monkeyp
     finally:
         if Path("child").exists():
             os.kill(int(Path("child").read_text()), signal.SIGKILL)
+
+
+def test_a_child_that_left_the_process_group_ends_with_its_run(service, monkeypatch):
+    monkeypatch.chdir(service.folder)
+    monkeypatch.setenv("PATH", service.env["PATH"])
+    result = samewire.compare(
+        "capture.jsonl", "./serve-old escapes", "./serve", target=service.url, runs=1, strict=False
+    )
+    assert "$.price" in [difference.place for difference in result.differences]
 
 
 def test_a_running_instance_that_dies_is_no_verdict(builds):

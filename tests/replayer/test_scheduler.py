@@ -124,3 +124,11 @@ def test_an_early_call_is_held_until_its_step_is_sent_or_settle_has_passed(slow,
     replay = Replay(timeline, [lambda: replay.transport.calls.answer(call), slow, OK], [OK])
     assert (replay.run().result.verdict, answers) == (verdict, [answered_at])
     assert any(isinstance(event, Request) and event.sender == "daemon" for event in replay.played.trace)
+
+
+def test_a_candidate_that_has_stopped_answering_is_given_up_on():
+    timeline = [event for number in range(1, 201) for event in step(number, number)]
+    replay = Replay(timeline, [OK], [], [], [], [], [OK], []).run()
+    assert (len(replay.sent_at), replay.elapsed, replay.result.verdict) == (11, 9 * 30, "diverged")
+    assert replay.outcomes.count("errored") == 198
+    assert "stopped answering" in replay.result.differences[-1].candidate

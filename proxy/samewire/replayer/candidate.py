@@ -1,15 +1,18 @@
 """The one place that starts a build, watches over it, and stops it.
 
-The command of `--start` runs in a process group of its own, which does not outlive the replay.
+The command of `--start` runs in a process group of its own. Neither that group nor a child that has left it outlives
+the replay: a worker of the old build could otherwise do the work of the new one.
 """
 
 import asyncio
 import os
+import secrets
 import signal
 import subprocess
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from samewire.model.errors import Unverified
@@ -22,7 +25,8 @@ GRACE = 5  # seconds from SIGTERM to SIGKILL
 _PAUSE = 0.05  # seconds between two looks at the candidate
 _LOOKS = 20  # a process and its port take a moment to go, and need not go together
 _KEPT_BYTES = 1 << 16
-_SHOWN_LINES = 20
+_SHOWN_LINES, _SHOWN_WIDTH = 20, 300
+_LONGEST_SECRET = 1 << 14  # bytes
 # If we are killed, nothing of ours runs. But the guard's input closes, and it ends the group in our place.
 _GUARD = 'read _; kill -s TERM -- "-$1" && sleep "$2" && kill -s KILL -- "-$1"'
 
@@ -108,12 +112,15 @@ class Output(asyncio.Protocol):
 
     def last_lines(self, hide: Callable[[str], str]) -> str:
         """Returns the last lines, each indented after a line break. `hide` takes the secrets out."""
-        kept = self._kept
-        if len(kept) == _KEPT_BYTES:  # the first line is cut, and half a secret would not be recognised
-            kept = kept.partition(b"\n")[2]
-        lines = hide(kept.decode(errors="replace")).strip().splitlines()[-_SHOWN_LINES:]
-        printable = ("".join(filter(str.isprintable, line.expandtabs())) for line in lines)
-        return "".join(f"\n  {line[:300]}" for line in printable)
+        kept, is_cut = self._kept, len(self._kept) == _KEPT_BYTES
+        # Half a secret at the start of a cut line would not be recognised. So it shows only if it is long, by its end.
+        if is_cut and 0 <= kept.find(b"\n") < _LONGEST_SECRET:
+            kept, is_cut = kept.partition(b"\n")[2], False
+        lines = hide(kept.decode(errors="replace")).strip().splitlines()
+        if is_cut and lines:
+            lines[0] = f"...{lines[0][3 - _SHOWN_WIDTH :]}"
+        printable = ("".join(filter(str.isprintable, line.expandtabs())) for line in lines[-_SHOWN_LINES:])
+        return "".join(f"\n  {line[:_SHOWN_WIDTH]}" for line in printable)
 
 
 class Command:
@@ -144,16 +151,18 @@ def describe_exit(code: int) -> str:
 async def started(command: str, hide: Callable[[str], str] = str) -> AsyncIterator[Command]:
     """Runs a shell command for as long as the block, and keeps the end of its output."""
     async with AsyncExitStack() as reading:  # outlives the group, which may print while it ends
-        group = process_group(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        environ = await reading.enter_async_context(marked_environment())
+        null, pipe = subprocess.DEVNULL, subprocess.PIPE
+        group = process_group(command, stdin=null, stdout=pipe, stderr=subprocess.STDOUT, environ=environ)
         async with group as process:
-            pipe, output = await asyncio.get_running_loop().connect_read_pipe(Output, process.stdout)
-            reading.enter_context(closing(pipe))
+            reader, output = await asyncio.get_running_loop().connect_read_pipe(Output, process.stdout)
+            reading.enter_context(closing(reader))
             yield Command(process, output, hide)
 
 
 @asynccontextmanager
 async def process_group(
-    command: str, *, stdin: int, stdout: int, stderr: int, environ: Mapping[str, str] | None = None
+    command: str, *, stdin: int, stdout: int, stderr: int, environ: Mapping[str, str]
 ) -> AsyncIterator[subprocess.Popen[bytes]]:
     """Runs a shell command, and ends it and all its children on any way out."""
     async with AsyncExitStack() as guarding, AsyncExitStack() as running:
@@ -190,3 +199,33 @@ async def _end_group(process: subprocess.Popen[bytes]) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+@asynccontextmanager
+async def marked_environment() -> AsyncIterator[dict[str, str]]:
+    """Yields an environment for a build, and afterwards ends each process that has inherited it.
+
+    That finds the children which left the build's process group, as a server does when it goes into the background.
+    """
+    name = f"SAMEWIRE_RUN_{secrets.token_hex(8)}"
+    try:
+        yield {**os.environ, name: "1"}
+    finally:
+        deadline = time.monotonic() + GRACE
+        try:
+            _signal_marked(name, signal.SIGTERM)
+            while _signal_marked(name, 0) and time.monotonic() < deadline:
+                await asyncio.sleep(_PAUSE)
+        finally:
+            _signal_marked(name, signal.SIGKILL)
+
+
+def _signal_marked(name: str, number: int) -> bool:
+    """Signals each process that has this variable, and says whether there was one. Only Linux shows that."""
+    found = False
+    for environ in Path("/proc").glob("[0-9]*/environ"):
+        with suppress(OSError):  # it has ended, or is another user's
+            if name.encode() in environ.read_bytes():
+                os.kill(int(environ.parent.name), number)
+                found = True
+    return found

@@ -2,7 +2,8 @@
 
 Events go out in recorded order, and each waits for the daemon's events that came before it. What the candidate sends is
 taken only when the walk comes to its recorded counterpart, so a trace is in the capture's order. Every wait ends, and a
-stream that has been silent for a whole `--timeout` is not waited for again.
+stream that has been silent for a whole `--timeout` is not waited for again. Nor is a candidate that has let several
+steps in a row time out: the later steps fail without being sent.
 """
 
 from collections.abc import Awaitable, Callable, Iterable
@@ -24,6 +25,8 @@ QUIET = 0.3  # a stream that has said nothing for this many seconds has nothing 
 _HEAD_START = 0.2  # a step that overlapped the next one gets this long to be answered first
 _LAST_WAIT = 2.0  # how many seconds of a recorded silence before a client's close are waited out
 _MAX_EXTRA = 1000  # messages, after which a stream is taken to be endless
+_MAX_SILENT_STEPS = 5  # in a row, after which the candidate is taken to hang
+GIVEN_UP = f"not sent, since the candidate had stopped answering: {_MAX_SILENT_STEPS} steps in a row timed out"
 
 
 @dataclass
@@ -55,6 +58,7 @@ class Scheduler:
         self._pacing = Pacing(self._plan, clock, settings.pace)
         self._ahead = ReadAhead(capture, target, transport, clock, settings)
         self._open: dict[int, OpenStep] = {}  # by exchange
+        self._silent_steps = 0  # how many in a row got no answer within --timeout
 
     async def walk(self) -> None:
         """Sends each event that a peer sent, and awaits each that the daemon sent."""
@@ -103,10 +107,17 @@ class Scheduler:
             return
         request = early.request if early else await self._target.final_request(live, planned.refusal)
         self._calls.step_sent()
-        pending = early.pending if early else await self._transport.send(request)
+        pending = early.pending if early else await self._send(request)
         self._open[recorded.exchange] = OpenStep(step, request, pending, self._settings.timeout)
-        if self._settings.jobs > 1 and planned.reads:
+        if self._settings.jobs > 1 and planned.reads and not self._silent_steps:
             await self._send_next_reads()
+
+    async def _send(self, request: Request) -> Pending:
+        if self._silent_steps < _MAX_SILENT_STEPS:
+            return await self._transport.send(request)
+        failed = Pending()
+        failed.deliver(End(exchange=request.exchange, time=self._clock.now(), sender="daemon", error=GIVEN_UP))
+        return failed
 
     async def _send_next_reads(self) -> None:
         """Sends further reads beside the one that has just gone out, unless a write is still under way."""
@@ -157,7 +168,10 @@ class Scheduler:
         if isinstance(recorded, Response):
             await self._wait_for_response(recorded, opened)
             if not await self._take(opened, 0, recorded):
+                self._silent_steps += 1
                 self._give_up(opened)
+            elif self._silent_steps < _MAX_SILENT_STEPS:
+                self._silent_steps = 0
         if recorded.is_last and self._judge.is_open(recorded.exchange):
             await self._take_while(opened, self._judge.is_open, opened.timeout or QUIET)
             if self._judge.is_open(recorded.exchange):

@@ -13,7 +13,7 @@ from samewire.events import End, Event, Message, Request
 from samewire.model.errors import Unverified
 from samewire.model.text import to_bytes
 from samewire.protocols.stdio import CUT, NO_ANSWER, ORIGIN, LineReader, Router, is_end_of_input, starts_process
-from samewire.replayer.candidate import Output, describe_exit, process_group
+from samewire.replayer.candidate import Output, describe_exit, marked_environment, process_group
 from samewire.replayer.transports.interface import Pending, Transport
 from samewire.settings import ReplaySettings
 
@@ -39,7 +39,7 @@ class StdioTransport(Transport):
         self._processes: dict[str, Process] = {}  # by the `connection` that they stand for
         self._started: list[Process] = []
         self._stopping: set[Process] = set()
-        self._state_folder = ""
+        self._environ: dict[str, str] = {}
         self._cleanup = AsyncExitStack()
 
     async def is_ready(self) -> bool:
@@ -73,12 +73,12 @@ class StdioTransport(Transport):
 
     async def _start(self, process: "Process") -> None:
         """Every process runs the same command. Two variables let it tell them apart, and share a fresh state."""
-        if not self._state_folder:
+        if not self._environ:
             folder = tempfile.TemporaryDirectory(prefix="samewire-", ignore_cleanup_errors=True)
-            self._state_folder = self._cleanup.enter_context(folder)
+            state = {"SAMEWIRE_STATE": self._cleanup.enter_context(folder)}
+            self._environ = await self._cleanup.enter_async_context(marked_environment()) | state
         self._cleanup.push_async_callback(process.release)
-        variables = {"SAMEWIRE_PROCESS": str(process.number), "SAMEWIRE_STATE": self._state_folder}
-        await process.start(self._command, os.environ | variables)
+        await process.start(self._command, self._environ | {"SAMEWIRE_PROCESS": str(process.number)})
         self._started.append(process)
 
 
