@@ -67,7 +67,7 @@ def describe(error: BaseException) -> str:
     if isinstance(error, Unverified | Interrupted):
         return str(error)
     if isinstance(error, OSError) and error.errno:
-        return (f"{error.filename}: " if error.filename else "") + os.strerror(error.errno)
+        return (f"{error.filename}: " if error.filename else "") + str(error.strerror)
     where, frame = "", error.__traceback__
     while frame:
         file = Path(frame.tb_frame.f_code.co_filename)
@@ -86,4 +86,4 @@ def say(text: str, stream: TextIO | None = None) -> None:
         with contextlib.suppress(OSError):  # or the flush at exit would fail again
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         if stream is sys.stdout and not isinstance(error, BrokenPipeError):
-            raise
+            raise Unverified(f"cannot write the standard output: {error.strerror}") from None

@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from samewire.shipped import ADDONS
 from support import Server, answer, free_port, wait_for
 from support.processes import NO_BYTECODE
 
@@ -127,3 +128,31 @@ def test_check_against_a_capture_exits_2_for_a_rule_that_matches_nothing(recorde
     recorded.write("r.yaml", "GET /a:\n  nn: ignore\n")
     ran = recorded.samewire("check", "r.yaml", "--capture", "capture.jsonl")
     assert (ran.code, ran.stderr) == (2, "r.yaml:2: 'nn' matches no place under 'GET /a'; did you mean 'n'?\n")
+
+
+@pytest.mark.parametrize("flags", [["--trace"], ["--old", "exit 1", "--save-capture"], ["--old", "exit 1", "--trace"]])
+def test_an_output_never_replaces_another_recording(recorded, flags):
+    text = recorded.write("precious.jsonl", recorded.capture.read_text()).read_text()
+    command = ["compare", "--new", "exit 1"] if "--old" in flags else ["replay"]
+    ran = recorded.samewire(*command, "capture.jsonl", "--target", "http://127.0.0.1:1", *flags, "precious.jsonl")
+    assert_refused(ran, "precious.jsonl", "a recorded capture")
+    assert (recorded.folder / "precious.jsonl").read_text() == text
+
+
+def test_a_trace_replaces_a_trace_and_a_report_is_added_to_the_job_summary(recorded):
+    summary = recorded.write("summary.md", "212 tests passed\n")
+    recorded.env["GITHUB_STEP_SUMMARY"] = str(summary)
+    for _ in range(2):
+        assert recorded.replay(SAME, flags=["--trace", "trace.jsonl", "--markdown", "summary.md"]).code == 0
+    assert summary.read_text().startswith("212 tests passed\n")
+    assert len([line for line in summary.read_text().splitlines() if line.startswith("#") and "verified" in line]) == 2
+
+
+@pytest.mark.parametrize(
+    "words",
+    [("samewire", "--help"), ("mitmdump", "-ns", ADDONS / "replay.py"), ("mitmdump", "-ns", ADDONS / "record.py")],
+)
+def test_a_system_without_the_calls_of_unix_is_refused(project, words):
+    project.write("sitecustomize.py", "import sys\nsys.modules['fcntl'] = None\n")
+    ran = project.run(*words, env={"PYTHONPATH": str(project.folder)})
+    assert (ran.code, ran.stderr) == (2, "samewire: it runs on Linux and macOS; on Windows, use WSL\n")

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from samewire.capture import replacing
-from samewire.capture.files import cannot_write
 from samewire.model.results import RuleLine
 from samewire.rules import Rules
 from samewire.rules.editor import add_rules
@@ -31,9 +30,6 @@ class Draft:
 
 def write_rules(out: Path, text: str) -> None:
     """Writes a rule file whole or not at all. One that exists keeps its mode, and anybody may read a new one."""
-    try:
-        with replacing(out) as file:
-            file.write_bytes(text.encode())
-            file.chmod(out.stat().st_mode if out.exists() else 0o644)
-    except OSError as error:
-        raise cannot_write(out, error) from None
+    with replacing(out) as file:
+        file.write_bytes(text.encode())
+        file.chmod(out.stat().st_mode if out.exists() else 0o644)

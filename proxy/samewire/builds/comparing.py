@@ -28,7 +28,7 @@ def compare(capture: Path, old: Sequence[Build], new: Build, runner: Runner, set
     _check_builds(old, new)
     if settings.until and settings.save_capture:
         raise Unverified("--save-capture does not go with --until: that capture would pass without its later steps")
-    check_outputs([capture, *settings.rules], [settings.trace, settings.save_capture], settings.save_rules)
+    check_outputs([capture, *settings.rules], settings.save_capture, settings.save_rules, settings.trace)
     with tempfile.TemporaryDirectory(prefix="samewire-") as scratch, ExitStack() as cleanup:
         side = OldSide(runner, Path(scratch), capture, old[0])
         if len(old) > 1 and _is_enough(side, settings):

@@ -1,11 +1,10 @@
 """Checks and writes the files that `compare` and `shrink` are asked to keep."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from samewire.advice.draft import write_rules
-from samewire.capture.files import cannot_write, refuse_if_in_use
+from samewire.capture.outputs import BASELINE, OTHER, TRACE, prepare_output, same_file
 from samewire.model.errors import Unverified
 from samewire.model.results import RuleLine
 from samewire.rules.editor import render
@@ -13,22 +12,16 @@ from samewire.rules.editor import render
 _OPENING = "# Noise, from `samewire compare`"
 
 
-def check_outputs(inputs: Sequence[Path], captures: Sequence[Path | None], rules: Path | None) -> None:
+def check_outputs(inputs: Sequence[Path], baseline: Path | None, rules: Path | None, trace: Path | None = None) -> None:
     """Raises Unverified, before any build is started, if writing an output would fail or would lose something."""
-    taken = [os.path.realpath(path) for path in inputs]
-    for path in filter(None, [*captures, rules]):
-        if os.path.realpath(path) in taken:
+    taken = list(inputs)
+    for path, replaceable in ((baseline, BASELINE), (trace, TRACE), (rules, OTHER)):
+        if not path:
+            continue
+        if any(same_file(path, other) for other in taken):
             raise Unverified(f"{path} is named twice: writing it would replace an input or another output")
-        taken.append(os.path.realpath(path))
-        if path.is_dir():
-            raise Unverified(f"cannot write {path}: it is a folder")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise cannot_write(path, error) from None
-        if not os.access(path.parent, os.W_OK):
-            raise Unverified(f"cannot write {path}: its folder is read-only")
-        refuse_if_in_use(path)
+        taken.append(path)
+        prepare_output(path, replaceable)
     if rules and rules.is_file() and not _may_be_replaced(rules):
         raise Unverified(f"{rules} holds rules that compare did not write; give --save-rules a file of its own")
 

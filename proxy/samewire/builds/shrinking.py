@@ -45,7 +45,7 @@ def shrink(
         raise Unverified("shrink starts each build many times, so --old and --new must be commands")
     if goal.budget <= len(old):
         raise Unverified(f"--budget must be at least {len(old) + 1}: the first comparison takes that many runs")
-    check_outputs([capture, *runner.settings.rules], [goal.out], goal.save_rules)
+    check_outputs([capture, *runner.settings.rules], goal.out, goal.save_rules)
     with tempfile.TemporaryDirectory(prefix="samewire-") as scratch:
         shrinker = _Shrinker(goal, replace(old[0], name="the old build"), new, runner, Path(scratch), say)
         shrinker.begin(capture, old)

@@ -85,12 +85,13 @@ def replacing(path: Path, *, lock_is_ours: bool = False) -> Iterator[Path]:
         yield Path(name)
         if not lock_is_ours:  # a recorder may have started meanwhile
             refuse_if_in_use(path)
-        try:
-            sync(Path(name))
-            os.replace(name, final)
-        except OSError as error:
-            raise cannot_write(path, error) from None
+        sync(Path(name))
+        os.replace(name, final)
         with suppress(OSError):  # not every file system syncs a folder
             sync(final.parent)
+    except OSError as error:
+        raise cannot_write(path, error) from None
+    except Unverified as error:  # the user never heard of the temporary file
+        raise type(error)(str(error).replace(name, str(path))) from None
     finally:
         Path(name).unlink(missing_ok=True)

@@ -75,8 +75,6 @@ class Replay:
         caller's thread. `progress` is told how many steps of how many have begun, and runs in another thread.
         With `must_survive`, there is no judgement if the candidate dies, or leaves its port taken.
         """
-        if settings.trace and settings.trace.exists() and settings.trace.samefile(self.path):
-            raise Unverified(f"{self.path}: the trace would overwrite the capture")
         with ExitStack() as cleanup:
             trace = settings.trace or _temporary_trace(cleanup)
             with LoopThread() as loop, ExitStack() as opened:

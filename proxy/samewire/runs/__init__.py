@@ -11,6 +11,7 @@ from typing import Any
 
 from samewire import replayer, reports
 from samewire.capture import Reader
+from samewire.capture.outputs import TRACE, prepare_output, same_file
 from samewire.judge import Terms, offline
 from samewire.model.errors import Unverified
 from samewire.model.results import EXIT_CODES, Result, Step
@@ -42,7 +43,9 @@ def replay(
                 "for a capture made over stdio, give --start"
             )
         if settings.trace:
-            settings.trace.parent.mkdir(parents=True, exist_ok=True)
+            if same_file(settings.trace, capture):
+                raise Unverified(f"{capture}: the trace would overwrite the capture")
+            prepare_output(settings.trace, TRACE)
         replay = replayer.Replay(capture, environ, allow_best_effort=settings.allow_best_effort)
         result = replay.run(settings, rules, start=start, at=at, progress=progress)
         if settings.target or not start:

@@ -1,7 +1,8 @@
 """Writes the report files of a run.
 
 A report file never outlives its run: it is emptied first, and a run that ends without a judgement writes `unverified`
-to it. No file is left half written, and no report replaces an input.
+to it. No file is left half written, and no report replaces an input. The job summary of GitHub Actions belongs to
+others too, so a report is only added to it.
 """
 
 import contextlib
@@ -9,7 +10,7 @@ import os
 from pathlib import Path
 
 from samewire import reports
-from samewire.capture import Reader
+from samewire.capture.outputs import NOTHING, OTHER, content_of, same_file
 from samewire.exits import Interrupted
 from samewire.model.errors import Unverified
 from samewire.model.results import Result
@@ -56,36 +57,29 @@ class ReportFiles:
                 self._write(path, reports.FORMATS[form](result))
 
     def _write(self, path: Path, text: str) -> None:
+        # A capture is found here after `samewire replay --json capture.jsonl`, typed as if `--json` were a switch.
+        if any(same_file(path, other) for other in self._protected) or content_of(path) not in (NOTHING, OTHER):
+            raise Unverified(f"{path}: a report would replace this capture, trace or rule file")
         try:
-            if any(_same_file(path, other) for other in self._protected) or _is_capture(path):
-                raise Unverified(f"{path}: a report would replace this capture, trace or rule file")
             if not text and path.is_fifo():  # it holds nothing stale, and its reader would take a close for the end
                 return
             path.parent.mkdir(parents=True, exist_ok=True)
-            _write_all_or_nothing(path, text)
+            if same_file(path, Path(os.environ.get("GITHUB_STEP_SUMMARY", ""))):
+                with path.open("a", encoding="utf-8", errors="backslashreplace") as summary:
+                    summary.write(f"\n{text}" if text else "")
+            else:
+                _write_all_or_nothing(path, text)
         except OSError as error:
             raise Unverified(f"{path}: cannot write the report: {error.strerror}") from None
 
 
 def _write_all_or_nothing(path: Path, text: str) -> None:
-    """Writes in place, because the path may be a link or a pipe, and empties the file again if that fails."""
+    """Writes in place, because the path may be a link or a pipe. If that fails, it removes the broken report."""
     try:
         path.write_text(text, encoding="utf-8", errors="backslashreplace")
     except OSError:
         with contextlib.suppress(OSError):
-            os.truncate(path, 0)
+            os.truncate(path, 0)  # this fails for a device or a pipe, which then stays
+            if not path.is_symlink():
+                path.unlink()
         raise
-
-
-def _is_capture(path: Path) -> bool:
-    """Guards against `samewire replay --json capture.jsonl`, typed as if `--json` were a switch."""
-    try:
-        return path.is_file() and Reader(path).header is not None
-    except Unverified:
-        return False
-
-
-def _same_file(one: Path, other: Path) -> bool:
-    if os.path.exists(one) and os.path.exists(other):
-        return one.samefile(other)
-    return os.path.realpath(one) == os.path.realpath(other)

@@ -1,0 +1,48 @@
+"""Checks the place of an output before the work begins, so that writing it neither fails nor loses anything.
+
+A recording may be impossible to make again. So a trace replaces only a trace, and a baseline only a baseline.
+"""
+
+import os
+from pathlib import Path
+
+from samewire.capture.files import cannot_write, refuse_if_in_use
+from samewire.capture.reader import Reader
+from samewire.model.errors import Unverified
+
+NOTHING, TRACE, BASELINE, RECORDING, OTHER = "nothing", "a trace", "a baseline", "a recorded capture", "something else"
+
+
+def content_of(path: Path) -> str:
+    """Says what writing to a path would replace. A device, a pipe and an empty file hold nothing."""
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return NOTHING
+    try:
+        header = Reader(path).header
+    except Unverified:
+        return OTHER
+    if header.trace:
+        return TRACE
+    return BASELINE if header.evidence else RECORDING
+
+
+def prepare_output(path: Path, *replaceable: str) -> None:
+    """Makes the folder of an output. Raises `Unverified` if the file holds anything but what is `replaceable`."""
+    if os.path.isdir(path):
+        raise Unverified(f"cannot write {path}: it is a folder")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise cannot_write(path, error) from None
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise Unverified(f"cannot write {path}: it is read-only")
+    refuse_if_in_use(path)
+    content = content_of(path)
+    if content not in (NOTHING, *replaceable):
+        raise Unverified(f"cannot write {path}: it holds {content}, which would be lost; remove it, or name another")
+
+
+def same_file(one: Path, other: Path) -> bool:
+    if os.path.exists(one) and os.path.exists(other):
+        return one.samefile(other)
+    return os.path.realpath(one) == os.path.realpath(other)
