@@ -13,7 +13,7 @@ from samewire.events import End, Event, Message, Request
 from samewire.model.errors import Unverified
 from samewire.model.text import to_bytes
 from samewire.protocols.stdio import CUT, NO_ANSWER, ORIGIN, LineReader, Router, is_end_of_input, starts_process
-from samewire.replayer.candidate import Output, describe_exit, marked_environment, process_group
+from samewire.replayer.processes import Output, describe_exit, marked_environment, process_group
 from samewire.replayer.transports.interface import Pending, Transport
 from samewire.settings import ReplaySettings
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from samewire.model.errors import Unverified
-from samewire.replayer.candidate import started
+from samewire.replayer.processes import started
 
 
 class Family:
@@ -33,7 +33,7 @@ def family(tmp_path):
 @pytest.mark.parametrize("prefix", ["", "trap '' TERM; "], ids=["obeys TERM", "ignores TERM"])
 @pytest.mark.parametrize("interrupted", [False, True])
 def test_the_whole_group_ends_on_any_way_out(family, monkeypatch, prefix, interrupted):
-    monkeypatch.setattr("samewire.replayer.candidate.GRACE", 0.1)
+    monkeypatch.setattr("samewire.replayer.processes.GRACE", 0.1)
 
     async def run():
         async with started(prefix + family.command) as candidate:
@@ -50,9 +50,9 @@ def test_the_whole_group_ends_on_any_way_out(family, monkeypatch, prefix, interr
 
 def test_the_group_ends_even_if_samewire_is_killed(family):
     code = """
-import asyncio, sys, samewire.replayer.candidate
+import asyncio, sys, samewire.replayer.processes
 async def run():
-    async with samewire.replayer.candidate.started(sys.argv[1]):
+    async with samewire.replayer.processes.started(sys.argv[1]):
         print(flush=True), input()
 asyncio.run(run())"""
     argv = [sys.executable, "-c", code, family.command]
