@@ -1,6 +1,7 @@
 """What docs/architecture.md claims of the source."""
 
 import re
+import tomllib
 from pathlib import Path
 
 import samewire
@@ -33,3 +34,11 @@ def test_every_path_on_the_page_exists():
     assert len(paths) > 20 and not [
         path for path in paths if not ((SOURCE / path).exists() or (PAGE.parents[1] / path).exists())
     ]
+
+
+def test_the_table_of_parts_is_what_the_linter_checks():
+    project = tomllib.loads((PAGE.parents[1] / "pyproject.toml").read_text())
+    (layers,) = [each["layers"] for each in project["tool"]["importlinter"]["contracts"] if each["type"] == "layers"]
+    table = PAGE.read_text().partition("## Parts")[2].partition("## Invariants")[0]
+    rows = [set(re.findall(r"\w+", row)) for row in re.findall(r"(?m)^\| (`.*?) \|", table)]
+    assert rows == [set(layer.split(" | ")) for layer in reversed(layers)]
