@@ -93,7 +93,7 @@ def places(result):
     }
 
 
-@pytest.mark.parametrize("fault", ["", "uncompressed"])
+@pytest.mark.parametrize("fault", ["", "uncompressed", "early head"])
 def test_the_same_build_verifies_with_its_tokens_ids_and_times_carried(named, against, fault):
     result = against(named, fault)
     assert result.verdict == "verified" and len(result.steps) == 8, result.report
@@ -114,7 +114,7 @@ def test_the_schema_is_stored_once_and_the_recorders_own_questions_are_no_steps(
 def test_without_a_schema_the_recorder_warns_and_the_same_build_verifies(numbered, against):
     assert (numbered.project.folder / "record.log").read_text().count("cannot be redacted by its name") == 1
     result = against(numbered)
-    assert result.verdict == "verified", result.report
+    assert result.verdict == "verified" and PASSWORD not in result.written, result.report
 
 
 @pytest.mark.parametrize(
@@ -124,6 +124,7 @@ def test_without_a_schema_the_recorder_warns_and_the_same_build_verifies(numbere
         ("status", "Lend", "grpc status", "grpc status"),
         ("details", "Lend", "header grpc-status-details-bin", "header grpc-status-details-bin"),
         ("metadata", "Donate", "header branch", "header branch"),
+        ("late metadata", "Donate", "header branch", "header branch"),
         ("chat", "Chat", "$.title", "$['1']"),
     ],
 )
@@ -263,10 +264,10 @@ def front_desk(port, options=OPTIONS, title="Emma"):
         yield server.url
 
 
-@pytest.mark.parametrize("form", ["listener", "proxy"])
-def test_the_daemons_own_calls_are_answered_from_the_capture(project, replay, confdir, form):
+@pytest.mark.parametrize(("form", "reflects"), [("listener", True), ("proxy", False)])
+def test_the_daemons_own_calls_are_answered_from_the_capture(project, replay, confdir, form, reflects):
     listener = free_port()
-    with serving(Library()) as real:
+    with serving(Library(), reflects) as real:
         dependency = f"{HOST}:{listener}" + (f"={url(real)}" if form == "listener" else "")
         reach = (listener, OPTIONS) if form == "listener" else (real, [("grpc.http_proxy", url(listener))])
         with front_desk(*reach) as daemon, project.recording(daemon, "--dependency", dependency) as recording:
@@ -277,7 +278,8 @@ def test_the_daemons_own_calls_are_answered_from_the_capture(project, replay, co
         result = replay(project.capture, daemon, **flags)
     assert result.verdict == "verified" and PASSWORD not in result.written, result.report
     with front_desk(*reach, title="Kim") as daemon:
-        assert re.search(r"call POST /lib.Library/Lend.*\$\.title", replay(project.capture, daemon, **flags).report)
+        report = replay(project.capture, daemon, **flags).report
+    assert re.search(r"call POST /lib.Library/Lend.*\$(\.title|\['1'\])", report)
 
 
 def test_a_call_of_the_daemon_that_streams_both_ways_says_so(project):

@@ -1,9 +1,11 @@
 """Protobuf over HTTP/1.1, as plain bodies, gRPC-Web and Connect: through the recorder, and then replayed."""
 
 import base64
+import gzip
 import json
 import secrets
 import time
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
@@ -87,3 +89,31 @@ def test_an_imported_call_is_read_like_a_recorded_one(project, replay):
         assert replay(project.capture, server.url).verdict == "verified"
     with build(copies=2) as server:
         assert len(replay(project.capture, server.url).alarms) == len(FORMS)
+
+
+def test_the_message_of_a_connect_get_is_read_with_the_schema_and_sent_in_the_query(project, replay):
+    def serve(request):
+        query = {name: values[0] for name, values in parse_qs(urlsplit(request.target).query).items()}
+        data = base64.urlsafe_b64decode(query["message"] + "==")
+        data = gzip.decompress(data) if "compression" in query else data
+        member = pb.Member(**json.loads(data)) if query["encoding"] == "json" else pb.Member.FromString(data)
+        assert member.name == "ann" and member.password and not request.body
+        card = pb.Card(access_token=secrets.token_urlsafe(32))
+        return answer(card.SerializeToString(), headers={"Content-Type": "application/proto"})
+
+    proto = pb.Member(name="ann", password=PASSWORD).SerializeToString()
+    messages = {
+        "encoding=proto": proto,
+        "encoding=proto&compression=gzip": gzip.compress(proto),
+        "encoding=json": json.dumps({"name": "ann", "password": PASSWORD}).encode(),
+    }
+    (project.folder / "library.binpb").write_bytes(descriptor_set())
+    with Server(serve) as server:
+        with project.recording(server.url, "--proto", "library.binpb") as recording:
+            for query, data in messages.items():
+                message = base64.urlsafe_b64encode(data).decode().rstrip("=")
+                assert send(recording.port, f"GET /lib.Library/Join?base64=1&message={message}&{query}").status == 200
+        result = replay(project.capture, server.url)
+    assert result.verdict == "verified" and len(server.received) == 6, result.report
+    assert project.capture.read_text().count("message=&encoding") == 3 and PASSWORD not in result.written
+    assert '{\\"name\\": \\"ann\\", \\"password' in result.written and '{\\"access_token' in result.written

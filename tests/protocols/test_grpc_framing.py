@@ -107,14 +107,14 @@ def test_what_cannot_be_read_says_why(data, coding, said):
 
 
 def test_compression_leaves_no_trace_in_an_answer_and_is_kept_for_a_request():
-    asked = request("Lend", grpc_encoding="gzip", grpc_accept_encoding="snappy,gzip")
+    asked = request("Lend", grpc_encoding="gzip", grpc_accept_encoding="snappy,deflate")
     loan = pb.Loan(loan_id=1).SerializeToString()
     packed = read(asked, head_for(asked, ("grpc-encoding", "deflate")), frame(loan, coding="deflate"), OK)
     assert packed == read(asked, head_for(asked), frame(loan), OK)
     (whole,) = read(asked, asked, frame(EMMA))
     wire = CODECS.wire_request(whole)
     assert gzip.decompress(to_bytes(wire.body)[5:]) == EMMA
-    assert wire.header("grpc-accept-encoding") == "gzip"
+    assert wire.header("grpc-accept-encoding") == "deflate"
 
 
 @pytest.mark.parametrize("method", ["Lend", "Browse"])
@@ -126,6 +126,12 @@ def test_a_status_among_the_headers_equals_one_in_the_trailers(method):
     assert is_refusal(events[-1])
     head, _, trailers = written(asked, events)
     assert head.headers[1:] + trailers == status
+
+
+def test_a_message_after_a_status_among_the_headers_is_refused():
+    asked = request("Browse")
+    with pytest.raises(Undecodable, match="after the status"):
+        read(asked, head_for(asked, *OK), frame(EMMA))
 
 
 def test_a_request_with_several_messages_is_a_list_or_a_stream():

@@ -8,6 +8,9 @@ import pytest
 from google.protobuf.message import DecodeError
 
 from samewire.bodies.compression import Undecodable
+from samewire.capture import Header
+from samewire.capture.migrate import Migration
+from samewire.events import End
 from samewire.model.errors import Unverified
 from samewire.protocols.protobuf import numbered
 from samewire.protocols.protobuf.messages import MessageType, status_to_bytes, status_to_json
@@ -204,6 +207,18 @@ def test_the_details_of_a_status_are_read_with_the_schema(schema_of):
     with pytest.raises(DecodeError):
         pb.Status.FromString(b"\xff")
     assert status_to_bytes(status_to_json(b"\xff", schema_of()), schema_of()) == b"\xff"
+
+
+def test_standard_details_that_an_old_capture_holds_by_number_read_like_live_ones():
+    url, fields = (
+        "type.googleapis.com/google.rpc.ErrorInfo",
+        {"1": "NO", "3": [{"1": "b", "2": "x"}, {"1": "a", "2": "y"}]},
+    )
+    old = json.dumps({"code": 9, "message": "", "details": [{"@type": url, "value": fields}]})
+    status = pb.Status(code=9, details=[{"type_url": url, "value": numbered.write(fields)}])
+    live = status_to_json(status.SerializeToString(), schema_from_text(""))
+    lifted = Migration(Header([]), 2).event(End(1, 0, "daemon", trailers=(("grpc-status-details-bin", old),)))
+    assert lifted.trailers[0][1] == live and '"metadata": {"a": "y", "b": "x"}' in live
 
 
 def test_a_descriptor_set_needs_its_imports_but_not_protobufs_own(schema_of, tmp_path):

@@ -67,12 +67,15 @@ class Library:
 
     def Donate(self, books, call):
         self.copies.update((book.title, book.copies) for book in books)
-        call.send_initial_metadata([("branch", "south" if self.fault == "metadata" else "north")])
+        send = call.set_trailing_metadata if self.fault == "late metadata" else call.send_initial_metadata
+        send([("branch", "south" if self.fault == "metadata" else "north")])
         return pb.Shelf(copies=self.copies)
 
     def Lend(self, book, call):
         self.check(call)
         if book.title not in self.copies:
+            if self.fault == "early head":
+                call.send_initial_metadata([])
             status = pb.Status(code=5, message="not here")
             status.details.add().Pack(pb.Book(title=book.title, copies=int(self.fault == "details")))
             call.set_trailing_metadata([("grpc-status-details-bin", status.SerializeToString())])
@@ -112,7 +115,7 @@ class Library:
 
 @contextmanager
 def serving(library, reflects=True, pem=None, port=0):
-    """Yields the port."""
+    """Yields the port. `reflects` may be a function that adds reflection to the server in its own way."""
     handlers = {
         method.name: getattr(grpc, f"{_kind(method)}_rpc_method_handler")(
             getattr(library, method.name), message_factory.GetMessageClass(method.input_type).FromString, _serialize
@@ -120,7 +123,9 @@ def serving(library, reflects=True, pem=None, port=0):
         for method in SERVICE.methods
     }
     server = grpc.server(ThreadPoolExecutor(8), [grpc.method_handlers_generic_handler(SERVICE.full_name, handlers)])
-    if reflects:
+    if callable(reflects):
+        reflects(server)
+    elif reflects:
         reflection.enable_server_reflection([SERVICE.full_name], server, POOL)
     if pem:
         port = server.add_secure_port(

@@ -12,6 +12,7 @@ from samewire.capture.records import Header
 from samewire.events import Redacted, Request
 
 _MARK_OF_VERSION_2 = "edition: 2"  # it stood among the redaction rules
+_ERROR_DETAILS = '"@type": "type.googleapis.com/google.rpc.'
 
 
 class _FromVersion1:
@@ -28,7 +29,10 @@ class _FromVersion1:
 
 
 class _FromVersion2:
-    """Version 2 named the steps of a baseline by their numbers, and copied the evidence into each trace."""
+    """Version 2 named the steps of a baseline by their numbers, and copied the evidence into each trace.
+
+    It also held the standard details of a gRPC error by number.
+    """
 
     def __init__(self, header: Header) -> None:
         self._name, self._steps = f"{int(header.started * 1e6) % 16**6:06x}", 0
@@ -56,6 +60,9 @@ class _FromVersion2:
         return new
 
     def event(self, event: Redacted) -> Redacted:
+        if event.trailers or _ERROR_DETAILS in event.body:
+            trailers = tuple((name, _with_names(value)) for name, value in event.trailers)
+            event = event.replace(body=_with_names(event.body), trailers=trailers)
         if not (self.header.evidence and isinstance(event, Request) and event.sender == "peer"):
             return event
         self._steps += 1
@@ -69,6 +76,14 @@ class _FromVersion2:
             for limit in evidence.get("limits", ()):
                 if limit.get("steps") is not None:
                     limit["steps"] = []
+
+
+def _with_names(text: str) -> str:
+    if _ERROR_DETAILS not in text:
+        return text
+    from samewire.protocols.protobuf.packed import with_named_error_details  # only gRPC pays for importing protobuf
+
+    return with_named_error_details(text)
 
 
 _LIFTS: dict[int, type[_FromVersion1 | _FromVersion2]] = {1: _FromVersion1, 2: _FromVersion2}

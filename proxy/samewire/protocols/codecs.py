@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 from samewire.events import Event, Request, Response
 from samewire.events.framing import BODY_LIMIT, EventReader, Head
-from samewire.protocols.grpc import Framing, framing_of, method_of, type_named_by
+from samewire.protocols.grpc import Framing, framing_of, method_of, query_of, type_named_by
 
 if TYPE_CHECKING:
     from samewire.protocols.grpc.codec import Codec
+    from samewire.protocols.protobuf.packed import Packed
 
 LIVE_MESSAGE_LIMIT = 100 << 20  # a recorder may have been given a higher limit than the default
 
@@ -25,7 +26,27 @@ def schemas_in(paths: Collection[Path]) -> tuple[str, ...]:
 
 
 def is_binary(head: Event) -> bool:
-    return framing_of(head) is not None
+    return framing_of(head) is not None or (isinstance(head, Request) and bool(query_of(head)))
+
+
+def keeps_trailers_apart(answer: Event) -> bool:
+    """Says that the clients of an answer's protocol keep its trailers apart from its headers.
+
+    An answer in gRPC-Web that has no message may send both in one block.
+    """
+    framing = framing_of(answer)
+    return framing is Framing.GRPC or (framing in (Framing.WEB, Framing.WEB_TEXT) and bool(answer.body))
+
+
+def unnamed_parts(request: Request, event: Event) -> list["Packed"]:
+    """Returns each `Any` in an event's message or trailers whose type the request's schema lacks."""
+    texts = [text for text in (event.body, *(value for _, value in event.trailers)) if '"@type"' in text]
+    if not texts:
+        return []
+    from samewire.protocols.protobuf.packed import unknown_in
+    from samewire.protocols.protobuf.schema import schema_from_text
+
+    return [packed for text in texts for packed in unknown_in(text, schema_from_text(request.schema))]
 
 
 def is_framed(head: Event) -> bool:
@@ -59,7 +80,7 @@ class Codecs:
         if not self.schemas or request.schema:
             return request
         may_name_type = type_named_by(request) or "proto" in request.header("accept").lower()
-        if not may_name_type and not framing_of(request):
+        if not may_name_type and not is_binary(request):
             return request
         from samewire.protocols.protobuf.schema import schema_from_text
 
@@ -70,6 +91,10 @@ class Codecs:
 
     def reader(self, request: Request, head: Head, limit: int = 0, *, has_body: bool = True) -> EventReader:
         """Returns the reader for the side that `head` begins. Raises Undecodable."""
+        if isinstance(head, Request) and not request.raw and query_of(head):
+            from samewire.protocols.grpc.queries import QueryReader
+
+            return QueryReader(head.replace(schema=request.schema), limit or BODY_LIMIT)
         codec = self._codec(request, head)
         # A message without fields is a body without bytes.
         is_message = has_body or (isinstance(head, Response) and head.status == 200 and request.method != "HEAD")
@@ -87,6 +112,10 @@ class Codecs:
         return codec.to_wire(event) if codec else [event]
 
     def wire_request(self, request: Request) -> Request:
+        if request.body and query_of(request):
+            from samewire.protocols.grpc.queries import with_message_in_query
+
+            return with_message_in_query(request)
         (result,) = self.to_wire(request, request, request)
         assert isinstance(result, Request)
         return result
@@ -95,7 +124,7 @@ class Codecs:
         """Returns the translator for a request or an answer in a binary protocol, and None for any other."""
         # A proxy that refuses a call may give its status and no Content-Type.
         has_only_status = head.header("grpc-status") and framing_of(request) is Framing.GRPC
-        if not (is_binary(head) or has_only_status) or request.raw:
+        if not (framing_of(head) or has_only_status) or request.raw:
             return None
         from samewire.protocols.grpc.codec import Codec
 

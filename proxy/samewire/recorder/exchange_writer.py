@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from functools import partial
 
-from samewire.events import Event, Redacted, Request, Sender
+from samewire.events import Event, Message, Redacted, Request, Sender
 from samewire.protocols import label_of
 from samewire.recorder.journal import CAPPED, PATIENCE, Journal
 from samewire.recorder.queue import LARGE, Job
@@ -54,6 +54,23 @@ class ExchangeWriter:
         self._recording.queue.add(
             Job(len(plain.body), work, partial(self._store, self._journal, plain.is_last, stored))
         )
+
+    def learn_from(self, text: str, sender: Sender) -> None:
+        """Shows the vault a text that is not stored, so that it knows the secrets in it."""
+        event = Message(-1, time.time(), sender, body=text)
+
+        def learn() -> bytes | Exception:
+            try:
+                self._recording.vault.redact(event)
+            except Exception as error:
+                return error
+            return b""
+
+        def check(result: bytes | Exception) -> None:
+            if isinstance(result, Exception):
+                self.note_gap(our_fault(result))
+
+        self._recording.queue.add(Job(len(text), learn, check))
 
     def note_gap(self, reason: str) -> None:
         """Notes that the capture lacks a part of this exchange."""

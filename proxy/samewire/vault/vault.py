@@ -92,6 +92,7 @@ class Vault:
         if event.trailers:
             count = len(event.headers)
             redacted = redacted.replace(headers=redacted.headers[:count], trailers=redacted.headers[count:])
+        self._memory.unnamed.note_hits(event, work.hits)
         if work.hits:
             note_first_uses(work.hits, redacted, self._memory)
         if event.claims or any(hit.secret.shape == "jwt" for hit in work.hits):
@@ -142,6 +143,8 @@ class Vault:
 
     def holds_secret(self, line: str) -> bool:
         """Says that a line of a capture may hold a secret that became known after it was written."""
+        if self._memory.unnamed.may_hold_secret(line):
+            return True
         index = self._memory.store.index
         return '"base64"' in line or (bool(index) and Scan(line).holds_known(index))
 

@@ -11,6 +11,7 @@ from samewire.judge.comparison.context import Mismatch
 from samewire.judge.comparison.trees import Comparer
 from samewire.model.lazy import regex
 from samewire.model.places import STATUS, Place
+from samewire.protocols.codecs import keeps_trailers_apart
 
 # How a server marks an answer as a stream. They do not count where a protocol lets it choose.
 FRAMING_HEADERS = frozenset(("content-type", "cache-control", "x-accel-buffering", "etag"))
@@ -30,7 +31,11 @@ def compare_heads(comparer: Comparer, unheeded: frozenset[str]) -> list[Mismatch
         return found
     if isinstance(old, Message):
         return _compare_event_fields(comparer, old, new)
-    found += compare_headers(comparer, "header", old.headers + old.trailers, new.headers + new.trailers, unheeded)
+    if old.trailers and keeps_trailers_apart(old) and keeps_trailers_apart(new):
+        found += compare_headers(comparer, "header", old.headers, new.headers, unheeded)
+        found += compare_headers(comparer, "header", old.trailers, new.trailers, unheeded)
+    else:  # in plain HTTP, a server may send a field as either
+        found += compare_headers(comparer, "header", old.headers + old.trailers, new.headers + new.trailers, unheeded)
     if "cookies" not in old.lacks and (old.header("set-cookie") or new.header("set-cookie")):
         found += _compare_cookies(comparer, old, new)
     if comparer.context.operation.method == "HEAD":
@@ -41,7 +46,7 @@ def compare_heads(comparer: Comparer, unheeded: frozenset[str]) -> list[Mismatch
 def compare_headers(
     comparer: Comparer, part: str, old: Headers, new: Headers, unheeded: frozenset[str] = frozenset()
 ) -> list[Mismatch]:
-    """Compares two sets of headers by name. Callers add the trailers, since a server may send a field as either."""
+    """Compares two sets of headers by name."""
     ours, theirs = comparable(old), comparable(new)
     found = []
     for name in ours | theirs:

@@ -8,6 +8,7 @@ import enum
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from samewire.bodies import forms
 from samewire.events import Event, Request
 from samewire.model.lazy import regex
 from samewire.protocols.base import Protocol
@@ -38,6 +39,7 @@ _FRAMINGS = {
     "application/vnd.google.protobuf": Framing.BODY,
 }
 _METHOD = regex(r"/([\w.]{1,200}/\w{1,200})\Z")  # a gateway may put a prefix before it
+_MESSAGE_PARAMETER = regex(r"[?&]message=")
 _TYPE_PARAMETER = regex(r'(?i);\s*(?:messagetype|proto|type)\s*=\s*"?\.?([\w.]+)')
 
 
@@ -64,6 +66,15 @@ def method_of(request: Request) -> str:
     """Returns `package.Service/Method`, or an empty text if the path does not end like that."""
     found = _METHOD.search(request.path[-402:])
     return found[1] if found else ""
+
+
+def query_of(request: Request) -> dict[str, str]:
+    """Returns the parameters of a Connect GET whose message is no plain text. For any other request, it is empty."""
+    if request.method != "GET" or not _MESSAGE_PARAMETER.search(request.target) or not method_of(request):
+        return {}
+    query = {name: value or "" for name, value in forms.pairs(request.target.partition("?")[2])}
+    is_encoded = query.get("encoding") == "proto" or (query.get("encoding") == "json" and query.get("base64") == "1")
+    return query if is_encoded else {}
 
 
 def type_named_by(head: Event) -> str:

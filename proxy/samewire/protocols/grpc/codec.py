@@ -5,8 +5,8 @@
     an answer to a unary method        a Response with the message, if there is one, and the trailers
     any other answer                   a Response with `stream`, its Messages, and an End with the trailers
 
-Only a schema says that a method is unary. An answer's compression, and whether its status came among the headers, leave
-no trace.
+Only a schema says that a method is unary. An answer's compression leaves no trace, if the client accepted it. Nor does
+whether its status came among the headers.
 """
 
 import base64
@@ -52,6 +52,7 @@ class Codec:
         self.schema = schema_from_text(request.schema)
         self.method = self.schema.methods.get(method_of(request))
         self.coding = "".join(head.header(name).strip().lower() for name in _CODING_HEADERS)
+        self.is_coding_accepted = self.coding in _codings_accepted_by(request)
         type_name = type_named_by(head)
         if self.method and not type_name:
             type_name = self.method.request_type if isinstance(head, Request) else self.method.response_type
@@ -68,10 +69,10 @@ class Codec:
     def to_wire(self, event: Event) -> list[Event]:
         """Returns what to send for a stored event: events whose bodies hold bytes, and no longer JSON."""
         if self.framing is Framing.BODY:
-            return [event.replace(body=to_text(self._to_bytes(event.body))) if event.body else event]
+            return [event.replace(body=to_text(self.to_bytes(event.body))) if event.body else event]
         if isinstance(event, Message):
             return [self._wire_message(event)]
-        body = b"".join(self._frame(self._to_bytes(text)) for text in _messages_in(event.body))
+        body = b"".join(self._frame(self.to_bytes(text)) for text in _messages_in(event.body))
         trailers = metadata.on_wire(event.trailers, self.schema)
         if trailers and self.framing in (Framing.WEB, Framing.WEB_TEXT):
             body, trailers = body + self._frame(metadata.trailer_frame(trailers), frames.WEB_TRAILERS), ()
@@ -91,9 +92,10 @@ class Codec:
             return message
         if message.headers == _LAST:
             return message.replace(body=to_text(self._frame(to_bytes(message.body), frames.CONNECT_END)))
-        return message.replace(body=to_text(self._frame(self._to_bytes(message.body))))
+        return message.replace(body=to_text(self._frame(self.to_bytes(message.body))))
 
-    def _to_bytes(self, text: str) -> bytes:
+    def to_bytes(self, text: str) -> bytes:
+        """Undoes `to_json`."""
         if self._is_protobuf:
             return self._type.to_bytes(text)
         return string_to_bytes(_parse(text)) if text.startswith('"') else to_bytes(text)
@@ -115,6 +117,12 @@ def _messages_in(body: str) -> list[str]:
     if body.startswith("["):
         return [json.dumps(message, ensure_ascii=False) for message in _parse(body)]
     return [body] if body else []
+
+
+def _codings_accepted_by(request: Request) -> set[str]:
+    """Returns the compressions that a client has said it can read, and the one that it used itself."""
+    listed = ",".join(value for name, value in request.headers if name.lower() in (*_ACCEPT_HEADERS, *_CODING_HEADERS))
+    return {"", "identity", *(word.strip() for word in listed.lower().split(","))}
 
 
 def _only_known_codings(header: tuple[str, str]) -> tuple[str, str]:
@@ -158,9 +166,11 @@ class FramedReader(EventReader):
         self.head = head.replace(headers=metadata.readable(head.headers, codec.schema))
 
     def _answer_head(self, head: Response) -> Response:
-        """Returns an answer's head as it is stored: without trailers, and without the headers about compression."""
-        headers = tuple(each for each in head.headers if each[0].lower() not in (*_CODING_HEADERS, *_ACCEPT_HEADERS))
-        if head.header("grpc-status"):  # a call that fails at once has all its metadata in one block
+        """Returns an answer's head as it is stored: without trailers, and without a compression that was accepted."""
+        is_over = bool(head.header("grpc-status"))  # a call that fails at once has all its metadata in one block
+        dropped = _ACCEPT_HEADERS + (_CODING_HEADERS if self._codec.is_coding_accepted or is_over else ())
+        headers = tuple(each for each in head.headers if each[0].lower() not in dropped)
+        if is_over:
             self._trailers = tuple(each for each in headers if self._is_trailer(each[0].lower()))
             headers = tuple(each for each in headers if each not in self._trailers)
         method = self._codec.method
@@ -188,6 +198,8 @@ class FramedReader(EventReader):
         elif frame.flags == frames.WEB_TRAILERS:
             self._count_held(frame)
             self._trailers += metadata.parse_trailer_frame(frame.data)
+        elif self._trailers and self._codec.framing is Framing.GRPC:
+            raise Undecodable("a gRPC message came after the status of its call")
         elif self.head.stream:
             yield self._message(self._codec.to_json(frame.data))
         else:

@@ -45,23 +45,27 @@ class FrameSplitter:
                 return
             message = bytes(self._buffer[_PREFIX.size : end])
             del self._buffer[:end]
-            yield Frame(flags & ~COMPRESSED, self._inflate(message) if flags & COMPRESSED else message)
+            if flags & COMPRESSED:
+                message = inflate(message, self._coding, self._limit)
+            yield Frame(flags & ~COMPRESSED, message)
 
     def finish(self) -> None:
         if self._buffer:
             raise Undecodable(_CUT_SHORT)
 
-    def _inflate(self, data: bytes) -> bytes:
-        if self._coding not in CODINGS:
-            named = "with snappy" if self._coding == "snappy" else "in an unknown way"
-            raise Undecodable(f"a gRPC message is compressed {named}; samewire reads {', '.join(CODINGS)}")
-        inflater, message = Inflater(self._coding), bytearray()
-        for piece in inflater.feed(data):
-            message += piece
-            if len(message) > self._limit:
-                raise Undecodable(_OVER_LIMIT)
-        inflater.finish()
-        return bytes(message)
+
+def inflate(data: bytes, coding: str, limit: int) -> bytes:
+    """Decompresses one message. Raises Undecodable."""
+    if coding not in CODINGS:
+        named = "with snappy" if coding == "snappy" else "in an unknown way"
+        raise Undecodable(f"a gRPC message is compressed {named}; samewire reads {', '.join(CODINGS)}")
+    inflater, message = Inflater(coding), bytearray()
+    for piece in inflater.feed(data):
+        message += piece
+        if len(message) > limit:
+            raise Undecodable(_OVER_LIMIT)
+    inflater.finish()
+    return bytes(message)
 
 
 def frame(data: bytes, flags: int = 0, coding: str = "") -> bytes:

@@ -8,8 +8,8 @@ from google.protobuf.any_pb2 import Any as AnyMessage
 from google.protobuf.message import DecodeError
 
 from samewire.bodies.compression import Undecodable
-from samewire.protocols.protobuf import numbered
-from samewire.protocols.protobuf.named import MISFITS, RAW, TreeReader, TreeWriter
+from samewire.protocols.protobuf import RAW, numbered
+from samewire.protocols.protobuf.named import MISFITS, TreeReader, TreeWriter
 from samewire.protocols.protobuf.numbered import MAX_DEPTH, Budget, bytes_to_string, string_to_bytes
 from samewire.protocols.protobuf.schema import Schema
 
@@ -31,10 +31,10 @@ class MessageType:
         """
         message = self._schema.new_message(self._name)
         if message is None:
-            return _json(_by_number(data))
+            return json_of(_by_number(data))
         try:
             message.MergeFromString(data)
-            return _json(TreeReader(self._schema, self._newer).whole(message))
+            return json_of(TreeReader(self._schema, self._newer).whole(message))
         except numbered.TooDeep:
             raise Undecodable(f"a protobuf message is nested more than {MAX_DEPTH} deep") from None
         except DecodeError:
@@ -66,10 +66,10 @@ def status_to_json(data: bytes, schema: Schema) -> str:
                 case 3, bytes(detail):
                     tree["details"].append(reader.whole(AnyMessage.FromString(detail))["value"])
                 case _:
-                    return _json(_by_number(data))
+                    return json_of(_by_number(data))
     except (DecodeError, numbered.TooDeep):
-        return _json(_by_number(data))
-    return _json(tree)
+        return json_of(_by_number(data))
+    return json_of(tree)
 
 
 def status_to_bytes(text: str, schema: Schema) -> bytes:
@@ -94,6 +94,6 @@ def _by_number(data: bytes) -> dict[str, Any]:
     return {RAW: bytes_to_string(data)}
 
 
-def _json(tree: Any) -> str:
+def json_of(tree: Any) -> str:
     """Writes a tree as JSON. A byte that is not UTF-8 becomes an escape, so that the text is valid."""
     return json.dumps(tree, ensure_ascii=False).encode("utf-8", "backslashreplace").decode()

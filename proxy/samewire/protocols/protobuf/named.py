@@ -16,7 +16,7 @@ from typing import Any
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import DecodeError, Error
 
-from samewire.protocols.protobuf import numbered
+from samewire.protocols.protobuf import RAW, numbered
 from samewire.protocols.protobuf.numbered import MAX_DEPTH, Budget, bytes_to_string, string_to_bytes
 from samewire.protocols.protobuf.schema import Schema
 
@@ -32,7 +32,6 @@ _ONLY_FIELD = {
 }
 _SHOWN_AS_VALUE = frozenset((_TIMESTAMP, _VALUE, _ANY, *_ONLY_FIELD))
 _VALID_SECONDS = range(-62135596800, 253402300800)  # of a Timestamp: the years 1 to 9999
-RAW = "#bytes"  # the only key of a message that is left as it was
 _SAME_IN_JSON = frozenset(
     getattr(FieldDescriptor, f"CPPTYPE_{name}") for name in ("INT32", "INT64", "UINT32", "UINT64", "BOOL", "STRING")
 )

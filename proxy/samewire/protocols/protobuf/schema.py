@@ -6,7 +6,7 @@ A request carries its schema as text, which is the base64 of a descriptor set. S
 
 import base64
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from graphlib import TopologicalSorter
 from importlib import import_module
 from pathlib import Path
@@ -17,9 +17,13 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSe
 from google.protobuf.message import DecodeError
 
 from samewire.model.errors import Unverified
+from samewire.protocols.protobuf import error_details
 
 _HOW_TO_MAKE = "protoc --include_imports --descriptor_set_out=FILE *.proto"
-_WELL_KNOWN = ("any", "descriptor", "duration", "empty", "field_mask", "struct", "timestamp", "wrappers")
+WELL_KNOWN = [
+    f"google/protobuf/{name}.proto"
+    for name in ("any", "descriptor", "duration", "empty", "field_mask", "struct", "timestamp", "wrappers")
+]
 
 
 class BadSchema(ValueError):
@@ -51,12 +55,18 @@ class Schema:
         self.text = base64.b64encode(FileDescriptorSet(file=self._files).SerializeToString()).decode()
 
     def new_message(self, type_name: str) -> Any:
-        """Returns an empty message, or None if the type is unknown."""
+        """Returns an empty message, or None if the type is unknown. The standard error details are always known."""
         try:
             descriptor = self._pool.FindMessageTypeByName(type_name)
         except (KeyError, UnicodeError):
-            return None
+            is_standard = type_name.startswith(f"{error_details.PACKAGE}.") and self is not _standard_schema()
+            return _standard_schema().new_message(type_name) if is_standard else None
         return message_factory.GetMessageClass(descriptor)()
+
+
+@cache
+def _standard_schema() -> Schema:
+    return Schema([error_details.error_details_file()])
 
 
 def _methods_in(file: FileDescriptorProto) -> dict[str, Method]:
@@ -79,8 +89,10 @@ def _in_import_order(files: Iterable[FileDescriptorProto]) -> list[FileDescripto
     by_name = {file.name: file for file in files}
     for file in list(by_name.values()):
         for name in file.dependency:
+            if name not in by_name and name not in WELL_KNOWN:
+                raise BadSchema(f"it lacks {name}, which {file.name} imports")
             if name not in by_name:
-                by_name[name] = _well_known_file(name, file.name)
+                by_name[name] = well_known_file(name)
     try:
         order = list(TopologicalSorter({name: by_name[name].dependency for name in sorted(by_name)}).static_order())
     except ValueError:
@@ -88,11 +100,10 @@ def _in_import_order(files: Iterable[FileDescriptorProto]) -> list[FileDescripto
     return [by_name[name] for name in order]
 
 
-def _well_known_file(name: str, importer: str) -> FileDescriptorProto:
-    for each in _WELL_KNOWN:
-        if name == f"google/protobuf/{each}.proto":
-            return FileDescriptorProto.FromString(import_module(f"google.protobuf.{each}_pb2").DESCRIPTOR.serialized_pb)
-    raise BadSchema(f"it lacks {name}, which {importer} imports")
+def well_known_file(name: str) -> FileDescriptorProto:
+    """Returns one of protobuf's own files, such as `google/protobuf/any.proto`."""
+    module = import_module(f"google.protobuf.{Path(name).stem}_pb2")
+    return FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
 
 
 @lru_cache(maxsize=64)

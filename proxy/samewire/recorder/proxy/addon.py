@@ -36,7 +36,7 @@ from samewire.settings import RecordSettings
 from samewire.settings.declaring import add_options, from_options
 
 if TYPE_CHECKING:
-    from samewire.recorder.proxy.grpc import Reflection
+    from samewire.recorder.proxy.reflection import Reflection
 
 UNKNOWN_LENGTH = -1
 # Seconds for which the thread that redacts a large body may keep Python to itself. A small request has to win it back
@@ -233,7 +233,7 @@ class Recorder:
 
     @cached_property
     def _reflection(self) -> "Reflection":
-        from samewire.recorder.proxy.grpc import Reflection
+        from samewire.recorder.proxy.reflection import Reflection
 
         return Reflection()
 

@@ -5,10 +5,11 @@ capture goes, while its traffic goes on.
 """
 
 import asyncio
+import json
 import time
 from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from mitmproxy import http
 from mitmproxy.net.http import url
@@ -19,13 +20,20 @@ from samewire.events import UNREACHED, End, Event, Headers, Message, Request, Re
 from samewire.events.contents import Collector
 from samewire.events.framing import EventReader, Head
 from samewire.model.text import to_text
+from samewire.protocols.codecs import unnamed_parts
+from samewire.protocols.grpc.logins import possible_passwords
 from samewire.recorder.exchange_writer import ExchangeWriter, our_fault
 from samewire.recorder.proxy.listener import Listener
 from samewire.recorder.proxy.patches import dropped_trailers
 from samewire.recorder.recording import Recording
 
+if TYPE_CHECKING:
+    from samewire.protocols.protobuf.packed import Packed
+
 MAX_EARLY_EVENTS = 16  # events of an answer that may wait for the end of its request
 SLOW_TO_OPEN = 16 << 10  # compressed bytes that can take long enough to hold up other clients
+
+_UNKNOWN_TYPE = "the schema lacks the type of a google.protobuf.Any, so the texts in it are hidden; add it with --proto"
 
 P = ParamSpec("P")
 R = TypeVar("R", bound="FlowRecorder")
@@ -228,9 +236,18 @@ class FlowRecorder:
                 self.lose("an answer ran far ahead of its request")
             return
         self._listener.watch(plain, self._flow.client_conn.sockname[1])
+        if self._request and self._request.schema:
+            for packed in unnamed_parts(self._request, plain):
+                self._learn_secrets_of(packed, plain.sender == self._listener.client)
         self._writer.write(plain)
         if self._writer.closed:
             self._close()
+
+    def _learn_secrets_of(self, packed: "Packed", from_client: bool) -> None:
+        """Has the texts hidden that a client sends in an `Any` of an unknown type, since each may be a password."""
+        if from_client and (texts := list(possible_passwords(packed.value))):
+            self._recording.warn_once(_UNKNOWN_TYPE)
+            self._writer.learn_from(json.dumps({"password": texts}), self._listener.client)
 
     def _close(self) -> None:
         """Lets go of the bodies. A connection that stays open keeps its flow, and with it this object."""

@@ -1,9 +1,8 @@
 """What a vault remembers from one event to the next."""
 
 import copy
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from samewire.events import Event, Request, Response
 from samewire.model.places import BODY
@@ -12,7 +11,9 @@ from samewire.model.tags import MARK, tags_in
 from samewire.rules.redaction import Redaction, Ruling
 from samewire.vault.find.readable import Readable
 from samewire.vault.find.sieve import Sieve
+from samewire.vault.find.unnamed import UnnamedTexts
 from samewire.vault.store.index import is_searchable
+from samewire.vault.store.latest import Latest
 from samewire.vault.store.secrets import Secret, Store
 
 _MAX_IDS = 100_000
@@ -21,19 +22,6 @@ _MAX_COOKIE_NAMES = 1000
 _MAX_KEEP_RULES = 20
 _MAX_OPEN_EXCHANGES = 1000
 _SHORTEST_ECHO = 4
-
-K = TypeVar("K")
-V = TypeVar("V")
-
-
-class Latest(OrderedDict[K, V], Generic[K, V]):
-    """A dictionary that keeps only the entries that were put last."""
-
-    def put(self, key: K, value: V, most: int) -> None:
-        self[key] = value
-        self.move_to_end(key)
-        if len(self) > most:
-            self.popitem(last=False)
 
 
 class Memory:
@@ -46,6 +34,7 @@ class Memory:
         self.brought: deque[Secret] = deque(maxlen=8)  # the last credentials that peers brought: one may sign a body
         self.keep_rules: list[str] = []  # for the values that peers brought, and that may as well be ids
         self.readable: Callable[[], Readable] | None = None  # at replay: see `readable`
+        self.unnamed = UnnamedTexts(redaction, store)
         # These two are by exchange:
         self.path_names = Latest[int, str]()
         self._short_secrets = Latest[int, list[Secret]]()
@@ -104,6 +93,7 @@ class Memory:
         twin.store, twin.ids, twin.http_only = self.store.copy(), self.ids.copy(), set(self.http_only)
         twin.brought, twin._short_secrets = self.brought.copy(), self._short_secrets.copy()
         twin.keep_rules, twin.path_names = list(self.keep_rules), self.path_names.copy()
+        twin.unnamed = self.unnamed.copy_for(twin.store)
         return twin
 
 

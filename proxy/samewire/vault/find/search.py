@@ -38,6 +38,7 @@ class Search:
         self._from_server = event.sender == "daemon" and event.kind != "request"
         self._from_client = event.sender == "peer" and event.kind != "response"
         self._path_name = memory.path_names.get(event.exchange, "")
+        self._is_login = memory.unnamed.is_login(event)
         self._arguments: dict[str, str] = {}  # by variable: the secret argument that a query binds it to
 
     def in_root(self, root: Field) -> None:
@@ -104,6 +105,8 @@ class Search:
         if field.key:
             return "", Ruling.NONE
         name, ruling = self._own_ruling(field)
+        if ruling is Ruling.NONE and self._memory.unnamed.is_secret(field, self._is_login):
+            return "passcode", Ruling.SECRET
         if name in self._arguments:
             other_names = [*other_names, self._arguments[name]]
         if self._path_name and names.goes_by_the_path(field, self._from_client):

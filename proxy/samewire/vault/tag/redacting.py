@@ -48,6 +48,9 @@ class EventRedaction:
         self._screen = Screen(memory, [secret.value for secret in self._short_secrets], event.sender == "peer")
         if memory.path_names.get(event.exchange):
             self._screen.open_slots.add(CONTENT)
+        memory.unnamed.note(event)
+        if memory.unnamed.is_login(event) or memory.unnamed.may_hold_secret(event.body):
+            self._screen.open_slots.add(CONTENT)
         self._is_asset = bool(event.body) and is_asset(event)
         self._is_marked = MARK in self._event.head_text() or holds(self._event.body, MARK)
         self._placed_slots: set[int] = set()
