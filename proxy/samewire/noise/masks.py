@@ -33,7 +33,7 @@ Frame = tuple[str, ...]  # the patterns for the steady text before, between and 
 _WHOLE_TEXT: Frame = ("^", "$")
 
 
-class _Piece(NamedTuple):
+class _Stretch(NamedTuple):
     """A span of the recorded text, and the span that the live text has in its place."""
 
     start: int
@@ -80,12 +80,12 @@ def _verb(frame: Frame, slots: list[set[str]], whole: bool, few: bool) -> str:
     return f"mask {pattern}"
 
 
-def _varying_pieces(old: str, new: str, fresh_too: bool) -> list[_Piece]:
+def _varying_pieces(old: str, new: str, fresh_too: bool) -> list[_Stretch]:
     """Returns where two texts differ. Pieces that touch, or that only a chance likeness parts, are one."""
     (ours, our_starts), (theirs, their_starts) = _tokens(old, fresh_too), _tokens(new, fresh_too)
-    pieces: list[_Piece] = []
+    pieces: list[_Stretch] = []
     for first, end, live_first, live_end in _differing_tokens(ours, theirs):
-        piece = _Piece(our_starts[first], our_starts[end], their_starts[live_first], their_starts[live_end])
+        piece = _Stretch(our_starts[first], our_starts[end], their_starts[live_first], their_starts[live_end])
         if pieces and (pieces[-1].end == piece.start or _COMMON_BY_CHANCE.fullmatch(old, pieces[-1].end, piece.start)):
             previous = pieces.pop()
             piece = piece._replace(start=previous.start, live_start=previous.live_start)
@@ -107,7 +107,7 @@ def _differing_tokens(ours: list[str], theirs: list[str]) -> list[tuple[int, int
     return [edit[1:] for edit in SequenceMatcher(None, ours, theirs).get_opcodes() if edit[0] != "equal"]
 
 
-def _framed(old: str, new: str, pieces: list[_Piece]) -> Iterator[tuple[Frame, list[tuple[str, str]]]]:
+def _framed(old: str, new: str, pieces: list[_Stretch]) -> Iterator[tuple[Frame, list[tuple[str, str]]]]:
     """Groups the pieces that are near each other. Yields the frame of each group, and both values of each piece."""
     edges = [0, *(edge for piece in pieces for edge in (piece.start, piece.end)), len(old)]
     steady = [old[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]

@@ -16,7 +16,7 @@ def coverage(result: Result, descriptions: Mapping[str, Sequence[ApiOperation]])
     """Lists the untried operations of each OpenAPI file in `descriptions`, and of each catalogue in the capture."""
     if not descriptions and not _may_hold_a_catalogue(result):
         return []
-    traffic = _Traffic({step.number for step in result.steps if step.outcome in ("skipped", "blocked")})
+    traffic = _Reached({step.number for step in result.steps if step.outcome in ("skipped", "blocked")})
     for event in Reader(Path(result.capture)):
         traffic.add(event)
     found = [_of_operations(source, operations, traffic.requests) for source, operations in descriptions.items()]
@@ -31,7 +31,7 @@ def _may_hold_a_catalogue(result: Result) -> bool:
     return any(label.partition(" ")[0] in kinds for label in {step.label for step in result.steps})
 
 
-class _Traffic:
+class _Reached:
     """Collects what the steps that were sent asked for, and what the service said that it offers."""
 
     def __init__(self, unsent: set[int]) -> None:

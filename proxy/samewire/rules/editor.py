@@ -26,7 +26,7 @@ _LINE_END = regex(r"\r\n?|\n")
 _BYTE_ORDER_MARK = "\ufeff"
 
 
-class _Splice(NamedTuple):
+class _Edit(NamedTuple):
     """Replaces the characters from `start` to `end`."""
 
     start: int
@@ -79,7 +79,7 @@ def _by_heading(lines: Sequence[RuleLine]) -> dict[str, list[RuleLine]]:
     return {heading: list(section.values()) for heading, section in sections.items()}
 
 
-def _splices(file: RuleFile, lines: Sequence[RuleLine]) -> Iterator[_Splice]:
+def _splices(file: RuleFile, lines: Sequence[RuleLine]) -> Iterator[_Edit]:
     """Puts each line with the same selector if the file has it, or else under its heading, or else at the end."""
     sections = {parse_heading(key.value): (key, body) for key, body in file.sections()}
     present = {_place_of(entry): entry for entry in file.entries() if not is_blank(entry.value)}
@@ -96,7 +96,7 @@ def _splices(file: RuleFile, lines: Sequence[RuleLine]) -> Iterator[_Splice]:
                 yield _new_line(file, *sections[heading], line)
             else:
                 at_end.append(line)
-    yield _Splice(len(file.text), len(file.text), render(at_end))
+    yield _Edit(len(file.text), len(file.text), render(at_end))
 
 
 def _place_of(entry: Entry) -> tuple[Heading, Selector | None]:
@@ -112,7 +112,7 @@ def _can_take_a_line(file: RuleFile, body: Node) -> bool:
     return (is_block or is_blank(body)) and body not in file.shared
 
 
-def _new_line(file: RuleFile, heading: Node, body: Node, line: RuleLine) -> _Splice:
+def _new_line(file: RuleFile, heading: Node, body: Node, line: RuleLine) -> _Edit:
     """Adds a line under a heading that the file has: last, or first where an alias hides where the last one ends."""
     if is_blank(body):
         return _below(file.text, heading, _entry(line, " " * (heading.start_mark.column + 2)))
@@ -122,7 +122,7 @@ def _new_line(file: RuleFile, heading: Node, body: Node, line: RuleLine) -> _Spl
     return _below(file.text, heading if ends_in_alias else value, _entry(line, indent))
 
 
-def _more_verbs(file: RuleFile, entry: Entry, line: RuleLine) -> Iterator[_Splice]:
+def _more_verbs(file: RuleFile, entry: Entry, line: RuleLine) -> Iterator[_Edit]:
     """Adds verbs to a selector that the file has."""
     text, key, value = file.text, entry.selector or entry.heading, entry.value
     old = _verbs_of(file, entry)
@@ -130,25 +130,25 @@ def _more_verbs(file: RuleFile, entry: Entry, line: RuleLine) -> Iterator[_Splic
     if not new:
         return
     margin = key.start_mark.index - key.start_mark.column
-    yield _Splice(margin, margin, _comment(line, " " * key.start_mark.column))
+    yield _Edit(margin, margin, _comment(line, " " * key.start_mark.column))
     if isinstance(value, ScalarNode):
-        yield _Splice(value.start_mark.index, _end(text, value), _value([*old, *new]))
+        yield _Edit(value.start_mark.index, _end(text, value), _value([*old, *new]))
     elif any(item in file.shared for item in value.value):
         yield _at_front(text, value, new)
     elif isinstance(value, SequenceNode) and value.flow_style:
         end = _end(text, value.value[-1])
-        yield _Splice(end, end, ", " + _flow_list(new)[1:-1])
+        yield _Edit(end, end, ", " + _flow_list(new)[1:-1])
     else:
         yield _below(text, value, _block_list(new, " " * value.start_mark.column))
 
 
-def _at_front(text: str, verbs: Node, new: Sequence[str]) -> _Splice:
+def _at_front(text: str, verbs: Node, new: Sequence[str]) -> _Edit:
     """Adds verbs at the front of a list. An alias in it has the position of its anchor, so its end is unknown."""
     if isinstance(verbs, SequenceNode) and verbs.flow_style:
         start = text.index("[", verbs.start_mark.index) + 1
-        return _Splice(start, start, _flow_list(new)[1:-1] + ", ")
+        return _Edit(start, start, _flow_list(new)[1:-1] + ", ")
     margin = verbs.start_mark.index - verbs.start_mark.column
-    return _Splice(margin, margin, _block_list(new, " " * verbs.start_mark.column))
+    return _Edit(margin, margin, _block_list(new, " " * verbs.start_mark.column))
 
 
 def _end(text: str, node: Node) -> int:
@@ -158,10 +158,10 @@ def _end(text: str, node: Node) -> int:
     return len(text[: node.end_mark.index].rstrip())
 
 
-def _below(text: str, node: Node, new: str) -> _Splice:
+def _below(text: str, node: Node, new: str) -> _Edit:
     line_end = _LINE_END.search(text, _end(text, node))
     assert line_end, "the text ends with one"
-    return _Splice(line_end.end(), line_end.end(), new)
+    return _Edit(line_end.end(), line_end.end(), new)
 
 
 def _entry(line: RuleLine, indent: str) -> str:

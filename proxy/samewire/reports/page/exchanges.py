@@ -66,7 +66,7 @@ def exchanges(result: Result) -> dict[int, ShownStep]:
     ranks = _ranks(result)
     if not ranks:
         return {}
-    traffic = Traffic(ranks)
+    traffic = TrafficCollector(ranks)
     traffic.read(result.capture, result.trace)
     differences: defaultdict[int, list[Difference]] = defaultdict(list)
     for difference in result.differences:
@@ -175,7 +175,7 @@ class _Askers:
         return None
 
 
-class Traffic:
+class TrafficCollector:
     """Collects the traffic of the steps in `ranks`. Each rank has its own room, so the best is never crowded out."""
 
     def __init__(self, ranks: Mapping[int, int]) -> None:
