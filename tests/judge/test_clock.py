@@ -129,3 +129,25 @@ def test_a_time_that_the_client_chose_must_come_back_unchanged():
     request = ask("POST /a", {"due": at(3600)})
     verdicts = [play((request, [at(3600)], [at(due)])).result.verdict for due in (3600, 4600)]
     assert verdicts == ["verified", "diverged"]
+
+
+@pytest.mark.parametrize(("live", "verdict"), [((0, 0, 0), "diverged"), ((0, 640, 0), "verified")])
+@pytest.mark.parametrize("as_number", [False, True])
+def test_milliseconds_may_be_zero_by_chance_but_not_always(live, verdict, as_number):
+    def jobs(now, milliseconds):
+        offsets = [now + 3600 * number + each / 1000 for number, each in enumerate(milliseconds)]
+        return [{"due_at": round((RECORDED_AT + each) * 1000) if as_number else at(each)} for each in offsets]
+
+    assert compared(jobs(0, (134, 902, 457)), jobs(1000, live)).result.verdict == verdict
+
+
+@pytest.mark.parametrize(("later", "verdict"), [(1000, "diverged"), (180 * 86400, "verified")])
+def test_a_zone_moves_by_an_hour_only_if_summer_time_can_have_begun(later, verdict):
+    old, new = at(3600, "%Y-%m-%dT%H:%M:%S+01:00"), at(later + 7200, "%Y-%m-%dT%H:%M:%S+02:00")
+    assert compared([old], [new], later=later).result.verdict == verdict
+
+
+@pytest.mark.parametrize(("lifetime", "verdict"), [(3600, "verified"), (3500, "diverged")])
+def test_a_cookie_must_not_expire_early(lifetime, verdict):
+    old, new = (say({}, Set_Cookie=f"lang=en; Expires={at(end, FORMATS[3])}") for end in (3600, 1000 + lifetime))
+    assert compared(old, new).result.verdict == verdict

@@ -269,7 +269,7 @@ class Judge:
         planned = self.plan.step(operation.step.number)
         self._hints.attach(operation, event, planned, first_to_fail=self._ledger.first_to_fail is None)
         if not isinstance(event, Request):
-            self._target.clock.begin_trip(event.time, now)
+            self._target.clock.begin_trip(event.time, now, lone_write=event.time in self.plan.replies)
             self._ask_within(step, event)
             return
         lone_write = not planned.reads and not planned.overlapped

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from samewire.model.lazy import regex
 
 DAY = 86400
+MILLISECOND = 0.001
 
 _MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
@@ -119,7 +120,8 @@ def _orders_of_numbers(parts: Parts) -> dict[str, Parts]:
 def _moment(format_name: str, parts: Parts) -> Moment | None:
     zone = parts.get("zone", "").strip()
     if "milliseconds" in parts:
-        return Moment(int(parts["milliseconds"]) / 1000, 0.001, format_name, zone)
+        seconds = int(parts["milliseconds"]) / 1000
+        return Moment(seconds, MILLISECOND if seconds % 1 else 1, format_name, zone)
     try:
         midnight = _midnight(parts) if "year" in parts else 0
     except ValueError:  # there is no such day
@@ -166,6 +168,8 @@ def parse_epoch(text: str) -> Moment | None:
         return None
     digits = len(found["finer_digits"])
     unit = 10.0**-digits
+    if not text[10:].strip(".0"):  # a clock with whole seconds, whatever unit it is written in
+        return Moment(float(text[:10]), 1, f"epoch {digits}")
     return Moment(float(text) * unit, unit / 1000 if found["fraction"] else unit, f"epoch {digits}")
 
 

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from samewire.events import Event, Response
-from samewire.judge.plan import GAP, Plan
+from samewire.judge.plan import Plan
 from samewire.model.times import parse_time
 from samewire.replayer.clock import Clock
 
@@ -35,8 +35,8 @@ class Pacing:
     async def pause_before(self, recorded: Event) -> None:
         """Keeps the pause before a peer's event, as far as `--pace` asks or times need it to keep their order."""
         seconds = self.rest_of_pause(recorded, self._pace)
-        if self._plan.needs_gap_before(recorded, self._recorded_now or recorded.time):
-            seconds = max(seconds, min(self._last_traffic + GAP - self._clock.now(), GAP))
+        if needed := self._plan.pause_before(recorded, self._recorded_now or recorded.time):
+            seconds = max(seconds, min(self._last_traffic + needed - self._clock.now(), needed))
         await self._clock.sleep(seconds)
 
     def retry_delay(self, recorded: Response, live: Response, timeout: float) -> float | None:

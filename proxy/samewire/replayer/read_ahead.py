@@ -114,7 +114,7 @@ class ReadAhead:
         if not self._plan.step(number).reads or request.stream or number in self._steps_with_calls:
             return False
         kept_pause = min(request.time - self._recorded_now, self._settings.pace)
-        return kept_pause < _NOTABLE_PAUSE and not self._plan.needs_gap_before(request, self._recorded_now)
+        return kept_pause < _NOTABLE_PAUSE and not self._plan.pause_before(request, self._recorded_now)
 
     def _may_need_an_answer(self, request: Request) -> bool:
         """Whether a request may send something back from an answer that the judge has not seen yet."""

@@ -37,7 +37,8 @@ class RoundTrip:
     least: float
     most: float
     stamps: bool  # it is a write that ran alone and after a pause, so the times that it stamped can be told
-    latest_shown: float  # the latest live time that the candidate had shown before it was sent
+    latest_shown: tuple[float, float]  # the latest recorded and the latest live time that were shown before it
+    answered: float = 0.0  # when its response was recorded; messages put off only `ended`
 
     @property
     def server_began(self) -> float:
@@ -56,17 +57,22 @@ _SENT, _LIVE_SENT, _SERVER_BEGAN = attrgetter("sent"), attrgetter("live_sent"), 
 
 
 class ServerClock:
-    def __init__(self) -> None:
+    def __init__(self, stamp_skew: float | None = 0.0) -> None:
+        self._stamp_skew = stamp_skew  # see `plan.stamps`
         self._trips: list[RoundTrip] = []
         self._skew = self._live_skew = 0.0  # how far the server's clock is ahead of ours, on each side
         self._latest_answer = 0.0  # in the replay
-        self.latest_shown = 0.0  # the latest time with milliseconds, and not in the future, that the candidate showed
+        self._latest_shown = 0.0, 0.0
+
+    def note_shown(self, recorded: float, live: float) -> None:
+        """Notes two times with milliseconds that answers have shown, and that are not in the future."""
+        self._latest_shown = max(self._latest_shown[0], recorded), max(self._latest_shown[1], live)
 
     def begin_trip(self, recorded: float, live: float, *, lone_write: bool = False) -> RoundTrip:
         """Notes that something was sent, at these two times."""
         shift = live + self._live_skew - recorded - self._skew
         stamps = lone_write and live - self._latest_answer >= 2 * _MARGIN
-        trip = RoundTrip(recorded, recorded, live, live, self._skew, shift, shift, stamps, self.latest_shown)
+        trip = RoundTrip(recorded, recorded, live, live, self._skew, shift, shift, stamps, self._latest_shown)
         self._trips.append(trip)
         return trip
 
@@ -76,6 +82,7 @@ class ServerClock:
         self._live_skew = _skew(live, trip.live_sent, self._live_skew)
         drift = self._live_skew - self._skew
         trip.skew, trip.ended, trip.live_ended = self._skew, recorded.time, live.time
+        trip.answered = recorded.time
         trip.least = trip.live_sent - recorded.time + drift
         trip.most = live.time - trip.sent + drift
         self._latest_answer = max(self._latest_answer, live.time)
@@ -93,7 +100,6 @@ class ServerClock:
         trip = self._trips[-1]
         _, trip.least, trip.most = self.offset(recorded, live)
         trip.ended, trip.live_ended = max(trip.ended, recorded.time), max(trip.live_ended, live.time)
-        trip.stamps = False  # the message may be another exchange's
         self._latest_answer = max(self._latest_answer, live.time)
 
     def offsets_at(self, seconds: float, precision: float, slack: float) -> list[ClockOffset]:
@@ -106,13 +112,21 @@ class ServerClock:
         still_running = [trip for trip in earlier if trip.server_ended >= seconds]
         return [trip.offset for trip in (*self._trips[first:end], *still_running)]
 
+    def by_recorder(self, seconds: float) -> float:
+        """Returns what the recorder's clock read at a time with milliseconds that the recorded server gave."""
+        return seconds - (self._stamp_skew or 0)
+
+    def write_before(self, seconds: float) -> RoundTrip | None:
+        """Returns the last round trip that began before a time of the recorded server, if that is a lone write."""
+        index = bisect_right(self._trips, self.by_recorder(seconds), key=_SENT) - 1
+        if index < 0 or self._stamp_skew is None or not self._trips[index].stamps:
+            return None
+        return self._trips[index]
+
     def stamping_trip(self, seconds: float) -> RoundTrip | None:
         """Returns the write that ran alone at a time of the recorded server, if there is one."""
-        index = bisect_right(self._trips, seconds, key=_SERVER_BEGAN) - 1
-        if index < 0:
-            return None
-        trip = self._trips[index]
-        return trip if trip.stamps and not trip.skew and seconds <= trip.ended else None
+        write = self.write_before(seconds)
+        return write if write and self.by_recorder(seconds) <= write.answered else None
 
     def both_at_start_up(self, old: float, new: float) -> bool:
         """Says whether a recorded and a live time are both from the minutes before the first step."""

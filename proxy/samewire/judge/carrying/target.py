@@ -26,7 +26,7 @@ class TargetState:
         self._rules, self._collections = rules, plan.collections
         self.kinds = Kinds(rules, plan.collections)
         self.origins = Origins(origins)
-        self.clock = ServerClock()
+        self.clock = ServerClock(plan.stamping.skew)
         self.bindings = Bindings()
         # By recorded value: the step at which the daemon gave it. No request can use it until it is bound.
         self.pending: dict[str, int] = {}
@@ -50,7 +50,8 @@ class TargetState:
         bound = proposal.ids.live.own
         for recorded in bound:
             self.pending.pop(recorded, None)
-        self.clock.latest_shown = max([self.clock.latest_shown, *proposal.times.recorded.own])
+        for live, recorded_time in proposal.times.recorded.own.items():
+            self.clock.note_shown(recorded_time, live)
         self.changed_runs.update(proposal.changed_runs())
         for key in (*proposal.searched.values.own, *proposal.etags.live.own, *filter(is_small_id, bound)):
             self.carried_runs.add(longest_run(without_kind(key)))

@@ -1,14 +1,17 @@
 """Says whether a live time is the recorded one, moved by the clock, and keeps its relations to other times."""
 
+from samewire.events import Message
 from samewire.judge.carrying.clock import SLACK, START_UP, ClockOffset, RoundTrip
 from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
-from samewire.model.times import DAY, Moment, parse_epoch, parse_time, readings, zone_offset
+from samewire.model.places import general
+from samewire.model.times import DAY, MILLISECOND, Moment, parse_epoch, parse_time, readings, zone_offset
 
 _YEAR = 366 * DAY
 _LONG_AGO = 2 * _YEAR  # a time from before that, such as a date of birth, does not move with the clock
-_MILLISECOND = 0.001
 _HALF_HOUR = 1800  # time zones are that far apart
+_HOUR = 3600
+_PROVEN = -1.0  # in `lost_digits`
 
 
 def are_times(here: Position, old: str, new: str, number: bool) -> bool:
@@ -30,7 +33,7 @@ def are_same(here: Position, old: str, new: str) -> bool:
     is_remote = _is_remote(here, pairs[0][0])
     if is_remote and here.context.target.evidence.holds_time(here.context.operation.step.id, old):
         return False
-    moved = any(_moved(here, *pair) and _keeps_relations(here, *pair) for pair in pairs)
+    moved = any(_moved(here, *pair) and _keeps_digits(here, *pair) and _keeps_relations(here, *pair) for pair in pairs)
     if moved and is_remote:
         here.bindings.times.moved[old, new] = True
     if moved or old not in here.bindings.searched.echoes:
@@ -61,7 +64,7 @@ def _readings(text: str) -> tuple[Moment, ...]:
 def _moved(here: Position, old: Moment, new: Moment) -> bool:
     """Says whether two times are written alike, and are as far apart as the recording and the replay were."""
     offset, clock = here.context.offset, here.context.target.clock
-    if old.format != new.format or not _same_zone(old.zone, new.zone) or _lost_its_fraction(old, new):
+    if old.format != new.format or not _same_zone(old, new):
         return False
     if DAY in (old.precision, new.precision):
         return old.precision == new.precision and _moved_by_midnights(old, new, offset)
@@ -107,7 +110,7 @@ def _offsets_when_first_shown(here: Position, old: Moment) -> list[ClockOffset]:
         if key not in first_shown:
             first_shown[key] = here.context.offset
     keys = [whole]
-    if old.precision > _MILLISECOND:
+    if old.precision > MILLISECOND:
         keys.append(cut_to_minutes if old.precision > 1 else cut_to_seconds)
     return [offset for key in keys if (offset := first_shown.get(key))]
 
@@ -119,16 +122,41 @@ def _moved_by_midnights(old: Moment, new: Moment, offset: ClockOffset) -> bool:
     return old.seconds > offset.now - _LONG_AGO and fewest <= (new.seconds - old.seconds) / DAY <= most
 
 
-def _same_zone(old: str, new: str) -> bool:
-    """Says whether two zones are equal, or an hour apart, as summer time makes `+01:00` and `+02:00`."""
-    are_offsets = old[-1:].isdigit() and new[-1:].isdigit()
-    return old == new or (are_offsets and abs(zone_offset(old) - zone_offset(new)) == 3600)
+def _same_zone(old: Moment, new: Moment) -> bool:
+    """Says whether two zones are equal, or summer time may have made `+02:00` of `+01:00` between the two times."""
+    if old.zone == new.zone:
+        return True
+    are_offsets = old.zone[-1:].isdigit() and new.zone[-1:].isdigit()
+    is_an_hour = are_offsets and abs(zone_offset(old.zone) - zone_offset(new.zone)) == _HOUR
+    return is_an_hour and abs(new.seconds - old.seconds) > _HOUR
 
 
-def _lost_its_fraction(old: Moment, new: Moment) -> bool:
-    """Says whether one time has microseconds and the other no fraction. Milliseconds can be zero by chance."""
-    fine, coarse = sorted((old, new), key=lambda moment: moment.precision)
-    return coarse.precision >= 1 and abs(fine.seconds - round(fine.seconds, 3)) > 5e-7
+def _keeps_digits(here: Position, old: Moment, new: Moment) -> bool:
+    """Returns False if one side has lost its milliseconds or its microseconds.
+
+    Three digits are zero once in a thousand times. So it takes six: in one time, or in the first two at a place.
+    """
+    coarse, fine = sorted((old, new), key=_decimals)
+    lost, key = _decimals(fine) - _decimals(coarse), (here.context.operation.label, general(here.place))
+    first = here.bindings.times.lost_digits.get(key)
+    if lost > 3 or first == _PROVEN:
+        return lost <= 3
+    if not lost:
+        here.bindings.times.lost_digits[key] = _PROVEN
+        return True
+    fraction = fine.seconds % 1
+    if round(fraction * 1000) % 10 == 0 and not _decimals(coarse):  # a clock that ticks in tenths is often at zero
+        return True
+    if first is None:
+        here.bindings.times.lost_digits[key] = fraction
+    return first is None or abs(fraction - first) < 5 * MILLISECOND  # or else both are one reading of the clock
+
+
+def _decimals(time: Moment) -> int:
+    """Returns 0 for a time in whole seconds, 3 for one in whole milliseconds, and 6 for any finer one."""
+    if time.precision >= 1:
+        return 0
+    return 3 if abs(time.seconds - round(time.seconds, 3)) < 5e-7 else 6
 
 
 def _on_a_day(old: Moment, new: Moment, offset: ClockOffset) -> tuple[Moment, Moment]:
@@ -139,30 +167,61 @@ def _on_a_day(old: Moment, new: Moment, offset: ClockOffset) -> tuple[Moment, Mo
 
 
 def _keeps_relations(here: Position, old: Moment, new: Moment) -> bool:
-    """Checks what the slack would let pass, for the times with milliseconds that a write stamped.
-
-    Such a stamp is later than every time that was shown before the write, and stays what it was when it is shown again.
-    No time from before the write becomes equal to it.
-    """
-    if max(old.precision, new.precision) > _MILLISECOND or old.format == "time of day":
+    """Checks what the slack would let pass, for times with milliseconds: those that a write kept apart or stamped."""
+    if max(old.precision, new.precision) > MILLISECOND or old.format == "time of day":
         return True
-    bindings, clock = here.bindings, here.context.target.clock
-    shown_as, stood_for = bindings.times.live.get(old.seconds), bindings.times.recorded.get(new.seconds)
-    if write := clock.stamping_trip(old.seconds):
-        if new.seconds <= write.latest_shown:
-            return False
-        if shown_as and abs(new.seconds - shown_as) > write.live_ended - write.live_sent + 2 * _MILLISECOND:
-            return False
-        if not _keeps_order_of_writes(here, write, new):
-            return False
-    if stood_for:
-        earlier, later = sorted((stood_for, old.seconds))
-        if (write := clock.stamping_trip(later)) and earlier < write.sent - _MILLISECOND:
-            return False
-    if old.seconds <= here.context.offset.now:
-        bindings.times.live[old.seconds] = shown_as or new.seconds
-        bindings.times.recorded[new.seconds] = stood_for or old.seconds
+    times, clock = here.bindings.times, here.context.target.clock
+    shown_as, stood_for = times.live.get(old.seconds), times.recorded.get(new.seconds)
+    if stood_for and _are_parted_by_a_write(here, *sorted((stood_for, old.seconds))):
+        return False
+    write = clock.stamping_trip(old.seconds)
+    if write and not (_stays(here, write, shown_as, new) and _comes_in_order(here, write, old, new)):
+        return False
+    if clock.by_recorder(old.seconds) <= here.context.old.time:
+        times.live[old.seconds] = shown_as or new.seconds
+        times.recorded[new.seconds] = stood_for or old.seconds
     return True
+
+
+def _are_parted_by_a_write(here: Position, earlier: float, later: float) -> bool:
+    """Says whether one recorded time is from before a write and the other from that write, so they cannot be one.
+
+    A message may tell of a write at any time until the next step, but not before the write was sent.
+    """
+    clock, live = here.context.target.clock, here.context.new
+    write = clock.write_before(later) if isinstance(live, Message) else clock.stamping_trip(later)
+    return write is not None and clock.by_recorder(earlier) < write.sent - MILLISECOND and live.time > write.live_sent
+
+
+def _stays(here: Position, write: RoundTrip, shown_as: float | None, new: Moment) -> bool:
+    """Says whether a write's stamp, if it was shown before, is still what it was.
+
+    Two readings of the clock may have fallen together only in the recording. So a body that was not recorded before
+    may show another time from that write.
+    """
+    times, recorded = here.bindings.times, here.context.old
+    is_repeated = False
+    if here.place[0] == "body":
+        first_at = times.bodies[hash(recorded.body)] = times.bodies.get(hash(recorded.body)) or recorded.time
+        is_repeated = first_at != recorded.time
+    if shown_as is None:
+        return True
+    if is_repeated and new.seconds not in times.recorded:
+        return False
+    clocks_agree = write.live_sent <= shown_as <= write.live_ended
+    if clocks_agree and new.seconds > write.live_ended + 2 * MILLISECOND:
+        return False
+    return abs(new.seconds - shown_as) <= write.live_ended - write.live_sent + 2 * MILLISECOND
+
+
+def _comes_in_order(here: Position, write: RoundTrip, old: Moment, new: Moment) -> bool:
+    """Says whether a write's stamp is later than all that was shown before. A message may be a background job's."""
+    if isinstance(here.context.old, Message):
+        return True
+    recorded, live = write.latest_shown
+    if old.seconds > recorded and new.seconds <= live:
+        return False
+    return _keeps_order_of_writes(here, write, new)
 
 
 def _keeps_order_of_writes(here: Position, write: RoundTrip, new: Moment) -> bool:
@@ -170,7 +229,7 @@ def _keeps_order_of_writes(here: Position, write: RoundTrip, new: Moment) -> boo
 
     One time that is out of place proves nothing: the recorded one may be a background job's, or a clock may be off.
     """
-    if write.live_sent - _MILLISECOND <= new.seconds <= write.live_ended + _MILLISECOND:
+    if write.live_sent - MILLISECOND <= new.seconds <= write.live_ended + MILLISECOND:
         return True
     this_way, other_way = ("late", "early") if new.seconds > write.live_ended else ("early", "late")
     if opposite := here.bindings.times.stray_stamps.get(other_way):

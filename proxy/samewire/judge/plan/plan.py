@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 
 from samewire.baseline import Evidence
 from samewire.computed.refusals import Refusal, refusal_in
-from samewire.events import UNREACHED, End, Event, Redacted, Request, Response
+from samewire.events import UNREACHED, End, Event, Message, Redacted, Request, Response
 from samewire.judge.plan.needs import needs_in
+from samewire.judge.plan.stamps import GAP, Stamping, StampSurvey
 from samewire.judge.plan.usage import Usage, keys_in, sent_text
 from samewire.model.lazy import regex
 from samewire.model.needs import Need
@@ -17,12 +18,7 @@ from samewire.model.tags import tags_in
 from samewire.model.times import parse_time
 from samewire.protocols import credential_error, only_reads
 
-# Seconds between two steps that are enough for a clock with milliseconds, even a coarse one, to tell them apart.
-GAP = 0.005
-
 _ISO_WITH_FRACTION = regex(r"20\d\d-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+(?:Z|[+-]\d\d:\d\d)?")
-_FINE_TIME = regex(r":(?:\d\d\.\d{3}| ?\"?[12]\d{9}\.?\d{3})")  # after the seconds, or as a number since 1970
-_SAMPLED = 1 << 13  # how much of each answer is searched for such a time
 _COLLECTION = regex(r"/([A-Za-z][\w-]{0,60})/\d{1,18}(?![\w-])")
 _MAX_COLLECTIONS = 10_000
 _MAX_OVERLAPS = 16  # listed for one step
@@ -74,7 +70,8 @@ class Plan:
     evidence: Evidence = field(default_factory=Evidence)  # of a baseline
     writes: bool = False
     overlapped: bool = False
-    shows_milliseconds: bool = False  # some answer holds a time that is finer than a second
+    stamping: Stamping = field(default_factory=Stamping)
+    replies: set[float] = field(default_factory=set)  # when a client sent a message after one of the daemon's
     clock_readings: list[float] = field(default_factory=list)  # the times with milliseconds that requests hold, sorted
 
     @property
@@ -88,15 +85,18 @@ class Plan:
         """Returns the number of each step, by its exchange."""
         return {step.exchange: number for number, step in enumerate(self.planned, 1)}
 
-    def needs_gap_before(self, sent: Event, previous: float) -> bool:
-        """Says whether replay must leave `GAP` between a peer's event and the event before it, at `previous`.
+    def pause_before(self, sent: Event, previous: float) -> float:
+        """Returns how long replay must wait between a peer's event and the event before it, at `previous`.
 
-        A write needs it, for the times that it stamps to come after earlier ones. So does a time that a client read
-        from its own clock there, for it to stay between the two.
+        A write needs a pause, for the times that it stamps to come after earlier ones. So does a time that a client
+        read from its own clock there, for it to stay between the two.
         """
-        if self.shows_milliseconds and isinstance(sent, Request) and not only_reads(sent):
-            return True
-        return bisect_left(self.clock_readings, previous - 0.001) < bisect_left(self.clock_readings, sent.time)
+        if self.stamping.pause:
+            is_write = not only_reads(sent) if isinstance(sent, Request) else sent.time in self.replies
+            if is_write:
+                return self.stamping.pause
+        readings = self.clock_readings
+        return GAP if bisect_left(readings, previous - 0.001) < bisect_left(readings, sent.time) else 0
 
 
 def make_plan(events: Iterable[Redacted]) -> Plan:
@@ -104,12 +104,14 @@ def make_plan(events: Iterable[Redacted]) -> Plan:
     for event in events:
         planner.add(event)
     planner.plan.clock_readings.sort()
+    planner.plan.stamping = planner.survey.stamping()
     return planner.plan
 
 
 class _Planner:
     def __init__(self) -> None:
-        self.plan = Plan()
+        self.plan, self.survey = Plan(), StampSurvey()
+        self._daemon_spoke = False  # the event before this one was a message of the daemon
         self._waiting: dict[int, int] = {}  # by exchange: the number of each step that waits for its answer
         self._streaming: set[int] = set()  # those of the exchanges whose answer has begun to stream
         self._last_step_began = 0.0
@@ -130,6 +132,8 @@ class _Planner:
             plan.calls[event.exchange].answer.append(event)
         elif event.exchange in self._waiting:
             self._add_answer(event)
+        if event.exchange not in plan.calls:
+            self._note_stamps(event)
         self._note_values(event)
         self._note_secrets(event)
 
@@ -177,14 +181,23 @@ class _Planner:
             del self._waiting[event.exchange]
             self._streaming.discard(event.exchange)
 
+    def _note_stamps(self, event: Event) -> None:
+        """Shows the survey each answer and each write. A client's message may be one, if it waited for its turn."""
+        if event.sender == "daemon":
+            self.survey.add_answer(event)
+        elif isinstance(event, Request) and not self.plan.planned[-1].reads:
+            self.survey.add_write(event, event.label)
+        elif isinstance(event, Message) and self._daemon_spoke:
+            self.survey.add_write(event, "")
+            self.plan.replies.add(event.time)
+        self._daemon_spoke = event.sender == "daemon" and isinstance(event, Message)
+
     def _note_values(self, event: Event) -> None:
-        """Notes the values and the clock readings that a peer sends, and whether the daemon shows fine times."""
+        """Notes the values and the clock readings that a peer sends."""
         plan, in_call = self.plan, event.exchange in self.plan.calls
         if event.sender == "daemon":
             if in_call:
                 self._keys_in_calls.update(keys_in(sent_text(event)))
-            elif not plan.shows_milliseconds:
-                plan.shows_milliseconds = bool(_FINE_TIME.search(event.body, 0, _SAMPLED))
             return
         text = sent_text(event)
         # A message on a stream may use what any exchange begun so far has given.
