@@ -8,7 +8,7 @@ import asyncio
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from h2 import events
 from h2.config import H2Configuration
@@ -16,12 +16,14 @@ from h2.connection import H2Connection
 from h2.errors import ErrorCodes
 from h2.exceptions import H2Error
 from h2.settings import SettingCodes
+from h2.utilities import validate_headers
 
 from samewire.events import Headers, Request, Response
 from samewire.model.text import to_bytes, to_text
 
 _WINDOW = 4 << 20  # bytes that the other end may send on a stream before they are read
 _HEAD_LIMIT = 1 << 20
+_MAX_STREAMS = 10_000  # that the other end may have open at once
 # HTTP/2 forbids the headers of an HTTP/1 connection. The others are written anew, or were meant for the recorder.
 _NOT_SENT = frozenset({
     "connection", "content-length", "expect", "host", "http2-settings", "keep-alive", "proxy-authorization",
@@ -131,12 +133,36 @@ class Stream:
         self._session.flush()
 
 
-class _Connection(H2Connection):  # type: ignore[misc,unused-ignore]
+class GoingAway(NamedTuple):
+    """The other end has sent GOAWAY. It finishes the streams up to this one, and has not seen the later ones."""
+
+    last_stream_id: int
+
+
+class Connection(H2Connection):  # type: ignore[misc,unused-ignore]
+    """h2's connection, which here takes three things that real peers do and that h2 ends the connection for."""
+
+    def __init__(self, config: H2Configuration) -> None:
+        """Allows more than h2's 100 streams."""
+        super().__init__(config)
+        self.local_settings.max_concurrent_streams = _MAX_STREAMS
+        self.local_settings.acknowledge()  # or else the first SETTINGS frame has the old value
+
     def _receive_goaway_frame(self, frame: Any) -> tuple[list[Any], list[Any]]:
-        """Reports a GOAWAY and reads on. h2 would refuse later frames, yet servers finish their answers after it."""
-        event = events.ConnectionTerminated()
-        event.last_stream_id = frame.last_stream_id
-        return [], [event]
+        """Reports a GOAWAY and reads on, since the streams that are under way are finished after it."""
+        return [], [GoingAway(frame.last_stream_id)]
+
+    def _begin_new_stream(self, stream_id: int, allowed_ids: Any) -> Any:
+        stream: Any = super()._begin_new_stream(stream_id, allowed_ids)
+        stream._process_received_headers = self._checked
+        return stream
+
+    def _checked(self, headers: list[tuple[bytes, bytes]], flags: Any, _encoding: object) -> list[tuple[bytes, bytes]]:
+        """Checks a header block as h2 does, but allows spaces round a value: a `grpc-message` can end in one."""
+        if self.config.validate_inbound_headers:
+            trimmed = [(name, value if name[:1] == b":" else value.strip(b" \t")) for name, value in headers]
+            list(validate_headers(trimmed, flags))
+        return list(headers)
 
 
 class Session:
@@ -149,8 +175,8 @@ class Session:
         self._write, self._accept = write, accept
         self._unacknowledged = 0
         # Requests go out as they were recorded, also if h2 would find fault with them.
-        config = H2Configuration(accept is None, validate_outbound_headers=False, normalize_inbound_headers=False)
-        self.h2 = _Connection(config)
+        config = H2Configuration(accept is None, validate_outbound_headers=False)
+        self.h2 = Connection(config)
         self.h2.initiate_connection()
         self.h2.update_settings(
             {
@@ -205,10 +231,10 @@ class Session:
             self.greeted = True
             for stream in list(self.streams.values()):
                 stream.pump()
-        elif isinstance(event, events.ConnectionTerminated):
+        elif isinstance(event, GoingAway):
             self.is_ending = True
             for number in list(self.streams):
-                if not self._accept and number > (event.last_stream_id or 0):
+                if not self._accept and number > event.last_stream_id:
                     self._fail_stream(number, UNSEEN)
         elif getattr(event, "stream_id", 0) in self.streams:
             self._handle_on_stream(event, self.streams[event.stream_id])

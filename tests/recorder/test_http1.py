@@ -3,9 +3,12 @@
 import gzip
 import socket
 
+import httpx
+
+import samewire
 from samewire.capture import Reader
 from support import HOST, Server, answer, send
-from support.sockets import chunk
+from support.sockets import chunk, scripted
 
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
@@ -24,20 +27,61 @@ def test_the_answer_after_interim_ones_is_passed_on_and_recorded(project):
     assert stored(project) == ([("request", ""), ("response", "one"), ("request", ""), ("response", "two")], "")
 
 
-def test_trailers_and_a_transfer_coding_break_no_traffic_and_are_gaps(project):
+def test_trailers_are_passed_on_recorded_and_compared(project):
+    timed = CHUNKED + chunk(b"one") + b"0\r\nchecksum: 7\r\n\r\n"
+    upload = b"PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nup\r\n0\r\nsum: 1\r\n\r\n"
+    received = []
+
+    def serve(peer):
+        if peer.head():
+            received.append(peer.head())  # the body, which ends in an empty line too
+            peer.say(timed)
+
+    with scripted(serve) as url:
+        with project.recording(url) as recording:
+            with socket.create_connection((HOST, recording.port), timeout=60) as client, client.makefile("rb") as got:
+                client.sendall(upload)
+                assert got.read(len(timed)) == timed
+        assert samewire.replay(project.capture, url).verdict == "verified"
+        timed = timed.replace(b"7", b"8")
+        assert samewire.replay(project.capture, url, strict=False).verdict == "diverged"
+    assert received == [b"2\r\nup\r\n0\r\nsum: 1\r\n"] * 3
+    assert stored(project) == ([("request", "up"), ("response", "one")], "")
+
+
+def test_a_transfer_coding_breaks_no_traffic_and_is_a_gap(project):
     packed = gzip.compress(b'{"password": "hunter2hunter2"}')
     coded = CHUNKED.replace(b"chunked", b"gzip, chunked") + chunk(packed) + chunk(b"")
-    with Server(CHUNKED + chunk(b"one") + b"0\r\nServer-Timing: db\r\n\r\n", answer("two"), coded) as server:
-        with project.recording(server.url) as recording:
-            assert send(recording.port).body == b"one"
-            with socket.create_connection((HOST, recording.port), timeout=60) as client, client.makefile("rb") as got:
-                client.sendall(b"PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nup\r\n0\r\nSum: 1\r\n\r\n")
-                assert b" 200 " in got.readline()
-            assert packed in send(recording.port, headers={"Connection": "close"}).body
+    with Server(coded) as server, project.recording(server.url) as recording:
+        assert packed in send(recording.port, headers={"Connection": "close"}).body
     events, gaps = stored(project)
-    assert [body for _, body in events] == ["", "one", "up", "two", "", ""]
-    assert "2 times: an HTTP/1.1 message had trailers" in gaps
+    assert events == [("request", ""), ("end", "")]
     assert "a Transfer-Encoding other than chunked" in gaps
+
+
+def test_a_needless_header_about_a_bodys_end_breaks_neither_recording_nor_replay(project):
+    answers = {
+        "/204": b"HTTP/1.1 204 No Content\r\nTransfer-Encoding: chunked\r\n\r\n",
+        "/304": b"HTTP/1.1 304 Not Modified\r\nTransfer-Encoding: chunked\r\n\r\n",
+        "/twice": answer("ok", headers={"Content-Length": "2"}),
+        "/list": b"HTTP/1.1 200 OK\r\nContent-Length: 2, 2\r\n\r\nok",
+        "/both": CHUNKED.replace(b"OK", b"OK\r\nContent-Length: 9") + chunk(b"ok") + chunk(b""),
+    }
+    with Server(lambda got: answers[got.target]) as server:
+        with project.recording(server.url) as recording, httpx.Client(trust_env=False) as client:
+            replies = [client.get(f"http://{HOST}:{recording.port}{path}") for path in answers]
+            assert [(each.status_code, each.text) for each in replies] == [(204, ""), (304, ""), *[(200, "ok")] * 3]
+            assert send(recording.port, "PUT /twice", "up", {"Content-Length": "2"}).body == b"ok"
+        assert server.received[-1].body == b"up"
+        assert samewire.replay(project.capture, server.url).verdict == "verified"
+
+
+def test_lengths_that_contradict_each_other_are_refused(project):
+    with Server(answer("ok", headers={"Content-Length": "1"})) as server, project.recording(server.url) as recording:
+        assert send(recording.port, "PUT /", "up", {"Content-Length": "1"}).status == 400
+        assert send(recording.port, "PUT /", "up", {"Transfer-Encoding": "chunked"}).status == 400
+        assert not server.received
+        assert send(recording.port).status == 502
 
 
 def test_bodies_over_stream_large_bodies_are_recorded_whole(project):

@@ -1,4 +1,4 @@
-"""`recorder/proxy/patches.py` reaches into mitmproxy. These fail when the code that a patch relies on has changed.
+"""`recorder/proxy/patches/` reaches into mitmproxy. These fail when the code that a patch relies on has changed.
 
 Then read the new code, check that the patch still does its job, and put the new digest here. Only after that, widen
 the bounds on mitmproxy in pyproject.toml. The other tests of the recorder check what each patch does to traffic.
@@ -18,36 +18,72 @@ from samewire.recorder.proxy import patches
 
 # For each patch, the code that it wraps, replaces or relies on, and its digest in each release of mitmproxy.
 ORIGINALS = {
-    "_read_headers_after_interim_answers": {
+    "http1:_read_headers_after_interim_answers": {
         "proxy.layers.http._http1:Http1Client.read_headers": {"11.0": "1a492ce7", "12.3": "415454c5"},
     },
-    "_read_body_without_trailers": {
+    "http1:_read_body_with_trailers": {
         "proxy.layers.http._http1:Http1Connection.read_body": {"11.0": "303e41dd", "12.3": "aece2710"},
         "proxy.layers.http._http1:make_body_reader": {"11.0": "9b076acd", "12.3": "9b076acd"},
     },
-    "_parse_with_any_authority": {
+    "http1:_send_whole_request": {
+        "proxy.layers.http._http1:Http1Client.send": {"11.0": "35d961e2", "12.3": "35d961e2"},
+    },
+    "http1:_send_whole_response": {
+        "proxy.layers.http._http1:Http1Server.send": {"11.0": "f530fe5b", "12.3": "cc218a13"},
+        "proxy.layers.http:HttpStream.send_response": {"11.0": "d581bc10", "12.3": "d581bc10"},
+    },
+    "http1:_parse_repeated_length": {
+        "net.http.http1.read:expected_http_body_size": {"11.0": "bf258f07", "12.3": "bf258f07"},
+        "net.http.validate:parse_content_length": {"11.0": "27b46f43", "12.3": "27b46f43"},
+    },
+    "http1:_validate_with_one_length": {
+        "proxy.layers.http:HttpStream.check_invalid": {"11.0": "c9a2645f", "12.3": "ef0a126e"},
+        "net.http.validate:validate_headers": {"11.0": "e7647a94", "12.3": "e7647a94"},
+    },
+    "http1:_validate_and_keep_host": {
+        "proxy.layers.http:validate_request": {"11.0": "e7cec257", "12.3": "e7cec257"},
+        "proxy.layers.http:HttpStream.state_wait_for_request_headers": {"11.0": "0bdf0ba5", "12.3": "3706d5d5"},
+    },
+    "http2:_parse_with_any_authority": {
         "proxy.layers.http._http2:parse_h2_request_headers": {"11.0": "464eb8bb", "12.3": "464eb8bb"},
         "proxy.layers.http._http2:Http2Server.handle_h2_event": {"11.0": "d24a023c", "12.3": "d24a023c"},
     },
-    "client_left": {
-        "proxy.layers.http._http2:Http2Connection.handle_h2_event": {"11.0": "98fae548", "12.3": "f6b6a52b"},
+    "http2:_Connection": {
+        "proxy.layers.http._http_h2:BufferedH2Connection": {"11.0": "f983b722", "12.3": "c085c1ab"},
     },
-    "Http2Hooks": {
+    "http2:_ToServer": {
+        "proxy.layers.http._http2:Http2Connection": {"11.0": "287fea4f", "12.3": "2aab9ba5"},
+        "proxy.layers.http._http2:Http2Client": {"11.0": "a113056f", "12.3": "a113056f"},
+    },
+    "http2:_ToClient": {
+        "proxy.layers.http._http2:Http2Server": {"11.0": "97aac4ea", "12.3": "97aac4ea"},
+        "proxy.layers.http:HttpStream.handle_protocol_error": {"11.0": "59fc3b2e", "12.3": "59fc3b2e"},
+    },
+    "http2:_matches_and_has_room": {
+        "proxy.layers.http:GetHttpConnection.connection_spec_matches": {"11.0": "d1c7cdec", "12.3": "d1c7cdec"},
+    },
+    "http2:Http2Hooks": {
         "proxy.layers.http:HttpLayer._handle_event": {"11.0": "6ba31883", "12.3": "6ba31883"},
         "proxy.layers.http:HttpLayer.get_connection": {"11.0": "1aa1c63e", "12.3": "1aa1c63e"},
         "proxy.layers.http:HttpClient._handle_event": {"11.0": "bc1cae77", "12.3": "bc1cae77"},
     },
-    "forget_connect_error": {
+    "connections:_init_with_more_connections": {
+        "proxy.server:ConnectionHandler.__init__": {"11.0": "1c40f3f0", "12.3": "ffb8e6c9"},
+    },
+    "connections:client_left": {
+        "proxy.layers.http._http2:Http2Connection.handle_h2_event": {"11.0": "98fae548", "12.3": "f6b6a52b"},
+    },
+    "connections:forget_connect_error": {
         "proxy.server:ConnectionHandler.open_connection": {"11.0": "5e0b3cba", "12.3": "5e0b3cba"},
     },
-    "FixedAddons": {
+    "master:FixedAddons": {
         "addonmanager:AddonManager.trigger_event": {"11.0": "b763c59b", "12.3": "93487251"},
         "addonmanager:AddonManager.invoke_addon": {"11.0": "13180532", "12.3": "13180532"},
         "addonmanager:AddonManager._iter_hooks": {"11.0": "350b419a", "12.3": "350b419a"},
         "addonmanager:safecall": {"11.0": "f2052c18", "12.3": "f2052c18"},
         "addonmanager:traverse": {"11.0": "bad3d9f8", "12.3": "bad3d9f8"},
     },
-    "LogFilter": {
+    "master:LogFilter": {
         "proxy.server:ConnectionHandler.log": {"11.0": "706760d6", "12.3": "706760d6"},
         "master:Master._asyncio_exception_handler": {"11.0": "82241500", "12.3": "82241500"},
     },
@@ -62,7 +98,7 @@ def digest_of(name):
 
 @pytest.mark.parametrize("patch", ORIGINALS)
 def test_what_a_patch_relies_on_is_unchanged(patch):
-    assert hasattr(patches, patch)
+    assert pkgutil.resolve_name(f"{patches.__name__}.{patch}")
     known = {name: digests.get(RELEASE) for name, digests in ORIGINALS[patch].items()}
     assert {name: digest_of(name) for name in known} == known
 
@@ -70,4 +106,4 @@ def test_what_a_patch_relies_on_is_unchanged(patch):
 def test_no_other_module_imports_a_private_part_of_mitmproxy():
     private = re.compile(r"from (mitmproxy|h11)\S*(\._| import .*\b_)")
     users = [path for path in Path(samewire.__file__).parent.rglob("*.py") if private.search(path.read_text())]
-    assert users == [Path(patches.__file__)]
+    assert {path.parent for path in users} == {Path(patches.__file__).parent}

@@ -27,10 +27,11 @@ from samewire import logs
 from samewire.events import Request
 from samewire.events.framing import stream_of
 from samewire.model.errors import Unverified
-from samewire.protocols.codecs import is_framed, streams_both_ways
+from samewire.protocols.codecs import is_framed, needs_http2, streams_both_ways
 from samewire.recorder.proxy import options, patches
 from samewire.recorder.proxy.flow import FlowRecorder
 from samewire.recorder.proxy.listener import CallListener, Listener, StepListener
+from samewire.recorder.proxy.servers import Server, Versions
 from samewire.recorder.recording import Recording
 from samewire.settings import RecordSettings
 from samewire.settings.declaring import add_options, from_options
@@ -67,6 +68,7 @@ class Recorder:
         self._connect_errors: deque[str | None] = deque(maxlen=64)  # the latest reasons why a server was not reached
         self._started = asyncio.Event()
         self._maintenance: asyncio.Task[None] | None = None
+        self._versions = Versions()
         self._http2 = patches.Http2Hooks(self._note_gap)
         self.addons = [self._http2]  # mitmproxy runs their hooks too
 
@@ -89,7 +91,7 @@ class Recorder:
         self._filter = options.parse_filter(settings.filter)
         self._dependency_modes = options.dependency_modes(settings.dependency)
         options.adjust_options(settings)
-        patches.patch_parsers()
+        patches.apply()
         sys.setswitchinterval(SWITCH_INTERVAL)
         if settings.capture:
             self._recording = Recording(settings.capture, settings, os.environ, self._log)
@@ -130,7 +132,7 @@ class Recorder:
         if flow.error:  # malformed, and refused by mitmproxy
             return
         recorder = None
-        is_grpc = flow.request.is_http2 and streams_both_ways(_outline(flow.request))
+        is_grpc = flow.request.is_http2 and await self._is_grpc(flow)
         if is_grpc:
             self._http2.insist(flow.client_conn)
         if self._recording:
@@ -163,7 +165,9 @@ class Recorder:
 
     def error(self, flow: http.HTTPFlow) -> None:
         if recorder := self._recorder(flow):
-            if patches.client_left(flow) or (recorder.awaits_request and not flow.request.stream):
+            if patches.was_unseen(flow):
+                recorder.refused()
+            elif patches.client_left(flow) or (recorder.awaits_request and not flow.request.stream):
                 recorder.ended()
             else:
                 recorder.server_failed(reached=not flow.error or flow.error.msg not in self._connect_errors)
@@ -215,6 +219,19 @@ class Recorder:
             self._log.warning(reason)
 
     # Keeping track of flows
+
+    async def _is_grpc(self, flow: http.HTTPFlow) -> bool:
+        """Whether an HTTP/2 request is one that can stream both ways, and so must go on in HTTP/2.
+
+        Connect also streams over HTTP/1.1, one way at a time, so there it depends on what the server speaks.
+        """
+        outline = _outline(flow.request)
+        if not streams_both_ways(outline):
+            return False
+        is_cleartext = not flow.client_conn.tls and flow.request.scheme == "http"  # the client chose HTTP/2 for it
+        if needs_http2(outline) or is_cleartext or not patches.HTTP2_IS_SAFE:
+            return True
+        return await self._versions.speaks_http2(Server.of(flow))
 
     async def _new_recorder(self, flow: http.HTTPFlow, recording: Recording, *, is_grpc: bool) -> FlowRecorder:
         mode = flow.client_conn.proxy_mode

@@ -24,7 +24,6 @@ from samewire.protocols.codecs import unnamed_parts
 from samewire.protocols.grpc.logins import possible_passwords
 from samewire.recorder.exchange_writer import ExchangeWriter, our_fault
 from samewire.recorder.proxy.listener import Listener
-from samewire.recorder.proxy.patches import dropped_trailers
 from samewire.recorder.recording import Recording
 
 if TYPE_CHECKING:
@@ -94,7 +93,7 @@ class FlowRecorder:
         sent, reader = self._flow.request, self._reader_of_request()
         if sent.raw_content:  # mitmproxy buffered it
             self._write_all(reader.feed(sent.raw_content))
-        self._write_all(reader.finish(self._trailers(sent)))
+        self._write_all(reader.finish(_trailers(sent)))
         self._request_reader = None
 
     @guarded
@@ -130,7 +129,7 @@ class FlowRecorder:
         if self._flow.websocket:
             self._write(reader.head.replace(stream="websocket"))
         else:
-            self._write_all(reader.finish(self._trailers(self._flow.response)))
+            self._write_all(reader.finish(_trailers(self._flow.response)))
 
     @guarded
     def websocket_message(self, message: WebSocketMessage) -> None:
@@ -149,6 +148,13 @@ class FlowRecorder:
             self._writer.note_gap(f"{self._listener.server_name} {failure}")
         error = "the connection broke before the answer was complete" if reached else UNREACHED
         self._write(End(0, time.time(), self._listener.server, error=error))
+        self._close()
+
+    @guarded
+    def refused(self) -> None:
+        """Ends an exchange that the server has not acted on. The client may repeat it, so replay must not send it."""
+        if self._writer.started:
+            self._write(End(0, time.time(), self._listener.client, error=UNREACHED))
         self._close()
 
     @guarded
@@ -213,11 +219,6 @@ class FlowRecorder:
         )
         return self._recording.codecs.with_schema(request)
 
-    def _trailers(self, message: http.Message) -> Headers:
-        if dropped_trailers(message):
-            self._writer.note_gap("an HTTP/1.1 message had trailers, which mitmproxy can neither pass on nor record")
-        return _pairs(message.trailers) if message.trailers else ()
-
     def _write_all(self, events: Iterable[Event]) -> None:
         for event in events:
             self._write(event)
@@ -254,6 +255,10 @@ class FlowRecorder:
         self.over = True
         self._on_over()
         self._request = self._request_reader = self._response_reader = None
+
+
+def _trailers(message: http.Message) -> Headers:
+    return _pairs(message.trailers) if message.trailers else ()
 
 
 def _pairs(headers: http.Headers) -> Headers:

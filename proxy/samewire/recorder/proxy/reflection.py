@@ -1,30 +1,22 @@
 """Asks the servers behind the recorder for their gRPC schemas. These calls of ours are never recorded."""
 
 import asyncio
-import ssl
 from functools import partial
-from typing import NamedTuple
 
-from mitmproxy import ctx, http
+from mitmproxy import http
 
 from samewire.events import Headers
 from samewire.http2 import RESET, ClientConnection, Receiver
 from samewire.model.text import to_text
 from samewire.protocols.grpc.reflection import MAX_ANSWER, Inquiry, NoSchema, Refused, Unreadable
 from samewire.protocols.protobuf.schema import Schema
+from samewire.recorder.proxy.servers import Server
 
 PATIENCE = 5.0  # seconds for which the first calls to a service are held back
 RETRY_AFTER = 60.0  # seconds after which a server that was too slow is asked again, at the price of another wait
 
 _NO_METADATA = ("content-type", "content-length", "content-encoding", "host", "te", "proxy-authorization")
 _UNREACHED = "could not be reached, to ask for its gRPC schema"
-
-
-class Server(NamedTuple):
-    scheme: str
-    host: str
-    port: int
-    name: str  # that its certificate must have
 
 
 class Reflection:
@@ -36,7 +28,7 @@ class Reflection:
 
     async def schema_for(self, flow: http.HTTPFlow, method: str) -> str:
         """Returns the schema that has a method, or an empty text if the server has none. Raises NoSchema."""
-        schemas = self._schemas.setdefault(_server_of(flow), [])
+        schemas = self._schemas.setdefault(Server.of(flow), [])
         if not any(method in schema.methods for schema in schemas):
             found = await self.schema_with(flow, method.partition("/")[0], is_service=True)
             if found and found not in schemas:
@@ -45,7 +37,7 @@ class Reflection:
 
     async def schema_with(self, flow: http.HTTPFlow, symbol: str, *, is_service: bool = False) -> Schema | None:
         """Asks about a service or a type, unless the server has answered that before. Raises NoSchema."""
-        key = (_server_of(flow), symbol)
+        key = (Server.of(flow), symbol)
         while True:
             is_our_question = key not in self._asked
             if is_our_question:
@@ -58,13 +50,13 @@ class Reflection:
 
     def answer_about(self, flow: http.HTTPFlow, symbol: str) -> Schema | None:
         """Returns the schema with a symbol, if the server has given it already."""
-        task = self._asked.get((_server_of(flow), symbol))
+        task = self._asked.get((Server.of(flow), symbol))
         answer = task.result() if task and task.done() and not task.cancelled() else None
         return answer if isinstance(answer, Schema) else None
 
     async def _try_asking(self, flow: http.HTTPFlow, symbol: str, is_service: bool) -> Schema | NoSchema | None:
         """Returns the server's schema, or why it gave none. If that may change, a later call asks again."""
-        key = (_server_of(flow), symbol)
+        key = (Server.of(flow), symbol)
         try:
             async with asyncio.timeout(PATIENCE):
                 return await _ask(flow, symbol, is_service)
@@ -80,20 +72,12 @@ class Reflection:
             return NoSchema(f"gave a gRPC schema on which samewire failed ({type(error).__name__})")
 
 
-def _server_of(flow: http.HTTPFlow) -> Server:
-    request = flow.request
-    return Server(request.scheme, request.host, request.port, flow.server_conn.sni or request.pretty_host)
-
-
 async def _ask(flow: http.HTTPFlow, symbol: str, is_service: bool) -> Schema | None:
     """Asks the server to which a call goes, on a connection of our own."""
-    server = _server_of(flow)
+    server = Server.of(flow)
     fields = [(to_text(name).lower(), to_text(value)) for name, value in flow.request.headers.fields]
     metadata = tuple(each for each in fields if each[0] not in _NO_METADATA and not each[0].startswith("grpc-"))
-    tls = _tls_context() if server.scheme == "https" else None
-    _, connection = await asyncio.get_running_loop().create_connection(
-        ClientConnection, server.host, server.port, ssl=tls, server_hostname=server.name if tls else None
-    )
+    connection = await server.connect()
     try:
         if not await connection.greeting(2 * PATIENCE):
             raise NoSchema("got a gRPC call, but did not answer in HTTP/2")
@@ -144,16 +128,3 @@ async def _post(
     if len(answer.body) > MAX_ANSWER:
         raise Unreadable(f"gave a gRPC schema of more than {MAX_ANSWER >> 20} MB; --proto does without it")
     return answer.headers, bytes(answer.body)
-
-
-def _tls_context() -> ssl.SSLContext:
-    """Trusts what mitmproxy trusts when it passes the call on."""
-    options = ctx.options
-    context = ssl.create_default_context(
-        cafile=options.ssl_verify_upstream_trusted_ca, capath=options.ssl_verify_upstream_trusted_confdir
-    )
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    context.set_alpn_protocols(["h2"])
-    if options.ssl_insecure:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
