@@ -108,10 +108,45 @@ def test_reflection_gets_the_credential_of_a_call_and_a_call_that_has_none_is_a_
     assert "refused gRPC reflection" in " ".join(reader.gaps)
 
 
-def test_a_schema_that_cannot_be_read_makes_the_call_a_gap(project):
-    broken = library_file()
-    del broken.message_type[2]
-    with serving(Library(), Reflection([broken])) as port, project.recording(url(port)) as recording:
+class Partial(Reflection):
+    """Lists two services, and ends the call when it is asked for the one that it lacks. At first it may be busy."""
+
+    def __init__(self, lacks, busy=False):
+        self.lacks, self.busy = lacks, busy
+
+    def ServerReflectionInfo(self, questions, call):
+        if self.busy:
+            self.busy = False
+            call.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "later")
+        for question in questions:
+            if question.HasField("list_services"):
+                services = [{"name": "health.Health"}, {"name": "lib.Library"}]
+                yield reflection_pb2.ServerReflectionResponse(list_services_response={"service": services})
+            elif question.file_containing_symbol == self.lacks:
+                call.abort(grpc.StatusCode.NOT_FOUND, "no such symbol")
+            else:
+                yield from Reflection(health=FILES[:1]).ServerReflectionInfo([question], call)
+
+
+def test_a_busy_server_is_asked_again_and_another_service_that_it_lacks_does_no_harm(project):
+    with serving(Library(), Partial("health.Health", busy=True)) as port, project.recording(url(port)) as recording:
+        with client(recording.port) as library:
+            for name in ("ann", "bob"):
+                library.Join(pb.Member(name=name, password=PASSWORD))
+    reader = Reader(project.capture)
+    (join,) = (event.body for event in reader if event.kind == "request")
+    assert join.startswith('{"name": "bob", "password": "<REDACTED') and "unavailable" in " ".join(reader.gaps)
+
+
+def without_a_type():
+    library = library_file()
+    del library.message_type[2]
+    return [library]
+
+
+@pytest.mark.parametrize("reflection", [Reflection(without_a_type()), Partial("lib.Library")], ids=["broken", "listed"])
+def test_a_schema_that_was_offered_but_cannot_be_read_makes_the_call_a_gap(project, reflection):
+    with serving(Library(), reflection) as port, project.recording(url(port)) as recording:
         with client(recording.port) as library:
             assert library.Join(pb.Member(password=PASSWORD)).access_token
     reader = Reader(project.capture)
@@ -213,6 +248,44 @@ def test_without_a_schema_the_texts_of_a_login_are_hidden_and_can_be_supplied(pr
     with plain_server(Accounts()) as port:
         ran = project.samewire("replay", project.capture, "--target", url(port), env=supplied)
     assert ran.code == 0, ran.output
+
+
+def test_without_a_schema_a_bare_verb_goes_by_its_service_and_a_pin_may_be_a_number(project, replay):
+    calls = {
+        "Users/Create": {"1": PASSWORD},
+        "UserService/Update": {"1": SHORT},
+        "Doors/Unlock": {"1": 48291375, "2": 1, "9": "front"},
+        "Books/Create": {"1": "Emma", "2": 1815},
+    }
+    (project.folder / "redaction.yaml").write_text("everywhere:\n  $['9']: keep\n")
+    with plain_server(lambda name, message, call: b"") as port:
+        with project.recording(url(port), "--redact", "redaction.yaml") as recording:
+            with client(recording.port) as library:
+                for method, fields in calls.items():
+                    library.channel.unary_unary(f"/lib.{method}")(numbered.write(fields))
+        result = replay(project.capture, url(port))
+    assert result.verdict == "verified", result.report
+    assert not any(secret in result.written for secret in (PASSWORD, SHORT, "48291375"))
+    *_, unlock, book = (event.body for event in Reader(project.capture) if event.kind == "request")
+    assert unlock.endswith('"2": 1, "9": "front"}') and book == '{"1": "Emma", "2": 1815}'
+
+
+def test_without_a_schema_a_long_number_is_an_id_only_if_a_later_call_uses_it(project, replay):
+    def bank(account, balance):
+        def handle(name, message, call):
+            if name == "Close" and message != numbered.write({"1": account}):
+                call.abort(grpc.StatusCode.NOT_FOUND, "no such account")
+            return numbered.write({"1": account, "2": balance})
+
+        return plain_server(handle)
+
+    with bank(731904628517342, 439218650173) as port, project.recording(url(port)) as recording:
+        with client(recording.port) as library:
+            caller(library)("Open", {})
+            caller(library)("Close", {"1": 731904628517342})
+    for balance, places in ((439218650173, set()), (862740391528, {"$['2']"})):
+        with bank(258163970425869, balance) as port:
+            assert {each.place for each in replay(project.capture, url(port)).differences} == places
 
 
 def refusing(**metadata):

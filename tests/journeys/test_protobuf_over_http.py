@@ -91,6 +91,23 @@ def test_an_imported_call_is_read_like_a_recorded_one(project, replay):
         assert len(replay(project.capture, server.url).alarms) == len(FORMS)
 
 
+def test_the_password_of_an_imported_login_is_hidden_in_a_body_and_in_a_query(project):
+    from mitmproxy import http, io
+    from mitmproxy.test import tflow
+
+    url, headers = "http://shop.test/lib.Library/LogIn", {"Content-Type": "application/proto"}
+    query = base64.urlsafe_b64encode(pb.Member(password="hunter2").SerializeToString()).decode()
+    with (project.folder / "flows").open("wb") as file:
+        for request in (
+            http.Request.make("POST", url, pb.Member(password=PASSWORD).SerializeToString(), headers),
+            http.Request.make("GET", f"{url}?encoding=proto&base64=1&message={query}"),
+        ):
+            io.FlowWriter(file).add(tflow.tflow(req=request, resp=http.Response.make(200, b"", headers)))
+    assert project.samewire("import", "flows", "--out", project.capture).code == 0
+    text = project.capture.read_text()
+    assert text.count("<REDACTED") == 2 and not any(secret in text for secret in (PASSWORD, "hunter2", query))
+
+
 def test_the_message_of_a_connect_get_is_read_with_the_schema_and_sent_in_the_query(project, replay):
     def serve(request):
         query = {name: values[0] for name, values in parse_qs(urlsplit(request.target).query).items()}

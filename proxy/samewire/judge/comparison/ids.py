@@ -19,7 +19,6 @@ from samewire.rules import Rule
 
 _CURSOR_PLACES = (("event", "id"), ("query", "code"))  # where a stream resumes, and OAuth's code
 _SMALL_NUMBER = regex(r"(?<!\d)\d{1,5}(?!\d)")
-_LONG_NUMBER = regex(r"-?[0-9]{12,20}")
 _NUMBERS = regex(r"(\d+)")
 
 
@@ -68,10 +67,10 @@ def _stands_like_an_id(here: Position, old: str, used_later: bool, in_link: bool
     """Says whether a value stands where a write gives a new id, or where a client took it from for a later request."""
     if here.may_be_new_id:
         return True
-    if used_later:
-        is_form_field = PAGE in here.place and here.place[-2] == "input"
-        return in_link or here.name.id or is_form_field or here.is_unnamed
-    return here.context.operation.may_create and bool(_LONG_NUMBER.fullmatch(old)) and here.is_unnamed
+    if not used_later:
+        return False
+    is_form_field = PAGE in here.place and here.place[-2] == "input"
+    return in_link or here.name.id or is_form_field or here.is_unnamed
 
 
 def _may_be_cursors(old: str, new: str) -> bool:

@@ -10,16 +10,22 @@ from samewire.protocols.protobuf import RAW
 
 _LOGIN_WORDS = regex(
     r"log_?[io]n|sign_?(?:in|on|up)|register|registration|auth|authn|authenticate|authentication|unlock|otp|totp|mfa"
-    r"|pass(?:word|wd|phrase|code)s?|credentials?|(?:create|add|new)_(?:user|account|session)|user_add"
-    r"|(?:create|add|put|set|store|update|get|issue|request|exchange)_(?:\w+_)?(?:secret|token|pin)"
+    r"|pass(?:word|wd|phrase|code)s?|credentials?|(?:create|add|new|update)_(?:user|account|session)s?"
+    r"|user_add|(?:create|add|put|set|store|update|get|issue|request|exchange)_(?:\w+_)?(?:secret|token|pin)s?"
 )
 _LONGEST_PHRASE = 3
 _ADDRESS_OR_TYPE = regex(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}|type\.googleapis\.com/[\w.]+")
 
 
 def is_named_for_logins(request: Request) -> bool:
-    """Says that the last part of a request's path speaks of a login or a password, as in `/shop.Users/SignIn`."""
-    words = words_of(request.path.rstrip("/").rpartition("/")[2]).split("_")
+    """Says that the last part of a request's path speaks of a login or a password, as in `/shop.Users/SignIn`.
+
+    A bare verb takes its object from the service, so `/shop.Users/Create` is read as `create users`.
+    """
+    service, _, method = request.path.rstrip("/").rpartition("/")
+    words = words_of(method).split("_")
+    if len(words) == 1:
+        words += words_of(service.rpartition("/")[2].rpartition(".")[2]).split("_")
     phrases = (words[start : start + length + 1] for start in range(len(words)) for length in range(_LONGEST_PHRASE))
     return words[0] != "list" and any(_LOGIN_WORDS.fullmatch("_".join(phrase)) for phrase in phrases)
 

@@ -26,7 +26,8 @@ _FILES, _SERVICES = 4, 6  # fields of ServerReflectionResponse
 
 _OK, _UNIMPLEMENTED = "0", "12"
 _REFUSALS = {("grpc-status", "7"), ("grpc-status", "16"), (":status", "401"), (":status", "403")}
-_UNAVAILABLE = {("grpc-status", "14"), (":status", "502"), (":status", "503"), (":status", "504")}
+_BUSY = {("grpc-status", "4"), ("grpc-status", "8"), (":status", "429")}
+_UNAVAILABLE = {*_BUSY, ("grpc-status", "14"), (":status", "502"), (":status", "503"), (":status", "504")}
 
 
 class NoSchema(Exception):
@@ -67,11 +68,16 @@ class Inquiry:
         return None
 
     async def _services(self, path: str, service: str) -> Schema | None:
-        listed = map(to_text, _fields(await self._ask(path, _ASK_SERVICES, ["*"]), 1))
-        try:
-            return await self._schema_of(path, {service, *listed})
-        except BadSchema:  # services that were built apart can clash, and then `service` alone may still do
-            return await self._schema_of(path, {service})
+        """Asks for all services at once, or else for one: two may clash, and some servers stop at one they lack."""
+        listed = set(map(to_text, _fields(await self._ask(path, _ASK_SERVICES, ["*"]), 1)))
+        if others := listed - {service}:
+            with suppress(BadSchema):
+                if (schema := await self._schema_of(path, {service, *others})) and _declares(schema, service):
+                    return schema
+        schema = await self._schema_of(path, {service})
+        if service in listed and not (schema and _declares(schema, service)):
+            raise BadSchema(f"it lacks {service}")
+        return schema
 
     async def _schema_of(self, path: str, symbols: set[str]) -> Schema | None:
         """Fetches the files that declare some symbols, and then the files that those import."""
@@ -106,6 +112,10 @@ class Inquiry:
         messages = [frame.data for frame in splitter.feed(body)]
         splitter.finish()
         return _fields(_fields(messages, _SERVICES if question == _ASK_SERVICES else _FILES), 1)
+
+
+def _declares(schema: Schema, service: str) -> bool:
+    return any(method.startswith(f"{service}/") for method in schema.methods)
 
 
 def _by_name(serialized: list[bytes]) -> dict[str, FileDescriptorProto]:

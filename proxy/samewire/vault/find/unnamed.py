@@ -1,8 +1,8 @@
 """Finds the passwords in protobuf messages whose fields have only numbers, as in `{"1": "ann", "2": "hunter2"}`.
 
-Nothing says which text is the password, so all texts of a login are secret. A call is a login if its method is named
-so, or if its answer issues a credential. A field that holds just such a text is hidden in every other message too, so
-that the user who signs up under a stand-in is still the same user later.
+Nothing says which text is the password, so all texts of a login are secret, and so is a number as long as a PIN. A call
+is a login if its method is named so, or if its answer issues a credential. A field that holds just such a text is
+hidden in every other message too, so that the user who signs up under a stand-in is still the same user later.
 """
 
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ from samewire.vault.store.latest import Latest
 from samewire.vault.store.secrets import Store, Strength
 
 _NUMBERED = regex(r'"(?:\d+|#bytes)\\?": ')  # in a body, or in a line of a capture
+_PIN = regex(r"[0-9]{4,8}")
 _LONGEST_LOGIN = 8 << 10  # characters
 _MAX_CALLS = 1000
 _MAX_ISSUED = 10_000
@@ -68,8 +69,10 @@ class UnnamedTexts:
         return "\\" in plain or any(map(self._is_known, set(plain.split('"'))))
 
     def is_secret(self, field: Field, in_login: bool) -> bool:
-        if not self._is_in_use or not _is_unnamed_text(field):
+        if not self._is_in_use or field.key or not is_field_number(field.name):
             return False
+        if field.codec != "json":
+            return in_login and bool(_PIN.fullmatch(field.value))
         return self._is_known(field.value) or (in_login and may_be_password(field.value))
 
     def note_hits(self, event: Event, hits: list[Hit]) -> None:
@@ -120,7 +123,3 @@ class UnnamedTexts:
         twin = UnnamedTexts(self._redaction, store)
         twin._is_in_use = self._is_in_use
         return twin
-
-
-def _is_unnamed_text(field: Field) -> bool:
-    return field.codec == "json" and not field.key and is_field_number(field.name)
