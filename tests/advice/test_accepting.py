@@ -4,6 +4,8 @@ import samewire
 from samewire.advice import accept, promote
 from samewire.capture import Reader
 from samewire.model.errors import Unverified
+from samewire.slicing.slicer import Slicer
+from support import Server, answer
 
 OLD, NEW = {"state": "open", "n": 1, "tags": ["a", "b", "c"]}, {"state": "active", "n": 2, "tags": ["a", "c"], "x": 0}
 
@@ -25,7 +27,7 @@ def test_a_new_line_keeps_the_verbs_of_the_rule_that_it_hides(release):
     own = release.write("own.yaml", "everywhere:\n  n: any number\n")
     said = accepted(release, release.replay({"v": [{"n": 2}, {"n": None}]}, rules=[own]), None, [own])
     assert "now verified" in said
-    assert release.written() == ["GET /a:", "$.v[*].n: [becomes null from 1, as before]"]
+    assert release.written() == ["GET /a:", "$.v[*].n: [becomes null from 1 (item 1), as before]"]
 
 
 def test_a_change_in_many_endpoints_is_accepted_under_a_heading_that_hides_it_too(release):
@@ -108,13 +110,11 @@ def test_a_bad_choice_is_refused(release, choice, said):
         accept(release.capture, release.traces[0], [choice], [], release.out)
 
 
-def test_rules_that_would_forgive_another_difference_too_are_refused(release):
+def test_an_accepted_error_does_not_forgive_its_effects_in_another_step(release):
     release.record(("GET /a", {"n": 1}), ("GET /a", {"n": 1}))
     refusal, loss = release.replay((404, {}), {}).differences
-    with pytest.raises(Unverified, match=f"would forgive {loss.pairs[0].id} as well"):
-        accept(release.capture, release.traces[0], [refusal.id], [], release.out)
-    assert not release.out.exists()
-    assert "now verified" in accept(release.capture, release.traces[0], ["1-2"], [], release.out)
+    assert "has 1 difference" in accept(release.capture, release.traces[0], [refusal.id], [], release.out)
+    assert "now verified" in accept(release.capture, release.traces[0], [loss.id], [], release.out)
 
 
 def test_a_pair_of_a_difference_with_too_many_to_list_can_be_accepted(release):
@@ -130,3 +130,75 @@ def test_an_accepted_value_inside_an_exact_one_stays_exact(release):
     own = release.write("own.yaml", "everywhere:\n  a: exact\n")
     accepted(release, release.replay({"a": {"id": ids[1]}}, rules=[own]), None, [own])
     assert release.replay({"a": {"id": ids[2]}}, rules=[own, release.out]).verdict == "diverged"
+
+
+A, B, C = (f"0b9c1d52-7f0e-4c55-9a31-6d2f8e4b7a1{n}" for n in range(3))
+USER, ADMIN = {"role": "user"}, {"role": "admin"}
+PAGE = "<html><ul><li>{}</li></ul><hr><ul><li>{}</li></ul></html>"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "wider"),
+    [
+        ([A, B, C], [A, B], [A, C]),
+        ([A, B, C], [A, B], [A]),
+        ([A], [A, B], [A, B, C]),
+        (["x", "x", "x"], ["x", "x"], ["x"]),
+        ([USER, USER], [ADMIN, USER], [ADMIN, ADMIN]),
+        ([[USER], [USER]], [[ADMIN], [USER]], [[USER], [ADMIN]]),
+        ([{"n": 1, "k": "a"}, {"n": 2, "k": "b"}], [{"k": "a"}, {"n": 2, "k": "b"}], [{"k": "a"}, {"k": "b"}]),
+        ([1, 2], ["1", 2], ["1", "2"]),
+        ({A: USER, B: USER}, {A: ADMIN, B: USER}, {A: ADMIN, B: ADMIN}),
+        (["a", "b", "c"], ["c", "a", "b"], ["c", "b", "a"]),
+        ("<r><a/><b/><c/></r>", "<r><c/><a/><b/></r>", "<r><c/><b/><a/></r>"),
+        ("a\nx\nb\nx\nc", "a\nb\nx\nc", "a\nb\nc"),
+        (PAGE.format("on", "on"), PAGE.format("off", "on"), PAGE.format("off", "off")),
+    ],
+)
+def test_a_like_change_beside_the_accepted_one_is_not_forgiven(release, old, new, wider):
+    release.record(("GET /a", old))
+    accepted(release, release.replay(new), None)
+    assert [release.replay(each, rules=[release.out]).verdict for each in (new, wider)] == ["verified", "diverged"]
+
+
+def test_one_lost_item_stays_accepted_when_the_ids_are_new_in_every_run(release):
+    release.record(("POST /a", [{"id": A}, {"id": B}]))
+    accepted(release, release.replay([{"id": C}]), None)
+    assert release.replay([{"id": C[:-1] + "f"}], rules=[release.out]).verdict == "verified"
+    assert release.replay([], rules=[release.out]).verdict == "diverged"
+
+
+def test_a_change_in_one_step_is_not_forgiven_in_another_and_holds_in_a_slice(release):
+    release.record(("GET /orders/1", {}), ("GET /orders/2", {}))
+    accepted(release, release.replay({}, (404, {})), None)
+    assert release.written() == ["GET /orders/{id}:", "http status: becomes 404 from 200 (step 2)"]
+    assert release.replay((404, {}), rules=[release.out]).verdict == "diverged"
+    for step, verdict in ((1, "diverged"), (2, "verified")):
+        Slicer(release.capture).write([step], part := release.folder / "part.jsonl")
+        assert release.replay((404, {}), rules=[release.out], capture=part).verdict == verdict
+
+
+def test_a_change_in_many_endpoints_is_not_forgiven_in_one_more(release):
+    release.record(*((f"GET /{name}", {"n": 1}) for name in "abcde"))
+    accepted(release, release.replay({"n": 1}, {}), None)
+    assert release.replay({}, rules=[release.out]).verdict == "diverged"
+
+
+def test_an_accepted_line_counts_once_beside_a_mask(release):
+    release.record(("GET /a", "took 1 ms\na\nx\nb\nx\nc"))
+    own = release.write("own.yaml", "everywhere:\n  whole body: mask [0-9]+ ms\n")
+    assert "now verified" in accepted(release, release.replay("took 2 ms\na\nb\nx\nc", rules=[own]), None, [own])
+    assert release.replay("took 3 ms\na\nb\nc", rules=[own, release.out]).verdict == "diverged"
+
+
+@pytest.mark.parametrize(("old", "new", "wider"), [("axxb", "axb", "ab"), ("abc", "cab", "cba")])
+def test_an_accepted_change_of_a_stream_forgives_no_other(project, old, new, wider):
+    def stream(messages):
+        return answer("".join(f"data: {each}\n\n" for each in messages), headers={"Content-Type": "text/event-stream"})
+
+    project.record({"GET /feed": stream(old)})
+    assert project.replay(stream(new), flags=["--trace", "new.trace"]).code == 1
+    accept(project.capture, project.folder / "new.trace", [1], [], out := project.folder / "accepted.yaml")
+    for messages, verdict in ((new, "verified"), (wider, "diverged")):
+        with Server(stream(messages)) as server:
+            assert samewire.replay(project.capture, server.url, [out], strict=False).verdict == verdict

@@ -104,7 +104,7 @@ def test_values_beyond_the_most_pairs_are_counted_and_no_rule_accepts_them_unsee
 
 def test_a_number_that_is_now_a_string_is_one_pair_and_another_value_is_not():
     [found] = play(*changes(*[(n, str(n)) for n in range(250)], (5, "6"))).result.differences
-    assert [line.verbs for line in found.remedy] == [("now a string", 'becomes "6" from 5')]
+    assert [line.verbs for line in found.remedy] == [("now a string (steps 1-250)", 'becomes "6" from 5 (step 251)')]
     assert [len(pair.steps) for pair in found.pairs] == [250, 1]
 
 

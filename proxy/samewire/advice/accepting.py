@@ -85,9 +85,9 @@ def _name(found: Difference | ValuePair) -> str:
 
 
 def _why_no_rule(found: Difference | ValuePair) -> str:
-    if isinstance(found, ValuePair):
-        return "another pair changes the same places of that endpoint; accept the whole difference"
-    return "it has too many different values; write a wider rule" if found.place else visible(found.candidate)
+    if isinstance(found, ValuePair) or found.place:
+        return "it has too many different values; write a wider rule"
+    return visible(found.candidate)
 
 
 def _occurrences(found: Difference | ValuePair) -> set[Occurrence]:

@@ -48,9 +48,9 @@ def _refuse_unless_whole(trace: Path, study: Study) -> None:
 
 def _spent_verbs(rule: Rule) -> list[str]:
     """Returns the verbs that name a change from the old capture. `[added, removed]` is a key that comes and goes."""
-    comes_and_goes = {"added", "removed"} <= {verb.name for verb in rule.verbs if not verb.argument}
+    comes_and_goes = {"added", "removed"} <= {verb.name for verb in rule.verbs if not verb.argument and not verb.limits}
     changes = [verb for verb in rule.verbs if verb.name in INTENDED_CHANGES]
-    return [verb.text for verb in changes if verb.argument or not comes_and_goes]
+    return [verb.text for verb in changes if verb.argument or verb.limits or not comes_and_goes]
 
 
 def _spent_line(rule: Rule) -> str:

@@ -27,7 +27,13 @@ class Step:
     live_seconds: float | None = None
     note: str = ""  # why it was skipped, if no rule or flag says so
     open_until: int = 0  # of a stream: the last step that began before it ended
-    id: str = ""  # in a baseline, whose evidence names it so
+    id: str = ""  # in a baseline, whose evidence names it so, and in a slice
+
+    @property
+    def first_number(self) -> int:
+        """Its number in the capture that first held it, which a slice does not change. Rules name it so."""
+        number = self.id.rpartition("-")[2]
+        return int(number) if number.isdecimal() else self.number
 
 
 class RuleLine(NamedTuple):

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,12 +17,14 @@ import yaml
 from samewire.bodies.values import ABSENT, Tree, literal, type_of
 from samewire.model import shapes, tags, times
 from samewire.model.errors import closest, did_you_mean
+from samewire.rules.limits import LIMITS, RUNS, Limits, numbers_in, split_limits
 from samewire.rules.literals import Literal, number_of, split_change, text_of
 from samewire.rules.patterns import Pattern
 
 Test = Callable[[Tree, Tree], bool]  # says whether the change from the recorded value to the candidate's is forgiven
 AS_BEFORE = "as before"  # `Scope` applies it, by joining the rule to the one that it hides
 WHERE_IT_VARIED = "where it varied"  # the evidence of a baseline applies it
+REORDERED = "reordered"
 
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -151,7 +154,8 @@ class Form(NamedTuple):
     @property
     def pattern(self) -> str:
         """A pattern for the whole verb. The schema holds it too, so it must also be valid in JavaScript."""
-        return self.name.replace(" ", " +") + self.syntax
+        limits = f"(?:{LIMITS})?" if self.name in INTENDED_CHANGES else ""
+        return self.name.replace(" ", " +") + self.syntax + limits
 
 
 GRAMMAR = (
@@ -169,6 +173,7 @@ GRAMMAR = (
     Form("removed", "(?: +(.+))?", _removed),
     Form("becomes", " +(.+)", _becomes),
     Form("now a", " +(string|number|boolean)", _now_a),
+    Form(REORDERED, f" +({RUNS})"),
     Form(AS_BEFORE),
     Form(WHERE_IT_VARIED),
     Form("skip"),
@@ -180,8 +185,9 @@ ON_HEADINGS = ("skip", "any count")  # stand right after a heading, with no sele
 ASKS_FOR_A_FIT = ("any", "matches", "mask", "within")  # forgive only if the recorded value fits too
 LOOSENING = ("ignore", *ASKS_FOR_A_FIT)  # a value under one of these does not count as checked
 FOR_ONE_VALUE = ("added", "removed", "becomes")  # on an item of a list, these say nothing of the other items
-INTENDED_CHANGES = (*FOR_ONE_VALUE, "now a")  # are no longer needed once the change is in the baseline
-KEEPING_THE_VALUE = ("exact", "any order", "mask", "carry", WHERE_IT_VARIED)  # the value still helps to pair items
+INTENDED_CHANGES = (*FOR_ONE_VALUE, "now a", REORDERED)  # are no longer needed once the change is in the baseline
+# Under these, the value still helps to pair items.
+KEEPING_THE_VALUE = ("exact", "any order", REORDERED, "mask", "carry", WHERE_IT_VARIED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,16 +199,23 @@ class Verb:
     text: str  # as the file has it
     test: Test | None = None
     mask: Pattern | None = None
+    limits: Limits | None = None
+
+    def names_order(self, indexes: list[int]) -> bool:
+        """Says that this is `reordered`, with just these indexes."""
+        return self.name == REORDERED and indexes == list(islice(numbers_in(self.argument), len(indexes) + 1))
 
 
 def parse_verb(text: str) -> Verb:
     """Reads one verb. Raises ValueError, in words for the file's author."""
+    bare, limits = split_limits(text)
     for form in GRAMMAR:
-        if found := re.fullmatch(form.pattern, text, re.IGNORECASE | re.DOTALL):
+        takes_limits = form.name in INTENDED_CHANGES
+        if found := re.fullmatch(form.pattern, bare if takes_limits else text, re.IGNORECASE | re.DOTALL):
             argument = found[1] if found.lastindex else ""
             test = form.make_test(argument) if form.make_test else None
             mask = Pattern(argument) if form.name == "mask" else None
-            return Verb(form.name, argument, text, test, mask)
+            return Verb(form.name, argument, text, test, mask, limits if takes_limits else None)
     raise ValueError(f"unknown rule '{text}'{_suggestion(text)}")
 
 

@@ -73,6 +73,11 @@ now a:
   examples: [now a string, now a number, now a boolean]
   meaning: The value is the same, but it now has this type, as when `19.99` becomes `"19.99"`.
 
+reordered:
+  written: [reordered 2 0 1]
+  examples: [reordered 2 0 1]
+  meaning: A list or a stream has its recorded items, counted from 0, in just this order. Write `0-5` for those in a row.
+
 as before:
   written: [as before]
   examples: [as before]

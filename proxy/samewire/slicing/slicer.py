@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from samewire.baseline import joined_header, write_capture
+from samewire.baseline import joined_header, step_id, write_capture
 from samewire.capture import Reader, replacing
-from samewire.events import Redacted
+from samewire.events import Redacted, Request
 from samewire.judge.plan import link_steps, make_plan
 from samewire.model.errors import Unverified
 
@@ -33,7 +33,12 @@ class Slicer:
 
     def _events(self, steps: set[int]) -> Iterator[Redacted]:
         """Returns the events of the steps and of their calls."""
-        kept = {self.plan.step(step).exchange for step in steps}
+        numbers = {self.plan.step(step).exchange: step for step in steps}
+        kept = set(numbers)
         # A call that came before the first step belongs to the daemon's start, and so to every slice.
         kept.update(call for call, callers in self.links.callers.items() if not callers or steps.intersection(callers))
-        return (event for event in self.reader if event.exchange in kept)
+        for event in self.reader:
+            if isinstance(event, Request) and event.exchange in numbers and not event.id:
+                yield event.replace(id=step_id("slice", numbers[event.exchange]))  # for the rules that name steps
+            elif event.exchange in kept:
+                yield event

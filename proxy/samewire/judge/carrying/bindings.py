@@ -14,6 +14,8 @@ from samewire.judge.values import longest_run
 from samewire.model.lazy import regex
 from samewire.model.places import Place
 from samewire.model.tags import is_keyed
+from samewire.rules.limits import Item
+from samewire.rules.verbs import Verb
 
 SHORTEST_SEARCHED = 6  # a shorter value is not looked for inside a longer text
 _POSSIBLE_START = regex(rf"(?<![A-Za-z0-9])(?=(.{{{SHORTEST_SEARCHED}}}))", re.S)
@@ -186,8 +188,11 @@ class Bindings:
         self.renewals: Renewals = Renewals(base.renewals if base else None)
         self.etags: ETagBindings = ETagBindings(base.etags if base else None)
         self.times: TimeBindings = TimeBindings(base.times if base else None)
+        # How often a verb with a limit has forgiven something, by the verb, the step and the list item.
+        self.uses: Table[tuple[Verb, int, Item], int] = Table(base.uses if base else None)
         parts = self.ids, self.searched, self.renewals, self.etags, self.times
         self.tables: list[Table[Any, Any]] = [table for part in parts for table in vars(part).values()]
+        self.tables.append(self.uses)
 
     def propose(self) -> "Proposal":
         return Proposal(self)

@@ -114,6 +114,11 @@ def is_reordered(pairs: list[Pair]) -> bool:
     return positions != sorted(positions)
 
 
+def new_order(pairs: list[Pair]) -> list[int]:
+    """Returns the recorded indexes in the order in which the live side has their items."""
+    return [a for a, _ in sorted(_matched(pairs), key=lambda pair: pair[1])]
+
+
 def best_order(old: Keys, new: Keys, likeness: Likeness) -> tuple[list[Pair], bool]:
     """Pairs items in order, or else in one in which they are clearly more alike. Also says whether it did that."""
     ordered = in_order(old, new, likeness)

@@ -34,6 +34,7 @@ class Mismatch(NamedTuple):
     part: bool = False  # old and new are one part of what is at the place: a list item, a message, a passage of text
     rule: Rule | None = None  # the rule that was consulted
     item: str = ""  # the name of the list item that it is in
+    order: str = ""  # of a new order: the recorded items as they now stand, such as `2 0-1`
     cause: int = 0  # of a blocked step: the step at which the candidate did not give what it needs
 
 

@@ -51,6 +51,7 @@ def _compare_again(context: Context, proposal: Proposal, unheeded: frozenset[str
     """Compares once more, knowing the ids that the first comparison bound. What that one guessed stays a guess."""
     guesses = [each for each in proposal.explanations if each.guess]
     proposal.explanations = []
+    proposal.uses.own.clear()
     found = _compare(context, proposal, unheeded, equal_may_matter=True)
     guessed = {each.place for each in guesses}
     others = [each for each in proposal.explanations if each.place not in guessed or isinstance(each.reason, Rule)]

@@ -25,6 +25,8 @@ from samewire.model.places import BODY, Nth, Place, selector_for
 from samewire.model.results import Change
 from samewire.protocols import answer_id, pairing_keys
 from samewire.rules import Rule
+from samewire.rules.limits import in_runs, item_at
+from samewire.rules.verbs import Verb
 
 Object = dict[str, Tree]
 
@@ -58,6 +60,29 @@ class Comparer:
         """Notes that a rule forgave a change."""
         self.bindings.explanations.append(Explanation(rule, place, old, new))
 
+    def _forgives(self, rule: Rule, place: Place, old: Tree, new: Tree) -> bool:
+        return any(verb.test and verb.test(old, new) and self._use(verb, place, old) for verb in rule.verbs)
+
+    def _use(self, verb: Verb, place: Place, old: Tree) -> bool:
+        """Says whether the limits of a verb let it forgive a change here, and counts that use."""
+        if not verb.limits:
+            return True
+        step, item = self.context.operation.step.first_number, item_at(place, is_added=old is ABSENT)
+        if not verb.limits.cover(step, item):
+            return False
+        if verb.limits.times is None:
+            return True
+        uses = self.bindings.uses[verb, step, item] = (self.bindings.uses.get((verb, step, item)) or 0) + 1
+        return uses <= verb.limits.times
+
+    def reordered(self, place: Place, old: list[Tree], new: list[Tree], indexes: list[int]) -> list[Mismatch]:
+        """Reports that the recorded items now stand in the order of `indexes`, unless a rule names just that order."""
+        rule = self.context.rule_at(place)
+        if rule and any(verb.names_order(indexes) and self._use(verb, place, old) for verb in rule.verbs):
+            self.credit(rule, place, old, new)
+            return []
+        return [Mismatch(place, "order", old, new, rule=rule, order=in_runs((index,) for index in indexes))]
+
     def bodies(self) -> list[Mismatch]:
         old, new = self.context.old.body, self.context.new.body
         try:
@@ -86,14 +111,16 @@ class Comparer:
             return self._by_type(place, old, new, None)
         # What a rule may forgive has to be walked to its end, for the bindings in it.
         inside = Comparer(self.context, self.bindings, self.visits_equal, bool(rule.verb("exact")), self.layers)
+        uses = dict(self.bindings.uses.own) if rule.verb("mask") else {}
         found = inside._by_type(place, old, new, rule)
         held = exact.held_against(rule, found, self.context) if found else []
         if found and rule.verb("mask") and isinstance(old, str) and isinstance(new, str) and not held:
+            self.bindings.uses.own = uses  # the same changes are met again
             masked = inside._by_type(place, rule.masked(old), rule.masked(new), rule)
             if len(masked) < len(found):
                 found = masked
                 self.credit(rule, place, old, new)
-        if found and rule.forgives(old, new):
+        if found and self._forgives(rule, place, old, new):
             scalars.bind_forgiven(self.bindings, old, new)
             self.credit(rule, place, old, new)
             return held
@@ -103,7 +130,7 @@ class Comparer:
         """Reports two values that are known to differ, unless the rule at their place forgives that."""
         rule = self.context.rule_at(place)
         found = [Mismatch(place, change, old, new, rule=rule)]
-        if rule and rule.forgives(old, new):
+        if rule and self._forgives(rule, place, old, new):
             self.credit(rule, place, old, new)
             return exact.held_against(rule, found, self.context)
         return found
@@ -195,7 +222,7 @@ class Comparer:
         if not self.visits_equal and old == new:
             return []
         found = self._by_type(place, old, new, rule)
-        if found and rule and rule.forgives(old, new):
+        if found and rule and self._forgives(rule, place, old, new):
             self.credit(rule, place, old, new)
             return exact.held_against(rule, found, self.context)
         return found
@@ -278,7 +305,8 @@ def _compare_order(comparer: Comparer, place: Place, old: Tree, new: Tree) -> li
     if rule and rule.verb("any order"):
         comparer.credit(rule, place, list(old), list(new))
         return []
-    return [Mismatch(place, "order", list(old), list(new))]
+    indexes = align.new_order(align.in_any_order(old, new))
+    return comparer.reordered(place, list(old), list(new), indexes)
 
 
 def _compare_lists(
@@ -329,7 +357,9 @@ class _Lists:
         alike = cache(lambda a, b: likeness(ours[a], theirs[b]))
         pairs, reordered = align.best_order(ours, theirs, alike)
         found = self.compare(self._comparer, pairs)
-        return [Mismatch(self._place, "order", self._old, self._new), *found] if reordered else found
+        if not reordered:
+            return found
+        return self._comparer.reordered(self._place, self._old, self._new, align.new_order(pairs)) + found
 
     def in_any_order(self, rule: Rule, key: str) -> list[Mismatch]:
         """With a key, as in `any order by name`, only items that have the same value under it pair."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from samewire.bodies.values import ABSENT, Tree
 from samewire.events import Event
-from samewire.judge.comparison import Comparison, Mismatch, align
+from samewire.judge.comparison import Comparison, align
 from samewire.judge.comparison.fingerprints import Fingerprints, likeness, of_message
 from samewire.judge.explanation import Explanation
 from samewire.judge.operation import Operation
@@ -128,10 +128,9 @@ class MessagePairing:
         pairs, reordered = align.best_order(ours, theirs, alike)
         if reordered:
             before, after = [_value(each.event) for each in old], [_value(each.event) for each in new]
-            mismatch = Mismatch(STREAM, "order", before, after, rule=self._rule)
-            self._enter(
-                self._operation, Comparison([mismatch], self._examiner.target.bindings.propose()), old[0].event.line
-            )
+            comparer = self._examiner.comparer(self._operation, old[0].event, new[0].event)
+            found = comparer.reordered(STREAM, before, after, align.new_order(pairs))
+            self._enter(self._operation, Comparison(found, comparer.bindings), old[0].event.line)
         return pairs
 
     def _fingerprint(self, arrival: Arrival, *, recorded: bool) -> Hashable:

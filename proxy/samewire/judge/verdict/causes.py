@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from samewire.bodies.pages import Page
 from samewire.bodies.values import Tree, literal
-from samewire.events import Event, Response
+from samewire.events import Event, Message, Response
 from samewire.judge.comparison import Mismatch
 from samewire.judge.operation import Operation
 from samewire.model.phrases import shortened
@@ -27,8 +27,10 @@ class Answer:
     recorded_error: Event | None = None  # the first event of that side which is an error
     live_error: Event | None = None
     responses: tuple[Response, Response] | None = None  # if their statuses differ
+    is_streamed: bool = False  # it has messages, so one place can stand in it many times
 
     def note_events(self, old: Event, new: Event) -> None:
+        self.is_streamed |= isinstance(old, Message)
         if not self.recorded_error and is_error(old):
             self.recorded_error = old
         if not self.live_error and is_error(new):

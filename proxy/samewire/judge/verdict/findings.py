@@ -15,10 +15,10 @@ from samewire.judge.operation import Operation
 from samewire.judge.values import ID_OR_TAG, binding_key, ids_and_tags_in
 from samewire.judge.verdict.causes import Answer
 from samewire.judge.verdict.hints import hints_for
-from samewire.judge.verdict.remedies import MAX_VERBS, RuleDraft, VerbWriter, for_any_value, own_rule
+from samewire.judge.verdict.remedies import MAX_VERBS, RuleDraft, StepsUnder, VerbWriter, for_any_value, own_rule
 from samewire.model.phrases import cut_alike
 from samewire.model.places import STATUS, STREAM, selector_for
-from samewire.model.results import CHANGES, Difference, ValuePair
+from samewire.model.results import CHANGES, Difference, Step, ValuePair
 from samewire.rules import Rules
 
 _MAX_ITEMS = 100  # names of list items, for one difference
@@ -52,7 +52,6 @@ class _Group(_Occurrences):
 
     difference: Difference
     pairs: dict[str, _PairGroup] = field(default_factory=dict)  # by the verb that accepts the pair, or by the error
-    has_effects: bool = False  # it is an error that came or went, and so changed other places too
 
 
 class Findings:
@@ -73,9 +72,10 @@ class Findings:
             if mismatch.change == "blocked":
                 self._blocked.append((answer.operation, mismatch, line))
             elif not cause or not mismatch.place:
-                self._add_mismatch(answer.operation, mismatch, line)
+                self._add_mismatch(answer, mismatch, line)
 
-    def _add_mismatch(self, operation: Operation, mismatch: Mismatch, line: int) -> None:
+    def _add_mismatch(self, answer: Answer, mismatch: Mismatch, line: int) -> None:
+        operation = answer.operation
         if not mismatch.place:
             self._enter(("", mismatch.change, f"{mismatch.old} {mismatch.new}"), operation, mismatch, line)
             return
@@ -85,9 +85,9 @@ class Findings:
         if mismatch.old is not ABSENT:
             for token in ID_OR_TAG.finditer(literal(mismatch.old)):
                 self._losses.setdefault((operation.step.number, binding_key(token[0])), group)
-        group.draft.add(operation.label, mismatch, for_any_value(mismatch, verb))
+        group.draft.add(answer, mismatch, for_any_value(mismatch, verb))
         if seen := _enter_pair(group, verb, operation, mismatch):
-            seen.draft.add(operation.label, mismatch, verb)
+            seen.draft.add(answer, mismatch, verb)
             if verb.startswith("now a "):
                 seen.pair.note = f"each is the same as before, but {verb}"
 
@@ -99,7 +99,6 @@ class Findings:
         said = answer.what_the_error_says()
         group.difference.error = group.difference.error or said
         group.difference.refused = bool(answer.live_error and not answer.recorded_error)
-        group.has_effects = True
         drafts = [group.draft]
         if seen := _enter_pair(group, self.verbs.with_placeholders(said), operation, cause):
             seen.pair.note = seen.pair.note or said
@@ -107,7 +106,7 @@ class Findings:
         for mismatch in (each for each, _ in answer.mismatches if each.place):
             verb = for_any_value(mismatch, self.verbs.exact(mismatch))
             for draft in drafts:
-                draft.add(operation.label, mismatch, verb, only_here=True)
+                draft.add(answer, mismatch, verb, only_here=True)
 
     def _enter(self, key: tuple[str, ...], operation: Operation, mismatch: Mismatch, line: int) -> _Group:
         """Counts a mismatch towards the difference with this key, which begins with its selector."""
@@ -122,15 +121,15 @@ class Findings:
             items.append(mismatch.item)
         return group
 
-    def differences(self, rules: Rules) -> list[Difference]:
+    def differences(self, rules: Rules, steps: list[Step]) -> list[Difference]:
         """Returns the differences by their first step, so that causes lead. Harmless additions come last."""
         self._fold_blocked_steps()
         all_pairs = _pairs_by_selector(self._groups.values())
         ids: set[str] = set()
-        found = []
+        found, under = [], StepsUnder(steps)
         for key, group in self._groups.items():
             group.difference.id = _new_id("", repr(key), 6, ids)
-            found.append(_finished(group, rules, all_pairs))
+            found.append(_finished(group, rules, under, all_pairs))
         found.sort(key=lambda each: (_is_harmless_addition(each), each.steps[0], CHANGES.index(each.change)))
         for number, difference in enumerate(found, 1):
             difference.number = number
@@ -177,22 +176,19 @@ def _pairs_by_selector(groups: Iterable[_Group]) -> Counter[str]:
     return Counter(selector for group in groups for seen in group.pairs.values() for selector in seen.draft.places)
 
 
-def _finished(group: _Group, rules: Rules, all_pairs: Counter[str]) -> Difference:
+def _finished(group: _Group, rules: Rules, under: StepsUnder, all_pairs: Counter[str]) -> Difference:
     """Fills in a difference and its pairs. `all_pairs` is `_pairs_by_selector` of the whole result."""
     difference, own_pairs = group.difference, _pairs_by_selector([group])
     difference.steps, difference.labels = sorted(group.steps), list(group.labels)
     difference.blocked = list(dict.fromkeys(difference.blocked))
     difference.effects = [selector for selector in group.draft.places if selector != difference.place]
-    difference.remedy = group.draft.lines(rules, lambda selector: all_pairs[selector] > own_pairs[selector])
-    pairs_with_label = Counter(label for seen in group.pairs.values() for label in seen.labels)
+    difference.remedy = group.draft.lines(rules, under, lambda selector: all_pairs[selector] > own_pairs[selector])
     ids: set[str] = set()
     for key, seen in group.pairs.items():
         pair = seen.pair
         pair.id = _new_id(f"{difference.id}.", key, 4, ids)
         pair.steps, pair.labels = sorted(seen.steps), list(seen.labels)
-        # No rule can accept one error of an endpoint and refuse another: both change the same places.
-        if not group.has_effects or all(pairs_with_label[label] == 1 for label in seen.labels):
-            pair.remedy = seen.draft.lines(rules, lambda selector: all_pairs[selector] > 1)
+        pair.remedy = seen.draft.lines(rules, under, lambda selector: all_pairs[selector] > 1)
         difference.pairs.append(pair)
     difference.pairs.sort(key=lambda pair: -len(pair.steps))
     return difference

@@ -125,7 +125,7 @@ class Ledger:
         old_runs.skip_unstable(self.steps, plan.evidence)
         verdict, reason = self._verdict(capture, gaps)
         result = Result(verdict, capture, reason, target=terms.target, steps=self.steps, overlapped=plan.overlapped)
-        result.differences = self.findings.differences(rules)
+        result.differences = self.findings.differences(rules, self.steps)
         result.explained, result.guesses = self.forgiven.reasons, self.forgiven.guesses()
         result.rules = self.forgiven.rule_uses(rules)
         result.strictness = self.values.strictness(self.steps)

@@ -1,25 +1,30 @@
-"""Writes the rules that accept some mismatches, as the reports offer them and `accept` saves them."""
+"""Writes the rules that accept some mismatches, as the reports offer them and `accept` saves them.
+
+Each verb is limited to the steps and list items in which its change was seen, so that it forgives no other.
+"""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
-from samewire.bodies.values import literal, type_of
+from samewire.bodies.values import ABSENT, literal, type_of
 from samewire.judge.comparison import Mismatch
 from samewire.judge.values import ID_OR_TAG
+from samewire.judge.verdict.causes import Answer
 from samewire.model.lazy import regex
-from samewire.model.places import Place, selector_for
-from samewire.model.results import RuleLine
+from samewire.model.places import PAGE, Place, selector_for
+from samewire.model.results import RuleLine, Step
 from samewire.model.tags import MARK
 from samewire.model.times import DAY, TIME_PATTERN, parse_time
 from samewire.rules import Rule, Rules
 from samewire.rules.headings import EVERYWHERE
-from samewire.rules.verbs import AS_BEFORE, is_retyped
+from samewire.rules.limits import Item, item_at, with_limits
+from samewire.rules.verbs import AS_BEFORE, REORDERED, is_retyped
 
 MAX_VERBS = 200  # a place with more different changes than this needs a wider rule than `accept` writes
-_MANY_LABELS = 3  # a change in more endpoints than this is accepted everywhere
+_MANY_LABELS = 3  # a change in every step of more endpoints than this is accepted everywhere
 _TIME = regex(TIME_PATTERN)
-
-Verbs = dict[str, None]  # an ordered set
 
 
 class VerbWriter:
@@ -35,7 +40,7 @@ class VerbWriter:
     def exact(self, mismatch: Mismatch) -> str:
         """Returns the verb that accepts just this change, such as `becomes 20 from 19`."""
         if mismatch.change == "order":
-            return "any order"
+            return f"{REORDERED} {mismatch.order}"
         if mismatch.change in ("added", "removed"):
             value = mismatch.new if mismatch.change == "added" else mismatch.old
             return f"{mismatch.change} {self.with_placeholders(literal(value))}"
@@ -65,29 +70,67 @@ def for_any_value(mismatch: Mismatch, exact_verb: str) -> str:
     return mismatch.change if is_a_key else exact_verb
 
 
+class StepsUnder(dict[str, set[int]]):
+    """The numbers of the steps that each heading covers, found when they are first asked for."""
+
+    def __init__(self, steps: list[Step]) -> None:
+        self._by_label: defaultdict[str, set[int]] = defaultdict(set)
+        for step in steps:
+            self._by_label[step.label].add(step.first_number)
+
+    def __missing__(self, heading: str) -> set[int]:
+        self[heading] = {step for label, steps in self._by_label.items() if _covers(heading, label) for step in steps}
+        return self[heading]
+
+
+@dataclass
+class _Sightings:
+    """Where one change was seen, which is how far its verb may reach."""
+
+    counts: Counter[tuple[int, Item]] = field(default_factory=Counter)  # by step and list item
+    may_repeat: bool = False  # its step and item do not single it out, as for a message or a line of text
+
+    @property
+    def steps(self) -> set[int]:
+        return {step for step, _ in self.counts}
+
+    def limited(self, verb: str, under_heading: set[int]) -> str:
+        """Returns the verb with its limits. One that was seen in every step under its heading names none of them."""
+        items = {item for _, item in self.counts}
+        steps = () if self.steps == under_heading else self.steps
+        times = max(self.counts.values(), default=0) if self.may_repeat else 0
+        return with_limits(verb, steps, () if () in items else items, times)
+
+
+Verbs = dict[str, _Sightings]
+
+
 class RuleDraft:
     """Collects the verbs that some mismatches need, by their place and their endpoint."""
 
     def __init__(self) -> None:
         self._verbs: dict[str, dict[str, Verbs]] = {}  # by selector and label
-        self._headed: set[tuple[str, str]] = set()  # the selectors and labels that need a heading of their own
+        self._headed: set[str] = set()  # the selectors that must not move under `everywhere`
         self.places: dict[str, Place] = {}  # one place for each selector
 
-    def add(self, label: str, mismatch: Mismatch, verb: str, *, only_here: bool = False) -> None:
+    def add(self, answer: Answer, mismatch: Mismatch, verb: str, *, only_here: bool = False) -> None:
         """Notes the verb that a mismatch needs. With `only_here`, it is never moved under `everywhere`."""
-        selector, rule = selector_for(mismatch.place), own_rule(mismatch)
+        operation, selector, rule = answer.operation, selector_for(mismatch.place), own_rule(mismatch)
         self.places.setdefault(selector, mismatch.place)
-        verbs = self._verbs.setdefault(selector, {}).setdefault(label, {})
+        verbs = self._verbs.setdefault(selector, {}).setdefault(operation.label, {})
         if len(verbs) <= MAX_VERBS:
-            verbs[verb] = None
+            seen = verbs.setdefault(verb, _Sightings())
+            if not operation.scope.any_count:  # such a call may come at any step
+                seen.counts[operation.step.first_number, item_at(mismatch.place, is_added=mismatch.old is ABSENT)] += 1
+                seen.may_repeat |= answer.is_streamed or _may_repeat(mismatch)
         if not rule and mismatch.rule and mismatch.rule.verb("exact"):
-            verbs["exact"] = None  # any rule here would end the `exact` of the value round it
+            verbs["exact"] = _Sightings()  # any rule here would end the `exact` of the value round it
         # A line under `everywhere` would lose to a rule that has a heading.
         would_lose = rule and not all(part.covers.everywhere for part in rule.parts or (rule,))
         if only_here or would_lose or mismatch.change == "status":
-            self._headed.add((selector, label))
+            self._headed.add(selector)
 
-    def lines(self, rules: Rules, others_need: Callable[[str], bool]) -> list[RuleLine]:
+    def lines(self, rules: Rules, under: StepsUnder, others_need: Callable[[str], bool]) -> list[RuleLine]:
         """Returns the lines of a rule file, or none if a place needs too many verbs.
 
         Only one rule wins at a place. So a line also says `as before` where one of `rules` may stand already, or where
@@ -95,30 +138,46 @@ class RuleDraft:
         """
         lines = []
         for selector, place in self.places.items():
-            by_heading = self._by_heading(selector)
+            by_heading = self._by_heading(selector, under[EVERYWHERE])
             is_shared = others_need(selector) or _may_have_a_rule(rules, place) or _overlap(list(by_heading))
             kept = (AS_BEFORE,) if is_shared else ()
             for heading, verbs in by_heading.items():
                 if len(verbs) > MAX_VERBS:
                     return []
-                lines.append(RuleLine(heading, selector, (*verbs, *kept)))
+                limited = [seen.limited(verb, under[heading]) for verb, seen in verbs.items()]
+                lines.append(RuleLine(heading, selector, (*limited, *kept)))
         return lines
 
-    def _by_heading(self, selector: str) -> dict[str, Verbs]:
-        """Puts the verbs under their endpoints, or under `everywhere` if more than a few endpoints need them."""
+    def _by_heading(self, selector: str, all_steps: set[int]) -> dict[str, Verbs]:
+        """Puts the verbs under their endpoints, or under `everywhere` if those are many and every step needs them."""
         by_label = self._verbs[selector]
-        headed = {label: verbs for label, verbs in by_label.items() if (selector, label) in self._headed}
-        others = [verbs for label, verbs in by_label.items() if label not in headed]
-        if len(others) <= _MANY_LABELS:
+        if selector in self._headed or len(by_label) <= _MANY_LABELS:
             return by_label
-        return {EVERYWHERE: {verb: None for verbs in others for verb in verbs}, **headed}
+        joined: Verbs = defaultdict(_Sightings)
+        for verbs in by_label.values():
+            for verb, seen in verbs.items():
+                joined[verb].counts.update(seen.counts)
+                joined[verb].may_repeat |= seen.may_repeat
+        return {EVERYWHERE: joined} if all(seen.steps == all_steps for seen in joined.values()) else by_label
+
+
+def _may_repeat(mismatch: Mismatch) -> bool:
+    """Says whether a like change could come again in one item of one answer. A lost item has an index of its own."""
+    if mismatch.part:
+        return mismatch.old is ABSENT or not isinstance(mismatch.place[-1], int)
+    return PAGE in mismatch.place or "*" in mismatch.place
+
+
+def _covers(heading: str, label: str) -> bool:
+    """Says that a heading covers the steps with a label, as `GET /users/{id}` does those of `GET /users/me`."""
+    if "{id}" not in heading:
+        return heading in (label, EVERYWHERE)
+    return bool(re.fullmatch(re.escape(heading).replace(re.escape("{id}"), "[^/]+"), label))
 
 
 def _overlap(headings: list[str]) -> bool:
-    """Says that one heading also covers the steps of another, as `GET /users/{id}` does those of `GET /users/me`."""
-    wide = [heading for heading in headings if "{id}" in heading]
-    patterns = {heading: re.escape(heading).replace(re.escape("{id}"), "[^/]+") for heading in wide}
-    return any(other != heading and re.fullmatch(patterns[heading], other) for heading in wide for other in headings)
+    """Says that one heading also covers the steps of another."""
+    return any(wide != other and _covers(wide, other) for wide in headings if "{id}" in wide for other in headings)
 
 
 def own_rule(mismatch: Mismatch) -> Rule | None:
