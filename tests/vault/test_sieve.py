@@ -6,6 +6,8 @@ import json
 import random
 from urllib.parse import quote, quote_plus
 
+import pytest
+
 from samewire.events import Request, Response
 from samewire.vault import Vault
 from samewire.vault.find.screen import Screen
@@ -61,14 +63,16 @@ def padded(rng, text):
             f'{{"a": {json.dumps([item] * before, ensure_ascii=False)}, "ü": {text}, "ö": [{after}]}}',
             f"<html>{row * before}<p>{html.escape(text)}</p>{row * after}</html>",
             f"<html>{row * before}{text}{row * after}</html>",
+            f"<html>{row * before}<!-- {text} --><textarea>{text}</textarea>{row * after}</html>",
             f"<html>{row * before}<script>if (a<b) {{}} {text}</script>{row * after}</html>",
         )
     )
 
 
-def test_the_quick_path_writes_what_the_full_search_would(monkeypatch):
-    rng, supplied = random.Random(7), {f"s{number}": value for number, value in enumerate(KNOWN)}
-    for _ in range(60):
+@pytest.mark.parametrize("seed", [0, 17, 49])
+def test_the_quick_path_writes_what_the_full_search_would(monkeypatch, seed):
+    rng, supplied = random.Random(seed), {f"s{number}": value for number, value in enumerate(KNOWN)}
+    for _ in range(25):
         quick, full = (Vault(REDACTION, supplied, key=b"shared") for _ in range(2))
         for _ in range(20):
             name, text = spelled(rng), rng.choice(VALUES)
@@ -82,6 +86,7 @@ def test_the_quick_path_writes_what_the_full_search_would(monkeypatch):
             redacted = quick.redact(event)
             with monkeypatch.context() as patch:
                 patch.setattr(Screen, "wants", lambda *_: True)
+                patch.setattr(Screen, "wants_body", lambda *_: True)
                 patch.setattr(Screen, "wants_header", lambda *_: True)
                 patch.setattr(Screen, "children_of", lambda _, field: field.children())
                 patch.setattr(Sieve, "mentions_a_name", lambda *_: True)

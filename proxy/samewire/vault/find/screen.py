@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from samewire.bodies import pages
 from samewire.bodies.excerpts import wanted_children
+from samewire.bodies.formats import formats_for
+from samewire.bodies.jsons import JSON
 from samewire.bodies.layers import Field
 from samewire.bodies.values import FieldSpan
 from samewire.events.texts import CONTENT
@@ -13,6 +15,7 @@ from samewire.model.lazy import regex
 from samewire.model.places import Place
 from samewire.rules import Redaction
 from samewire.rules.redaction import Ruling
+from samewire.vault.find.formats import any_pattern
 from samewire.vault.find.memory import Memory
 from samewire.vault.find.sieve import Scan
 from samewire.vault.looks import Span
@@ -22,9 +25,17 @@ _SHORT_TEXT = 256  # shorter texts are joined and searched together
 
 _MOST_SPOTS = 200
 _LONGEST_TAG = 2000
-_JSON_OPENING = regex(r"\s*+[\[{]")
 _MEMBER = regex(r'(?P<before>[{,]\s*+)"(?P<name>[A-Za-z][\w.-]{0,20}+)"\s*+:\s*+"(?P<value>[^"\\]*+)"', re.ASCII)
 _FIELD_TAG = regex(r"""(?i)<(?:input|meta)(?:\s++[\w-]{1,20}+(?:="[^"<]*+"|='[^'<]*+'|=[\w.-]++)?)++\s*+/?>""")
+
+_UNCLOSED_QUOTE = r"""<[^\s<>"'/](?:[^<>"']|"[^"]*"|'[^']*')*(?:"[^"]*|'[^']*)$"""  # for RE2
+_RAW_TEXTS = (
+    (b"<!--", b"-->"),
+    (b"<![cdata[", b"]]>"),
+    (b"<script", b"</script"),
+    (b"<style", b"</style"),
+    (b"<textarea", b"</textarea"),
+)
 
 
 class Screen:
@@ -135,19 +146,17 @@ class _Fragment(NamedTuple):
 def excerpt_at(body: Field, spots: Iterator[Span], redaction: Redaction) -> Excerpt | None:
     """Returns the members or tags in which the spots lie, or None if some spot needs its surroundings."""
     text = body.value
-    if _JSON_OPENING.match(text):
-        is_json = True
-    elif body.document and pages.recognises(text, body.document.media_type):
-        is_json = False
-    else:
+    likeliest = formats_for(text, body.document.media_type if body.document else "")[:1]
+    if likeliest not in ((JSON,), (pages.HTML,)):
         return None
+    is_json = likeliest == (JSON,)
     fields: list[FieldSpan] = []
     rest: list[str] = []
     reached = 0
     for start, end in spots:
         if end <= reached:
             continue
-        fragment = _member_at(text, start, redaction) if is_json else _tag_at(text, start)
+        fragment = _member_at(text, start, redaction) if is_json else _tag_at(text, start, reached)
         if fragment is None or fragment.start < reached or fragment.end < end or len(rest) == _MOST_SPOTS:
             return None
         fields += fragment.fields
@@ -166,10 +175,19 @@ def _member_at(text: str, spot: int, redaction: Redaction) -> _Fragment | None:
     return _Fragment(member.end("before"), member.end(), [FieldSpan((), *member.span("name"), "json", key=True), value])
 
 
-def _tag_at(text: str, spot: int) -> _Fragment | None:
+def _tag_at(text: str, spot: int, reached: int) -> _Fragment | None:
+    """Returns the `input` or `meta` tag that has the spot. `reached` is where the tag before it ended."""
     opening = text.rfind("<", max(spot - _LONGEST_TAG, 0), spot + 1)
     tag = _FIELD_TAG.match(text, opening) if opening >= 0 else None
-    if not tag or text.rfind("<script", 0, opening) > text.rfind("</script", 0, opening):
-        return None  # within a script, what looks like a tag is only text
+    if not tag or _ends_in_plain_text(text[reached:opening]):
+        return None
     fields = [each._replace(start=each.start + opening, end=each.end + opening) for each in pages.fields(tag[0])]
     return _Fragment(opening, tag.end(), fields)
+
+
+def _ends_in_plain_text(markup: str) -> bool:
+    """Says that markup may end within an attribute, a comment or a script, where what looks like a tag is none."""
+    data = markup.encode("ascii", "replace").lower()
+    if any(data.rfind(opening) > data.rfind(closing) for opening, closing in _RAW_TEXTS):
+        return True
+    return bool(any_pattern((_UNCLOSED_QUOTE,)).search(data))
