@@ -24,6 +24,7 @@ _SHORTEST_SCREENED = 64  # a shorter value is searched as fast as it is screened
 _SHORT_TEXT = 256  # shorter texts are joined and searched together
 
 _MOST_SPOTS = 200
+_MARGIN = 200  # more of a secret than this is found in the closed part beside it
 _LONGEST_TAG = 2000
 _MEMBER = regex(r'(?P<before>[{,]\s*+)"(?P<name>[A-Za-z][\w.-]{0,20}+)"\s*+:\s*+"(?P<value>[^"\\]*+)"', re.ASCII)
 _FIELD_TAG = regex(r"""(?i)<(?:input|meta)(?:\s++[\w-]{1,20}+(?:="[^"<]*+"|='[^'<]*+'|=[\w.-]++)?)++\s*+/?>""")
@@ -46,7 +47,7 @@ class Screen:
         # The shortcut does not know a value's whole place, which a need names and a rule's path may select.
         self._allows_shortcut = not from_peer and not memory.redaction.exempts_by_path
         self.open_slots: set[int] = set()  # the texts of the event that are decoded whole
-        self.taken_apart: set[Field] = set()  # all of whose text is in a child or in a closed part
+        self._taken_apart: set[Field] = set()  # all of whose text is in a child or in a closed part
         self._opens_known = False  # whether a part is opened for a known secret too
         self._closed: list[Scan] = []
         self._closed_short: list[str] = []
@@ -102,8 +103,16 @@ class Screen:
         rest = Scan(excerpt.rest, has_no_spots=True)
         if self._memory.sieve.suspects(rest) or self._wants_harmless(rest):
             return None
-        self.taken_apart.add(field)
+        self._taken_apart.add(field)
         return [field.inner(span) for span in excerpt.fields]
+
+    def across_values(self, layer: Field, children: list[Field]) -> list[Field]:
+        """Returns the texts of a layer in which a known secret may reach from one value into the next."""
+        if layer not in self._taken_apart:
+            return [layer]
+        start = max(min(child.start for child in children) - _MARGIN, 0)
+        text = layer.value[start : max(child.start + len(child.raw) for child in children) + _MARGIN]
+        return [Field(layer.slot, layer.place, text, parent=layer, start=start, raw=text)]
 
     def is_closed(self, field: Field) -> bool:
         """Says that a value inside a layer need not be searched."""
@@ -188,6 +197,8 @@ def _tag_at(text: str, spot: int, reached: int) -> _Fragment | None:
 def _ends_in_plain_text(markup: str) -> bool:
     """Says that markup may end within an attribute, a comment or a script, where what looks like a tag is none."""
     data = markup.encode("ascii", "replace").lower()
-    if any(data.rfind(opening) > data.rfind(closing) for opening, closing in _RAW_TEXTS):
-        return True
+    for opening, closing in _RAW_TEXTS:
+        start = data.rfind(opening)
+        if start >= 0 and data.find(closing, start) < 0:
+            return True
     return bool(any_pattern((_UNCLOSED_QUOTE,)).search(data))

@@ -158,8 +158,7 @@ class Search:
         return ruling is Ruling.KEEP and is_url(field.value)
 
     def _in_layer(self, field: Field, children: list[Field], opacity: Opacity) -> None:
-        if field not in self._screen.taken_apart:
-            self._findings.fields.append(field)  # a secret may reach across the values of a layer
+        self._findings.fields += self._screen.across_values(field, children)
         if "://" in field.value[:30] and is_url(field.value):
             self._add_formatted(field, formats.in_links(field.value, field.name))
         other_names = names.other_names(children)
