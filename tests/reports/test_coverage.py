@@ -79,3 +79,31 @@ def test_the_tools_that_the_service_lists_and_nobody_called_are_named(replay):
         (ask("POST /mcp", rpc(method="tools/call", params={"name": "search"})), rpc(result={})),
     )
     assert "Never tried, of the tools in tools/list:\n  tool delete\n  The replay tried 1 of 2." in str(result)
+
+
+@pytest.mark.parametrize(
+    ("url", "variable", "fitting", "other"),
+    [
+        ("https://shop.test/{v}", {"default": "api/v2"}, "/api/v2", "/api/v3"),
+        ("https://shop.test/{v}", {"default": "v1"}, "/v7", "/api/v7"),
+        ("https://shop.test/{v}", {"default": "v1", "enum": ["v1", "v2"]}, "/v2", "/admin"),
+        ("https://shop.test{v}", {"default": "/api"}, "/api", "/admin"),
+        ("{v}/v1", {"default": "https://shop.test/api"}, "/api/v1", "/api"),
+        ("api/v1", {}, "/api/v1", "/v1"),
+        ("./v1/", {}, "/v1", "/v2"),
+        ("../v1", {}, "/v1", "/v2"),
+        ("shop.test/v1", {}, "/v1", "/v2"),
+    ],
+)
+def test_the_url_of_a_server_may_be_relative_and_have_variables(replay, tmp_path, url, variable, fitting, other):
+    servers = [{"url": url, "variables": {"v": variable}}]
+    (tmp_path / "api.json").write_text(json.dumps({"servers": servers, "paths": {"/a": {"get": {}, "put": {}}}}))
+    result = replay((ask(f"GET {fitting}/a"), {}), (ask(f"PUT {other}/a"), {}), openapi=tmp_path / "api.json")
+    assert result.coverage[0].untried == ("PUT /a",)
+
+
+def test_the_servers_of_an_operation_replace_those_of_the_description(replay, tmp_path):
+    paths = {"/a": {"get": {}, "put": {"servers": [{"url": "/v2"}]}}}
+    (tmp_path / "api.json").write_text(json.dumps({"servers": [{"url": "/v1"}], "paths": paths}))
+    result = replay((ask("GET /v1/a"), {}), (ask("PUT /v1/a"), {}), openapi=tmp_path / "api.json")
+    assert result.coverage[0].untried == ("PUT /a",)

@@ -1,7 +1,9 @@
 """Reads the operations of an OpenAPI description (version 3, or Swagger 2), in JSON or YAML."""
 
 import json
+import posixpath
 import re
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -14,6 +16,10 @@ from samewire.rules.headings import Heading, Subject, path_segments
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 _MAX_SIZE = 64 << 20
 _MAX_DEPTH = 200  # libyaml has no limit of its own, and crashes when its stack is full
+_MAX_URLS, _LONGEST_URL = 1000, 2000  # that the variables of one server may make
+_BEGINS_WITH_A_HOST = re.compile(
+    r"\{|[\w-]+[.:][\w{]"
+)  # by the standard `api.example.com/v1` is a path, but few mean it so
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -94,10 +100,29 @@ def _resolved(description: dict[str, Any], item: dict[str, Any], path: Path) -> 
 
 
 def _base_paths(*levels: dict[str, Any]) -> set[str]:
-    """Returns what may stand before an operation's path. A gateway may have taken it off, so nothing may too."""
-    urls = [levels[0].get("basePath")]
-    for level in levels:
-        servers = level.get("servers")
-        urls += [_mapping(server).get("url") for server in servers] if isinstance(servers, list) else []
-    paths = [re.sub(r"^[^/]*//[^/]*|^[^/]+", "", url) for url in urls if isinstance(url, str)]
-    return {"", *(path.rstrip("/") for path in paths)}
+    """Returns what may stand before an operation's path. A gateway may have taken it off, so nothing may too.
+
+    The `servers` of an operation replace those of its path, and those the description's.
+    """
+    servers = next((level["servers"] for level in reversed(levels) if level.get("servers")), None)
+    if not isinstance(servers, list):
+        servers = [{"url": levels[0].get("basePath")}]
+    paths = {""}
+    for url in (url for server in servers for url in _urls_of(_mapping(server))):
+        path = re.sub(r"^[^/]*//[^/]*|[?#].*", "", url)
+        paths.add(posixpath.normpath("/" + path.lstrip("/")).rstrip("/"))
+        if _BEGINS_WITH_A_HOST.match(url):
+            paths.add(re.sub(r"^[^/]*", "", path).rstrip("/"))
+    return paths
+
+
+def _urls_of(server: dict[str, Any]) -> list[str]:
+    """Fills in the variables of a server's URL. One without an `enum` may have any value, so it also stays as it is."""
+    url = server.get("url")
+    urls = [url] if isinstance(url, str) else []
+    for name, variable in _mapping(server.get("variables")).items():
+        placeholder, listed = f"{{{name}}}", _mapping(variable).get("enum")
+        values = [_mapping(variable).get("default"), *(listed if isinstance(listed, list) else [placeholder])]
+        filled = (url.replace(placeholder, str(value)) for url in urls for value in values if value is not None)
+        urls = list(dict.fromkeys(each for each in islice(filled, _MAX_URLS) if len(each) <= _LONGEST_URL))
+    return urls
