@@ -200,3 +200,11 @@ def test_an_answer_with_an_opaque_token_brings_the_first_step_that_uses_it(traff
     received = traffic.step("GET /jobs/next", answer={"receipt": receipt})
     uses = [traffic.step(f"GET /jobs/status?receipt={receipt}") for _ in range(2)]
     assert context(traffic, received) == uses[:1]
+
+
+def test_a_step_that_was_turned_away_brings_the_writes_of_others(traffic):
+    traffic.log_in("ann")
+    admin = traffic.log_in("admin")
+    banned = traffic.step("POST /bans", answer={"id": TICKET}, token="admin")
+    brought = [context(traffic, traffic.step("GET /home", token="ann", status=status)) for status in (200, 302, 401)]
+    assert brought == [[], [admin, banned], [admin, banned]]

@@ -11,6 +11,7 @@ For its request to work as recorded, a step *needs*:
 Its answer may also show what no value links it to, such as the next number of a counter. So its *context* is:
 
 - its session's earlier writes, but for those about something else with a generated id;
+- if its session was turned away, everybody's earlier writes, since one may have taken its rights;
 - if it is a login, the earlier writes that name its user;
 - the first step that sends back an opaque token from its answer, since only a token that is used may be a new one.
 
@@ -32,6 +33,8 @@ from samewire.protocols import PLUGINS, answer_id, messages_in
 _HANDSHAKES = frozenset(label for plugin in PLUGINS for label in plugin.handshakes)
 _LONG_ID = 12  # characters; a shorter word, such as `sha256`, is an id only if an answer gave it
 _MAX_READERS = 500_000  # pairs of a value and a session that read it; past this, the first reader serves all
+_REFUSALS = (401, 403)
+_REDIRECTS = (302, 303, 307)  # a site with pages refuses by a redirect to its login
 _MAX_DEPTH = 8  # segments of a path
 
 
@@ -175,8 +178,12 @@ class _Linker:
 
     def _add_context(self, request: Request, step: int, session: int) -> None:
         """Links a step to the earlier writes that its answer may show. A write that names a user is noted."""
-        reads = self._plan.step(step).reads
+        reads, status = self._plan.step(step).reads, self._plan.step(step).status
         context = [self._bundles.get(("no id", session), 0)]
+        if session and (status in _REFUSALS or (reads and status in _REDIRECTS)):
+            context.append(self._bundles.get(("all",), 0))
+        if not reads:
+            self._add_to_bundle(("all",), step)
         if reads and request.path == "/":
             context.append(self._bundles.get(("under", session, ""), 0))
         if user := resources.user_in(request):
@@ -272,7 +279,7 @@ class _Linker:
         planned, segments = self._plan.step(step), resources.segments_of(request.path)[:_MAX_DEPTH]
         paths = ["/".join(segments[:depth]) for depth in range(len(segments) + 1)]  # from the root down to its own
         needed = [self._bundles.get(("put", session, path), 0) for path in paths[1:]]
-        if session and planned.status in (401, 403):
+        if session and planned.status in _REFUSALS:
             needed.append(self._bundles.get(("under", session, ""), 0))
         if planned.reads and segments:
             needed.append(self._bundles.get(("under", session, paths[-1]), 0))
