@@ -5,7 +5,8 @@ from urllib.parse import unquote
 import pytest
 
 from samewire.model.times import parse_time
-from support.paper import RECORDED_AT, ask, compared, play, say
+from support.fakes import FakeClock, FakeTransport
+from support.paper import RECORDED_AT, ask, compared, play, recorded, replayed, say
 
 YEAR = 365 * 86400 + 4321.0
 FORMATS = [
@@ -151,3 +152,19 @@ def test_a_zone_moves_by_an_hour_only_if_summer_time_can_have_begun(later, verdi
 def test_a_cookie_must_not_expire_early(lifetime, verdict):
     old, new = (say({}, Set_Cookie=f"lang=en; Expires={at(end, FORMATS[3])}") for end in (3600, 1000 + lifetime))
     assert compared(old, new).result.verdict == verdict
+
+
+@pytest.mark.parametrize(("gap", "verdict"), [(0.1, "verified"), (1.5, "diverged")])
+def test_an_expiry_that_was_renewed_within_its_second_may_part_in_a_slower_replay(gap, verdict):
+    def expiry(seconds):
+        return say({}, Set_Cookie=f"lang=en; Expires={at(seconds + 9000, FORMATS[3])}")
+
+    def slow_candidate(request):
+        return [5, expiry(request.time + 5 - RECORDED_AT)]
+
+    events = []
+    for number in (1, 2, 3):
+        sent = RECORDED_AT + (number - 1) * gap
+        events += [ask("GET /a").replace(exchange=number, time=sent), expiry(0).replace(exchange=number, time=sent)]
+    transport = FakeTransport(slow_candidate, FakeClock(RECORDED_AT + 1000))
+    assert replayed(recorded(events), transport).result.verdict == verdict

@@ -103,16 +103,21 @@ def _offsets_when_first_shown(here: Position, old: Moment) -> list[ClockOffset]:
     """Returns the offsets by which a time that is not now, such as an expiry, may have moved.
 
     That is the offset of the step that first showed it. For `08:00:05`, a step that showed `08:00:05.123` counts too.
+    So does one in the same second, which may have read the clock again, as for a cookie that it renews.
     """
     first_shown = here.bindings.times.first_shown
     whole, cut_to_seconds, cut_to_minutes = (0, old.seconds), (1, old.seconds // 1), (60, old.seconds // 60)
+    offset = here.context.offset
     for key in (whole, cut_to_seconds, cut_to_minutes):
         if key not in first_shown:
-            first_shown[key] = here.context.offset
+            first_shown[key] = offset
+    first = first_shown.get(whole) or offset
+    if old.precision >= 1 and first != offset and offset.now - first.now <= old.precision:
+        first_shown[whole] = ClockOffset(first.now, min(first.least, offset.least), max(first.most, offset.most))
     keys = [whole]
     if old.precision > MILLISECOND:
         keys.append(cut_to_minutes if old.precision > 1 else cut_to_seconds)
-    return [offset for key in keys if (offset := first_shown.get(key))]
+    return [found for key in keys if (found := first_shown.get(key))]
 
 
 def _moved_by_midnights(old: Moment, new: Moment, offset: ClockOffset) -> bool:
