@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from samewire.capture import lines
+from samewire.capture.early_cookies import issuers_first
 from samewire.capture.files import reading
 from samewire.capture.lines import EventLine, Malformed, NotJson
 from samewire.capture.migrate import Migration
@@ -53,7 +54,9 @@ class Reader:
         raise Unverified(f"{self.path} is empty: nothing was recorded")
 
     def __iter__(self) -> Iterator[Redacted]:
-        self.header  # noqa: B018 - refuses a foreign file
+        return self._events() if self.header.trace else issuers_first(self._events())
+
+    def _events(self) -> Iterator[Redacted]:
         digest = hashlib.sha256()
         with (
             reading(self.path) as file,
