@@ -11,8 +11,11 @@ from samewire.settings import CompareSettings, Dependency, RecordSettings, Repla
 from samewire.settings.declaring import add_options, build, declared
 
 JUDGING = "rules allow-best-effort fail-on-unused-rules fail-on-slowdown openapi json junit html markdown"
-REPLAYING = "target start trace pace jobs header script wait timeout until origin proto ca dependency settle log-format"
-RECORDING = "capture keep-host redact proto filter cap body-limit ca dependency status-every log-format"
+REPLAYING = (
+    "target start trace pace jobs header script wait timeout until origin proto ca client-cert dependency settle "
+    "log-format"
+)
+RECORDING = "capture keep-host redact proto filter cap body-limit ca client-cert dependency status-every log-format"
 COMPARING = "old new runs min-reproduced save-rules save-capture"
 FLAGS = {
     "record": f"{RECORDING} upstream transparent listen cert set stdio",
@@ -20,7 +23,7 @@ FLAGS = {
     "diff": JUDGING,
     "compare": f"{JUDGING} {REPLAYING} confdir {COMPARING}",
     "shrink": "step out budget old new runs save-rules rules allow-best-effort target pace jobs header script "
-    "wait timeout origin proto ca dependency settle log-format confdir",
+    "wait timeout origin proto ca client-cert dependency settle log-format confdir",
     "learn": "rules out",
     "accept": "rules out",
     "promote": "rules out",

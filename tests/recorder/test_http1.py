@@ -2,13 +2,16 @@
 
 import gzip
 import socket
+import threading
+from urllib.request import urlopen
 
 import httpx
 
 import samewire
 from samewire.capture import Reader
+from samewire.recorder.proxy.patches import HTTP2_IS_SAFE
 from support import HOST, Server, answer, send
-from support.sockets import chunk, scripted
+from support.sockets import EVENT_STREAM, chunk, scripted
 
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
@@ -103,3 +106,16 @@ def test_a_body_that_another_addon_streams_past_the_recorder_is_a_gap(project):
         assert send(recording.port).body == b"unseen"
     events, gaps = stored(project)
     assert (events, "another addon streamed a body" in gaps) == ([("request", ""), ("end", "")], True)
+
+
+def test_a_silent_stream_outlasts_the_time_after_which_an_idle_client_is_closed(project):
+    quick = project.write("quick.py", "from mitmproxy.proxy import server\nserver.TCP_TIMEOUT = 0.5")
+    flags = ["--set", "tcp_timeout=1"] if HTTP2_IS_SAFE else ["-s", quick]  # mitmproxy 11 has no such option
+    later = threading.Event()
+    with Server([EVENT_STREAM, later, chunk(b"data: late\n\n"), chunk(b"")]) as server:
+        with project.recording(server.url, *flags, addon=True) as recording:
+            with urlopen(f"http://{HOST}:{recording.port}/", timeout=60) as stream:
+                with socket.create_connection((HOST, recording.port), 60) as idle:
+                    assert idle.recv(1) == b""
+                later.set()
+                assert stream.read() == b"data: late\n\n"

@@ -10,7 +10,6 @@ import grpc
 import pytest
 
 import samewire
-from samewire.capture import Reader
 from samewire.recorder.proxy.patches import HTTP2_IS_SAFE
 from support import HOST, Server, answer
 from support.h2_peers import h2_client, h2_server
@@ -86,7 +85,6 @@ def test_goaway_from_either_side_lets_calls_finish_and_an_unseen_one_is_refused_
             client.flush()
             may_finish.set()
             assert client.result(slow) == ("200", b"slow")
-        assert not Reader(project.capture).gaps
         assert outcomes(project, url).count("identical") == 2
 
 

@@ -70,6 +70,14 @@ ORIGINALS = {
     "connections:_init_with_more_connections": {
         "proxy.server:ConnectionHandler.__init__": {"11.0": "1c40f3f0", "12.3": "ffb8e6c9"},
     },
+    "connections:_Watchdog": {
+        "proxy.server:TimeoutWatchdog": {"11.0": "95c9f187", "12.3": "95c9f187"},
+        "proxy.server:ConnectionHandler.handle_client": {"11.0": "330b831a", "12.3": "01f1b7cc"},
+    },
+    "connections:_receive_until_alert": {
+        "proxy.layers.tls:TLSLayer.receive_data": {"11.0": "b85a8a4f", "12.3": "85c0e6b6"},
+        "proxy.layers.tls:TLSLayer.receive_close": {"11.0": "244aa237", "12.3": "244aa237"},
+    },
     "connections:client_left": {
         "proxy.layers.http._http2:Http2Connection.handle_h2_event": {"11.0": "98fae548", "12.3": "f6b6a52b"},
     },

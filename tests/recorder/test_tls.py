@@ -1,11 +1,13 @@
 import socket
 import ssl
+from contextlib import contextmanager
 
 import httpx
 import pytest
 from h2.connection import H2Connection
 from h2.events import ResponseReceived
 
+import samewire
 from samewire.capture import Reader
 from samewire.events import UNREACHED
 from samewire.recorder.proxy.patches import HTTP2_IS_SAFE
@@ -76,3 +78,46 @@ def test_http2_is_spoken_only_where_it_is_safe_and_outlives_a_restart_of_the_dae
     request, response = list(Reader(project.capture))[2:]
     assert (request.protocol, request.header("host"), request.origin) == ("HTTP/2.0", NAME, f"http://{NAME}")
     assert response.body == "ok"
+
+
+@contextmanager
+def asking_for_a_certificate(pki, version=ssl.TLSVersion.TLSv1_3):
+    """A daemon that answers with the name in its client's certificate."""
+
+    def greet(peer):
+        for _ in peer.requests():
+            peer.say(answer(peer.connection.getpeercert()["subject"][0][0][1]))
+
+    context = pki.serving()
+    context.verify_mode, context.maximum_version = ssl.CERT_REQUIRED, version
+    context.load_verify_locations(pki.client)
+    with scripted(greet, context) as url:
+        yield url
+
+
+def test_a_client_certificate_is_shown_in_recording_and_in_replay(project, pki):
+    flags = ["--ca", pki.ca, "--client-cert", pki.client]
+    with asking_for_a_certificate(pki) as daemon:
+        with project.recording(daemon, *flags) as recording:
+            assert send(recording.port).body == b"alice"
+        assert project.samewire("replay", project.capture, "--target", daemon, *flags).code == 0
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_a_missing_or_refused_client_certificate_is_no_verdict(recorded, pki, version):
+    with asking_for_a_certificate(pki, version) as daemon:
+        for certificate in ({}, {"client_cert": pki.pem}):
+            with pytest.raises(samewire.Unverified, match="give one that it accepts with --client-cert"):
+                samewire.replay(recorded.capture, daemon, ca=pki.ca, wait=0, **certificate)
+
+
+def test_a_daemon_that_misses_a_client_certificate_leaves_no_client_waiting(project, pki):
+    with asking_for_a_certificate(pki) as daemon, project.recording(daemon, "--ca", pki.ca) as recording:
+        assert send(recording.port).status == 502
+    assert list(Reader(project.capture))[1].error
+
+
+def test_a_client_certificate_without_its_key_is_refused(recorded, pki):
+    for words in (["record", "--capture", "new.jsonl", "--upstream"], ["replay", recorded.capture, "--target"]):
+        ran = recorded.samewire(*words, f"https://{HOST}:{free_port()}", "--client-cert", pki.ca)
+        assert ran.code == 2 and "a certificate and its key" in ran.stderr, ran.output

@@ -33,6 +33,7 @@ class RecordSettings(Settings):
     cap: int = setting(1 << 30, "SIZE", parsers.size, "Stop recording at this file size, and go on proxying (1GB).")
     body_limit: int = setting(16 << 20, "SIZE", parsers.size, "The longest body to store, decompressed (16MB).")
     ca: Path | None = setting(None, "FILE", Path, "Trust this CA for the daemon's TLS.")
+    client_cert: Path | None = setting(None, "FILE", Path, "Show the daemon this PEM certificate and key.")
     cert: str = setting("", "[DOMAIN=]FILE", str, "Show clients this PEM certificate and key.", native=True)
     dependency: tuple[Dependency, ...] = setting(
         (),
@@ -82,6 +83,7 @@ class ReplaySettings(DiffSettings):
     origin: str = setting("", "NAME", str, "Which of the capture's origins the target stands for.")
     proto: tuple[Path, ...] = setting((), "FILE", Path, "The candidate's protobuf descriptor set, to name new fields.")
     ca: Path | None = setting(None, "FILE", Path, "Trust this CA for the candidate's TLS.")
+    client_cert: Path | None = setting(None, "FILE", Path, "Show the candidate this PEM certificate and key.")
     dependency: tuple[Dependency, ...] = setting(
         (), "HOST:PORT[=URL]", parsers.dependency, "Answer the candidate's calls to URL here; without URL, as a proxy."
     )

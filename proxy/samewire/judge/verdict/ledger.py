@@ -148,7 +148,9 @@ class Ledger:
                 return "unverified", f"{capture}: no step was compared"
             return "best-effort" if gaps else "verified", ""
         if not self.tally.answers:
-            return "unverified", f"the candidate at {self._terms.target} answered no request"
+            hint = "; if it asks for a client certificate, give one that it accepts with --client-cert"
+            is_tls = self._terms.target.startswith("https:")
+            return "unverified", f"the candidate at {self._terms.target} answered no request{hint if is_tls else ''}"
         if first.stand_ins and first.live_refusal and not first.recorded_refusal:
             return "unverified", refused_stand_in(first, self._plan)
         return "diverged", ""

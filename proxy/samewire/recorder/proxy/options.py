@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from mitmproxy import ctx, flowfilter, version
 
+from samewire import tls
 from samewire.model.errors import Unverified
 from samewire.recorder.exchange_writer import origin_of
 from samewire.recorder.proxy.patches import HTTP2_IS_SAFE
@@ -28,16 +29,15 @@ def adjust_options(settings: RecordSettings) -> None:
         options.flow_detail = 0  # mitmdump prints whole URLs
     if settings.keep_host:
         options.keep_host_header = True
+    if settings.ca or settings.client_cert:
+        tls.client_context(settings.ca, settings.client_cert)  # mitmproxy would find a bad file only at the first use
+    if settings.client_cert:
+        options.client_certs = str(settings.client_cert)
     if settings.ca:
         _trust(settings.ca)
 
 
 def _trust(ca: Path) -> None:
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(ca)
-    except OSError as error:
-        cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise Unverified(f"cannot use {ca} as a CA: {cause}") from None
     ctx.options.ssl_verify_upstream_trusted_ca = str(ca)
     # That replaces mitmproxy's public roots, which a dependency may need: the system's stand in for them.
     if not ctx.options.ssl_verify_upstream_trusted_confdir:

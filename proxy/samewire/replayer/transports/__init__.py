@@ -17,4 +17,4 @@ def transport_for(settings: ReplaySettings, recorded_origin: str, codecs: Codecs
         return StdioTransport(settings)
     if not settings.target:
         raise Unverified("no target: this capture was made over HTTP, so --start needs --target URL too")
-    return HttpTransport(settings.target, settings.ca, settings.timeout, codecs)
+    return HttpTransport(settings.target, settings.ca, settings.timeout, codecs, settings.client_cert)

@@ -1,18 +1,22 @@
 """The candidate's address. Every socket that a replay opens is opened here, so it can lead nowhere else."""
 
 import asyncio
+import re
 import ssl
 from contextlib import suppress
 from pathlib import Path
 
 from samewire.model.errors import Unverified
 from samewire.replayer.origins import join_origin, split_origin
+from samewire.tls import client_context
 
 _PROBE_TIMEOUT = 2.0
+# The alerts by which a server refuses a client's certificate, or the lack of one. In TLS 1.3 they come later.
+_REFUSAL = re.compile(r"_ALERT_.*(?:CERTIFICATE|UNKNOWN_CA|HANDSHAKE_FAILURE)")
 
 
 class Endpoint:
-    def __init__(self, url: str, ca: Path | None, timeout: float, alpn: str) -> None:
+    def __init__(self, url: str, ca: Path | None, client_cert: Path | None, timeout: float, alpn: str) -> None:
         try:
             scheme, self._host, self._port = split_origin(url)
         except ValueError:  # the URL is not quoted: it may hold a password
@@ -21,8 +25,12 @@ class Endpoint:
         self.authority = self.origin.partition("://")[2]
         self._timeout = timeout
         self._address = ""  # the IP address of the last connection
-        trust = _tls_context(ca, alpn) if ca or scheme == "https" else None  # a bad --ca is a mistake even if unused
-        self._tls = trust if scheme == "https" else None
+        self._tls: ssl.SSLContext | None = None
+        if scheme == "https":
+            self._tls = client_context(ca, client_cert)
+            self._tls.set_alpn_protocols([alpn])
+        elif ca or client_cert:
+            client_context(ca, client_cert)  # a bad file is a mistake even if it is not used
 
     async def connect(self, protocol: asyncio.BaseProtocol) -> bool:
         """Connects `protocol` to the candidate. Returns False if that fails."""
@@ -40,8 +48,12 @@ class Endpoint:
             why = error.verify_message.rstrip(".")
             raise Unverified(f"the certificate of {self.origin} is not trusted: {why}; name its CA with --ca") from None
         except OSError as error:
-            if isinstance(error, ssl.SSLError) and error.reason == "WRONG_VERSION_NUMBER":
+            reason = error.reason if isinstance(error, ssl.SSLError) else ""
+            if reason == "WRONG_VERSION_NUMBER":
                 raise Unverified(f"{self.origin} does not speak TLS; did you mean http://{self.authority}?") from None
+            if reason and _REFUSAL.search(reason):
+                advice = "if it asks for a client certificate, give one that it accepts with --client-cert"
+                raise Unverified(f"{self.origin} refused the TLS handshake ({reason}); {advice}") from None
             return False
         probe.abort()
         return True
@@ -64,14 +76,3 @@ class Endpoint:
         if peer := transport.get_extra_info("peername"):
             self._address = peer[0]
         return transport
-
-
-def _tls_context(ca: Path | None, alpn: str) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=ca)
-    except OSError as error:
-        why = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise Unverified(f"{ca}: cannot be used for --ca: {why}") from None
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 alone would refuse many home-made staging CAs
-    context.set_alpn_protocols([alpn])
-    return context

@@ -26,8 +26,10 @@ _PROBE = 3.0  # seconds for the answer to a probe
 
 
 class HttpTransport(Transport):
-    def __init__(self, url: str, ca: Path | None, timeout: float, codecs: Codecs) -> None:
-        self._endpoint, self._codecs = partial(Endpoint, url, ca, timeout), codecs
+    def __init__(
+        self, url: str, ca: Path | None, timeout: float, codecs: Codecs, client_cert: Path | None = None
+    ) -> None:
+        self._endpoint, self._codecs = partial(Endpoint, url, ca, client_cert, timeout), codecs
         self._http1 = Http1Client(self._endpoint(alpn="http/1.1"))
         self.origin = self._http1.endpoint.origin
         self._only_http2 = False  # the candidate has shown that it speaks nothing else

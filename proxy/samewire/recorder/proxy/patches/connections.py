@@ -1,25 +1,56 @@
-"""How mitmproxy opens connections to a server, and how it tells who ended one."""
+"""How mitmproxy opens and ends connections, and how it tells who ended one."""
 
 import asyncio
+import time
 from collections import defaultdict
 
 from mitmproxy import connection, http
 from mitmproxy.proxy.context import Context
-from mitmproxy.proxy.server import ConnectionHandler
+from mitmproxy.proxy.events import ConnectionClosed
+from mitmproxy.proxy.layer import CommandGenerator
+from mitmproxy.proxy.layers.tls import TLSLayer
+from mitmproxy.proxy.server import ConnectionHandler, TimeoutWatchdog
+from OpenSSL import SSL
 
 MAX_CONNECTIONS = 256  # to one server, for one connection of a client
 
-_init_handler = ConnectionHandler.__init__
+_init_handler, _receive_tls = ConnectionHandler.__init__, TLSLayer.receive_data
 
 
 def apply() -> None:
     ConnectionHandler.__init__ = _init_with_more_connections  # type: ignore[method-assign]
+    TLSLayer.receive_data = _receive_until_alert  # type: ignore[method-assign]
 
 
 def _init_with_more_connections(self: ConnectionHandler, context: Context) -> None:
     """Raises mitmproxy's limit of five. Each HTTP/2 stream needs a connection of its own to an HTTP/1.1 server."""
     _init_handler(self, context)
     self.max_conns = defaultdict(lambda: asyncio.Semaphore(MAX_CONNECTIONS))
+    self.timeout_watchdog = _Watchdog(self)
+
+
+class _Watchdog(TimeoutWatchdog):
+    """Ends an idle client's connection only if no server keeps one open for it. A stream may be silent for hours."""
+
+    def __init__(self, handler: ConnectionHandler) -> None:
+        super().__init__(handler.timeout_watchdog.timeout, handler.on_timeout)
+        self._transports = handler.transports
+
+    async def watch(self) -> None:
+        while time.time() - self.last_activity < self.timeout or self.blocker or self._has_server():
+            await asyncio.sleep(self.timeout)
+        await self.callback()
+
+    def _has_server(self) -> bool:
+        return any(isinstance(each, connection.Server) and each.connected for each in self._transports)
+
+
+def _receive_until_alert(self: TLSLayer, data: bytes) -> CommandGenerator[None]:
+    """Ends a connection at a fatal alert, as when a server refuses our certificate. mitmproxy would wait for ever."""
+    yield from _receive_tls(self, data)
+    if self.tls.get_shutdown() & SSL.RECEIVED_SHUTDOWN and self.conn.state & connection.ConnectionState.CAN_READ:
+        self.conn.state &= ~connection.ConnectionState.CAN_READ
+        yield from self.event_to_child(ConnectionClosed(self.conn))
 
 
 def forget_connect_error(server: connection.Server) -> None:
