@@ -9,20 +9,22 @@ from functools import lru_cache
 
 import msgspec
 
-from samewire.bodies import jsons, markup, pages
+from samewire.bodies import jsons, pages
 from samewire.bodies.document import Document
 from samewire.bodies.formats import formats_for
 from samewire.model.lazy import regex
+from samewire.model.tags import MARK
 
 LARGE = 4000  # characters; a smaller body is parsed quickly enough
 _SMALLEST_PART = 500
 
 _MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
-# Whatever these elements hold, a browser goes on in the same way after them. Comments and scripts are passed over.
-_BLOCK_TAG = regex(
-    r"<(?i:(?P<slash>/?)(?P<name>article|aside|div|dl|footer|header|main|nav|ol|section|table|ul)(?=[\s>])"
-    r"|!--(?s:.*?)(?:-->|\Z)|(?P<raw>script|style|textarea)\b(?s:.*?)(?:</(?P=raw)|\Z))"
-)
+# Whatever these elements hold, a browser goes on in the same way after them.
+_BLOCKS = "article|aside|div|dl|footer|header|main|nav|ol|section|table|ul"
+# A comment or a script is matched whole, so that nothing in it is taken for a tag.
+_NO_MARKUP = r"!--.*?(?:-->|\Z)|(?=[sStT][cCtTeE])(?i:(?P<raw>script|style|textarea)\b.*?(?:</(?P=raw)|\Z))"
+_BLOCK_TAG = regex(rf"(?s)<(?:(?P<name>{_BLOCKS})[\s>]|/(?P<closed>{_BLOCKS})>|{_NO_MARKUP})")
+_ANY_TAG = regex(rf"(?s)<(?:{_NO_MARKUP}|(?!{MARK})(/?)([A-Za-z][^\s/>]*+))")
 
 Fold = tuple[str, str]  # a text that both bodies hold, and its marker
 
@@ -88,10 +90,10 @@ def _blocks(page: str) -> list[tuple[int, int, str]]:
     """Returns the start, the end and the name of each element that `_BLOCK_TAG` knows, the outer ones first."""
     blocks, opened = [], []
     for tag in _BLOCK_TAG.finditer(page):
-        if tag["name"] and not tag["slash"]:
+        if tag["name"]:
             opened.append(tag)
-        elif opened and tag["name"] == opened[-1]["name"]:
-            blocks.append((opened.pop().start(), tag.end() + 1, tag["name"]))
+        elif opened and tag["closed"] == opened[-1]["name"]:
+            blocks.append((opened.pop().start(), tag.end(), tag["closed"]))
     return sorted(blocks)
 
 
@@ -99,12 +101,12 @@ def _blocks(page: str) -> list[tuple[int, int, str]]:
 def _is_well_nested(block: str) -> bool:
     """Says whether an element closes all that it opens. A `<b>` that is left open would reach into what follows."""
     opened: list[str] = []
-    for kind, name, *_ in markup.scan(block, html=True):
-        if name in ("tr", "td", "th") and "table" not in opened:
+    for _, slash, name in _ANY_TAG.findall(block):
+        if name in ("tr", "td", "th") and "table" not in opened:  # it would end a cell round the block
             return False
         if not name or name in pages.NEEDS_NO_END:
             continue
-        if kind == "open":
+        if not slash:
             opened.append(name)
         elif not opened or opened.pop() != name:
             return False
