@@ -1,17 +1,18 @@
-"""The values that follow from a request's body: its digests, and the `aws-chunked` framing of an upload to S3.
+"""The values that follow from a body: its digests, and the `aws-chunked` framing of an upload to S3.
 
 That framing is part of the body, and not of the transport. A capture stores the content without it, so that redaction
 and carrying see what was uploaded. Replay frames it anew.
 """
 
+import hashlib
 import re
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from samewire.bodies.compression import codings
 from samewire.computed import digests
-from samewire.events import Headers, Request
-from samewire.events.framing import wire_body
+from samewire.events import Event, Headers, Request
+from samewire.events.framing import DIGEST_ALGORITHMS, DIGEST_HEADERS, wire_body
 from samewire.model.text import to_bytes, to_text
 
 # Signs a chunk, or the trailers. Each signature depends on the one before, so it must be called in order.
@@ -47,6 +48,43 @@ def noted(request: Request) -> Request:
         request = request.replace(body=to_text(body), charset="", headers=headers, computed=request.computed | notes)
     was_compressed = bool(body and codings(request.header("content-encoding")))
     return request.replace(headers=digests.with_placeholders(request.headers, None if was_compressed else body))
+
+
+def checked(event: Event, recorded: Event | None) -> Event:
+    """Returns what the daemon sent with a placeholder for each right digest, such as that in `Content-Digest`.
+
+    So two answers that differ in a fresh id have equal headers, unless a digest is wrong. Where the `recorded` event
+    holds a digest itself, as those of older captures do, the live one stays too.
+    """
+    fields = event.headers + event.trailers
+    if not any(name.lower() in DIGEST_HEADERS for name, _ in fields):
+        return event
+    recorded_fields = recorded.headers + recorded.trailers if recorded else ()
+    kept = {name.lower() for name, value in recorded_fields if digests.MARK not in value}
+    placeholders = _placeholders_by_digest(event)
+
+    def with_placeholders(name: str, value: str) -> tuple[str, str]:
+        if name.lower() in DIGEST_HEADERS and name.lower() not in kept:
+            for digest, placeholder in placeholders.items():
+                value = value.replace(digest, placeholder)
+        return name, value
+
+    headers = tuple(with_placeholders(*field) for field in event.headers)
+    trailers = tuple(with_placeholders(*field) for field in event.trailers)
+    return event.replace(headers=headers, trailers=trailers, computed={})  # a guess could be tested against those
+
+
+def _placeholders_by_digest(event: Event) -> dict[str, str]:
+    """Maps each digest of a body, in each spelling, to its placeholder. `computed` has those of what was sent."""
+    content = to_bytes(event.body, event.charset)
+    note = "-before-compression" if codings(event.header("content-encoding")) else ""
+    placeholders: dict[str, str] = {}
+    for name in DIGEST_ALGORITHMS:
+        if content:
+            placeholders |= digests.spellings_of(name, hashlib.new(name, content, usedforsecurity=False).digest(), note)
+        if name in event.computed:
+            placeholders |= digests.spellings_of(name, bytes.fromhex(event.computed[name]))
+    return placeholders
 
 
 def with_digests(request: Request) -> Request:

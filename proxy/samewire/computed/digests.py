@@ -87,6 +87,11 @@ def _with_placeholders(name: str, value: str, body: bytes | None) -> str:
     return _MAY_BE_DIGEST.sub(placeholder, value, count=_MOST_DIGESTS)
 
 
+def spellings_of(algorithm: str, digest: bytes, note: str = "") -> dict[str, str]:
+    """Returns a digest in hex and in base64, each with its placeholder."""
+    return {write(digest): f"{MARK}{algorithm}-{form}{note}>" for form, write in _FORMS.items()}
+
+
 def _is_available(algorithm: _Algorithm) -> bool:
     return not algorithm.needs_extra or find_spec("awscrt") is not None
 

@@ -3,8 +3,10 @@
 The limit bounds the memory that this takes: a longer body, or a longer message, is kept as its length and digest.
 """
 
+import hashlib
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from samewire.bodies.compression import Inflater, Undecodable, codings, compress
 from samewire.bodies.headers import parameter_of
@@ -23,17 +25,26 @@ _STREAMS: dict[str, Stream] = {
     "application/json-seq": "lines",
 }
 
+DIGEST_HEADERS = ("content-digest", "repr-digest", "digest", "content-md5")
+DIGEST_ALGORITHMS = ("md5", "sha1", "sha256", "sha512")
+
 Head = Request | Response
 
 
 def stream_of(head: Event) -> Stream:
     """Returns the kind of stream that follows these headers, or an empty text if one body does."""
+    if _is_compressed_range(head):
+        return ""
     media_type = head.header("content-type").partition(";")[0].strip().lower()
     if media_type in ("multipart/mixed", "multipart/x-mixed-replace"):
         # An answer of a stated length is a document, such as the answer to a batch. Any other may never end.
         is_answer = isinstance(head, Response) and head.sender == "daemon"
         return "parts" if is_answer and _boundary(head) and not head.header("content-length") else ""
     return _STREAMS.get(media_type, "")
+
+
+def _is_compressed_range(head: Event) -> bool:
+    return isinstance(head, Response) and head.status == 206 and bool(codings(head.header("content-encoding")))
 
 
 def _boundary(head: Event) -> str:
@@ -77,9 +88,38 @@ class BodyReader:
         return self._splitter.finish() if self._splitter else [self._whole.content(self._media_type)]
 
 
+class _RangeReader(BodyReader):
+    """Reads a 206 of a compressed body. A part of gzip cannot be opened, and so cannot be searched for secrets.
+
+    It is then kept as its length and digest.
+    """
+
+    def __init__(self, head: Event, limit: int) -> None:
+        super().__init__(head, limit)
+        self._as_sent = Collector(limit=0)
+        self._opens = True
+
+    def feed(self, data: bytes) -> Iterator[Content]:
+        self._as_sent.add(data)
+        try:
+            yield from super().feed(data) if self._opens else ()
+        except Undecodable:
+            self._opens = False
+
+    def finish(self) -> list[Content]:
+        with suppress(Undecodable):
+            if self._opens:
+                return super().finish()
+        return [self._as_sent.content()]
+
+
+def _body_reader(head: Event, limit: int) -> BodyReader:
+    return _RangeReader(head, limit) if _is_compressed_range(head) else BodyReader(head, limit)
+
+
 def read_body(head: Event, data: bytes, limit: int = BODY_LIMIT) -> list[Content]:
     """Reads a whole body at once. Returns its one content, or its messages."""
-    reader = BodyReader(head, limit)
+    reader = _body_reader(head, limit)
     return [*reader.feed(data), *reader.finish()]
 
 
@@ -95,7 +135,10 @@ class EventReader:
         if has_body and isinstance(head, Response) and (stream := stream_of(head)):
             head = head.replace(stream=stream)
         self.head = head
-        self._body = BodyReader(head, limit)
+        self._body = _body_reader(head, limit)
+        # A digest in a header is of the bytes as they were sent, which the event may not keep.
+        has_digest = head.sender == "daemon" and any(map(head.header, DIGEST_HEADERS))
+        self._hashes = [hashlib.new(name, usedforsecurity=False) for name in DIGEST_ALGORITHMS] if has_digest else []
 
     def begin(self) -> list[Event]:
         """Returns the events that the head alone completes."""
@@ -103,6 +146,8 @@ class EventReader:
 
     def feed(self, data: bytes) -> Iterator[Event]:
         """Yields the events that the data completes, one at a time: a few compressed bytes can hold millions."""
+        for each in self._hashes:
+            each.update(data)
         return self._messages(self._body.feed(data))
 
     def finish(self, trailers: Headers) -> Iterator[Event]:
@@ -112,7 +157,8 @@ class EventReader:
             yield from self._messages(rest)
             yield End(self.head.exchange, time.time(), self.head.sender, trailers=trailers)
         else:
-            yield rest[0].into(self.head.replace(time=time.time(), trailers=trailers))
+            digests = {each.name: each.hexdigest() for each in self._hashes}
+            yield rest[0].into(self.head.replace(time=time.time(), trailers=trailers, computed=digests))
 
     def unfinished(self) -> Iterator[Event]:
         """Yields the message that a stream was in the middle of when it broke off."""

@@ -66,7 +66,8 @@ class Vault:
             if pairs := self._pkce_pairs(request):  # only now has the verifier an id
                 redacted = redacted.replace(computed=request.computed | pairs)
         else:
-            redacted = self._redact(event, like, again=False)
+            sent = bodies.checked(event, like) if event.sender == "daemon" else event
+            redacted = self._redact(sent, like, again=False)
         self._memory.note_short_secrets(redacted)
         return redacted
 
