@@ -1,5 +1,6 @@
 # Loaded before every other rule file. It holds only what is true of every server; a later line overrides it.
-# `any string` still requires the header to be there.
+# `any string` still requires the header to be there. No line here forgives a value that has lost its form, as one that
+# became `undefined` or all zeros has, nor an id that the client sent and that no longer comes back.
 everywhere:
   header Date: ignore
   header Age: any number
@@ -25,26 +26,27 @@ everywhere:
   trace_id: matches \S{8,}
 
   # The time that is left until the deadline of a gRPC call
-  header grpc-timeout: any string
+  header grpc-timeout: matches [0-9]+[HMSmun]
 
   # Rate-limit counters. The limit itself must stay equal.
-  header RateLimit: any string
-  header *RateLimit-Remaining*: any string
-  header *RateLimit-Used*: any string
-  header *Rate-Limit-Remaining*: any string
+  header RateLimit: 'mask (?i)\b(remaining|reset|r|t) ?= ?[0-9.]+|\bpk=:[^:]*:'
+  header *RateLimit-Remaining*: &count mask [0-9.]+
+  header *RateLimit-Used*: *count
+  header *Rate-Limit-Remaining*: *count
   # A reset may be any delay or date, but it must stay of its sort.
   header *RateLimit-Reset*: &reset
-    - matches [0-9]{0,9}([^0-9].*)?  # a delay, or a date in words
+    - matches [0-9]{1,9}([^0-9-].*)? # a delay
+    - matches .*[0-9]:[0-9]{2}.*     # a date
     - matches [0-9]{10}([^0-9].*)?   # seconds since 1970
     - matches [0-9]{11}.*            # milliseconds since 1970, or a finer unit
   header *Rate-Limit-Reset*: *reset
 
   # How long the server took
   header Server-Timing: any string
-  header X-Response-Time: any string
-  header X-Process-Time: any string
-  header X-Runtime: any string
-  header X-Envoy-Upstream-Service-Time: any string
+  header X-Response-Time: &duration matches .*[0-9].*
+  header X-Process-Time: *duration
+  header X-Runtime: *duration
+  header X-Envoy-Upstream-Service-Time: *duration
 
   # A digest follows from the content, so no binding may explain a new one.
   sha256: exact

@@ -157,6 +157,7 @@ def test_a_rule_carries_from_a_link_and_into_a_field_with_another_name():
 
 @pytest.mark.parametrize(("old", "new"), [((OLD, OLD), (NEW, NEW2)), ((OLD, OLD2), (NEW, NEW))])
 def test_a_refreshed_token_may_coincide_with_its_forerunner_but_not_with_another_users(old, new):
+    old, new = ([f"ann.{signature}" for signature in side] for side in (old, new))
     login = (ask("POST /login", {"user": "ann"}), {"token": old[0]}, {"token": new[0]})
     second = ({"token": old[1]}, {"token": new[1]})
     played = play(login, (bearer("POST /refresh", old[0]), *second), (bearer("GET /me", old[1]), {}, {}))
@@ -212,7 +213,7 @@ def test_a_link_or_a_page_number_is_no_cursor(old, new):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("k3x9zq1m7tb2wd4", "terandolisectas"), ("aKx-9Zq1Tm7p2Wd4Lc8Rv", "TmpW_d4Lc8Rv3x9Zq1aK5")]
+    ("old", "new"), [("k3x9zq1m7tb2wd4", "qeranzolijectxs"), ("aKx-9Zq1Tm7p2Wd4Lc8Rv", "TmpW_d4Lc8Rv3x9Zq1aK5")]
 )
 def test_a_drawn_id_binds_though_by_chance_it_reads_like_a_word_or_has_a_prefix(old, new):
     assert play((CREATE, {"id": old}, {"id": new})).outcomes == ["identical"]
@@ -243,7 +244,8 @@ def test_a_form_control_with_a_plural_name_holds_ids():
 
 
 def test_a_token_that_stayed_the_same_for_long_must_not_be_renewed():
-    steps = [(CREATE, {"token": OLD}, {"token": NEW}), (bearer("POST /token", OLD), {"token": OLD}, {"token": NEW2})]
+    old, new, renewed = ({"token": f"ann.{signature}"} for signature in (OLD, NEW, NEW2))
+    steps = [(CREATE, old, new), (bearer("POST /token", old["token"]), old, renewed)]
     assert [play(*steps, gap=gap).result.verdict for gap in (0.5, 60)] == ["verified", "diverged"]
 
 

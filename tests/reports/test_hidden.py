@@ -11,7 +11,7 @@ TOKEN = "Vq3Zr8Lm1XcB7nKt5WdJ9yHs2GfP6aEu0oTi4"
     ("live", "said"),
     [
         (TOKEN[:17], "a token of about 17 characters"),
-        ("8302751946" * 4, "a number of about 40 characters"),
+        ("8302751946417790253861529048736605128394", "a number of about 40 characters"),
     ],
 )
 def test_a_secret_that_changed_its_kind_or_length_is_described_and_not_shown(form, live, said):

@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from samewire.model.lazy import regex
+from samewire.model.randomness import has_degenerated, has_other_prefix, is_english, prefix_of
 
 _HEX = "[0-9a-fA-F]"
 UUID_PATTERN = rf"{_HEX}{{8}}-{_HEX}{{4}}-{_HEX}{{4}}-{_HEX}{{4}}-{_HEX}{{12}}"
@@ -29,7 +30,7 @@ _PLAIN_WORDS = regex(r"(?:[A-Z]?[a-z]++|[A-Z]++)(?:[_-](?:[A-Z]?[a-z]++|[A-Z]++)
 _WORDS_AND_NUMBERS = regex(r"(?:[A-Z]?[a-z]{3,}+|[0-9]{1,4}+|[_-])++")
 _ONE_CASE = regex("[a-z]+|[A-Z]+")
 _LONG_NUMBER = regex(r"\d{5,}")
-_PREFIX = regex(r"((?:[a-z]{2,12}|[A-Z]{2,12})[_-]).{6}")  # as in `cus_...`
+_FIRST_WORD = regex(r"((?:[a-z]{2,12}|[A-Z]{2,12})[_-]).{6}")  # as in `cus_...`
 _PART = r"(?:[A-Z]?[a-z]++|[A-Z]++|[0-9]++|[A-Za-z0-9]{1,3})"
 _COMPOSED = regex(rf"(?:(?>{_PART}[_-]))++{_PART}")  # such as `gpt-4o-mini`
 # For each letter, those that commonly follow it in English and in identifiers.
@@ -98,7 +99,7 @@ def are_generated_ids(old: str, new: str) -> bool:
         return False
     if _either_is_a_word(old, new) or not (looks_random(old) or looks_random(new)):
         return False
-    if _is_a_name(old) and _is_a_name(new):
+    if has_degenerated(old, new) or (_is_a_name(old) and _is_a_name(new)):
         return False
     if old.isdigit() and new.isdigit():
         return abs(int(old) - int(new)) > 9999
@@ -112,9 +113,34 @@ def are_drawn_letters(old: str, new: str) -> bool:
     return not (reads_like_words(old) and reads_like_words(new))
 
 
+def is_still_an_id(old: str, new: str) -> bool:
+    """Takes a value that is known to be an id, and says whether another may stand for it.
+
+    It may not if it has degenerated, has become words, or has another prefix, as when `cus_...` becomes `sub_...`.
+    """
+    if has_degenerated(old, new) or has_become_words(old, new):
+        return False
+    return old.count("-") > 1 or not _has_other_prefix(old, new)  # the words of `calm-river-x7k2p9` are drawn too
+
+
+def has_become_words(old: str, new: str) -> bool:
+    """Says that only the new value is words. One that the old value's generator may have drawn must be plainly so."""
+    if not _PLAIN_WORDS.fullmatch(new) or (is_plain_words(old) and ("-" in old or "_" in old or is_english(old))):
+        return False
+    has_lost_a_case = len(old) >= 8 and old not in (old.lower(), old.upper())
+    may_be_drawn = len(old) == len(new) and (old + new).isalnum() and not has_lost_a_case
+    if may_be_drawn:
+        return is_english(new, lost_its_digits=not old.isalpha())
+    return not is_plain_words(old) and reads_like_words(new)
+
+
+def _has_other_prefix(old: str, new: str) -> bool:
+    return has_other_prefix(prefix_of(old), len(old), prefix_of(new), len(new))
+
+
 def _either_is_a_word(old: str, new: str) -> bool:
     if len(old) == len(new) >= 14 and (old + new).isalnum():
-        return False  # one draw in a thousand reads like a word
+        return has_become_words(old, new)  # one draw in a thousand reads like a word
     return is_plain_words(old) or is_plain_words(new)
 
 
@@ -129,8 +155,8 @@ def _are_named_differently(old: str, new: str) -> bool:
     """Says that two values differ in a part that no generator draws, as when `cus_...` becomes `sub_...`."""
     if _COMPOSED.fullmatch(old) and _COMPOSED.fullmatch(new) and _LONG_NUMBER.split(old) != _LONG_NUMBER.split(new):
         return True  # in a name, only a long number can have been drawn
-    old_prefix, new_prefix = _PREFIX.match(old), _PREFIX.match(new)
-    return bool(old_prefix and new_prefix and old_prefix[1] != new_prefix[1])
+    old_word, new_word = _FIRST_WORD.match(old), _FIRST_WORD.match(new)
+    return bool(old_word and new_word and old_word[1] != new_word[1]) or _has_other_prefix(old, new)
 
 
 def shape_of(secret: str) -> str:

@@ -116,7 +116,13 @@ def _secret_change(difference: Difference) -> str:
     if len(recorded) != len(live):
         return ""
     for old, new in zip(recorded, live, strict=True):
-        if old.alphabet and new.alphabet and not old.resembles(new) and _described(old) != _described(new):
+        if not old.alphabet or not new.alphabet or old.resembles(new):
+            continue
+        if old.has_other_prefix(new):
+            return f"its value is hidden; its prefix was {old.prefix or 'none'}, and is now {new.prefix or 'none'}"
+        if old.has_become_a_pattern(new):
+            return "its value is hidden; it was random, and now repeats itself, as all zeros do"
+        if _described(old) != _described(new):
             return f"its value is hidden; it was {_described(old)}, and is now {_described(new)}"
     return ""
 

@@ -39,6 +39,11 @@ class Rule:
     lists: frozenset[str] = frozenset()  # if any, the digests of the only long lists that its `any order` covers
 
     @property
+    def is_default(self) -> bool:
+        """Says that it is a line of `default.yaml`, which the user did not choose."""
+        return self.shipped and self.source.startswith("rules/default.yaml:")
+
+    @property
     def is_users_exact(self) -> bool:
         """Says that it is the user's own `exact`."""
         return not self.shipped and self.verb("exact") is not None

@@ -118,10 +118,12 @@ def _compare_delivery(comparer: Comparer) -> list[Mismatch]:
 
 
 def _unaccepted_coding(request: Event, event: Event) -> str:
-    """Names a compression that the request ruled out. A request with no Accept-Encoding accepts any."""
-    accepted = headers.all_of(request.headers, "accept-encoding") if event.header("content-encoding") else None
-    if accepted is None or not isinstance(event, Response) or not (event.body or event.digest or event.stream):
+    """Names a compression that the request did not ask for. A client that asks for none, such as curl, opens none."""
+    if not event.header("content-encoding") or not isinstance(event, Response) or "headers" in request.lacks:
         return ""
+    if not (event.body or event.digest or event.stream):
+        return ""
+    accepted = headers.all_of(request.headers, "accept-encoding") or ""
     for coding in codings(event.header("content-encoding")):
         if not headers.accepts(accepted, coding.removeprefix("x-"), "*"):
             return f"{coding}, which the client did not accept"

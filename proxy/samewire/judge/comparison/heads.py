@@ -19,6 +19,7 @@ FRAMING_HEADERS = frozenset(("content-type", "cache-control", "x-accel-buffering
 POSITION = "position"
 
 _DOCUMENT = regex("json|html|xml")
+_LENGTH = regex("[1-9][0-9]{0,18}")
 
 
 def compare_heads(comparer: Comparer, unheeded: frozenset[str]) -> list[Mismatch]:
@@ -85,15 +86,25 @@ def _compare_event_fields(comparer: Comparer, old: Event, new: Event) -> list[Mi
 
 
 def _compare_lengths(comparer: Comparer, old: Event, new: Event) -> list[Mismatch]:
-    """Compares the lengths in two answers to HEAD, but not of JSON, HTML or XML, whose ids and times change theirs."""
-    if not all(isinstance(each, Response) and each.status == 200 for each in (old, new)):
-        return []
-    if old.header("content-encoding") or new.header("content-encoding"):
+    """Compares the lengths in two answers to HEAD, which are all that those say of the content."""
+    if not all(isinstance(each, Response) and each.status in (200, 206) for each in (old, new)):
         return []
     lengths = old.header("content-length"), new.header("content-length")
-    if not all(lengths) or _DOCUMENT.search(old.header("content-type").lower()):
+    if not lengths[0] or _may_be_one_content(old, new):
         return []
-    return comparer.values(("header", "content-length"), *lengths)
+    return comparer.values(("header", "content-length"), lengths[0], lengths[1] or ABSENT)
+
+
+def _may_be_one_content(old: Event, new: Event) -> bool:
+    """Says whether two lengths differ no more than compression explains, or the ids and times in JSON, HTML or XML."""
+    lengths = [each.header("content-length") for each in (old, new)]
+    coding = old.header("content-encoding")
+    if coding != new.header("content-encoding"):
+        return lengths[1] != "0"
+    if not all(map(_LENGTH.fullmatch, lengths)):
+        return False
+    shorter, longer = sorted(map(int, lengths))
+    return bool(coding or _DOCUMENT.search(old.header("content-type").lower())) and longer <= 1.5 * shorter
 
 
 class _Cookie(NamedTuple):

@@ -13,6 +13,7 @@ from samewire.judge.explanation import Reason
 from samewire.judge.values import binding_key, longest_run, runs_in
 from samewire.model.lazy import regex
 from samewire.model.places import PAGE
+from samewire.model.randomness import has_become_a_pattern, has_degenerated, repeats_in
 from samewire.model.shapes import are_generated_ids, is_plain_words, looks_random
 from samewire.model.tags import MARK, TAG, parse_tag
 from samewire.rules import Rule
@@ -35,9 +36,16 @@ def bind(here: Position, old: str, new: str) -> bool:
 
 
 def are_same_uuid(here: Position, old: str, new: str) -> bool:
-    """Binds two UUIDs or two ULIDs. One that goes from lower case to upper differs, since a client may notice that."""
+    """Binds two UUIDs or two ULIDs. One that changes its letter case differs, and so does one that is now all `f`."""
+    if old != new and binding_key(old) not in here.bindings.ids.live and _is_now_a_pattern(old, new):
+        return False
     changes_case = (old.islower() and new.isupper()) or (old.isupper() and new.islower())
     return bind(here, binding_key(old), binding_key(new)) and not changes_case
+
+
+def _is_now_a_pattern(old: str, new: str) -> bool:
+    repeats = repeats_in(new)
+    return bool(repeats) and has_become_a_pattern(repeats_in(old), repeats, len(new))
 
 
 def bind_if_generated(here: Position, old: str, new: str, *, in_link: bool = False) -> bool:
@@ -57,7 +65,8 @@ def _may_be_generated(here: Position, old: str, new: str, in_link: bool) -> bool
     """Says whether two values stand where an id or a cursor may stand, and look like two from one generator."""
     used = here.is_used_later(old)
     if TAG.fullmatch(new):  # of two random tokens, the vault may by chance hide only the live one
-        return parse_tag(new).opaque and len(old) >= 16 and " " not in old and (here.may_be_new_id or used)
+        tag = parse_tag(new)
+        return tag.opaque and not tag.repeats and len(old) >= 16 and " " not in old and (here.may_be_new_id or used)
     if not in_link and (here.is_cursor(old) or (used and here.key_place in _CURSOR_PLACES)):
         return are_generated_ids(old, new) or _may_be_cursors(old, new)
     return _stands_like_an_id(here, old, used, in_link) and are_generated_ids(old, new)
@@ -74,10 +83,13 @@ def _stands_like_an_id(here: Position, old: str, used_later: bool, in_link: bool
 
 
 def _may_be_cursors(old: str, new: str) -> bool:
-    """Refuses links, words and small numbers. Binding `page=2` to `page=3` would hide a page that begins wrongly."""
+    """Says whether two values may be opaque cursors, such as `b2Zmc2V0OjIw`.
+
+    Links, words and small numbers may not: binding `page=2` to `page=3` would hide a page that begins wrongly.
+    """
     if URL in formats_for(old) or _SMALL_NUMBER.sub("0", old) == _SMALL_NUMBER.sub("0", new):
         return False
-    if any(len(text) < 6 or " " in text or is_plain_words(text) for text in (old, new)):
+    if has_degenerated(old, new) or any(len(text) < 6 or " " in text or is_plain_words(text) for text in (old, new)):
         return False
     return not (old.isdigit() or new.isdigit()) or (looks_random(old) and looks_random(new))
 

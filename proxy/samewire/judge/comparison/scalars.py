@@ -15,15 +15,8 @@ from samewire.judge.explanation import Reason
 from samewire.judge.values import ID_OR_TAG, binding_key
 from samewire.model import tags
 from samewire.model.lazy import regex
-from samewire.model.shapes import (
-    ID,
-    ID_PATTERN,
-    UUID,
-    are_drawn_letters,
-    are_generated_ids,
-    is_plain_words,
-    looks_random,
-)
+from samewire.model.randomness import has_degenerated
+from samewire.model.shapes import ID, ID_PATTERN, UUID, are_generated_ids, is_plain_words, is_still_an_id, looks_random
 from samewire.model.times import TIME_PATTERN
 from samewire.rules import Rule
 
@@ -94,7 +87,7 @@ def _same_etag(here: Position, recorded: str, live: str) -> bool:
     if tags.TAG.fullmatch(old) and tags.TAG.fullmatch(new):
         return secrets.are_same(here._replace(carried=True), old, new)
     is_stored = here.context.target.evidence.holds_etag(here.context.operation.step.id, old)
-    if old != new and (is_stored or is_plain_words(new)):
+    if old != new and (is_stored or is_plain_words(new) or has_degenerated(old, new)):
         return False
     # A digest stands for one content wherever it is served. A counter or a time can be the same on two paths.
     is_digest = new.isalnum() and not new.isdigit() and looks_random(new)
@@ -120,8 +113,7 @@ def _same_under_carry(here: Position, old: str, new: str, rule: Rule) -> bool:
         return _same_text(here, old, new)
     if old.isdigit() != new.isdigit() and not are_generated_ids(old, new):  # hex can be all digits by chance
         return False
-    became_a_word = is_plain_words(new) and not is_plain_words(old) and not are_drawn_letters(old, new)
-    if not old or not new or became_a_word:
+    if not old or (new == "0" and old != "0") or not is_still_an_id(old, new):  # 0 is the id of what was never saved
         return old == new
     kind = here.context.target.kinds.under_rule(rule, here.place, here.context.operation.label)
     if not ids.bind_small_ids(here, kind, old, new):

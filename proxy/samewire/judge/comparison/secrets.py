@@ -4,11 +4,13 @@ from samewire.judge.carrying.bindings import Issue
 from samewire.judge.carrying.clock import SLACK
 from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
-from samewire.model.alphabets import GROUPS
+from samewire.model.alphabets import BASE64, GROUPS
+from samewire.model.lazy import regex
 from samewire.model.places import name_of
 from samewire.model.tags import Tag, is_keyed, parse_tag
 
-_DRAWN_AT_RANDOM = ("uuid", "short", "number")  # shapes of secrets that are not computed from the time
+_NAME_OF_A_DRAWN_SECRET = regex(r"(?i)refresh|key|secret|passw|code")
+_ROTATION = regex(r"(?i)rotat|regenerat|reissue")
 _LONGEST_SESSION_ID = 64
 
 
@@ -74,18 +76,16 @@ def _bind_coinciding(here: Position, old: Tag, new: Tag) -> bool:
 
 
 def _may_coincide(here: Position, old: Tag) -> bool:
-    """Says whether a request may have renewed a secret here, and the secret may be computed from the time."""
+    """Says whether a request may have renewed a secret here, and the secret may be signed with the time."""
     may_renew = here.context.operation.may_create or here.place[0] == "cookie"  # even a GET may renew a cookie
-    if not may_renew or not here.context.secrets_sent or old.opaque or old.shape in _DRAWN_AT_RANDOM:
+    if not may_renew or not here.context.secrets_sent or old.opaque or old.shape in ("uuid", "short", "number"):
         return False
-    if here.place[0] == "cookie" and _is_session_id(old):
+    if old.shape == "jwt":
+        return '"jti"' not in here.context.old.claims.get(old.id, "")  # that claim is another in each token
+    if _NAME_OF_A_DRAWN_SECRET.search(name_of(here.key_place)) or _ROTATION.search(here.context.operation.label):
         return False
-    return old.shape == "jwt" or "refresh" not in name_of(here.key_place).lower()  # a refresh token is drawn too
-
-
-def _is_session_id(cookie: Tag) -> bool:
-    """Says whether a cookie is short and has no separators, unlike one that is signed with the time."""
-    return cookie.alphabet in GROUPS and cookie.length <= _LONGEST_SESSION_ID
+    has_parts = old.alphabet not in (*GROUPS, *BASE64)  # as in `user.time.signature`
+    return has_parts or (here.place[0] == "cookie" and old.length > _LONGEST_SESSION_ID)
 
 
 def _renews(here: Position, issue: Issue) -> bool:

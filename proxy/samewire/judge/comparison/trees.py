@@ -15,7 +15,7 @@ from samewire.bodies.layers import MAX_LAYERS
 from samewire.bodies.pages import Page, Piece, key_of
 from samewire.bodies.values import ABSENT, MAX_DEPTH, ORDER, Repeated, Tree
 from samewire.judge.carrying.bindings import Proposal
-from samewire.judge.comparison import align, claims, exact, folding, scalars
+from samewire.judge.comparison import align, claims, defaults, exact, folding, scalars
 from samewire.judge.comparison.context import Context, Mismatch, Position
 from samewire.judge.comparison.fingerprints import Fingerprints, item_name, likeness
 from samewire.judge.explanation import Explanation
@@ -113,8 +113,12 @@ class Comparer:
         inside = Comparer(self.context, self.bindings, self.visits_equal, bool(rule.verb("exact")), self.layers)
         uses = dict(self.bindings.uses.own) if rule.verb("mask") else {}
         found = inside._by_type(place, old, new, rule)
-        held = exact.held_against(rule, found, self.context) if found else []
-        if found and rule.verb("mask") and isinstance(old, str) and isinstance(new, str) and not held:
+        if not found:
+            return []
+        if rule.is_default and defaults.is_broken(Position(self.context, self.bindings, place), old, new):
+            return found
+        held = exact.held_against(rule, found, self.context)
+        if rule.verb("mask") and isinstance(old, str) and isinstance(new, str) and not held:
             self.bindings.uses.own = uses  # the same changes are met again
             masked = inside._by_type(place, rule.masked(old), rule.masked(new), rule)
             if len(masked) < len(found):

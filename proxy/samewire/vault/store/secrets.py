@@ -14,8 +14,9 @@ from enum import Enum, auto
 
 from samewire.model.alphabets import alphabet_of
 from samewire.model.errors import Unverified
-from samewire.model.shapes import shape_of
-from samewire.model.tags import VARIABLE_PREFIX, Tag
+from samewire.model.randomness import prefix_of, repeats_in
+from samewire.model.shapes import is_plain_words, shape_of
+from samewire.model.tags import VARIABLE_PREFIX, Tag, is_keyed
 from samewire.model.text import to_bytes
 from samewire.vault.looks import opaque_spans
 from samewire.vault.store import spellings
@@ -25,6 +26,7 @@ MAX_SECRETS = 50_000
 MAX_OPAQUE = 100_000
 MAX_CHARACTERS = 128 << 20  # enough for that many JWTs of 2.5 KB
 MAX_OPAQUE_CHARACTERS = 32 << 20
+_SHORTEST_AFTER_A_PREFIX = 12  # characters, which must stay too many to guess
 
 # A password's length is stored as the next of these. They lie just under the limits that password policies set.
 _ROUNDED_LENGTHS = (5, 7, 11, 15, 20, 30, 45, 64, 96, 128)
@@ -49,9 +51,24 @@ class Secret:
     alphabet: str = ""
     length: int = 0
     met: bool = False  # whether an event has held it
+    is_password: bool = False
+    prefix: str = ""
+    repeats: int | None = None
 
     def tag(self, piece: tuple[int, int] | None = None, encodings: tuple[str, ...] = ()) -> Tag:
-        return Tag(self.id, self.shape, self.opaque, piece, encodings, self.alphabet, self.length)
+        return Tag(
+            self.id, self.shape, self.opaque, piece, encodings, self.alphabet, self.length, self.prefix, self.repeats
+        )
+
+    def note_as_issued(self) -> None:
+        """Lets the tags of a secret that the daemon made tell if it is all zeros, say, or begins with `sk_test_`."""
+        if self.is_password or not self.alphabet:
+            return
+        prefix, repeats = prefix_of(self.value), repeats_in(self.value)
+        rest = self.value.removeprefix(prefix)
+        if len(rest) >= _SHORTEST_AFTER_A_PREFIX and not is_plain_words(rest):  # or it would be part of a passphrase
+            self.prefix = prefix
+        self.repeats = repeats if repeats or is_keyed(self.id) else None
 
 
 def supplied_secrets(environ: Mapping[str, str]) -> dict[str, str]:
@@ -80,6 +97,7 @@ def described(value: str, secret_id: str, strength: Strength, shape: str = "") -
     if not shape and secret.shape != "jwt":
         secret.alphabet, secret.length = alphabet_of(value), len(value)
         if strength is Strength.PASSWORD:
+            secret.is_password = True
             secret.length = next((length for length in _ROUNDED_LENGTHS if length >= len(value)), len(value))
     return secret
 

@@ -138,6 +138,9 @@ class EventRedaction:
 
     def _splices(self, slots: list[int], signed: list[Splice]) -> list[Splice]:
         """The tags of an event that was redacted before stay. Other traffic that says `REDACTED:` is escaped."""
+        for hit in self.hits:
+            if not hit.secret.met and self._event.sender == "daemon":
+                hit.secret.note_as_issued()
         tags = splices_for(self.hits)
         if self._again:
             return signed + outside(tags, self._matches(slots, TAG, ""))
