@@ -2,4 +2,3 @@
 everywhere:
   format email: secret
   format phone: secret
-  format card: secret

@@ -10,6 +10,7 @@ everywhere:
   "*_auth": secret if random
   "*authentication": secret if random
   session: secret if random
+  "*tokens": secret if random
   "*_pat": secret if random
   "*_salt": secret if random
   "*_pepper": secret if random
@@ -99,6 +100,7 @@ everywhere:
   "*subscription_key": secret
   "*credential": secret
   "*credentials": secret
+  "*creds": secret
   $..credentials.key: secret
   "*authorization": secret
   "*authorization_code": secret
@@ -134,6 +136,7 @@ everywhere:
   cookie *sess*: secret
   cookie *sid: secret
   cookie *auth*: secret
+  format card: secret  # but not the numbers that are published for tests
 
   # These only resemble the names above. Their values stay readable, and are compared.
   "*password*_age": ordinary

@@ -50,7 +50,8 @@ def test_a_long_secret_of_plain_words_is_found_whole():
 
 
 def test_a_short_secret_spoils_no_other_text():
-    assert vault(key="ab12cd3").redact(say("see ab12cd3 there")).body == "see ab12cd3 there"
+    answer = say("see xab12cd3 and ab12cd34 at 47110")
+    assert vault(key="ab12cd3", pin="47110").redact(answer) == answer
 
 
 def test_a_line_is_known_to_hold_a_secret_under_its_escapes():

@@ -175,11 +175,11 @@ def test_a_short_password_that_a_refusal_repeats_is_hidden_and_the_refusal_verif
     assert played.result.verdict == "verified" and password not in readable and sent not in readable
 
 
-def test_a_short_password_spoils_no_other_exchange_and_no_equal_user_name():
+def test_a_password_that_is_a_word_spoils_no_other_exchange_and_no_equal_user_name():
     keeper = vault()
-    keeper.redact(post({"password": "fern7q2"}).replace(exchange=1))
+    keeper.redact(post({"password": "fern"}).replace(exchange=1))
     keeper.redact(post({"user": "admin", "password": "admin"}).replace(exchange=2))
-    answer = say({"name": "fern7q2", "user": "admin"}, 400).replace(exchange=2)
+    answer = say({"name": "fern", "user": "admin"}, 400).replace(exchange=2)
     assert keeper.redact(answer) == answer
 
 
@@ -249,19 +249,6 @@ def test_a_nonce_is_one_secret_in_the_policy_and_in_the_page():
 
     assert compared(answer(1, 1), answer(2, 2)).result.verdict == "verified"
     assert compared(answer(1, 1), answer(2, 3)).result.verdict == "diverged"
-
-
-@pytest.mark.parametrize("indent", [None, 2])
-@pytest.mark.parametrize(
-    ("inner", "is_hidden"),
-    [({"password": WEAK}, True), ({"db": {"apiKey": KEY}}, True), ({"password": None}, False), ({"page": 2}, False)],
-)
-def test_json_that_a_client_wraps_in_base64_is_hidden_whole_if_it_holds_a_secret(inner, is_hidden, indent):
-    wrapped = base64.b64encode(json.dumps({"user": "ann@example.com", **inner}, indent=indent).encode()).decode()
-    request, ours = post({"message": {"data": wrapped}}), vault()
-    redacted = ours.redact(request)
-    assert (wrapped not in redacted.body) == is_hidden and ours.fill(redacted).body == request.body
-    assert wrapped in vault("data: keep").redact(request).body
 
 
 @pytest.mark.parametrize("ending", ["", ".", " (attempt 2)"])

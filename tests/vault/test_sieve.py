@@ -14,13 +14,14 @@ from samewire.vault.find.screen import Screen
 from samewire.vault.find.sieve import Sieve
 from support.paper import REDACTION
 
-KNOWN = ["plum Tree 41", "plum/Tree+41", "Aster7730y", "grün&<Blau>9", "12345678", 'say "x1"\nnow']
+KNOWN = ["plum Tree 41", "plum/Tree+41", "Aster7730y", "grün&<Blau>9", "12345678", "fern7q2", 'say "x1"\nnow']
 VALUES = [
     *KNOWN,
     *("Quince7781", "ab12" * 8, "Vq3Zr8Lm1XcB7nKt5WdJ9y", "Vq3Zr8Lm1X/cB7nKt5W+dJ9y", "ghp_" + "aB3" * 8),
     *("x://a:b@c", "Bearer a1b2c3d4e5", "BEARER a1b2c3d4e5", "eyJhbGciOiJI.e30.", "TheNameOfSomethingVeryLong" * 25),
     *("u:Tulip9041x@tcp(db)/a", "https://k7Qp2mXw9ZrT4vLb@a.test/", "https://a.test/hooks/k7Qp2mXw9ZrT4vLb"),
     *("gsk_k7Qp2mXw9ZrT4vLb", "k7Qp2mXw9ZrT", "1f0c7a52-8d3e-4b61-9a47-c25e80d1b936", "'nonce-k7Qp2mXw'"),
+    *("4539148803436467", "4539 1488 0343 6467", "hunter2"),
 ]
 SHAPES = [
     lambda name, value: json.dumps({name: value}, ensure_ascii=False),
@@ -31,6 +32,8 @@ SHAPES = [
     lambda name, value: json.dumps({"name": name, "values": [{"string": value}]}, ensure_ascii=False),
     lambda name, value: f"a=1&{name}={value}",
     lambda name, value: f"{name}: {value}",
+    lambda name, value: json.dumps({name: {"db": value}}, ensure_ascii=False),
+    lambda name, value: f'<input type="password" name="{name}"><script>set("{name}", "{value}")</script>',
     lambda name, value: f"see {quote_plus(value)}",
     lambda name, value: f"run --{name} {value}",
     lambda name, value: f"/{name}/{quote(value)}",

@@ -90,6 +90,10 @@ class Replay:
                 cleanup.pop_all()
         return result
 
+    def shows(self, value: str) -> bool:
+        """Says that the capture holds a value in plain. To hide it in the trace would only make the two differ."""
+        return any(value in event.text() for event in Reader(self.path, as_capture=True))
+
     def _share_secrets_with(self, source: "Replay") -> None:
         """Makes this capture, a baseline of `compare`, use the secrets of the capture that it was made from.
 
@@ -115,6 +119,8 @@ class _Run:
         self._codecs = Codecs(reader.schemas, "".join(schemas_in(settings.proto)), raw_calls)
         self._scripts = Scripts(settings.script, loop.in_caller)
         self._vault = capture.blank_vault.snapshot()
+        for name, value in settings.header:
+            self._vault.conceal(name, value, capture.shows)
         self._calls = CallAnswerer(plan, self._vault, self._clock, settings.settle)
         self.listeners = Listeners(settings.dependency, settings.confdir, self._codecs, self._calls.answer)
         self._startup_calls: list[Redacted] = []  # their events, until there is a trace to write them to

@@ -15,8 +15,9 @@ from samewire.model.errors import Unverified
 from samewire.model.lazy import regex
 from samewire.model.tags import ESCAPED_MARK, MARK, TAG, Tag, parse_tag, tags_in
 from samewire.model.text import to_bytes
+from samewire.vault import cards
 from samewire.vault.find import headers
-from samewire.vault.find.formats import passes_luhn
+from samewire.vault.store import wrapped
 from samewire.vault.store.secrets import Secret, Store
 from samewire.vault.store.spellings import spelled
 
@@ -62,6 +63,24 @@ def filled_text(text: str, store: Store, signed: Event | None = None) -> str:
     """Returns a text with its tags filled. `signed` is the event whose body a signature in the text is made of."""
     if MARK not in text:
         return text
+    if f"{MARK}base64" in text:
+        return _with_base64(text, store, lambda part: _with_secrets(part, store, signed))
+    return _with_secrets(text, store, signed)
+
+
+def _with_base64(text: str, store: Store, fill: Callable[[str], str]) -> str:
+    """Encodes each text again that stood in base64. `fill` fills the tags, in it and round it."""
+    pieces, position = [], 0
+    for found in wrapped.STORED.finditer(text):
+        inner = escapes.decode(fill(found["text"]), "url")
+        inner = _with_base64(inner, store, lambda part: part.replace(ESCAPED_MARK, MARK))  # its tags are filled already
+        store.note_wrapped(inner, found["text"])
+        pieces += [fill(text[position : found.start()]), escapes.encode(inner, found["spellings"].split("."))]
+        position = found.end()
+    return "".join([*pieces, fill(text[position:])])
+
+
+def _with_secrets(text: str, store: Store, signed: Event | None) -> str:
     pieces, position = [], 0
     for found in TAG.finditer(text):
         tag = parse_tag(found[0])
@@ -110,9 +129,13 @@ def _jwt(random: Random) -> str:
     return ".".join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts)
 
 
-def _card(random: Random) -> str:
-    head = "4" + _drawn(random, 14, digits)
-    return next(head + digit for digit in digits if passes_luhn(head + digit))
+def _card(random: Random, notes: tuple[str, ...]) -> str:
+    """Returns a number with a right check digit that fits the mask among a tag's notes. An older tag has none."""
+    mask = next(filter(cards.MASK.fullmatch, notes), "4" + "x" * 15).replace("_", " ")
+    while True:
+        number = re.sub("x", lambda _: random.choice(digits), mask)
+        if cards.passes_luhn(re.sub(r"\D", "", number)):
+            return number
 
 
 _BY_FORMAT: dict[str, Callable[[Random], str]] = {
@@ -120,12 +143,13 @@ _BY_FORMAT: dict[str, Callable[[Random], str]] = {
     "uuid": lambda random: str(uuid.UUID(bytes=random.randbytes(16), version=4)),
     "email": lambda random: f"{_drawn(random, 12, ascii_lowercase)}@example.com",
     "phone": lambda random: "+1202555" + _drawn(random, 4, digits),
-    "card": _card,
 }
 
 
 def stand_in(tag: Tag, random: Random) -> str:
     """Returns a random value that looks as the tag says."""
+    if tag.shape == "card":
+        return _card(random, tag.encodings)
     if tag.shape in _BY_FORMAT:
         return _BY_FORMAT[tag.shape](random)
     alphabet, length = (tag.alphabet, min(tag.length, _LONGEST)) if tag.length else _guess_from(tag.shape)

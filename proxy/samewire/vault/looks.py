@@ -1,10 +1,12 @@
 """Tells by its looks alone what a value is: opaque, random, a sentence, or nothing at all. It keeps no state."""
 
+import base64
 import re
 from functools import lru_cache
 
 from samewire.model.lazy import regex
 from samewire.model.shapes import ID, is_opaque, is_plain_words, reads_like_words
+from samewire.model.text import to_text
 
 Span = tuple[int, int]
 
@@ -17,6 +19,10 @@ _URL_SAFE_RUN = regex(rf"[A-Za-z0-9_-]{{{SHORTEST_OPAQUE},}}+={{0,2}}")
 _TOKEN = regex(r"[\w+/=.:~-]{12,}", re.ASCII)
 _UNBROKEN = regex(r"[A-Za-z0-9]{8,}")
 _LETTER_THEN_DIGIT = regex(r"[A-Za-z][0-9]")
+_TO_STANDARD_BASE64 = str.maketrans("-_", "+/")
+_NO_PASSWORD = regex(r"[/.#^<{\[]|\d{4}-\d\d-\d\d|.*(?:[\s]|://|\$\{|\{\{|@[\w-]+\.[A-Za-z])")
+_LETTERS_AND_DIGITS = regex(r"(?=.*[0-9])(?=.*[A-Za-z])[A-Za-z0-9]{7,}")
+_CHARACTER_CLASSES = tuple(map(regex, ("[a-z]", "[A-Z]", "[0-9]", r"[!#$%&*+=?@^~]")))
 _NEVER_SECRET = regex(
     r"(?i)\s*|null|none|nil|undefined|nan|true|false|\[object Object\]|[*•●x.#-]{3,}"
     r"|\W?(?:redacted|hidden|filtered|masked)\W?|include|omit|same-origin"  # the last three: fetch's `credentials`
@@ -47,6 +53,17 @@ def is_random(value: str) -> bool:
     if not _TOKEN.fullmatch(value) or ("/" in value and not (_RUN.fullmatch(value) and _can_be_base64(value))):
         return False
     return _has_random_part(value[:512])
+
+
+def is_like_a_password(value: str) -> bool:
+    """Says that a value is random, or mixes characters as `hunter2` and `Tulip-41` do, and `us-east-1` does not.
+
+    A sentence, a time, a path, a link, a template and an e-mail address are none.
+    """
+    if len(value) < 6 or _NO_PASSWORD.match(value):
+        return False
+    classes = sum(bool(each.search(value)) for each in _CHARACTER_CLASSES)
+    return classes >= 3 or bool(_LETTERS_AND_DIGITS.fullmatch(value)) or is_random(value)
 
 
 @lru_cache(maxsize=4096)
@@ -113,3 +130,10 @@ def may_hold_random(text: str) -> bool:
 def is_one_run(text: str) -> bool:
     """Says that a text is a single token, and no path or sentence that could hold one."""
     return bool(_RUN.fullmatch(text)) and ("/" not in text or _can_be_base64(text))
+
+
+def from_base64(run: str) -> str:
+    """Decodes a run of either alphabet, given without its padding."""
+    if len(run) % 4 == 1:
+        run = run[:-1]  # one character is less than a byte
+    return to_text(base64.b64decode(run.translate(_TO_STANDARD_BASE64) + "=="))

@@ -12,16 +12,19 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import cast
 
+from samewire.bodies.forms import cookie_pairs
 from samewire.computed import bodies, pkce
 from samewire.events import Event, Message, Redacted, Request, Response
 from samewire.model.shapes import UUID
 from samewire.model.tags import Tag, tags_in
 from samewire.model.text import to_text
 from samewire.rules import Redaction
-from samewire.vault import fill
+from samewire.vault import fill, looks
+from samewire.vault.find import headers
 from samewire.vault.find.memory import Memory
 from samewire.vault.find.readable import Readable, without_opaque_tags
 from samewire.vault.find.sieve import Scan
+from samewire.vault.store.index import SHORTEST
 from samewire.vault.store.secrets import Store, Strength, described, plain_digest
 from samewire.vault.tag.redacting import EventRedaction, note_first_uses
 
@@ -179,6 +182,18 @@ class Vault:
     def supplied(self, name: str) -> str | None:
         """Returns the secret that the operator supplied under a lower-case id, if there is one."""
         return next((secret.value for secret in self._memory.store.supplied if secret.id == name), None)
+
+    def conceal(self, header: str, value: str, is_public: Callable[[str], bool]) -> None:
+        """From now on hides the value of a header that the operator adds, whatever its name and its looks."""
+        if headers.WITHOUT_CREDENTIALS.fullmatch(header.lower()) or header.lower() in headers.AUTHORIZATION:
+            return
+        values = [value[slice(*headers.without_scheme(value))]]
+        if header.lower() == "cookie":
+            values = [each for _, each in cookie_pairs(value)]
+        for each in values:
+            if len(each) >= SHORTEST and not looks.is_never_secret(each) and not is_public(each):
+                self._memory.store.learn(each, Strength.STRONG if looks.opaque_spans(each) else Strength.PASSWORD)
+                self._memory.store.index.add(each, even_a_word=True)
 
     def supply(self, tag_id: str, value: str) -> None:
         """From now on sends this value for a tag, and hides it under that tag's id."""

@@ -20,6 +20,7 @@ from samewire.vault.store import spellings
 from samewire.vault.store.index import SHORTEST
 from samewire.vault.store.secrets import Secret, Strength
 from samewire.vault.store.spellings import form_of
+from samewire.vault.store.wrapped import Wrapped
 
 _RANDOM_UUID = regex(rf"(?=.{{14}}4){UUID_PATTERN}")  # other versions are made from a time or a name
 _PASSWORD_NAME = regex(r"pass|pwd|psw|(?:^|_)pw(?:_|$)")
@@ -51,6 +52,7 @@ class Findings:
         self.fields: list[Field] = []  # of every layer
         self.innermost: list[Field] = []
         self.runs: dict[Field, list[Span]] = {}  # of the fields for which they are known already
+        self.wrapped: list[tuple[Field, Wrapped]] = []  # base64 with a secret in it; each text is redacted
         self._opaque: list[_Opaque] = []
 
     def add_innermost(self, field: Field) -> None:

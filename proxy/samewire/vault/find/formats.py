@@ -3,19 +3,18 @@
 To add a format, give it a row in `FORMATS`. For a token that begins with `zq1_`, that is `token("zq1_")`.
 """
 
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, NamedTuple
 
 import re2
 
-from samewire.events import Event
 from samewire.model.lazy import regex
+from samewire.model.places import words_of
 from samewire.model.shapes import ID, JWT_PATTERN
-from samewire.vault.looks import Span, is_random, runs_in
-from samewire.vault.store.index import SHORTEST_PIECE
+from samewire.vault import cards
+from samewire.vault.looks import Span, is_random
 
 
 class SecretSpan(NamedTuple):
@@ -30,7 +29,7 @@ class SecretSpan(NamedTuple):
 class Format(NamedTuple):
     """One way in which a secret shows itself in a text."""
 
-    name: str  # `password` if a person chose the value. A `token` is also looked for in assets
+    name: str  # `password` if a person chose the value. A `token` or `bearer` counts in assets too
     hint: str  # for RE2: a text without it cannot hold the format. A token's hint must begin where the token does
     pattern: re.Pattern[str]  # the secret is the group that ends last, or else the whole match
     accepts: Callable[[re.Match[str]], bool] = bool  # a further test of the match
@@ -40,7 +39,7 @@ class Format(NamedTuple):
 def token(prefixes: str) -> Format:
     """A token that begins with one of the prefixes. Ordinary names can too, so the rest must look random."""
     pattern = rf"(?:(?<![\w-])|(?<=bot))((?:{prefixes})(?P<drawn>[\w-]{{16,}}+(?:\.[\w-]{{16,}}+)*+=*+))"
-    return Format("token", rf"(?:{prefixes})[\w-]{{16}}", regex(pattern, re.ASCII), _looks_drawn)
+    return Format("token", rf"(?:{prefixes})[\w-]{{16}}", regex(pattern, re.ASCII), looks_drawn)
 
 
 def _sure_token(prefixes: str) -> Format:
@@ -61,7 +60,7 @@ def _password_flag(programs: str, flag: str) -> Format:
     return _password(rf"\b(?:{programs})[^!-~]", rf"\b(?:{programs})(?=\s){other_arguments}{flag}{argument}")
 
 
-def _looks_drawn(found: re.Match[str]) -> bool:
+def looks_drawn(found: re.Match[str]) -> bool:
     """Says that the group `drawn` of a match looks random, if the pattern has such a group."""
     return "drawn" not in found.re.groupindex or is_random(found["drawn"])
 
@@ -69,10 +68,10 @@ def _looks_drawn(found: re.Match[str]) -> bool:
 _VARIABLE = regex(r"\$[{(A-Z_]|%\w+%|\{\{")
 _SINGLE_QUOTED = r"'((?:[^'\n]|'')++)'"
 _QUOTED = rf'{_SINGLE_QUOTED}|"([^"\n]++)"'
-_PEM_BEGINS = r"-----BEGIN [A-Z\d ]{0,30}PRIVATE KEY[A-Z ]{0,30}-----"
+PEM_BEGINS = r"-----BEGIN [A-Z\d ]{0,30}PRIVATE KEY[A-Z ]{0,30}-----"
 _AWS_KEY_ID = r"A[KS]IA[0-9A-Z]{16}"
 _URL_PASSWORD = regex(r"://[^\s/:@<>\"']{0,200}+:([^\s/<>\"']{1,200})@", re.ASCII)
-_BEARER = regex(r"\b[Bb]earer +((?=[\w.~+/-]{0,64}[0-9])[\w.~+/-]{8,}+=*+)(?![\"\w])", re.ASCII)
+_BEARER = regex(r"\b[Bb]earer +((?=[\w.~+/-]{0,64}[0-9])[\w.~+/-]{8,}+=*+)(?!(?<==)\"|\w)", re.ASCII)
 _DSN_PASSWORD = regex(
     r"""(?: (?<![\w/:.@%-]) (?!mailto:|sips?:|xmpp:|acct:) [\w.-]{1,64}+ :   # user:password@...
           | \b jdbc:oracle:\w++: \w{1,64}+ / )                               # Oracle writes user/password@...
@@ -86,7 +85,7 @@ _DSN_PASSWORD = regex(
 FORMATS: tuple[Format, ...] = (
     Format("password", r"://[^\s/]*@", _URL_PASSWORD, codec="url"),
     Format("token", r"eyJ[\w-]{8}", regex(rf"(?<![\w-]){JWT_PATTERN}", re.ASCII)),
-    Format("token", _PEM_BEGINS, regex(rf"{_PEM_BEGINS}(?s:.*?)(?:-----END [A-Z ]*-----|\Z)", re.ASCII)),
+    Format("token", PEM_BEGINS, regex(rf"{PEM_BEGINS}(?s:.*?)(?:-----END [A-Z ]*-----|\Z)", re.ASCII)),
     Format("token", _AWS_KEY_ID, regex(rf"(?<![\w-])(?P<drawn>{_AWS_KEY_ID})(?!\w)", re.ASCII)),
     _sure_token(r"gh[pousr]_|github_pat_|glpat-|npm_|pypi-|hf_"),
     _sure_token(r"xox[abeprs]-|[sr]k_(?:live|test)_|whsec_|sk-|AIza|ya29\.|shpat_"),
@@ -130,15 +129,8 @@ LINK_HINTS = (r"://[^\s/]*@", "(?i:hook)")
 _PERSONAL = {
     "email": regex(r"(?<![\w.%+-])[\w.%+-]{1,64}+@(?:[A-Za-z0-9-]{1,63}+\.){1,8}[A-Za-z]{2,24}\b"),
     "phone": regex(r"(?<![\w+:.-])(?:\+\d(?:[ ().-]{0,2}\d){7,14}|\(?\d{3}(?:\) ?|[ .-])\d{3}[ .-]\d{4})(?![\w-])"),
-    "card": regex(r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d){9,15}(?![\w-])"),
 }
-PERSONAL_SHAPES = frozenset(_PERSONAL)
-
-_BINARY = regex(r"(?:image|font|audio|video)/|application/(?:wasm|(?:x-)?font-|vnd\.ms-fontobject)")
-_PROGRAM = regex(r"text/css|(?:text|application)/(?:x-)?(?:java|ecma)script")
-_JSONP = regex(r"""[\s/*]*+(?:typeof [^(]{0,200})?[\w$.]++\(\s*+\[?\s*+\{\s*+\"""")
-_OPENS_LIKE_JSON = regex(r"[\ufeff\s]*+[\[{]")
-_PEM_WITH_A_KEY = regex(rf"{_PEM_BEGINS}(?:\s|\\[rn])++(?:Proc-Type|[A-Za-z0-9+/]{{32}})")
+PERSONAL_SHAPES = frozenset((*_PERSONAL, "card"))
 
 
 def in_text(text: str) -> Iterator[SecretSpan]:
@@ -181,70 +173,14 @@ def with_stars(command: str) -> str:
     return "".join([*pieces, command[reached:]])
 
 
-def personal(text: str, names: Iterable[str]) -> Iterator[SecretSpan]:
-    """Yields e-mail addresses, phone numbers and card numbers, as far as `names` asks for them."""
-    for name in names:
-        for found in _PERSONAL[name].finditer(text):
-            if name != "card" or passes_luhn(re.sub(r"\D", "", found[0])):
-                yield SecretSpan(found.span(), name, shape=name)
-
-
-def passes_luhn(digits: str) -> bool:
-    """Says that the last digit is the check digit of a card number."""
-    total = 0
-    for position, digit in enumerate(map(int, reversed(digits))):
-        if position % 2:
-            digit *= 2
-        total += digit // 10 + digit % 10
-    return total % 10 == 0
-
-
-def is_asset(event: Event) -> bool:
-    """Says that a body is a script, style sheet, font or image. JSON is not, even if an old API labels it as one.
-
-    A program is full of words such as `token:` that name no value, so an asset is not searched for secret names.
-    """
-    media_type = event.header("content-type").lower()
-    is_served_program = event.kind == "response" and _PROGRAM.match(media_type)
-    if not is_served_program and not _BINARY.match(media_type):
-        return False
-    return not _JSONP.match(event.body) and not _is_json(event.body)
-
-
-def _is_json(text: str) -> bool:
-    if not _OPENS_LIKE_JSON.match(text):
-        return False
-    try:
-        json.loads(text.removeprefix("\ufeff"), parse_int=len)
-    except (ValueError, RecursionError):
-        return False
-    return True
-
-
-def in_asset(text: str) -> Iterator[SecretSpan]:
-    """Yields the tokens and private keys in an asset. It can be huge, so RE2 finds where to look.
-
-    Libraries are full of names such as `sk-folding-cube-2` and of the first line of a key, so more must follow.
-    """
-    rows = [row for row in FORMATS if row.name == "token"]
-    reached = 0
-    for hint in any_pattern(tuple(row.hint for row in rows)).finditer(text.encode("ascii", "replace")):
-        start = hint.start()
-        if start < reached or (text[start] == "-" and not _PEM_WITH_A_KEY.match(text, start)):
-            continue
-        if found := next(filter(None, (row.pattern.match(text, start) for row in rows)), None):
-            reached = found.end()
-            if _looks_drawn(found):
-                yield SecretSpan(found.span(), "token")
-
-
-@lru_cache(maxsize=8)
-def in_large_asset(text: str) -> tuple[list[SecretSpan], list[Span]]:
-    """Returns the tokens in an asset, and the runs in which a known one may stand.
-
-    A browser gets the same few bundles again and again, so the answer is kept.
-    """
-    return list(in_asset(text)), runs_in(text, SHORTEST_PIECE)
+def personal(text: str, name: str, shapes: Iterable[str]) -> Iterator[SecretSpan]:
+    """Yields the e-mail addresses, phone and card numbers in a text called `name`, as far as `shapes` asks for them."""
+    for shape in shapes:
+        if shape == "card":
+            spans = cards.numbers_in(text, words_of(name))
+        else:
+            spans = (found.span() for found in _PERSONAL[shape].finditer(text))
+        yield from (SecretSpan(span, shape, shape=shape) for span in spans)
 
 
 @cache

@@ -19,6 +19,10 @@ from samewire.vault.looks import Span
 from samewire.vault.store.secrets import Secret
 
 AUTHORIZATION = ("authorization", "proxy-authorization")
+WITHOUT_CREDENTIALS = regex(
+    r"accept.*|access-control-.*|content-(?!location).*|if-.*|sec-(?!websocket-protocol).*|.*digest|etag|date|host"
+    r"|origin|server|user-agent|cache-control|vary|via|allow|alt-svc|traceparent|strict-transport-security"
+)
 
 _BASIC = regex(r"(?i)(basic +)(.+)", re.S)
 _WRAPPED = regex(r"=\?base64\?([A-Za-z0-9+/=]*)\?=")  # how some clients copy a value of the body into a header
@@ -70,7 +74,9 @@ def closed(name: str, stored: str, filled: str) -> str:
 
 
 def without_scheme(value: str) -> Span:
-    """Returns the span of a value without the `Bearer` before it, if it has one."""
+    """Returns the span of a value without the `Bearer` before it, or the marks of opened base64 round it."""
+    if unwrapped := _UNWRAPPED.fullmatch(value):
+        return unwrapped.span(1)
     scheme = _BEARER.match(value)
     return scheme.end() if scheme else 0, len(value)
 

@@ -1,6 +1,5 @@
 """Finds the secrets that were met before: as they are, in pieces, under escapes and in base64."""
 
-import base64
 import re
 from collections.abc import Iterator
 
@@ -8,9 +7,8 @@ from samewire.bodies import escapes
 from samewire.bodies.layers import Field
 from samewire.model.lazy import regex
 from samewire.model.shapes import UUID_PATTERN
-from samewire.model.text import to_text
 from samewire.vault.find.hits import FoundBy, Hit
-from samewire.vault.looks import Span, runs_in, with_padding
+from samewire.vault.looks import Span, from_base64, runs_in, with_padding
 from samewire.vault.store.index import Index
 from samewire.vault.store.secrets import Secret, Store, Strength
 from samewire.vault.store.spellings import form_of
@@ -19,7 +17,6 @@ _ESCAPE_MARKS = (("url", "%"), ("form", "+"), ("json", "\\"), ("html", "&"))
 _MAX_ENCODINGS = 3  # one within the other
 _INNER_CAPITAL = regex(r".[A-Z]")
 _NO_BASE64 = regex(rf"{UUID_PATTERN}|\d{{4}}-\d\d-\d\dT\d\d")  # the two commonest runs: an id and a time
-_TO_STANDARD_BASE64 = str.maketrans("-_", "+/")
 _LONG_RUN = 4096  # a longer run is an encoded file, which begins at its first character
 
 
@@ -95,13 +92,6 @@ def _readings(run: str) -> Iterator[str]:
     """A run may begin with a word or a path, so its base64 may start at any of four characters."""
     for skip in range(4 if len(run) < _LONG_RUN else 1):
         yield from_base64(run[skip:])
-
-
-def from_base64(run: str) -> str:
-    """Decodes a run of either alphabet, given without its padding."""
-    if len(run) % 4 == 1:
-        run = run[:-1]  # one character is less than a byte
-    return to_text(base64.b64decode(run.translate(_TO_STANDARD_BASE64) + "=="))
 
 
 def echoes(field: Field, secret: Secret) -> Iterator[Hit]:

@@ -11,6 +11,7 @@ from samewire.model.tags import MARK, tags_in
 from samewire.rules.redaction import Redaction, Ruling
 from samewire.vault.find.readable import Readable
 from samewire.vault.find.sieve import Sieve
+from samewire.vault.find.typed import PasswordFields
 from samewire.vault.find.unnamed import UnnamedTexts
 from samewire.vault.store.index import is_searchable
 from samewire.vault.store.latest import Latest
@@ -34,6 +35,7 @@ class Memory:
         self.brought: deque[Secret] = deque(maxlen=8)  # the last credentials that peers brought: one may sign a body
         self.keep_rules: list[str] = []  # for the values that peers brought, and that may as well be ids
         self.readable: Callable[[], Readable] | None = None  # at replay: see `readable`
+        self.password_fields = PasswordFields()
         self.unnamed = UnnamedTexts(redaction, store)
         # These two are by exchange:
         self.path_names = Latest[int, str]()
@@ -93,6 +95,7 @@ class Memory:
         twin.store, twin.ids, twin.http_only = self.store.copy(), self.ids.copy(), set(self.http_only)
         twin.brought, twin._short_secrets = self.brought.copy(), self._short_secrets.copy()
         twin.keep_rules, twin.path_names = list(self.keep_rules), self.path_names.copy()
+        twin.password_fields = self.password_fields.copy()
         twin.unnamed = self.unnamed.copy_for(twin.store)
         return twin
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from samewire.bodies.layers import Field
 from samewire.model.lazy import regex
-from samewire.model.places import BODY, Place, name_of, words_of
+from samewire.model.places import BODY, PAGE, Place, name_of, words_of
 from samewire.model.shapes import is_plain_words
 from samewire.vault.looks import Span
 
@@ -35,6 +35,14 @@ _CREDENTIAL_WORD = regex(
     r"token|secret|sess|credential|passw|csrf|cookie|bearer|nonce|challenge|hook|invit|verif|confirm|activation|magic"
     r"|unsubscri|login|sign_?in|(?:^|_)(?:o?auth|authorizations?|resets?|shares?|links?|keys?|grants?|codes?|otps?"
     r"|access|refresh)(?:_|$)"
+)
+
+_KEY_IN_A_NAME = regex(r"[^.\[\]]+")
+# Below a secret name, these keys say whose the secret is and what it is for.
+_DESCRIPTION = regex(
+    r"(?:.*_)?(?:ids?|uu?id|guid|sub|kid|arn|name|username|user|login|owner|by|e?mail|account|tenant|project|address"
+    r"|host|server|domain|endpoint|ur[il]|path|region|bucket|database|type|kind|provider|method|alg|algorithm|format"
+    r"|pattern|ref|version|scopes?|roles?|label|title|description|prefix|hint|fingerprint|etag|cursor|at|date|time)"
 )
 
 
@@ -84,6 +92,24 @@ def goes_by_the_path(field: Field, from_client: bool) -> bool:
     if not from_client and (len(field.value) < _SHORTEST_FROM_A_SERVER or is_plain_words(field.value)):
         return False  # an outcome, as in `{"data": "success"}` or `{"data": 1}`, which must be compared
     return field.name.lower() == "data" or is_carrier(field.name)
+
+
+def describes(name: str) -> bool:
+    """Says that a key below a secret name, such as `username` or `expires_at`, holds no secret itself."""
+    return bool(_DESCRIPTION.fullmatch(words_of(name)))
+
+
+def keys_above(field: Field) -> list[str]:
+    """Returns the keys that a value stands below: `credentials` for `{"credentials": {"db": ...}}`.
+
+    A form writes that as `credentials[db]`. The elements of a page and the segments of a path are no keys.
+    """
+    if field.name in ("#segment", "#host", "#user") or PAGE in field.place:
+        return []
+    keys = [key for key in field.place[1:] if isinstance(key, str) and key != "#text"]
+    if keys:
+        keys[-1:] = _KEY_IN_A_NAME.findall(keys[-1])
+    return [] if not keys or describes(keys[-1]) else keys[:-1]
 
 
 def other_names(fields: list[Field]) -> dict[Field, list[str]]:

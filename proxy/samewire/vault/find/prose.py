@@ -10,7 +10,8 @@ from typing import NamedTuple
 from samewire.bodies.escapes import decode
 from samewire.model.lazy import regex
 from samewire.model.shapes import is_plain_words
-from samewire.vault.looks import Span
+from samewire.vault.find.names import describes
+from samewire.vault.looks import Span, is_like_a_password, is_random
 
 # `--flag value`, or a name that may be quoted or bold and is followed by `:`, `=` or `=>`.
 _LABEL = regex(
@@ -30,6 +31,12 @@ _REFERENCE = regex(r"[\[{]|\$(?:[{(]|[A-Za-z_]++\d?(?![^\s,;&)}:]))")  # to a va
 _WORD = regex(r"""(?:(?i:bearer|basic|token) +)?(?P<word>[^\s,;&"'`<>()\]}\\]*+)(?=(?P<rest>[^\r\n]{0,200}+))""")
 # In a query that selects fields, `token: jwt` gives a field another name, and holds no value.
 _SELECTION = regex(r"\s*+(?:(?:query|mutation|subscription|fragment)\b[\w\s]*+|\{\s*+\w++\s*+)[({]")
+
+_LONGEST_BLOCK = 2000
+_BRACKETED = regex(r"[\[{](?:[^\[\]{}]++|[\[{][^\[\]{}]*+[\]}])*+")
+_INDENTED = regex(r"[ \t]*+\r?\n([ \t]++).*+(?:\n\1.*+)*+")
+_MEMBER = regex(r"""(?:(?P<key>[\w-]++)["']?[ \t]*+(?::|=>?)[ \t]*+)?(?P<quote>["'`])(?P<value>[^\s"'`]*+)(?P=quote)""")
+_SETTING = regex(r"""(?P<key>[\w-]++):[ \t]++["']?(?P<value>[^\s"']++)""")
 
 _TITLE = r'(?:"[^"\n]{0,60}+"|[\w.-]++(?: [\w.-]++){0,2}+| [\w.-]++|)'
 _TITLES = regex(rf"\ufeff?(?P<titles>{_TITLE}(?P<separator>[,;\t|]){_TITLE}(?:(?P=separator){_TITLE}){{0,500}}+)\r?\n")
@@ -54,17 +61,41 @@ class Named(NamedTuple):
 def named(text: str, is_secret: Callable[[str], bool], from_server: bool) -> Iterator[Named]:
     """Yields the values that follow a name for which `is_secret` holds."""
     is_selection = bool(_SELECTION.match(text))
-    position = 0
+    position = block_end = 0
     while label := _LABEL.search(text, position):
         position = label.end()
         name = label["name"] or label["flag"]
         if not is_secret(name) or name.count("]") > name.count("["):  # as in `input[type=password]:focus`
             continue
+        if label.end() > block_end:
+            members = list(below(text, label.end(), name))
+            block_end = members[-1].span[1] if members else block_end
+            yield from members
         for (start, end), codec in _values_after(label, from_server):
             position = max(position, end)
             is_alias = is_selection and text[start - 1] != '"' and text[start].isalpha()
             if not is_alias:
                 yield Named((start, end), name, codec)
+
+
+def below(text: str, start: int, name: str) -> Iterator[Named]:
+    """Yields the secrets in the object, the list or the indented lines that follow a secret name, from `start` on."""
+    end = start + _LONGEST_BLOCK
+    if block := _BRACKETED.match(text, start + text.startswith(" ", start), end):
+        members = _MEMBER.finditer(text, *block.span())
+    elif block := _INDENTED.match(text, start, end):
+        members = _SETTING.finditer(text, *block.span())
+    else:
+        return
+    for member in members:
+        is_key = text.startswith(":", member.end())
+        if not is_key and not describes(member["key"] or "") and is_secret_below(name, member["value"]):
+            yield Named(member.span("value"), name)
+
+
+def is_secret_below(name: str, value: str) -> bool:
+    """A plural such as `credentials` holds secrets. Below `token` stand facts about one, so a value must be random."""
+    return is_like_a_password(value) if name.lower().endswith("s") else is_random(value)
 
 
 def _values_after(label: re.Match[str], from_server: bool) -> Iterator[tuple[Span, str]]:

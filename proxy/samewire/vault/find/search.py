@@ -1,38 +1,41 @@
 """Walks the layers of one event, and finds the values that their name, format or opacity makes secret."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 
 from samewire.bodies.forms import is_url
 from samewire.bodies.layers import Field
+from samewire.bodies.values import FieldSpan
 from samewire.events import Event
 from samewire.events.texts import CONTENT
-from samewire.model.lazy import regex
 from samewire.model.places import PAGE, name_of
 from samewire.model.shapes import looks_random
+from samewire.model.tags import OPENING
 from samewire.rules.redaction import Ruling
 from samewire.vault import looks
-from samewire.vault.find import formats, headers, known, names, prose
+from samewire.vault.find import assets, formats, headers, names, prose, typed
 from samewire.vault.find.findings import Findings, Opacity
 from samewire.vault.find.hits import FoundBy
 from samewire.vault.find.memory import Memory
 from samewire.vault.find.screen import Screen
+from samewire.vault.store import wrapped
 from samewire.vault.store.spellings import unescaped
 
 _SHORTEST_LAYER = 6  # a shorter value holds no other
 _LARGE_ASSET = 100_000  # in an asset of this size, known secrets are only looked for as they are, and not encoded
-_OBJECT_IN_BASE64 = ("ey", "ew")  # `{` before a quote, a space or a line end
 _DECISIVE = (Ruling.SECRET, Ruling.KEEP)
 _HIDING = (Ruling.SECRET, Ruling.SECRET_IF_RANDOM)
-_HEADER_WITHOUT_CREDENTIALS = regex(
-    r"accept.*|access-control-.*|content-(?!location).*|if-.*|sec-(?!websocket-protocol).*|.*digest|etag|date|host"
-    r"|origin|server|user-agent|cache-control|vary|via|allow|alt-svc|traceparent|strict-transport-security"
-)
 
 
 class Search:
     """Searches the texts of one event, and adds what it finds to `findings`."""
 
-    def __init__(self, event: Event, memory: Memory, screen: Screen, findings: Findings) -> None:
+    def __init__(
+        self, event: Event, memory: Memory, screen: Screen, findings: Findings, redact: Callable[[str], str]
+    ) -> None:
+        """`redact` redacts a text that stands in the event in base64."""
+        self._redact = redact
+        self._typed: set[str] = set()  # the names of password fields that stand in the text being searched
         self._memory, self._screen, self._findings = memory, screen, findings
         self._redaction = memory.redaction
         self._from_server = event.sender == "daemon" and event.kind != "request"
@@ -44,13 +47,14 @@ class Search:
     def in_root(self, root: Field) -> None:
         """Searches a target, a header or a body."""
         header = str(root.place[1]) if root.place[0] == "header" else ""
+        self._typed = self._memory.password_fields.named_in(root) if self._from_client else set()
         if root.place == ("cookie",):
             self._in_cookies(root)
         elif header in headers.AUTHORIZATION and self._redaction.ruling(root.place, root.name) != Ruling.KEEP:
             self._findings.fields.append(root)
             for span, name in headers.in_authorization(root.value):
                 self._findings.add_named(root, span, name)
-        elif header and _HEADER_WITHOUT_CREDENTIALS.fullmatch(header):
+        elif header and headers.WITHOUT_CREDENTIALS.fullmatch(header):
             self._visit(root, Opacity.NOTHING)
         else:
             self._note_variables(root)
@@ -59,12 +63,15 @@ class Search:
     def in_asset(self, body: Field) -> None:
         """Searches a script, style sheet, font or image."""
         if len(body.value) < _LARGE_ASSET:
+            found = assets.search(body.value, self._redaction)
             self._findings.add_innermost(body)
-            self._add_formatted(body, formats.in_asset(body.value))
         else:
-            tokens, self._findings.runs[body] = formats.in_large_asset(body.value)
+            found = assets.search_large(body.value, self._redaction)
             self._findings.fields.append(body)
-            self._add_formatted(body, tokens)
+            self._findings.runs[body] = found.runs
+        self._add_formatted(body, found.secrets)
+        for position in found.password_fields:
+            self._memory.password_fields.note(body.value, position)
 
     def _in_cookies(self, header: Field) -> None:
         children = header.children() or []
@@ -82,6 +89,8 @@ class Search:
 
     def _visit(self, field: Field, opacity: Opacity, other_names: Iterable[str] = ()) -> None:
         """Searches one value, and the layers inside it."""
+        if field.name == "@type" and field.value.lower() == "password" and field.parent and self._from_server:
+            self._memory.password_fields.note(field.parent.value, field.start)
         name, ruling = self._ruling_for(field, other_names)
         if ruling in _HIDING and self._hide_whole(field, name, ruling):
             self._findings.fields.append(field)
@@ -95,7 +104,6 @@ class Search:
             opacity = Opacity.NOTHING
         children = self._screen.children_of(field)
         if children is None:
-            self._findings.add_innermost(field)
             self._in_text(field, opacity, ruling)
         else:
             self._in_layer(field, children, opacity)
@@ -111,6 +119,9 @@ class Search:
             other_names = [*other_names, self._arguments[name]]
         if self._path_name and names.goes_by_the_path(field, self._from_client):
             other_names = [*other_names, self._path_name]
+        was_typed = self._typed and not self._typed.isdisjoint((name, *other_names))
+        if was_typed and ruling is not Ruling.ORDINARY and len(field.value) >= typed.SHORTEST:
+            other_names = [*other_names, "password"]
         for other in filter(None, other_names):
             if ruling in _DECISIVE:
                 break
@@ -119,20 +130,34 @@ class Search:
                 name, ruling = other, said
         if field.name == "#segment" and ruling in _HIDING and not (len(field.value) >= 8 and looks_random(field.value)):
             return name, Ruling.NONE  # as in `/token/refresh`
+        if ruling is Ruling.NONE and (holder := self._secret_name_above(field)):
+            return holder, Ruling.SECRET
         return name, ruling
+
+    def _secret_name_above(self, field: Field) -> str:
+        """Returns the key, such as `credentials`, that makes a value below it secret, or else an empty text."""
+        if len(field.value) < _SHORTEST_LAYER or not self._memory.sieve.suspects_place(field.place):
+            return ""
+        for key in names.keys_above(field):
+            ruling = self._redaction.ruling(field.place, key)
+            if ruling is Ruling.SECRET and prose.is_secret_below(key, field.value):
+                return key
+            if ruling is Ruling.SECRET_IF_RANDOM and key.endswith("s") and looks.is_random(field.value):
+                return key
+        return ""
 
     def _own_ruling(self, field: Field) -> tuple[str, Ruling]:
         """A text goes by its element, and a path's segment by the one before it. A binary header ends in `-bin`."""
         name = name_of(field.place[:-1]) if field.name in ("#text", "#segment") else field.name.removesuffix("-bin")
         ruling = self._redaction.ruling(field.place, name) if name else Ruling.NONE
-        if ruling is Ruling.NONE and field.codec == "form" and _is_in_a_link(field):
+        if ruling is Ruling.NONE and field.codec == "form" and _is_in_a_link(field) and name not in self._typed:
             ruling = self._ruling_in_text(name)
         return name, ruling
 
     def _hide_whole(self, field: Field, name: str, ruling: Ruling) -> bool:
         """Hides a value that has a secret name, unless it only describes a secret. Returns whether it was hidden."""
         span = headers.without_scheme(field.value)
-        if not self._fits(field.value[span[0] :], ruling):
+        if not self._fits(field.value[slice(*span)], ruling):
             return False
         if field.codec == "bare" and "." in field.value:
             return False  # a number with a fraction is a price or a rate
@@ -174,44 +199,74 @@ class Search:
 
     def _in_text(self, field: Field, opacity: Opacity, ruling: Ruling) -> None:
         """Searches a value that no format opens."""
-        text = field.value
         if ruling is Ruling.KEEP:
+            self._findings.add_innermost(field)
             return
-        if opacity is not Opacity.NOTHING and len(text) >= looks.SHORTEST_OPAQUE:
-            if opacity is Opacity.SECRET_IF_MET and self._wraps_a_secret(text):
-                self._findings.add_named(field, (0, len(text)), field.name)
-                return
-            self._findings.add_opaque(field, opacity)
-        if not self._memory.sieve.mentions_a_name(f"{field.name} {text}"):
-            return
+        hits_before = len(self._findings.hits)
+        if self._typed or self._memory.sieve.mentions_a_name(f"{field.name} {field.value}"):
+            self._in_words(field)
+        hidden = [hit.span for hit in self._findings.hits[hits_before:]]
+        for part in self._beside_base64(field, opacity, hidden):
+            self._findings.add_innermost(part)
+            if opacity is not Opacity.NOTHING and len(part.value) >= looks.SHORTEST_OPAQUE:
+                self._findings.add_opaque(part, opacity)
+
+    def _in_words(self, field: Field) -> None:
+        """Finds the secrets in a text that a name or a format gives away."""
+        text = field.value
         self._add_named(field, prose.columns(text, self._may_be_secret))
         self._add_named(field, prose.named(text, self._may_be_secret, self._from_server))
         self._add_formatted(field, formats.in_text(text))
-        self._add_formatted(field, formats.personal(text, self._redaction.formats))
+        self._add_formatted(field, formats.personal(text, field.name, self._redaction.formats))
         self._add_formatted(field, formats.in_links(text, field.name))
+        if self._from_server and ("(" in text or "<" in text):  # a script in a page, or a snippet of one
+            self._add_formatted(field, assets.in_code(text, self._redaction))
+            for found in re.finditer(typed.HINT, text):
+                self._memory.password_fields.note(text, found.start())
 
-    def _wraps_a_secret(self, text: str) -> bool:
-        """Says that a value is the base64 of a JSON object with a secret in it. No tag can stand inside base64."""
-        if not text.startswith(_OBJECT_IN_BASE64) or not looks.is_one_run(text):
-            return False
-        inner = known.from_base64(text.rstrip("="))
-        for (start, end), name, _ in prose.named(inner, self._may_be_secret, from_server=False):
-            value = inner[start:end]
-            if self._fits(value, self._ruling_in_text(name)) and not looks.is_never_secret(value):
-                return True
-        return False
+    def _beside_base64(self, field: Field, opacity: Opacity, hidden: list[looks.Span]) -> list[Field]:
+        """Takes the base64 that has a secret in it out of a text, and returns the parts that are left."""
+        if opacity is Opacity.NOTHING or len(field.value) < wrapped.SHORTEST_RUN:
+            return [field]
+        edges = [0]
+        for each in wrapped.texts_in(field.value):
+            start, end = each.span
+            if any(start < last and first < end for first, last in hidden):
+                continue
+            if redacted := self._redacted_base64(field.value[start:end], each.text, opacity):
+                self._findings.wrapped.append((field, each._replace(text=redacted)))
+                edges += each.span
+        if len(edges) == 1:
+            return [field]
+        self._findings.fields.append(field)  # a known secret may hold the base64
+        edges.append(len(field.value))
+        return [field.inner(FieldSpan((), start, end)) for start, end in zip(edges[::2], edges[1::2], strict=True)]
+
+    def _redacted_base64(self, encoded: str, text: str, opacity: Opacity) -> str:
+        """Returns how a text in base64 is stored, or an empty text if it holds no secret or is hidden as a whole."""
+        store = self._memory.store
+        if earlier := store.wrapped(text):
+            return earlier
+        if store.get(encoded) or (opacity is Opacity.SECRET and looks.opaque_spans(encoded)):
+            return ""
+        redacted = self._redact(text)
+        if OPENING not in redacted or store.get(text):
+            return ""
+        store.note_wrapped(text, escaped := wrapped.escaped(redacted))
+        return escaped
 
     def _may_be_secret(self, name: str) -> bool:
         return self._ruling_in_text(name) in _HIDING
 
     def _ruling_in_text(self, name: str) -> Ruling:
         """A name in plain text may be that of a link's parameter."""
-        return self._redaction.ruling(("query", name), name)
+        ruling = self._redaction.ruling(("query", name), name)
+        return Ruling.SECRET if ruling is Ruling.NONE and name in self._typed else ruling
 
     def _add_named(self, field: Field, values: Iterable[prose.Named]) -> None:
         for span, name, codec in values:
             if self._fits(field.value[span[0] : span[1]], self._ruling_in_text(name)):
-                self._findings.add_named(field, span, name, codec)
+                self._findings.add_named(field, span, "password" if name in self._typed else name, codec)
 
     def _add_formatted(self, field: Field, values: Iterable[formats.SecretSpan]) -> None:
         for span, name, codec, shape in values:

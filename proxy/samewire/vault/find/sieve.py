@@ -1,7 +1,7 @@
 """Says quickly which texts need not be decoded, because nothing in them can be secret. It errs towards decoding.
 
-A text is *suspect* if it has a secret name, the start of a format or an opaque value, also under escapes. Whether it
-holds a *known* secret is asked separately, because the rest of the event may yet make one known.
+A text is *suspect* if it has a secret name, the start of a format or an opaque value, also under escapes or in base64.
+Whether it holds a *known* secret is asked separately, because the rest of the event may yet make one known.
 """
 
 import re
@@ -11,10 +11,11 @@ from functools import lru_cache
 from samewire.model import tags
 from samewire.model.places import Place, name_of
 from samewire.rules import Redaction
-from samewire.vault import looks
+from samewire.vault import cards, looks
 from samewire.vault.find import formats, names
 from samewire.vault.find.known import base64_holds_secret
 from samewire.vault.looks import Span
+from samewire.vault.store import wrapped
 from samewire.vault.store.index import Index
 from samewire.vault.store.spellings import unescaped
 
@@ -57,9 +58,8 @@ class Sieve:
 
     def __init__(self, redaction: Redaction) -> None:
         hints = tuple(row.hint for row in formats.FORMATS)
-        self._patterns = _patterns(
-            tuple(redaction.names), tuple(redaction.names_if_random), hints, bool(redaction.formats)
-        )
+        hints += tuple(cards.HINT if shape == "card" else _ANYTHING for shape in sorted(redaction.formats))
+        self._patterns = _patterns(tuple(redaction.names), tuple(redaction.names_if_random), hints)
         self._pattern_set = formats.pattern_set(self._patterns)
         self.suspects_header = lru_cache(maxsize=2048)(self._suspects_header)
         self._suspects_keys = lru_cache(maxsize=2048)(self._suspects_keys_uncached)
@@ -74,6 +74,8 @@ class Sieve:
             if _SURE in matches or looks.opaque_spans(view, runs):
                 return True
             if _IF_RANDOM in matches and looks.may_hold_random(view):
+                return True
+            if any(self.suspects(Scan(each.text)) for each in wrapped.texts_in(view, runs)):
                 return True
         return False
 
@@ -103,13 +105,9 @@ class Sieve:
 
 
 @lru_cache(maxsize=16)
-def _patterns(
-    sure_names: tuple[str, ...], names_if_random: tuple[str, ...], hints: tuple[str, ...], personal: bool
-) -> tuple[str, ...]:
+def _patterns(sure_names: tuple[str, ...], names_if_random: tuple[str, ...], hints: tuple[str, ...]) -> tuple[str, ...]:
     """Returns two patterns for RE2: what makes a text suspect, and what does so only beside a random value."""
     sure = [tags.MARK, _PLUS_IN_A_VALUE, *hints, *formats.LINK_HINTS, *names.HINTS, *map(_name_pattern, sure_names)]
-    if personal:
-        sure.append(_ANYTHING)
     return tuple("|".join(each) for each in (sure, [*map(_name_pattern, names_if_random)]) if each)
 
 

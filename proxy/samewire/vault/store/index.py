@@ -15,10 +15,11 @@ from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick
 
+from samewire.model.lazy import regex
 from samewire.model.shapes import ID, UUID, is_plain_words, reads_like_words
 from samewire.vault.looks import Span, runs_in
 
-SHORTEST = 8
+SHORTEST = 5
 SHORTEST_PIECE = 17
 
 _GRAM = 8
@@ -26,6 +27,7 @@ _GRAM = 8
 _TEXT_STEP, _SECRET_STEP = 2, 5
 _ENDS = 192  # of a longer secret, pieces are looked for in this much of each end
 _GRAMS_IN_A_GENERATION = 300_000
+_MIXED = regex(r"(?=.*[^\W\d_]).*[^A-Za-z ._/:,-]")  # a letter, and a digit or a symbol that words do not have
 
 
 class Found(NamedTuple):
@@ -38,8 +40,10 @@ class Found(NamedTuple):
 
 
 def is_searchable(value: str) -> bool:
-    """A short secret or a plain word is left out: `admin` must not spoil `/admin/users`."""
-    return len(value) >= SHORTEST and not (len(value) < 16 and value.isalpha() and is_plain_words(value))
+    """A plain word or a short number is left out: `admin` must not spoil `/admin/users`."""
+    if len(value) < _GRAM:
+        return len(value) >= SHORTEST and bool(_MIXED.match(value))
+    return not (len(value) < 16 and value.isalpha() and is_plain_words(value))
 
 
 def _bytes_of(text: str) -> bytes:
@@ -110,16 +114,21 @@ class Index:
         self._owners: dict[int, str] = {}
         self._older_owners: dict[int, str] = {}
         self._automata = _Automata()
+        self._has_short_values = False  # shorter than a gram, so that the automata have them whole
         for value in values:
             self.add(value)
 
     def __bool__(self) -> bool:
         return bool(self._values)
 
-    def add(self, value: str) -> None:
-        if value in self._values or not is_searchable(value):
+    def add(self, value: str, *, even_a_word: bool = False) -> None:
+        if value in self._values or len(value) < SHORTEST or not (even_a_word or is_searchable(value)):
             return
         self._values.add(value)
+        if len(value) < _GRAM:
+            self._has_short_values = True
+            self._automata.add([_bytes_of(value)])
+            return
         if len(value) > _ENDS:
             self._openings.add(value[:_ENDS])
         data = _bytes_of(value)
@@ -146,6 +155,8 @@ class Index:
         for position in sorted(set(positions)):
             gram = _gram_at(_bytes_of(text[position : position + _GRAM]), 0)
             wholes = list(self._wholes_at(text, position, gram, compared)) if gram in self._starts else []
+            if self._has_short_values:
+                wholes += self._short_values_at(text, position)
             for whole in wholes:
                 compared = max(compared, whole.end)
                 yield whole
@@ -192,6 +203,12 @@ class Index:
             if value in self._values and not _is_inside_a_longer_number(text, start, end):
                 yield Found(start, end, value)
 
+    def _short_values_at(self, text: str, start: int) -> Iterator[Found]:
+        """A short secret counts only as a word of its own, since longer texts can hold it by chance."""
+        for end in range(start + SHORTEST, min(start + _GRAM, len(text) + 1)):
+            if text[start:end] in self._values and not any(map(str.isalnum, _beside(text, start, end))):
+                yield Found(start, end, text[start:end])
+
     def _piece_at(self, text: str, position: int, gram: int) -> Found | None:
         """Returns as much of the text round a gram as agrees with the secret that has it."""
         secret = self._owners.get(gram) or self._older_owners.get(gram)
@@ -228,8 +245,11 @@ def _piece_offsets(length: int) -> list[int]:
 
 
 def _is_inside_a_longer_number(text: str, start: int, end: int) -> bool:
-    beside = text[max(start - 1, 0) : start] + text[end : end + 1]
-    return text[start:end].isdigit() and any(map(str.isalnum, beside))
+    return text[start:end].isdigit() and any(map(str.isalnum, _beside(text, start, end)))
+
+
+def _beside(text: str, start: int, end: int) -> str:
+    return text[max(start - 1, 0) : start] + text[end : end + 1]
 
 
 def _gives_away(piece: Found) -> bool:

@@ -18,15 +18,19 @@ from samewire.model.randomness import prefix_of, repeats_in
 from samewire.model.shapes import is_plain_words, shape_of
 from samewire.model.tags import VARIABLE_PREFIX, Tag, is_keyed
 from samewire.model.text import to_bytes
+from samewire.vault import cards
 from samewire.vault.looks import opaque_spans
 from samewire.vault.store import spellings
 from samewire.vault.store.index import Index
+from samewire.vault.store.latest import Latest
 
 MAX_SECRETS = 50_000
 MAX_OPAQUE = 100_000
 MAX_CHARACTERS = 128 << 20  # enough for that many JWTs of 2.5 KB
 MAX_OPAQUE_CHARACTERS = 32 << 20
 _SHORTEST_AFTER_A_PREFIX = 12  # characters, which must stay too many to guess
+_MAX_WRAPPED = 500
+_LONGEST_WRAPPED = 64 << 10
 
 # A password's length is stored as the next of these. They lie just under the limits that password policies set.
 _ROUNDED_LENGTHS = (5, 7, 11, 15, 20, 30, 45, 64, 96, 128)
@@ -56,6 +60,8 @@ class Secret:
     repeats: int | None = None
 
     def tag(self, piece: tuple[int, int] | None = None, encodings: tuple[str, ...] = ()) -> Tag:
+        if self.shape == "card" and cards.NUMBER.fullmatch(self.value):
+            encodings = (cards.mask_of(self.value), *encodings)
         return Tag(
             self.id, self.shape, self.opaque, piece, encodings, self.alphabet, self.length, self.prefix, self.repeats
         )
@@ -139,6 +145,7 @@ class Store:
         self._named, self._opaque = _Shelf(), _Shelf()
         self.by_id: dict[str, Secret] = {}
         self.index = Index()
+        self._wrapped = Latest[str, str]()
         self.forgotten = 0
         self.supplied: list[Secret] = []
         for name, value in supplied.items():
@@ -198,6 +205,14 @@ class Store:
         for form in {plain, plain.replace(" ", "+")} - {value}:
             self.index.add(form)
 
+    def note_wrapped(self, text: str, escaped: str) -> None:
+        """Remembers how a text that stood in base64 is stored, so that an answer which repeats it is stored alike."""
+        if len(text) <= _LONGEST_WRAPPED:
+            self._wrapped.put(text, escaped, _MAX_WRAPPED)
+
+    def wrapped(self, text: str) -> str:
+        return self._wrapped.get(text, "")
+
     def _make_room_for_opaque(self) -> None:
         if len(self._opaque.secrets) >= MAX_OPAQUE or self._opaque.characters > MAX_OPAQUE_CHARACTERS:
             for secret in self._opaque.remove_older_half():
@@ -221,4 +236,5 @@ class Store:
         twin = copy.copy(self)
         twin._named, twin._opaque = self._named.copy(), self._opaque.copy()
         twin.by_id, twin.index = dict(self.by_id), self.index.copy()
+        twin._wrapped = self._wrapped.copy()
         return twin

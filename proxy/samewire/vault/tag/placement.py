@@ -23,6 +23,7 @@ from samewire.vault.looks import Span
 from samewire.vault.store.secrets import Store, Strength
 
 _WORD = regex(r"[\w+/=.~%|:-]*[\w=]", re.ASCII)
+_DIGITS_OF_A_CARD = regex(r"[0-9][0-9 -]{12,22}")
 _LONGEST_WITH_SYMBOLS = 256
 _MOST_TAGS = 16  # that are placed in one value, and that the quick test looks at
 
@@ -120,7 +121,9 @@ class Placement:
         """Unless the place is sure to hold a secret, the value must also have the tag's shape."""
         value = field.value[span[0] : span[1]]
         is_alike = bool(value) and shape_of(value) == tag.shape and " " not in value
-        if tag.opaque and is_alike:
+        if tag.shape == "card" and _DIGITS_OF_A_CARD.fullmatch(value):  # a random number is one only now and then
+            self._findings.add_named(field, span, "card", shape="card", found_by=FoundBy.PLACE)
+        elif tag.opaque and is_alike:
             secret = self._store.learn(value, Strength.WEAK, opaque=True)
             self._findings.hits.append(Hit(field, span, secret, FoundBy.OPAQUE))
         elif not tag.opaque and (is_alike or is_sure):

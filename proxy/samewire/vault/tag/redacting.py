@@ -8,7 +8,7 @@ import re
 from functools import cached_property
 
 from samewire.bodies.layers import Field
-from samewire.events import Event, Request
+from samewire.events import Event, Message, Request
 from samewire.events.texts import CONTENT, TARGET, Splice, root, spliced
 from samewire.model.lazy import regex
 from samewire.model.literals import holds
@@ -18,8 +18,9 @@ from samewire.model.tags import ESCAPED_MARK, MARK, TAG, tags_in
 from samewire.model.text import to_bytes
 from samewire.vault import looks
 from samewire.vault.find import headers, names
+from samewire.vault.find.assets import is_asset
 from samewire.vault.find.findings import Findings
-from samewire.vault.find.formats import PERSONAL_SHAPES, is_asset
+from samewire.vault.find.formats import PERSONAL_SHAPES
 from samewire.vault.find.hits import FoundBy, Hit
 from samewire.vault.find.memory import Memory
 from samewire.vault.find.readable import RecordedTags
@@ -27,7 +28,7 @@ from samewire.vault.find.screen import Screen
 from samewire.vault.find.search import Search
 from samewire.vault.store.spellings import unescaped
 from samewire.vault.tag.placement import Placement, slots_that_lack_tags
-from samewire.vault.tag.splices import outside, splices_for
+from samewire.vault.tag.splices import outside, splices_for, with_base64
 
 _MARK = regex(MARK)
 _MOST_PASSES = 5
@@ -51,12 +52,16 @@ class EventRedaction:
         memory.unnamed.note(event)
         if memory.unnamed.is_login(event) or memory.unnamed.may_hold_secret(event.body):
             self._screen.open_slots.add(CONTENT)
+        if event.sender == "peer" and memory.password_fields:
+            slots = (slot for slot in (TARGET, CONTENT) if memory.password_fields.named_in(root(event, slot)))
+            self._screen.open_slots.update(slots)
         self._is_asset = bool(event.body) and is_asset(event)
         self._is_marked = MARK in self._event.head_text() or holds(self._event.body, MARK)
         self._placed_slots: set[int] = set()
         self._recorded_tags = RecordedTags(self._event, like) if like else None
         self.hits: list[Hit] = []
         self.values_read: list[Field] = []
+        self._hits_in_base64: list[Hit] = []
 
     def run(self) -> Event:
         """Returns the redacted event. Mostly one pass is enough; each further one decodes more of the event."""
@@ -80,7 +85,7 @@ class EventRedaction:
         if not slots:
             return self._event
         findings = Findings(self._memory, self._again, self._stays_readable)
-        search = Search(self._event, self._memory, self._screen, findings)
+        search = Search(self._event, self._memory, self._screen, findings, self._redact_base64)
         signed = []
         for slot in slots:
             if signature := self._signature(slot):
@@ -94,8 +99,16 @@ class EventRedaction:
         if self._like and self._placed_slots:
             Placement(findings, self._memory.store).add_like(self._like, self._placed_slots)
             findings.add_known([])
-        self.hits, self.values_read = findings.hits, findings.fields
-        return spliced(self._event, self._splices(slots, signed))
+        self.hits, self.values_read = findings.hits + self._hits_in_base64, findings.fields
+        return spliced(self._event, self._splices(slots, signed, findings))
+
+    def _redact_base64(self, text: str) -> str:
+        """Redacts a text that stood in base64 like a message of the same sender, in no exchange."""
+        message = Message(-1, self._event.time, self._event.sender, body=text)
+        work = EventRedaction(self._memory, message, None, self._again)
+        redacted = work.run()
+        self._hits_in_base64 += work.hits
+        return redacted.body if work.hits else ""
 
     def _wanted_slots(self) -> list[int]:
         event, screen = self._event, self._screen
@@ -136,12 +149,14 @@ class EventRedaction:
         text = unescaped(TAG.sub(" ", self._like.text())) if self._like else ""
         return {text[start:end] for start, end in looks.opaque_spans(text)}
 
-    def _splices(self, slots: list[int], signed: list[Splice]) -> list[Splice]:
+    def _splices(self, slots: list[int], signed: list[Splice], findings: Findings) -> list[Splice]:
         """The tags of an event that was redacted before stay. Other traffic that says `REDACTED:` is escaped."""
         for hit in self.hits:
             if not hit.secret.met and self._event.sender == "daemon":
                 hit.secret.note_as_issued()
-        tags = splices_for(self.hits)
+        tags = splices_for(findings.hits)
+        if findings.wrapped:
+            tags = with_base64(tags, findings.wrapped)
         if self._again:
             return signed + outside(tags, self._matches(slots, TAG, ""))
         return signed + tags + outside(self._matches(slots, _MARK, ESCAPED_MARK), signed + tags)

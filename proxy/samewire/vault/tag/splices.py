@@ -3,12 +3,15 @@
 Hits overlap, since a secret is found in every layer and by every means. Splices never do.
 """
 
+from bisect import bisect_left
 from typing import NamedTuple
 
 from samewire.bodies import escapes
+from samewire.bodies.layers import Field
 from samewire.events.texts import Splice
 from samewire.vault.find.hits import FoundBy, Hit
 from samewire.vault.looks import Span
+from samewire.vault.store import wrapped
 
 
 class _Located(NamedTuple):
@@ -61,6 +64,17 @@ def _tag_text(located: _Located, piece: Span | None) -> str:
         quote = escapes.encode('"', located.spellings)  # a tag in place of a JSON number needs quotes
         return f"{quote}{hit.secret.tag(piece, ('bare', *encodings))}{quote}"
     return str(hit.secret.tag(piece, encodings))
+
+
+def with_base64(tags: list[Splice], texts: list[tuple[Field, wrapped.Wrapped]]) -> list[Splice]:
+    """Adds a splice for each redacted text that stood in base64, unless a tag hides all of that base64."""
+    splices = []
+    for field, found in texts:
+        start, end, spellings = field.locate(*found.span)
+        before = bisect_left(tags, (field.slot, start + 1))
+        if not before or (tags[before - 1].slot, tags[before - 1].end) < (field.slot, end):
+            splices.append(Splice(field.slot, start, end, wrapped.stored(found.text, (found.spelling, *spellings))))
+    return splices + outside(tags, splices)
 
 
 def outside(splices: list[Splice], taken: list[Splice]) -> list[Splice]:

@@ -1,0 +1,73 @@
+"""Stores a text that stood in base64, so that a tag can stand in it.
+
+The base64 of `PORT=80 PW=Tulip9041x` is stored as `REDACTED:base64.json(PORT%3D80%20PW%3D<REDACTED:...:url>)`. The
+text is percent-encoded, so that it fits into any format. Before the bracket stand the spellings that turn it back.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import quote
+
+from samewire.bodies import escapes
+from samewire.model.lazy import regex
+from samewire.model.tags import MARK, TAG
+from samewire.vault.looks import Span, from_base64, runs_in, with_padding
+
+STORED = regex(rf"{MARK}(?P<spellings>base64[\w.-]*+)\((?P<text>[^()]*+)\)")
+SHORTEST_RUN = 16
+
+_LINES = regex(r"(?:(?:[\w+/]{76}|[\w+/]{64}|[\w+/]{60})\r?\n)++(?:[\w+/]++={0,2}+(?![^\s<\"']))?", re.ASCII)
+_NO_TEXT = regex(r"[\x00-\x08\x0e-\x1a\x7f\udc80-\udcff]")
+_HEAD = 64
+
+
+class Wrapped(NamedTuple):
+    """A text, and where its base64 stands."""
+
+    span: Span
+    text: str
+    spelling: str
+
+
+def texts_in(text: str, runs: list[Span] | None = None) -> Iterator[Wrapped]:
+    """Yields each run of base64 that is a text and no file of bytes. It may be broken into lines, as in a mail."""
+    reached = 0
+    for start, end in runs_in(text, SHORTEST_RUN) if runs is None else runs:
+        if start < reached or end - start < SHORTEST_RUN or not _begins_as_text(text[start : min(end, start + _HEAD)]):
+            continue
+        lines = _LINES.match(text, start)
+        for last in (start + len(lines[0].rstrip()) if lines else 0, with_padding(text, (start, end))[1]):
+            if last and (found := _read(text, (start, last))):
+                reached = last
+                yield found
+                break
+
+
+@lru_cache(maxsize=4096)
+def _begins_as_text(head: str) -> bool:
+    return not _NO_TEXT.search(from_base64(head)[:-3])  # the last character may be cut short
+
+
+def _read(text: str, span: Span) -> Wrapped | None:
+    encoded = "".join(text[slice(*span)].split())
+    inner = from_base64(encoded.rstrip("="))
+    spelling = escapes.spelling(inner, encoded, "base64")
+    if _NO_TEXT.search(inner) or escapes.encode(inner, [spelling]) != encoded:
+        return None
+    return Wrapped(span, inner, spelling)
+
+
+def escaped(redacted: str) -> str:
+    """Percent-encodes a redacted text, all but its tags. Each of those notes that its value is to be encoded too."""
+    pieces, position = [], 0
+    for tag in TAG.finditer(redacted):
+        pieces += [quote(redacted[position : tag.start()], safe=""), tag[0].removesuffix(">") + ":url>"]
+        position = tag.end()
+    return "".join([*pieces, quote(redacted[position:], safe="")])
+
+
+def stored(escaped_text: str, spellings: Iterable[str]) -> str:
+    """Returns what stands in a capture for some base64."""
+    return f"{MARK}{'.'.join(spellings)}({escaped_text})"
