@@ -101,6 +101,7 @@ def test_a_header_that_mirrors_a_password_in_base64_has_the_tag_of_that_password
         (WEAK, script(f'c = {{credentials: {{user: "ann", db: "{WEAK}"}}}}')),
         (WEAK, script(f'connect("amqp://shop:{WEAK}@queue/")')),
         (KEY, script(f'fetch("https://maps.test/js?v=3&key={KEY}")')),
+        (b64(f"PW={WEAK}"), script(f'c = atob("{b64(f"PW={WEAK}")}")')),
         (KEY, script(f'h = "Bearer {KEY}"')),
         (WEAK, page(f'<script>localStorage.setItem("token", "{WEAK}")</script>')),
         (KEY, post({"api_keys": {"billing": KEY}})),
@@ -150,6 +151,13 @@ def test_a_rule_keeps_it_readable(line, body):
     assert vault().redact(post(body)) != post(body) == vault(line).redact(post(body))
 
 
+@pytest.mark.parametrize("spell", [lambda text: quote(text, safe=""), b64, lambda text: text.replace("/", "\\/")])
+def test_a_known_secret_is_found_encoded_in_a_large_script(spell):
+    keeper, bundle = vault(ann="plum/Tree+41"), script(f'go("{spell("plum/Tree+41")}", "a%20b")', 10_000)
+    redacted = keeper.redact(bundle)
+    assert TAG.sub("TAG", redacted.body).endswith('go("TAG", "a%20b")') and keeper.fill(redacted) == bundle
+
+
 @pytest.mark.parametrize(("code", "verdict"), [("go()", "verified"), ("stop()", "diverged")])
 def test_a_script_is_compared_beside_its_secret(code, verdict):
     played = compared(script(f'apiKey = "{KEY}"; go()'), script(f'apiKey = "{KEY[::-1]}"; {code}'))
@@ -197,6 +205,7 @@ def form(field, method="post"):
         form("<input id='retype' onblur=\"a => b\" type='password' />"),
         form('<input type="password" name="account[retype]">'),
         say({"html": '<p>Again:</p> <input name="retype" type="password">'}),
+        say({"fields": [{"name": "user", "type": "text"}, {"name": "retype", "type": "password"}]}),
         script('h("input", {name: "retype", type: "password"})'),
         page('<script>show(\'<input type="password" name="retype">\')</script>'),
     ],

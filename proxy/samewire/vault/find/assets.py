@@ -13,8 +13,10 @@ from samewire.model.lazy import regex
 from samewire.rules.redaction import Redaction, Ruling
 from samewire.vault.find import formats, prose, typed
 from samewire.vault.find.formats import SecretSpan, any_pattern
-from samewire.vault.looks import Span, is_like_a_password, is_random, runs_in
+from samewire.vault.looks import SHORTEST_RUN, Span, is_like_a_password, is_random, runs_in
+from samewire.vault.store import wrapped
 from samewire.vault.store.index import SHORTEST_PIECE
+from samewire.vault.store.spellings import unescaped
 
 _BINARY = regex(r"(?:image|font|audio|video)/|application/(?:wasm|(?:x-)?font-|vnd\.ms-fontobject)")
 _PROGRAM = regex(r"text/css|(?:text|application)/(?:x-)?(?:java|ecma)script")
@@ -28,12 +30,18 @@ _COLLECTION = r"""[sS]["']? ?[:=] ?[{\[]"""
 _LINK = r"""https?://[^\s"'`<>\\]+"""
 _NAME_BEFORE = regex(r"""([\w-]++)(?:\\?["'`]\]?)? *+(?:[:=]=*+|\|\||\?\?)\Z|\(\s*+["'`]([\w-]++)["'`] *+,\Z""")
 _FARTHEST_NAME = 60
+_WITH_ESCAPES = r"""[^\s"'`]*(?:%[0-9A-Fa-f]{2}|\\[/u]|&#?\w{2,6};)[^\s"'`]*"""  # for RE2
+_HIDING = (Ruling.SECRET, Ruling.SECRET_IF_RANDOM)
+
+LARGE = 100_000  # characters; of a larger asset, only the parts with escapes or base64 are decoded
 
 
 class Searched(NamedTuple):
     secrets: list[SecretSpan]
     password_fields: list[int]  # where each has its type
     runs: list[Span]  # in which a known token may stand
+    encoded: list[Span]  # the words with escapes, and the base64 of texts
+    decoded: str  # all of those
 
 
 def is_asset(event: Event) -> bool:
@@ -56,13 +64,43 @@ def _is_json(text: str) -> bool:
 
 
 def search(text: str, redaction: Redaction) -> Searched:
-    data = text.encode("ascii", "replace")
-    secrets = [*_formatted(text, data), *in_code(text, redaction), *_in_links(text, data, redaction)]
+    """A browser gets the same few files again and again, so the answer is kept."""
+    return (_search_small if len(text) < LARGE else _search_large)(text, redaction)
+
+
+def _search(text: str, redaction: Redaction) -> Searched:
+    data, runs = text.encode("ascii", "replace"), runs_in(text)
+    secrets = _secrets_in(text, redaction)
+    encoded = [found.span() for found in any_pattern((_WITH_ESCAPES,)).finditer(data)]
+    decoded = [text[start:end] for start, end in encoded]
+    for span, inner, _ in wrapped.texts_in(text, runs, SHORTEST_RUN):
+        if _secrets_in(inner, redaction) or any(_announced(inner, redaction)):
+            secrets.append(SecretSpan(span, "secret"))
+        else:
+            encoded.append(span)
+            decoded.append(inner)
     fields = [found.start() for found in any_pattern((typed.HINT,)).finditer(data)]
-    return Searched(secrets, fields, runs_in(text, SHORTEST_PIECE))
+    long_runs = [(start, end) for start, end in runs if end - start >= SHORTEST_PIECE]
+    return Searched(secrets, fields, long_runs, encoded, unescaped("\n".join(decoded)))
 
 
-search_large = lru_cache(maxsize=8)(search)  # a browser gets the same few bundles again and again
+_search_small, _search_large = lru_cache(maxsize=128)(_search), lru_cache(maxsize=8)(_search)
+
+
+def _secrets_in(text: str, redaction: Redaction) -> list[SecretSpan]:
+    data = text.encode("ascii", "replace")
+    return [*_formatted(text, data), *in_code(text, redaction), *_in_links(text, data, redaction)]
+
+
+def _announced(text: str, redaction: Redaction) -> Iterator[SecretSpan]:
+    """Yields the values after `name=` or `name:` in a link or in settings, which need no quotes."""
+
+    def ruling(name: str) -> Ruling:
+        return redaction.ruling(("query", name), name)
+
+    for span, name, codec in prose.named(text, lambda name: ruling(name) in _HIDING, from_server=True):
+        if _fits(text[slice(*span)], ruling(name)):
+            yield SecretSpan(span, name, codec)
 
 
 def _formatted(text: str, data: bytes) -> Iterator[SecretSpan]:
@@ -83,13 +121,10 @@ def _in_links(text: str, data: bytes, redaction: Redaction) -> Iterator[SecretSp
     """Yields a link's password or key, the random part of a webhook's path, and its secret parameters."""
     for hint in any_pattern((_LINK, r"""://[^\s/"'`]*@""")).finditer(data):
         link = text[hint.start() : hint.end()]
-        found = [*formats.in_text(link), *formats.in_links(link, "")]
-        for span, name, codec in prose.named(link, lambda name: _hides(redaction, name), from_server=True):
-            found.append(SecretSpan(span, name, codec))
-        for each in found:
-            start, end = each.span
-            if _fits(link[start:end], Ruling.SECRET if each.name == "password" else Ruling.SECRET_IF_RANDOM):
-                yield each._replace(span=(hint.start() + start, hint.start() + end))
+        formatted = (*formats.in_text(link), *formats.in_links(link, ""))
+        found = [each for each in formatted if is_like_a_password(link[slice(*each.span)])]
+        for each in (*found, *_announced(link, redaction)):
+            yield each._replace(span=(hint.start() + each.span[0], hint.start() + each.span[1]))
 
 
 def in_code(text: str, redaction: Redaction) -> Iterator[SecretSpan]:
@@ -110,10 +145,6 @@ def in_code(text: str, redaction: Redaction) -> Iterator[SecretSpan]:
 def _name_before(text: str, end: int) -> str:
     found = _NAME_BEFORE.search(text[max(end - _FARTHEST_NAME, 0) : end].rstrip())
     return found[1] or found[2] if found else ""
-
-
-def _hides(redaction: Redaction, parameter: str) -> bool:
-    return redaction.ruling(("query", parameter), parameter) in (Ruling.SECRET, Ruling.SECRET_IF_RANDOM)
 
 
 def _fits(value: str, ruling: Ruling) -> bool:

@@ -22,7 +22,6 @@ from samewire.vault.store import wrapped
 from samewire.vault.store.spellings import unescaped
 
 _SHORTEST_LAYER = 6  # a shorter value holds no other
-_LARGE_ASSET = 100_000  # in an asset of this size, known secrets are only looked for as they are, and not encoded
 _DECISIVE = (Ruling.SECRET, Ruling.KEEP)
 _HIDING = (Ruling.SECRET, Ruling.SECRET_IF_RANDOM)
 
@@ -62,16 +61,18 @@ class Search:
 
     def in_asset(self, body: Field) -> None:
         """Searches a script, style sheet, font or image."""
-        if len(body.value) < _LARGE_ASSET:
-            found = assets.search(body.value, self._redaction)
-            self._findings.add_innermost(body)
-        else:
-            found = assets.search_large(body.value, self._redaction)
-            self._findings.fields.append(body)
-            self._findings.runs[body] = found.runs
+        found = assets.search(body.value, self._redaction)
         self._add_formatted(body, found.secrets)
         for position in found.password_fields:
             self._memory.password_fields.note(body.value, position)
+        if len(body.value) < assets.LARGE:
+            self._findings.add_innermost(body)
+            return
+        self._findings.fields.append(body)
+        self._findings.runs[body] = found.runs
+        if any(self._memory.store.index.find(found.decoded)):
+            for span in found.encoded:
+                self._findings.add_innermost(body.inner(FieldSpan((), *span)))
 
     def _in_cookies(self, header: Field) -> None:
         children = header.children() or []
@@ -89,7 +90,7 @@ class Search:
 
     def _visit(self, field: Field, opacity: Opacity, other_names: Iterable[str] = ()) -> None:
         """Searches one value, and the layers inside it."""
-        if field.name == "@type" and field.value.lower() == "password" and field.parent and self._from_server:
+        if field.name in ("@type", "type") and field.value.lower() == "password" and field.parent and self._from_server:
             self._memory.password_fields.note(field.parent.value, field.start)
         name, ruling = self._ruling_for(field, other_names)
         if ruling in _HIDING and self._hide_whole(field, name, ruling):

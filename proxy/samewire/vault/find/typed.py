@@ -16,7 +16,8 @@ SHORTEST = 4  # `p=2` is a page, even if some form calls its password `p`
 
 _MAX_NAMES = 100
 _FARTHEST = 1000  # characters between the type of a field and its name
-_NAME = regex(r"""(?i)(?<![\w-])(?:name|id)\\*["']?\s*[=:]\s*(?:\\*["']([^"'\\]{1,100})|(?<==)([\w.\[\]-]{1,100}))""")
+_NAME_IN_A_TAG = regex(r"""(?i)(?<![\w-])(?:name|id)\s*=\s*(?:\\*["']([^"'\\]{1,100})|([\w.\[\]-]{1,100}))""")
+_NAME_IN_AN_OBJECT = regex(r"""(?<![\w-])name\\*["']?\s*[=:]\s*\\*["']([^"'\\]{1,100})""")
 _FORM = regex(r"""(?i)<form\b(?P<posts>[^>]*\bmethod\s*=\W{0,3}post)?""")
 _LAST_KEY = regex(r"([^.\[\]]+)\]?\Z")
 
@@ -28,16 +29,17 @@ class PasswordFields:
         self._in_query = Latest[str, bool]()
 
     def note(self, text: str, position: int) -> None:
-        """Takes a page that has a field's type at a position. A script may describe the field as an object instead."""
+        """Takes a page that has a field's type at a position. A script or JSON may describe it as an object."""
         before = text[max(position - _FARTHEST, 0) : position]
         start = before.lower().rfind("<input")
         if start < 0 or "<" in before[start + 1 :]:
             start = max(before.rfind("<"), before.rfind("{"), 0)
-        after = text[position : position + _FARTHEST].partition("}" if before[start : start + 1] == "{" else ">")[0]
+        pattern, closing = (_NAME_IN_A_TAG, ">") if before.startswith("<", start) else (_NAME_IN_AN_OBJECT, "}")
+        after = text[position : position + _FARTHEST].partition(closing)[0]
         forms = list(_FORM.finditer(text, max(position - 100 * _FARTHEST, 0), position))
         in_query = not (forms and forms[-1]["posts"])
-        for found in _NAME.finditer(before[start:] + after):
-            name = unescaped(found[1] or found[2])
+        for found in pattern.finditer(before[start:] + after):
+            name = unescaped(found[found.lastindex or 0])
             for each in (name, *_LAST_KEY.findall(name)):  # a script may post `user[word]` as {"user": {"word": ...}}
                 self._in_query.put(each, in_query or self._in_query.get(each, False), _MAX_NAMES)
 

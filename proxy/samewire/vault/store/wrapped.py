@@ -31,18 +31,17 @@ class Wrapped(NamedTuple):
     spelling: str
 
 
-def texts_in(text: str, runs: list[Span] | None = None) -> Iterator[Wrapped]:
+def texts_in(text: str, runs: list[Span] | None = None, shortest: int = SHORTEST_RUN) -> Iterator[Wrapped]:
     """Yields each run of base64 that is a text and no file of bytes. It may be broken into lines, as in a mail."""
     reached = 0
-    for start, end in runs_in(text, SHORTEST_RUN) if runs is None else runs:
-        if start < reached or end - start < SHORTEST_RUN or not _begins_as_text(text[start : min(end, start + _HEAD)]):
+    for start, end in runs_in(text, shortest) if runs is None else runs:
+        if start < reached or end - start < shortest or not _begins_as_text(text[start : min(end, start + _HEAD)]):
             continue
         lines = _LINES.match(text, start)
-        for last in (start + len(lines[0].rstrip()) if lines else 0, with_padding(text, (start, end))[1]):
-            if last and (found := _read(text, (start, last))):
-                reached = last
-                yield found
-                break
+        reached = start + len(lines[0].rstrip()) if lines else end
+        found = _read(text, (start, reached)) if lines else None
+        if found := found or _read(text, with_padding(text, (start, end))):
+            yield found
 
 
 @lru_cache(maxsize=4096)
