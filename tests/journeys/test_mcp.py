@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -22,13 +24,19 @@ TRANSPORTS = {
 pytestmark = pytest.mark.skipif(not PYTHON, reason="set MCP_PYTHON to a Python that has `mcp`, as `make test` does")
 
 
-@pytest.fixture(scope="module")
-def peers():
-    with subprocess.Popen([PYTHON, "-I", PEERS], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+@contextmanager
+def running(script):
+    with subprocess.Popen([PYTHON, "-I", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process, json.loads(process.stdout.readline())
         finally:
             process.kill()
+
+
+@pytest.fixture(scope="module")
+def peers():
+    with running(PEERS) as started:
+        yield started
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
@@ -49,3 +57,18 @@ def test_a_session_verifies_on_the_same_build_and_names_the_tool_that_changed(tr
     changed = replay(project.capture, urls["changed"], "include: [mcp]")
     assert (changed.verdict, changed.alarms) == ("diverged", ["tool count_words"]), str(changed)
     assert "count_words" in str(changed)
+
+
+def test_a_login_with_oauth_is_recorded_whole_and_replays(project, replay):
+    with running(PEERS.with_name("oauth_peers.py")) as (process, urls):
+        with project.recording(urls["old"]) as recording:
+            print(f"http://127.0.0.1:{recording.port}/mcp", file=process.stdin, flush=True)
+            token = process.stdout.readline().strip()
+        assert token and "warning" not in recording.log.read_text()
+        assert not re.search(rf"(:|%3A){recording.port}\b(?!\.)", project.capture.read_text())
+
+        same = replay(project.capture, urls["same"], "include: [mcp]")
+        assert same.verdict == "verified", str(same)
+        assert {"POST /consent", "POST /token"} <= {step.label for step in same.steps}
+        assert token not in same.written
+        assert replay(project.capture, urls["changed"], "include: [mcp]").alarms == ["tool total"]

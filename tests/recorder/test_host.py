@@ -1,10 +1,15 @@
-"""`--keep-host`, and the warnings that name it."""
+"""The daemon's address and the recorder's: what is translated, `--keep-host`, and the warnings that name it."""
+
+import json
+from urllib.parse import urlencode
 
 import pytest
 
+from samewire.capture import Reader
 from samewire.events import Request, Response
 from samewire.recorder.proxy.listener import StepListener
 from support import HOST, Server, answer, send
+from support.sockets import chunk
 
 SIGNED = "AWS4-HMAC-SHA256 Credential=a/b, SignedHeaders=content-type;host;x-amz-date, Signature=00"
 
@@ -12,14 +17,49 @@ SIGNED = "AWS4-HMAC-SHA256 Credential=a/b, SignedHeaders=content-type;host;x-amz
 @pytest.mark.parametrize(("keep", "addon"), [(False, False), (True, False), (True, True)])
 def test_each_warning_comes_once_and_keep_host_removes_its_cause(project, keep, addon):
     flags = (["--set", "record_keep_host=true"] if addon else ["--keep-host"]) if keep else []
-    with Server(lambda got: answer("", 302, {"Location": f"http://{got.headers['Host']}/next"})) as server:
+    with Server(lambda got: answer({"next": f"http://{got.headers['Host']}/next"})) as server:
         with project.recording(server.url, *flags, addon=addon) as recording:
-            own = f"http://{HOST}:{recording.port}"
-            replies = [send(recording.port, headers={"Origin": own, "Authorization": SIGNED}) for _ in range(2)]
-    assert replies[0].headers["Location"] == f"{own if keep else server.url}/next"
+            own = f"shop.test:{recording.port}"
+            headers = {"Host": own, "Origin": f"http://{own}", "Authorization": SIGNED}
+            replies = [send(recording.port, headers=headers) for _ in range(2)]
+    assert replies[0].json() == {"next": f"http://{own}/next" if keep else f"{server.url}/next"}
+    assert server.received[0].headers["Origin"] == f"http://{own}"  # the name may be a foreign site's
     warnings = [line for line in recording.log.read_text().splitlines() if "--keep-host" in line]
-    causes = [cause for line in warnings for cause in ("Origin", "signature", "redirects") if cause in line]
-    assert causes == ([] if keep else ["Origin", "signature", "redirects"])
+    causes = [cause for line in warnings for cause in ("Origin", "signature", "links") if cause in line]
+    assert causes == ([] if keep else ["Origin", "signature", "links"])
+
+
+def test_addresses_in_headers_are_translated_and_the_capture_holds_the_daemons_side(project):
+    def respond(got):
+        origin = f"http://{got.headers['Host']}"
+        headers = {"Location": f"{origin}/next", "Link": f"<{origin}/2>; rel=next, <{origin}1/3>; rel=last"}
+        return answer("", 303 if got.headers["Origin"] == origin else 403, headers)
+
+    with Server(respond) as server, project.recording(server.url) as recording:
+        own = f"http://{HOST}:{recording.port}"
+        reply = send(recording.port, "MOVE /a", headers={"Origin": own, "Destination": f"{own}/b"})
+        foreign = send(recording.port, "MOVE /a", headers={"Origin": "http://other.test"})
+    assert (reply.status, foreign.status, server.received[0].headers["Destination"]) == (303, 403, f"{server.url}/b")
+    assert reply.headers["Location"] == f"{own}/next"
+    assert reply.headers["Link"] == f"<{own}/2>; rel=next, <{server.url}1/3>; rel=last"
+    assert list(Reader(project.capture))[1].header("location") == f"{server.url}/next"
+    assert "warning" not in recording.log.read_text()
+
+
+def test_oauth_is_translated_only_for_a_daemon_that_names_itself(project):
+    def metadata(got):
+        body = json.dumps({"resource": f"{got.headers['X-Name']}/mcp", "authorization_servers": ["https://id.test"]})
+        head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nTransfer-Encoding: chunked\r\n\r\n"
+        return head + chunk(body.encode()) + chunk(b"")
+
+    with Server(metadata) as server, project.recording(server.url) as recording:
+        own = f"http://{HOST}:{recording.port}"
+        for name in (own, f"http://localhost:{server.port}"):
+            reply = send(recording.port, "GET /.well-known/oauth-protected-resource", headers={"X-Name": name})
+            assert reply.json() == {"resource": f"{own}/mcp", "authorization_servers": ["https://id.test"]}
+            form = {"Content-Type": "application/x-www-form-urlencoded"}
+            send(recording.port, "POST /token", urlencode({"resource": f"{own}/mcp"}), form)
+            assert server.received[-1].body.decode() == urlencode({"resource": f"{name}/mcp"})
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 """mitmproxy's hooks. They decide what is buffered and what streams, and hand each flow to its `FlowRecorder`.
 
 A body is buffered only if its length is known and within the limit, and it is no stream. That holds whether or not
-the flow is recorded, so the proxy's memory is bounded and an event stream never hangs.
+the flow is recorded, so the proxy's memory is bounded and an event stream never hangs. Only the documents of an OAuth
+login are buffered without a length, since `addresses.py` has to translate them.
 """
 
 import asyncio
@@ -28,7 +29,9 @@ from samewire.events import Request
 from samewire.events.framing import stream_of
 from samewire.model.errors import Unverified
 from samewire.protocols.codecs import is_framed, needs_http2, streams_both_ways
+from samewire.recorder.exchange_writer import origin_of
 from samewire.recorder.proxy import options, patches
+from samewire.recorder.proxy.addresses import Addresses
 from samewire.recorder.proxy.flow import FlowRecorder
 from samewire.recorder.proxy.listener import CallListener, Listener, StepListener
 from samewire.recorder.proxy.servers import Server, Versions
@@ -64,6 +67,7 @@ class Recorder:
         self._given_settings = settings
         self._recording: Recording | None = None
         self._listeners: dict[str, Listener] = {}  # by mitmproxy's mode
+        self._addresses: dict[str, Addresses | None] = {}  # likewise
         self._open_flows: dict[str, dict[str, FlowRecorder]] = {}  # by the id of the connection, then of the flow
         self._connect_errors: deque[str | None] = deque(maxlen=64)  # the latest reasons why a server was not reached
         self._started = asyncio.Event()
@@ -131,6 +135,8 @@ class Recorder:
     async def requestheaders(self, flow: http.HTTPFlow) -> None:
         if flow.error:  # malformed, and refused by mitmproxy
             return
+        if addresses := self._addresses_of(flow):
+            addresses.translate_request_head(flow)
         recorder = None
         is_grpc = flow.request.is_http2 and await self._is_grpc(flow)
         if is_grpc:
@@ -141,6 +147,8 @@ class Recorder:
             _stream(flow.request, recorder.request_data if recorder else None)
 
     def request(self, flow: http.HTTPFlow) -> None:
+        if addresses := self._addresses_of(flow):
+            addresses.translate_request_body(flow)
         if recorder := self._recorder(flow):
             _check_seen(flow.request, recorder)
             recorder.request_done()
@@ -148,9 +156,14 @@ class Recorder:
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         assert flow.response
         length, recorder = _body_length(flow.request, flow.response), self._recorder(flow)
+        addresses = self._addresses_of(flow)
+        is_translated = bool(addresses and addresses.needs_response_body(flow))
         if recorder:
-            recorder.response_began(has_body=length != 0)
-        if flow.response.stream or not 0 <= length <= self._limit or (length and _is_stream(flow.response)):
+            recorder.response_began(has_body=length != 0, is_translated=is_translated)
+        if addresses:
+            addresses.translate_response_head(flow)
+        fits = 0 <= length <= self._limit or (length == UNKNOWN_LENGTH and is_translated)
+        if flow.response.stream or not fits or (length and _is_stream(flow.response)):
             _stream(flow.response, recorder.response_data if recorder else None)
 
     async def response(self, flow: http.HTTPFlow) -> None:
@@ -162,6 +175,8 @@ class Recorder:
                 await recorder.response_buffered(flow.response.raw_content)
             recorder.response_done()
             await recorder.synced()
+        if addresses := self._addresses_of(flow):
+            addresses.translate_response_body(flow)
 
     def error(self, flow: http.HTTPFlow) -> None:
         if recorder := self._recorder(flow):
@@ -257,11 +272,17 @@ class Recorder:
     def _new_listener(self, recording: Recording, mode: ProxyMode) -> Listener:
         if mode.full_spec in self._dependency_modes:
             return CallListener(recording.warn_once, self._dependency_modes[mode.full_spec])
-        new_host = ""
-        if isinstance(mode, ReverseMode) and not ctx.options.keep_host_header:
-            new_host = url.hostport(mode.scheme, *mode.address)
         flag = "--keep-host" if self._given_settings else "--set record_keep_host=true, which is --keep-host,"
-        return StepListener(recording.warn_once, new_host, flag, self._filter)
+        return StepListener(recording.warn_once, _new_host(mode), flag, self._filter)
+
+    def _addresses_of(self, flow: http.HTTPFlow) -> Addresses | None:
+        """Returns what translates a flow's addresses. Only the steps whose Host is changed have one."""
+        mode = flow.client_conn.proxy_mode
+        if mode.full_spec not in self._addresses:
+            self._addresses[mode.full_spec] = None
+            if isinstance(mode, ReverseMode) and _new_host(mode) and mode.full_spec not in self._dependency_modes:
+                self._addresses[mode.full_spec] = Addresses(origin_of(mode.scheme, _new_host(mode)))
+        return self._addresses[mode.full_spec]
 
     def _recorder(self, flow: http.HTTPFlow) -> FlowRecorder | None:
         flows = self._open_flows.get(flow.client_conn.id)
@@ -287,6 +308,13 @@ class _Tap:
             for piece in pieces:
                 self._read(piece)
         return pieces
+
+
+def _new_host(mode: ProxyMode) -> str:
+    """Returns what a listener changes Host to, if it does."""
+    if isinstance(mode, ReverseMode) and not ctx.options.keep_host_header:
+        return url.hostport(mode.scheme, *mode.address)
+    return ""
 
 
 def _stream(message: http.Message, read: Callable[[bytes], None] | None) -> None:

@@ -71,6 +71,7 @@ class FlowRecorder:
         self._limit = recording.settings.body_limit
         self._writer = ExchangeWriter(recording, listener.client, flow.request.scheme)
         self._schema = ""  # one that was found for this flow alone
+        self._is_translated = False  # the client gets the answer's body with the recorder's address in it
         self._request: Request | None = None  # its head, once its body has begun
         self._request_reader: EventReader | None = None
         self._response_reader: EventReader | None = None
@@ -97,8 +98,9 @@ class FlowRecorder:
         self._request_reader = None
 
     @guarded
-    def response_began(self, has_body: bool) -> None:
+    def response_began(self, has_body: bool, is_translated: bool) -> None:
         assert self._flow.response
+        self._is_translated = is_translated
         status, headers = self._flow.response.status_code, _pairs(self._flow.response.headers)
         head = Response(0, time.time(), self._listener.server, status=status, headers=headers)
         self._response_reader = self._reader(self._request or self._request_head(), head, has_body=has_body)
@@ -236,7 +238,8 @@ class FlowRecorder:
             if len(self._early_events) > MAX_EARLY_EVENTS:
                 self.lose("an answer ran far ahead of its request")
             return
-        self._listener.watch(plain, self._flow.client_conn.sockname[1])
+        if not self._is_translated:
+            self._listener.watch(plain, self._flow.client_conn.sockname[1])
         if self._request and self._request.schema:
             for packed in unnamed_parts(self._request, plain):
                 self._learn_secrets_of(packed, plain.sender == self._listener.client)

@@ -38,10 +38,14 @@ class Listener:
     def watch(self, event: Event, port: int) -> None:
         """Warns if a plain event shows that traffic will break, or go round the recorder, which listens on `port`."""
         if self._seeks_link and event.sender == self.server:
-            texts = (event.body, *(value for _, value in event.headers))
+            texts = self._untranslated(event)
             if any(holds(text, self._host) and self._link.search(text) for text in texts):
                 self._seeks_link = False
                 self._warn_once(self._link_warning)
+
+    def _untranslated(self, event: Event) -> list[str]:
+        """Returns the texts in which a link reaches the client as the server wrote it."""
+        return [event.body, *(value for _, value in event.headers)]
 
 
 class CallListener(Listener):
@@ -65,7 +69,7 @@ class StepListener(Listener):
     def __init__(self, warn_once: Callable[[str], None], host: str, flag: str, filter: TFilter | None = None) -> None:
         self.filter, self._advice = filter, f"{flag} passes on the client's own Host"
         link_warning = (
-            f"an answer links or redirects to {host} directly; a client that follows it goes round the "
+            f"an answer's body links to {host} directly; a client that follows it goes round the "
             f"recorder and is not recorded ({self._advice})"
         )
         super().__init__(warn_once, host, link_warning)
@@ -81,13 +85,16 @@ class StepListener(Listener):
         if _signs_host(event):
             self._warn_of_host("signature covers", "the daemon will probably refuse it")
 
+    def _untranslated(self, event: Event) -> list[str]:
+        return [event.body]
+
     def _warn_of_host(self, cause: str, effect: str) -> None:
         changed = f"its Host, which the recorder changed to {self._host}"
         self._warn_once(f"a request's {cause} {changed}; {effect} ({self._advice})")
 
 
 def _names_the_recorder(request: Request, header: str, listen_port: int) -> bool:
-    """Returns whether the URL in a header is the recorder's. The client's own Host is gone before any hook runs."""
+    """Returns whether the URL in a header is the recorder's."""
     url = request.header(header)
     if "://" not in url:
         return False
