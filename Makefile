@@ -22,7 +22,7 @@ demo: $(READY)
 	@"$(BIN)/samewire" demo
 
 test: $(READY) $(MCP_VENV)/.ready
-	MCP_PYTHON="$(abspath $(MCP_VENV))/bin/python" "$(BIN)/pytest" -n 3 --dist worksteal $(ARGS)
+	MCP_PYTHON="$(abspath $(MCP_VENV))/bin/python" "$(BIN)/pytest" -n 4 --dist worksteal $(ARGS)
 
 lint: $(READY)
 	"$(BIN)/ruff" check

@@ -19,7 +19,7 @@ def test_an_installed_samewire_runs_the_demo_and_has_its_rules_and_addons(projec
     if kind == "wheel":
         subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", project.folder, ROOT], check=True)
         (source,) = project.folder.glob("*.whl")
-    subprocess.run([*pip, "install", source], check=True)
+    subprocess.run([*pip, "install", "--no-compile", source], check=True)
     project.env["PATH"] = f"{venv / 'bin'}{os.pathsep}{os.defpath}"
 
     demo = project.samewire("demo")
