@@ -1,7 +1,7 @@
 """What the runs of the old build have shown about a baseline. It is the `evidence` in the baseline's header.
 
 It names steps by their ids, which stay when a baseline is sliced, merged or promoted. To add a key, give `Evidence` a
-field with a default. Sets, tuples and dictionaries are then joined and passed on without more code.
+field with a default: a frozenset, a tuple or a dictionary. It is then joined and passed on without more code.
 """
 
 from collections.abc import Iterable, Mapping
@@ -69,23 +69,24 @@ class Evidence(msgspec.Struct, frozen=True, omit_defaults=True):
         joined = Evidence()
         for header in headers:
             try:
-                joined = joined._joined_with(msgspec.convert(header.evidence, Evidence))
+                joined = joined.joined_with(msgspec.convert(header.evidence, Evidence))
             except msgspec.ValidationError:
                 raise Unverified("the field 'evidence' in the capture's header is damaged") from None
         return joined
 
-    def _joined_with(self, other: "Evidence") -> "Evidence":
+    def joined_with(self, other: "Evidence") -> "Evidence":
+        """Returns what both know. Where they have the same key in a dictionary, the other's value stands."""
         if not self.runs or not other.runs:
             return self if self.runs else other
         fields: dict[str, Any] = {}
         for name, ours in msgspec.structs.asdict(self).items():
             theirs = getattr(other, name)
-            if isinstance(ours, dict | frozenset):
-                fields[name] = ours | theirs
+            if name == "reproduced":
+                fields[name] = min(ours, theirs)
             elif isinstance(ours, tuple):
                 fields[name] = tuple(dict.fromkeys(ours + theirs))
             else:
-                fields[name] = min(ours, theirs)
+                fields[name] = ours | theirs
         return Evidence(**fields)
 
     def replace(self, **changes: Any) -> "Evidence":

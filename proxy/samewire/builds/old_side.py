@@ -92,11 +92,9 @@ class OldSide:
             found = self._noise_between(runs, traces, finder.lines)
         found.refuse_drift()
         self.lines = found.lines
-        self._known = found.evidence.replace(
-            runs={self._name: len(runs) + 1},
-            lost=found.evidence.lost | self._known.lost,
-            causes={step: [_CAUSE_OF_UNCHECKED] for step in found.evidence.lost} | self._known.causes,
-        )
+        causes = {step: [_CAUSE_OF_UNCHECKED] for step in found.evidence.lost}
+        later = found.evidence.replace(runs={self._name: len(runs) + 1}, causes=causes)
+        self._known = later.joined_with(self._known).replace(runs=later.runs, limits=later.limits)
 
     def _noise_between(self, runs: list[Study], traces: list[Path], carried: list[RuleLine]) -> noise.Noise:
         def judged_under(lines: list[RuleLine]) -> list[Study]:
