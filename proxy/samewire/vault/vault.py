@@ -104,7 +104,11 @@ class Vault:
         return cast(Redacted, redacted)
 
     def _claims_in(self, redacted: Event, like: Event | None, again: bool) -> dict[str, str]:
-        """Returns the redacted contents of each JWT that has a tag in the event."""
+        """Returns the redacted contents of each JWT that has a tag in the event, by the tag's id.
+
+        The first JWT is redacted like the first of `like`, the recorded event, and so on. With `again`, the event
+        has been redacted before, and the contents that it already holds are searched once more.
+        """
         recorded = list(like.claims.values()) if like else []
         claims: dict[str, str] = {}
         for tag in tags_in(redacted.text()):

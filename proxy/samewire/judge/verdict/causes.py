@@ -26,7 +26,7 @@ class Answer:
     mismatches: list[tuple[Mismatch, int]] = field(default_factory=list)  # each with its line in the capture
     recorded_error: Event | None = None  # the first event of that side which is an error
     live_error: Event | None = None
-    responses: tuple[Response, Response] | None = None  # if their statuses differ
+    unequal_statuses: tuple[Response, Response] | None = None  # the recorded and the live response, if so
     is_streamed: bool = False  # it has messages, so one place can stand in it many times
 
     def note_events(self, old: Event, new: Event) -> None:
@@ -36,28 +36,31 @@ class Answer:
         if not self.live_error and is_error(new):
             self.live_error = new
         if isinstance(old, Response) and isinstance(new, Response) and old.status != new.status:
-            self.responses = old, new
+            self.unequal_statuses = old, new
 
     def cause(self) -> tuple[Mismatch, int] | None:
-        """Returns the mismatch of which all the others are effects, if the answer is now of another kind."""
+        """Returns the mismatch that caused all the others, with its line in the capture.
+
+        There is one only if the answer has turned into an error or a redirect, or has stopped being one.
+        """
         placed = [entry for entry in self.mismatches if entry[0].place]
         of_status = next((entry for entry in placed if entry[0].change == "status"), None)
         if of_status:
             return of_status if self.recorded_error or self.live_error or self._redirects_on_one_side() else None
         # If a rule forgave the new status, the reader wants to see what else has changed.
-        if not placed or self.responses or bool(self.recorded_error) == bool(self.live_error):
+        if not placed or self.unequal_statuses or bool(self.recorded_error) == bool(self.live_error):
             return None
         return next((entry for entry in placed if _names_an_error(entry[0])), placed[0])
 
     def _redirects_on_one_side(self) -> bool:
         """Says whether just one of the two responses is a redirect. Many sites refuse by redirecting to a login."""
-        return sum(response.status // 100 == 3 for response in self.responses or ()) == 1
+        return sum(response.status // 100 == 3 for response in self.unequal_statuses or ()) == 1
 
     def what_the_error_says(self) -> str:
         """Quotes the candidate's error or redirect, or else the recorded error that has gone."""
         if self.live_error:
             return quote(self.live_error)
-        if self.responses and (location := self.responses[1].header("location")):
+        if self.unequal_statuses and (location := self.unequal_statuses[1].header("location")):
             return f"it redirects to {shortened(location, _QUOTED)}"
         said = quote(self.recorded_error) if self.recorded_error else ""
         return f"the recording had: {said}" if said else ""

@@ -50,6 +50,7 @@ class Memory:
             self.http_only.add(cookie_name)
 
     def note_keep_rule(self, rule: str) -> None:
+        """Remembers a redaction rule to suggest after recording, for a hidden value that may be a mere id."""
         if rule not in self.keep_rules and len(self.keep_rules) < _MAX_KEEP_RULES:
             self.keep_rules.append(rule)
 
