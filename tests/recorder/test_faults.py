@@ -130,15 +130,16 @@ def test_a_client_that_leaves_is_no_gap(project):
     assert (events[0].target, gaps) == ("/sent", "")
 
 
-def test_a_request_that_was_dropped_with_its_client_is_marked_as_never_sent(project):
-    with Server(60.0) as server, project.recording(server.url) as recording:
+def test_a_client_that_stops_sending_at_once_is_answered(project):
+    with Server(answer("ok")) as server, project.recording(server.url) as recording:
         recording.process.send_signal(signal.SIGSTOP)  # so that it reads the request and the close together
-        with socket.create_connection((HOST, recording.port)) as client:
+        with socket.create_connection((HOST, recording.port), 60) as client:
             client.sendall(b"POST /orders HTTP/1.1\r\n\r\n")
-        recording.process.send_signal(signal.SIGCONT)
-        send(recording.port, "GET /", headers={"Content-Length": "refused by the proxy"})
+            client.shutdown(socket.SHUT_WR)
+            recording.process.send_signal(signal.SIGCONT)
+            assert client.makefile("rb").read() == answer("ok")
     events, gaps = stored(project)
-    assert (sum(event.kind == "end" and not event.error for event in events), gaps) == (len(server.received), "")
+    assert ([event.kind for event in events], gaps) == (["request", "response"], "")
 
 
 def test_a_body_that_cannot_be_read_passes_but_is_not_stored(project):

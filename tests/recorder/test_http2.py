@@ -8,8 +8,11 @@ from contextlib import contextmanager
 
 import grpc
 import pytest
+from h2.errors import ErrorCodes
 
 import samewire
+from samewire.capture import Reader
+from samewire.judge import make_plan
 from samewire.recorder.proxy.patches import HTTP2_IS_SAFE
 from support import HOST, Server, answer
 from support.h2_peers import h2_client, h2_server
@@ -151,3 +154,14 @@ def test_a_connect_stream_reaches_a_daemon_with_only_http2(project, trust, tls):
                 body + envelope({}, 2),
             )
         assert outcomes(project, url) == ["identical"]
+
+
+def test_a_request_that_was_cancelled_at_once_is_replayed_only_if_the_daemon_got_it(project):
+    ends = []
+    with h2_server(lambda server: (ends.append(server), echo(server))) as url, project.recording(url) as recording:
+        with h2_client(recording.port) as client:
+            assert client.result(client.request("/first")) == ("200", b"")
+            client.h2.reset_stream(client.request("/cancelled"), ErrorCodes.CANCEL)
+            assert client.result(client.request("/last")) == ("200", b"")
+    plan = make_plan(Reader(project.capture))
+    assert sum(plan.step(number).reached for number in range(1, plan.steps + 1)) == len(ends[0].heads)

@@ -32,6 +32,11 @@ ORIGINALS = {
         "proxy.layers.http._http1:Http1Server.send": {"11.0": "f530fe5b", "12.3": "cc218a13"},
         "proxy.layers.http:HttpStream.send_response": {"11.0": "d581bc10", "12.3": "d581bc10"},
     },
+    "http1:_wait_past_half_close": {
+        "proxy.layers.http._http1:Http1Connection.wait": {"11.0": "533c8ecb", "12.3": "c99d0494"},
+        "proxy.layers.http._http1:Http1Connection.mark_done": {"11.0": "dc5ed395", "12.3": "dc5ed395"},
+        "proxy.server:ConnectionHandler.handle_connection": {"11.0": "95c3f93e", "12.3": "95c3f93e"},
+    },
     "http1:_parse_repeated_length": {
         "net.http.http1.read:expected_http_body_size": {"11.0": "bf258f07", "12.3": "bf258f07"},
         "net.http.validate:parse_content_length": {"11.0": "27b46f43", "12.3": "27b46f43"},

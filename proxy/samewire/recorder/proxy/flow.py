@@ -24,6 +24,7 @@ from samewire.protocols.codecs import unnamed_parts
 from samewire.protocols.grpc.logins import possible_passwords
 from samewire.recorder.exchange_writer import ExchangeWriter, our_fault
 from samewire.recorder.proxy.listener import Listener
+from samewire.recorder.proxy.patches import was_sent
 from samewire.recorder.recording import Recording
 
 if TYPE_CHECKING:
@@ -168,7 +169,7 @@ class FlowRecorder:
             self._write(End(0, time.time(), sender, status=int(socket.close_code), body=socket.close_reason or ""))
         elif self._writer.started:
             # mitmproxy drops a request whose client is gone, so replay must not send it.
-            dropped = not self._flow.response and self._flow.server_conn.timestamp_tcp_setup is None
+            dropped = not self._flow.response and not was_sent(self._flow.request)
             self._write(End(0, time.time(), self._listener.client, error=UNREACHED if dropped else ""))
         elif self._response_reader:
             self.lose("a request was answered, but never sent in full")

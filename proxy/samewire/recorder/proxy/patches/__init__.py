@@ -5,7 +5,7 @@ that it has seen.
 """
 
 from samewire.recorder.proxy.patches import connections, http1, http2
-from samewire.recorder.proxy.patches.connections import client_left, forget_connect_error
+from samewire.recorder.proxy.patches.connections import client_left, forget_connect_error, was_sent
 from samewire.recorder.proxy.patches.http1 import clients_host
 from samewire.recorder.proxy.patches.http2 import HTTP2_IS_SAFE, Http2Hooks, was_unseen
 from samewire.recorder.proxy.patches.master import FixedAddons, LogFilter
@@ -19,6 +19,7 @@ __all__ = [
     "client_left",
     "clients_host",
     "forget_connect_error",
+    "was_sent",
     "was_unseen",
 ]
 

@@ -8,11 +8,13 @@ from mitmproxy import connection, http
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.events import ConnectionClosed
 from mitmproxy.proxy.layer import CommandGenerator
+from mitmproxy.proxy.layers.http._events import HttpEvent, RequestHeaders
 from mitmproxy.proxy.layers.tls import TLSLayer
 from mitmproxy.proxy.server import ConnectionHandler, TimeoutWatchdog
 from OpenSSL import SSL
 
 MAX_CONNECTIONS = 256  # to one server, for one connection of a client
+_SENT = "samewire_sent"
 
 _init_handler, _receive_tls = ConnectionHandler.__init__, TLSLayer.receive_data
 
@@ -34,15 +36,16 @@ class _Watchdog(TimeoutWatchdog):
 
     def __init__(self, handler: ConnectionHandler) -> None:
         super().__init__(handler.timeout_watchdog.timeout, handler.on_timeout)
-        self._transports = handler.transports
+        self._client, self._transports = handler.client, handler.transports
 
     async def watch(self) -> None:
-        while time.time() - self.last_activity < self.timeout or self.blocker or self._has_server():
+        while time.time() - self.last_activity < self.timeout or self.blocker or self._is_in_use():
             await asyncio.sleep(self.timeout)
         await self.callback()
 
-    def _has_server(self) -> bool:
-        return any(isinstance(each, connection.Server) and each.connected for each in self._transports)
+    def _is_in_use(self) -> bool:
+        servers = [each for each in self._transports if isinstance(each, connection.Server)]
+        return self._client.connected and any(server.connected for server in servers)
 
 
 def _receive_until_alert(self: TLSLayer, data: bytes) -> CommandGenerator[None]:
@@ -51,6 +54,17 @@ def _receive_until_alert(self: TLSLayer, data: bytes) -> CommandGenerator[None]:
     if self.tls.get_shutdown() & SSL.RECEIVED_SHUTDOWN and self.conn.state & connection.ConnectionState.CAN_READ:
         self.conn.state &= ~connection.ConnectionState.CAN_READ
         yield from self.event_to_child(ConnectionClosed(self.conn))
+
+
+def note_sent(event: HttpEvent) -> None:
+    """Takes each event that goes out to a server."""
+    if isinstance(event, RequestHeaders):
+        setattr(event.request, _SENT, True)
+
+
+def was_sent(request: http.Request) -> bool:
+    """Whether at least the head of a request has gone out. mitmproxy drops one whose client is gone."""
+    return getattr(request, _SENT, False)
 
 
 def forget_connect_error(server: connection.Server) -> None:

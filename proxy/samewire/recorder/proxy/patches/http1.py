@@ -1,4 +1,4 @@
-"""HTTP/1.1 in mitmproxy: interim answers, trailers, and the headers that say where a body ends."""
+"""HTTP/1.1 in mitmproxy: interim answers, trailers, clients that stop sending, and where a body ends."""
 
 import re
 from typing import Any
@@ -6,25 +6,29 @@ from typing import Any
 import h11
 from h11._readers import ChunkedReader
 from mitmproxy import http
+from mitmproxy.connection import ConnectionState
 from mitmproxy.net.http import validate
-from mitmproxy.proxy.commands import SendData
-from mitmproxy.proxy.events import ConnectionEvent, Event
+from mitmproxy.proxy.commands import CloseConnection, SendData
+from mitmproxy.proxy.events import ConnectionClosed, ConnectionEvent, Event
 from mitmproxy.proxy.layer import CommandGenerator
 from mitmproxy.proxy.layers import http as http_layer
 from mitmproxy.proxy.layers.http._events import (
     HttpEvent,
     RequestHeaders,
     RequestTrailers,
+    ResponseEndOfMessage,
     ResponseTrailers,
 )
 from mitmproxy.proxy.layers.http._http1 import Http1Client, Http1Connection, Http1Server
+
+from samewire.recorder.proxy.patches.connections import note_sent, was_sent
 
 _INTERIM = re.compile(rb"HTTP/1\.[01] 1(?!01)\d\d[ \r\n]")  # 101 is the last answer before another protocol
 _LAST_CHUNK = b"0\r\n\r\n"
 _CLIENTS_HOST = "samewire_clients_host"
 
 _read_headers, _read_body = Http1Client.read_headers, Http1Connection.read_body
-_send_request, _send_response = Http1Client.send, Http1Server.send
+_send_request, _send_response, _wait = Http1Client.send, Http1Server.send, Http1Server.wait
 _parse_content_length, _validate_request = validate.parse_content_length, http_layer.validate_request
 
 
@@ -33,6 +37,7 @@ def apply() -> None:
     Http1Connection.read_body = _read_body_with_trailers  # type: ignore[method-assign]
     Http1Client.send = _send_whole_request  # type: ignore[method-assign]
     Http1Server.send = _send_whole_response  # type: ignore[method-assign]
+    Http1Server.wait = _wait_past_half_close  # type: ignore[method-assign,assignment]
     validate.parse_content_length = _parse_repeated_length
     http_layer.validate_headers = _validate_with_one_length  # type: ignore[attr-defined]
     http_layer.validate_request = _validate_and_keep_host
@@ -72,6 +77,7 @@ class _TrailerReader(ChunkedReader):
 
 def _send_whole_request(self: Http1Client, event: HttpEvent) -> CommandGenerator[None]:
     """Sends a body in chunks if it came in HTTP/2 without a length. The server would take it for the next request."""
+    note_sent(event)
     if isinstance(event, RequestHeaders) and _has_body_without_length(event):
         event = RequestHeaders(event.stream_id, event.request.copy(), end_stream=False)
         event.request.headers["transfer-encoding"] = "chunked"
@@ -89,6 +95,23 @@ def _has_body_without_length(event: RequestHeaders) -> bool:
 def _send_whole_response(self: Http1Server, event: HttpEvent) -> CommandGenerator[None]:
     if not isinstance(event, ResponseTrailers):  # they are the response's already
         yield from _with_trailers(_send_response(self, event), self.response)
+    if isinstance(event, ResponseEndOfMessage) and _is_half_closed(self) and self.state != self.wait:
+        yield CloseConnection(self.conn)  # no further request waits, and none can come
+
+
+def _wait_past_half_close(self: Http1Server, event: Event) -> CommandGenerator[None]:
+    """Serves a client that stops sending right after its request, as `nc` does. mitmproxy would drop the request.
+
+    One that does so once the server has the whole request has given up, and the server sees it leave.
+    """
+    assert self.request
+    is_on_its_way = not self.response and (self.request.stream or not was_sent(self.request))
+    if not (isinstance(event, ConnectionClosed) and _is_half_closed(self) and is_on_its_way):
+        yield from _wait(self, event)
+
+
+def _is_half_closed(client: Http1Server) -> bool:
+    return client.conn.state is ConnectionState.CAN_WRITE
 
 
 def _with_trailers(commands: CommandGenerator[None], message: http.Message | None) -> CommandGenerator[None]:

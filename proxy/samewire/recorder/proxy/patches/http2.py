@@ -22,6 +22,7 @@ from mitmproxy.proxy.layers.http._http_h2 import BufferedH2Connection
 from mitmproxy.proxy.server_hooks import ServerConnectionHookData
 
 from samewire.http2 import UNSEEN, Connection, GoingAway
+from samewire.recorder.proxy.patches.connections import note_sent
 
 # Before 12, an HTTP/2 client can smuggle a request to an HTTP/1 server (GHSA-847f-9342-265h).
 HTTP2_IS_SAFE = int(version.VERSION.partition(".")[0]) >= 12
@@ -101,6 +102,7 @@ class _ToServer(_http2.Http2Client):
             yield ReceiveHttp(_unseen(stream_id))
             return
         for event in events:
+            note_sent(event)
             yield from super()._handle_event(event)
 
     def handle_h2_event(self, event: Any) -> CommandGenerator[bool]:
