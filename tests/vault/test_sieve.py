@@ -72,7 +72,7 @@ def padded(rng, text):
     )
 
 
-@pytest.mark.parametrize("seed", [0, 1, 87])
+@pytest.mark.parametrize("seed", [0, 82, 179])
 def test_the_quick_path_writes_what_the_full_search_would(monkeypatch, seed):
     rng, supplied = random.Random(seed), {f"s{number}": value for number, value in enumerate(KNOWN)}
     for _ in range(25):

@@ -92,7 +92,7 @@ class Screen:
 
     def children_of(self, field: Field) -> list[Field] | None:
         """Returns the values in the wanted parts of a field, or None if it is plain text."""
-        if field.slot in self.open_slots or self._needs_whole_places(field):
+        if self._is_open(field) or self._needs_whole_places(field):
             return field.children()
         return self._by_shortcut(field) or wanted_children(field, self.wants)
 
@@ -116,9 +116,13 @@ class Screen:
 
     def is_closed(self, field: Field) -> bool:
         """Says that a value inside a layer need not be searched."""
-        if field.depth == 0 or len(field.value) < _SHORTEST_SCREENED or field.slot in self.open_slots:
+        if field.depth == 0 or len(field.value) < _SHORTEST_SCREENED or self._is_open(field):
             return False
         return not self.wants(field.place, field.value)
+
+    def _is_open(self, field: Field) -> bool:
+        """A header that is wanted at all is read whole, since its name may make any value in it secret."""
+        return field.slot in self.open_slots or field.slot >= 0
 
     def _needs_whole_places(self, field: Field) -> bool:
         """A rule with a path may name an element of a page, and an excerpt does not know the elements round it."""

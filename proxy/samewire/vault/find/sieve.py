@@ -35,12 +35,15 @@ class Scan:
         self._views: list[tuple[str, list[Span]]] = []
 
     def views(self) -> list[tuple[str, list[Span]]]:
-        """Returns the text, and the text without its escapes if it has any."""
+        """Returns the text, the text without its escapes if it has any, and the texts that stand in it in base64."""
         if not self._views:
             self._views.append((self.text, looks.runs_in(self.text)))
             plain = unescaped(self.text)
             if plain != self.text:
                 self._views.append((plain, looks.runs_in(plain)))
+            texts = {each.text for view, runs in self._views for each in wrapped.texts_in(view, runs)}
+            if texts:
+                self._views += Scan("\n".join(sorted(texts))).views()
         return self._views
 
     def holds_known(self, index: Index, short_secrets: Iterable[str] = ()) -> bool:
@@ -74,8 +77,6 @@ class Sieve:
             if _SURE in matches or looks.opaque_spans(view, runs):
                 return True
             if _IF_RANDOM in matches and looks.may_hold_random(view):
-                return True
-            if any(self.suspects(Scan(each.text)) for each in wrapped.texts_in(view, runs)):
                 return True
         return False
 
