@@ -143,3 +143,15 @@ def test_two_clients_of_one_configuration_merge_and_replay_in_their_order_with_t
     command = f"echo $SAMEWIRE_PROCESS >> {shlex.quote(str(started))}; {board.command('lingers')}; exit $?"
     assert board.samewire("replay", board.capture, "--start", command).code == 0
     assert started.read_text() == "1\n2\n"
+
+
+@pytest.mark.parametrize("live", ["tulip-in-the-rain", "another-of-its-own"])
+def test_a_secret_in_the_servers_environment_is_hidden_where_it_repeats_it(board, monkeypatch, live):
+    board.env |= {"DB_HOST": "db.example.test", "DB_PASSWORD": "tulip-in-the-rain"}
+    with board.client() as client:
+        assert "tulip-in-the-rain" in client.call("status")
+    monkeypatch.setenv("DB_HOST", "db.example.test")
+    monkeypatch.setenv("DB_PASSWORD", live)
+    result = board.replayed()
+    assert result.verdict == "verified"
+    assert [value in result.written for value in ("tulip-in-the-rain", live, "db.example.test")] == [False, False, True]

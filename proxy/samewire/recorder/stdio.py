@@ -63,6 +63,7 @@ def run(settings: RecordSettings, command: Sequence[str]) -> int:
 async def _record(capture: Path, settings: RecordSettings, command: Sequence[str]) -> int:
     """Returns the exit code once the client has all of the server's output, or has signalled that it will not wait."""
     recording = _open_recording(capture, settings)
+    recording.vault.hide_variables(os.environ)  # the server inherits them, and may repeat them
     with _running(command) as server:
         tap = Tap(recording)
         maintaining = asyncio.create_task(recording.maintain())

@@ -16,6 +16,7 @@ from samewire.judge.offline import admitted
 from samewire.judge.verdict.study import Study
 from samewire.model.errors import Unverified
 from samewire.model.results import Result, Step
+from samewire.protocols import stdio
 from samewire.protocols.codecs import Codecs, schemas_in
 from samewire.replayer.calls import CallAnswerer
 from samewire.replayer.candidate import Candidate
@@ -53,6 +54,8 @@ class Replay:
         supplied = supplied_secrets(environ)
         self.supplied, self.warnings = by_tag_id(supplied, self.plan.needs), misnamed(supplied, self.plan.needs)
         self.blank_vault = Vault(Redaction.from_lines(self.header.redaction), self.supplied)
+        if stdio.ORIGIN in self.plan.origins:
+            self.blank_vault.hide_variables(environ)
         self.has_key = bool(key_of)  # whether `blank_vault` has the key that the capture's tags were made with
         if key_of:
             self._share_secrets_with(key_of)

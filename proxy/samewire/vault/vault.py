@@ -7,6 +7,7 @@ a client computed from its body: see `samewire.computed`.
 import base64
 import copy
 import json
+import os
 import secrets
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
@@ -19,6 +20,7 @@ from samewire.model.shapes import UUID
 from samewire.model.tags import Tag, tags_in
 from samewire.model.text import to_text
 from samewire.rules import Redaction
+from samewire.rules.redaction import Ruling
 from samewire.vault import fill, looks
 from samewire.vault.find import headers
 from samewire.vault.find.memory import Memory
@@ -29,6 +31,7 @@ from samewire.vault.store.secrets import Store, Strength, described, plain_diges
 from samewire.vault.tag.redacting import EventRedaction, note_first_uses
 
 _CACHED_CLAIMS = 1000
+_SHORTEST_VARIABLE = 8  # characters; a shorter value is more often a setting, as in `USE_TOKEN=yes`
 _LONGEST_JWT = 1 << 16
 
 
@@ -48,6 +51,15 @@ class Vault:
     def keep_rules(self) -> list[str]:
         """Returns the redaction rules that would keep readable what peers brought and only its looks made secret."""
         return list(self._memory.keep_rules)
+
+    def hide_variables(self, environ: Mapping[str, str]) -> None:
+        """Hides the values of the variables with secret names, such as `GITHUB_TOKEN`, wherever they come to stand."""
+        for name, value in environ.items():
+            ruling = self._memory.redaction.ruling((), name)
+            is_secret = ruling is Ruling.SECRET or (ruling is Ruling.SECRET_IF_RANDOM and looks.is_random(value))
+            is_path = value.startswith("/") and os.path.exists(value)  # as in PWD
+            if is_secret and len(value) >= _SHORTEST_VARIABLE and not is_path and not looks.is_never_secret(value):
+                self._memory.store.learn(value, Strength.STRONG if looks.opaque_spans(value) else Strength.PASSWORD)
 
     def snapshot(self) -> "Vault":
         """Returns a copy that another thread may use."""
