@@ -9,6 +9,7 @@ import pytest
 from websockets.sync.server import serve
 
 import samewire
+from samewire.importers import import_files
 from samewire.model.errors import Unverified
 from samewire.model.text import to_bytes
 from support import HOST, Server, answer
@@ -220,3 +221,22 @@ def test_a_stream_whose_messages_the_file_lacks_is_not_compared(imported):
     )
     with Server(answer({}), EVENT_STREAM + chunk(b"data: one\n\n") + chunk(b"")) as server:
         assert samewire.replay(capture.path, server.url).verdict == "verified"
+
+
+@pytest.mark.parametrize(
+    ("stream", "verdict"),
+    [
+        ("retry: 500\ndata: a\n\n", "verified"),
+        ("retry: 500\n\ndata: a\n\n", "verified"),
+        ("retry: 500\ndata: b\n\n", "diverged"),
+    ],
+)
+def test_the_retry_that_chrome_does_not_list_is_not_compared(tmp_path, stream, verdict):
+    messages = [{"time": 1740819601, "eventName": "message", "eventId": "", "data": "a"}]
+    kind = {"content-type": "text/event-stream"}
+    file, capture = tmp_path / "visit.har", tmp_path / "capture.jsonl"
+    file.write_text(json.dumps(har(entry(headers=kind, content={"size": -1}, _eventSourceMessages=messages))))
+    import_files([file], capture, [], {})
+    with Server(answer(stream, headers=kind)) as server:
+        result = samewire.replay(capture, server.url, strict=False)
+    assert result.verdict == verdict, str(result)

@@ -274,4 +274,4 @@ def _server_sent_events(messages: list[Json]) -> Iterator[Message]:
         if message.get("eventName") and message["eventName"] != "message":
             fields.append(("type", message["eventName"]))
         if message["data"] or fields:
-            yield Message(0, _time_of(message), "daemon", headers=tuple(fields), body=message["data"])
+            yield Message(0, _time_of(message), "daemon", headers=tuple(fields), body=message["data"], lacks=("retry",))

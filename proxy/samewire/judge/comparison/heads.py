@@ -72,7 +72,7 @@ def _compare_header(comparer: Comparer, place: tuple[str, str], old: Tree, new: 
 def _compare_event_fields(comparer: Comparer, old: Event, new: Event) -> list[Mismatch]:
     """Compares what a message has beside its data, such as the type of a server-sent event."""
     ours, theirs = dict(old.headers), dict(new.headers)
-    uncompared = set()
+    uncompared = set(old.lacks)
     if POSITION in old.lacks + new.lacks:
         uncompared |= {"id", "retry"}
     # Only an event with no data says this. If just one does, the comparison of their data decides.

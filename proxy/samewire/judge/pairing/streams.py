@@ -50,6 +50,8 @@ class MessagePairing:
         """Takes a message, and settles at once what needs no alignment."""
         if self._drops_empty_events and _is_empty(arrival.event):
             return
+        if recorded and "retry" in arrival.event.lacks and not self._drops_empty_events:  # a browser listed the events
+            self.drop_empty_events()
         if self._is_ignored(arrival.event):
             value = _value(arrival.event)
             self._credit(value if recorded else ABSENT, ABSENT if recorded else value)
