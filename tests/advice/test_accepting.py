@@ -3,7 +3,9 @@ import pytest
 import samewire
 from samewire.advice import accept, promote
 from samewire.capture import Reader
+from samewire.importers import import_files
 from samewire.model.errors import Unverified
+from samewire.slicing import Choice, slice_file
 from samewire.slicing.slicer import Slicer
 from support import Server, answer
 
@@ -202,3 +204,20 @@ def test_an_accepted_change_of_a_stream_forgives_no_other(project, old, new, wid
     for messages, verdict in ((new, "verified"), (wider, "diverged")):
         with Server(stream(messages)) as server:
             assert samewire.replay(project.capture, server.url, [out], strict=False).verdict == verdict
+
+
+@pytest.mark.parametrize("command", ["promote", "slice", "import"])
+def test_a_capture_that_is_made_from_another_replaces_its_like_but_no_recording(release, command):
+    release.record(("GET /a", {}))
+    release.replay({})
+    write = {
+        "promote": lambda out: promote(release.capture, release.traces[0], [], out),
+        "slice": lambda out: slice_file(release.capture, out, Choice(steps=[1])),
+        "import": lambda out: import_files([release.capture], out, [], {}),
+    }[command]
+    for _ in range(2):
+        write(release.folder / "next.jsonl")
+    other = release.write("other.jsonl", release.capture.read_text())
+    with pytest.raises(Unverified, match="holds a recorded capture"):
+        write(other)
+    assert other.read_text() == release.capture.read_text()

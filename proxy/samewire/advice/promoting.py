@@ -5,6 +5,7 @@ from pathlib import Path
 
 from samewire.baseline import write_from_trace
 from samewire.capture import Reader, replacing
+from samewire.capture.outputs import prepare_derived
 from samewire.events import End
 from samewire.judge.offline import diff
 from samewire.judge.verdict.study import Study
@@ -19,6 +20,7 @@ def promote(capture: Path, trace: Path, rule_files: Sequence[Path], out: Path) -
     """Writes the trace as a capture, and returns what to tell the user."""
     if any(out.resolve() == file.resolve() for file in rule_files):
         raise Unverified(f"{out}: the new capture would replace a rule file")
+    prepare_derived(out, [capture, trace])
     rules, study = load_rules(rule_files), Study()
     result = diff(capture, trace, rules, allow_best_effort=True, study=study)
     _refuse_unless_whole(trace, study)

@@ -29,7 +29,7 @@ def write_capture(
 ) -> None:
     """Writes events as one run, with their exchanges numbered from 1. `gaps` is read after the events."""
     numbers: dict[int, int] = {}
-    with Writer(out, header) as writer:
+    with Writer(out, replace(header, derived=True)) as writer:
         writer.filtered = filtered
         for event in events:
             writer.write(event.replace(exchange=numbers.setdefault(event.exchange, len(numbers) + 1)))

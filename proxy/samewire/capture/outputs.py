@@ -4,6 +4,7 @@ A recording may be impossible to make again. So a trace replaces only a trace, a
 """
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from samewire.capture.files import cannot_write, refuse_if_in_use
@@ -11,6 +12,7 @@ from samewire.capture.reader import Reader
 from samewire.model.errors import Unverified
 
 NOTHING, TRACE, BASELINE, RECORDING, OTHER = "nothing", "a trace", "a baseline", "a recorded capture", "something else"
+DERIVED = "a capture that was made from other files"
 
 
 def content_of(path: Path) -> str:
@@ -23,7 +25,9 @@ def content_of(path: Path) -> str:
         return OTHER
     if header.trace:
         return TRACE
-    return BASELINE if header.evidence else RECORDING
+    if header.evidence:
+        return BASELINE
+    return DERIVED if header.derived else RECORDING
 
 
 def prepare_output(path: Path, *replaceable: str) -> None:
@@ -40,6 +44,12 @@ def prepare_output(path: Path, *replaceable: str) -> None:
     content = content_of(path)
     if content not in (NOTHING, *replaceable):
         raise Unverified(f"cannot write {path}: it holds {content}, which would be lost; remove it, or name another")
+
+
+def prepare_derived(path: Path, sources: Sequence[Path]) -> None:
+    """Does the same for a capture that is made from others. Of recordings and traces, it replaces only those."""
+    is_a_source = any(same_file(path, source) for source in sources)
+    prepare_output(path, BASELINE, DERIVED, OTHER, *([content_of(path)] if is_a_source else []))
 
 
 def same_file(one: Path, other: Path) -> bool:

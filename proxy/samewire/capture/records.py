@@ -34,6 +34,7 @@ class Header:
     # Where several runs were merged into this one: the origins of the steps of each.
     run_origins: list[list[str]] = field(default_factory=list)
     evidence: dict[str, Any] = field(default_factory=dict)  # in a baseline: see `baseline/evidence.py`
+    derived: bool = False  # it was made from other files, and not by a recorder
 
 
 class Gap(msgspec.Struct, tag_field="kind", tag="escape"):

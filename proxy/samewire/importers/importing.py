@@ -13,7 +13,7 @@ from typing import Any
 
 from samewire.baseline import joined_header, write_capture
 from samewire.capture import Header, Reader, replacing
-from samewire.capture.files import refuse_if_in_use
+from samewire.capture.outputs import prepare_derived
 from samewire.events import Redacted, Request
 from samewire.importers.sources import Source, open_source
 from samewire.importers.summary import summary
@@ -28,7 +28,7 @@ from samewire.vault import Vault, supplied_secrets
 
 def import_files(paths: Sequence[Path], out: Path, redact_files: Sequence[Path], environ: Mapping[str, str]) -> str:
     """Writes the capture, and returns what to tell the user. `out` stays as it was if anything fails."""
-    refuse_if_in_use(out)
+    prepare_derived(out, paths)
     given_rules, supplied = load_redaction(redact_files), supplied_secrets(environ)
     sources = [open_source(path) for path in paths]
     _refuse_duplicates(sources)

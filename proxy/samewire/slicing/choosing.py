@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from samewire.capture.outputs import prepare_derived
 from samewire.model.errors import Unverified
 from samewire.model.phrases import plural, ranges
 from samewire.slicing.slicer import Slicer
@@ -80,6 +81,7 @@ def _steps_of_shard(slicer: Slicer, shard: Shard) -> set[int]:
 
 def slice_file(capture: Path, out: Path, choice: Choice) -> str:
     """Writes the chosen steps and all that they need, and returns what to tell the user."""
+    prepare_derived(out, [capture])
     slicer = Slicer(capture)
     chosen = chosen_steps(slicer, choice)
     kept = slicer.links.with_needs(chosen, context=not choice.shard)
