@@ -19,6 +19,7 @@ RULES = [
     *[""] * 8,
     *("$.id: ignore", "id: exact", "$.rows[*].owner: exact", "$.rows: exact", "at: ignore", "id: carry"),
     *("$.rows: any order", "$.data: ignore", "$.data: exact", "title: ignore", "whole body: ignore"),
+    *("$.rows[-1]: ignore", "$[20:].at: exact", "$.rows: any order by n"),
     *(
         "$..p['#text']: exact",
         "$..tbody.tr.td['#text']: exact",
@@ -47,6 +48,18 @@ def as_json(layout, names, values):
         f'"id": "{values["id"]}"',
     ]
     return say("{" + ", ".join(layout.sample(members, len(members))) + "}")
+
+
+def as_list(layout, names, values):
+    rows = [{"n": number, "title": "filler " * 30} for number in range(40)]
+    for name in [*names, "id"]:
+        rows.insert(layout.randint(0, len(rows)), {name: values[name]})
+    if layout.random() < 0.2:
+        rows = [{"jsonrpc": "2.0", "id": number, "result": row} for number, row in enumerate(rows)]
+    if values["title"] != "Tea":
+        rows.insert(layout.randrange(len(rows)), rows.pop())
+    body = layout.choice([rows, {"rows": rows}, {"data": {"rows": rows}}])
+    return say(json.dumps(body, indent=layout.choice([None, 1])))
 
 
 BLOCKS = [
@@ -91,7 +104,7 @@ def judged(steps, rules, monkeypatch):
     return played.outcomes, result.differences, result.explained, result.guesses, result.strictness, bound, sent
 
 
-@pytest.mark.parametrize("write", [as_json, as_page])
+@pytest.mark.parametrize("write", [as_json, as_list, as_page])
 def test_what_is_found_bound_and_counted_does_not_depend_on_folding(write, monkeypatch):
     matches, taken = Comparer._match_when_folded, []
     monkeypatch.setattr(Comparer, "_match_when_folded", lambda self: taken.append(matches(self)) or taken[-1])

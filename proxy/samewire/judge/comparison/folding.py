@@ -6,6 +6,8 @@ keeps its place, so the comparison finds the same in the short texts as it would
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby
+from operator import eq
 
 import msgspec
 
@@ -18,7 +20,8 @@ from samewire.model.tags import MARK
 LARGE = 4000  # characters; a smaller body is parsed quickly enough
 _SMALLEST_PART = 500
 
-_MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_ONE_LEVEL = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw])
+_COMMA = regex(r"\s*,\s*")
 # Whatever these elements hold, a browser goes on in the same way after them.
 _BLOCKS = "article|aside|div|dl|footer|header|main|nav|ol|section|table|ul"
 # A comment or a script is matched whole, so that nothing in it is taken for a tag.
@@ -35,8 +38,9 @@ def folded(old: Document, new: Document) -> tuple[Document, Document] | None:
         return None
     formats = {formats_for(each.text, each.media_type)[:1] for each in (old, new)}
     if formats == {(jsons.JSON,)}:
-        name, parts = jsons.JSON.name, _shared_members(old.text, new.text)
-        folds = [(part, f'{{"#folded": {number}}}') for number, part in enumerate(parts)]
+        name, parts = jsons.JSON.name, _shared_values(old.text, new.text)
+        # A run of items leaves a 0 for each but the first, so that the items after it keep their indexes.
+        folds = [(part, f'{{"#folded": {number}}}' + ",0" * (count - 1)) for number, (part, count) in enumerate(parts)]
     elif formats == {(pages.HTML,)}:
         name, blocks = pages.HTML.name, _shared_blocks(old.text, new.text)
         folds = [(part, _empty_block(tag, part, number)) for number, (tag, part) in enumerate(blocks)]
@@ -59,19 +63,34 @@ def _with_markers(text: str, folds: list[Fold]) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def _shared_members(old: str | msgspec.Raw, new: str | msgspec.Raw) -> Iterator[str]:
-    """Yields the text of each large value that two JSON objects, or objects within them, have under the same key."""
+def _shared_values(old: str | msgspec.Raw, new: str | msgspec.Raw) -> Iterator[tuple[str, int]]:
+    """Yields each large text that two JSON values have in the same place, and how many values stand in it."""
     try:
-        ours, theirs = _MEMBERS.decode(old), _MEMBERS.decode(new)
-    except (ValueError, msgspec.DecodeError, RecursionError):  # one of them is no object
+        ours, theirs = _ONE_LEVEL.decode(old), _ONE_LEVEL.decode(new)
+    except (ValueError, msgspec.DecodeError, RecursionError):  # one of them is neither an object nor a list
         return
-    for key, value in ours.items():
-        if len(value) < _SMALLEST_PART or key not in theirs:
-            continue
-        if value == theirs[key]:
-            yield str(value, "utf-8")
-        else:
-            yield from _shared_members(value, theirs[key])
+    if isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs) > 2:
+        yield from _shared_items(old if isinstance(old, str) else str(old, "utf-8"), ours, theirs)
+    elif isinstance(ours, dict) and isinstance(theirs, dict):
+        for key, value in ours.items():
+            if len(value) < _SMALLEST_PART or key not in theirs:
+                continue
+            if value == theirs[key]:
+                yield str(value, "utf-8"), 1
+            else:
+                yield from _shared_values(value, theirs[key])
+
+
+def _shared_items(text: str, ours: list[msgspec.Raw], theirs: list[msgspec.Raw]) -> Iterator[tuple[str, int]]:
+    """Yields each large run of equal items. The first item stays, since it says whether the list is a batch."""
+    first = str(ours[0], "utf-8")
+    comma = _COMMA.match(text, text.index(first, text.index("[") + 1) + len(first))
+    separator, start = comma[0].encode() if comma else b",", 1
+    for is_equal, run in groupby(map(eq, ours[1:], theirs[1:])):
+        count = len(list(run))
+        if is_equal and len(part := separator.join(ours[start : start + count])) >= _SMALLEST_PART:
+            yield part.decode(), count
+        start += count
 
 
 def _shared_blocks(old: str, new: str) -> Iterator[tuple[str, str]]:

@@ -7,7 +7,7 @@ few more of its answers are walked, and the others are estimated from their leng
 
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from samewire.bodies.values import Tree
 from samewire.events import End, Event
@@ -150,7 +150,7 @@ class _Walk:
                 outer = outer or self._covering_rule(place, value)
                 pending += [(member_place, member, outer) for member_place, member in inner]
                 continue
-            weight = value.count("\n") + 1 if place == BODY and isinstance(value, str) else 1  # text goes by lines
+            weight = _lines_in(value) if place == BODY and isinstance(value, str) else 1  # text goes by lines
             rule = outer or self._rule_at(place)
             count.body += weight
             if rule and _loosens(rule):
@@ -169,6 +169,11 @@ class _Walk:
     @cached_property
     def _plain_trees(self) -> list[Tree]:
         return [plain_tree(self._event.document.tree, self._event.document, 0)]
+
+
+@lru_cache(maxsize=4)  # a browser fetches the same large script again and again
+def _lines_in(text: str) -> int:
+    return text.count("\n") + 1
 
 
 def _loosens(rule: Rule | None) -> bool:
