@@ -72,11 +72,12 @@ def padded(rng, text):
     )
 
 
-@pytest.mark.parametrize("seed", [0, 82, 179])
+@pytest.mark.parametrize("seed", range(3))
 def test_the_quick_path_writes_what_the_full_search_would(monkeypatch, seed):
     rng, supplied = random.Random(seed), {f"s{number}": value for number, value in enumerate(KNOWN)}
     for _ in range(25):
-        quick, full = (Vault(REDACTION, supplied, key=b"shared") for _ in range(2))
+        known = supplied if rng.random() < 0.5 else {}
+        quick, full = (Vault(REDACTION, known, key=b"shared") for _ in range(2))
         for _ in range(20):
             name, text = spelled(rng), rng.choice(VALUES)
             for _ in range(rng.choice((0, 1, 1, 1, 2))):

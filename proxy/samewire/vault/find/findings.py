@@ -17,7 +17,6 @@ from samewire.vault.find.hits import FoundBy, Hit
 from samewire.vault.find.memory import Memory
 from samewire.vault.looks import Span
 from samewire.vault.store import spellings
-from samewire.vault.store.index import SHORTEST
 from samewire.vault.store.secrets import Secret, Strength
 from samewire.vault.store.spellings import form_of
 from samewire.vault.store.wrapped import Wrapped
@@ -132,18 +131,19 @@ class Findings:
                 self.hits += known.echoes(field, secret)
         if not self._store.index:
             return
-        hidden = {hit.field for hit in self.hits if hit.found_by <= FoundBy.PLACE and _leaves_no_room(hit)}
+        shortest = self._store.index.shortest
+        hidden = {hit.field for hit in self.hits if hit.found_by <= FoundBy.PLACE and _room_beside(hit) < shortest}
         innermost = set(self.innermost)
         for field in self.fields:
-            if len(field.value) >= SHORTEST and field not in hidden:
+            if len(field.value) >= shortest and field not in hidden:
                 self.hits += known.occurrences(field, self._store, self.runs.get(field))
                 if field in innermost:
                     self.hits += known.encoded_occurrences(field, self._store)
 
 
-def _leaves_no_room(hit: Hit) -> bool:
-    """Says that too little of a hit's field is left to hold another secret, as with `Bearer ` before a token."""
-    return len(hit.field.value) - (hit.span[1] - hit.span[0]) < SHORTEST
+def _room_beside(hit: Hit) -> int:
+    """Returns how much of a hit's field is left for another secret. Of `Bearer ` before a token, that is too little."""
+    return len(hit.field.value) - (hit.span[1] - hit.span[0])
 
 
 def _strength_of(value: str, name: str, shape: str) -> Strength:

@@ -15,7 +15,7 @@ from samewire.model.lazy import regex
 from samewire.model.places import Place
 from samewire.rules import Redaction
 from samewire.rules.redaction import Ruling
-from samewire.vault.find.formats import any_pattern
+from samewire.vault.find.formats import pattern_set
 from samewire.vault.find.memory import Memory
 from samewire.vault.find.sieve import Scan
 from samewire.vault.looks import Span
@@ -29,14 +29,15 @@ _LONGEST_TAG = 2000
 _MEMBER = regex(r'(?P<before>[{,]\s*+)"(?P<name>[A-Za-z][\w.-]{0,20}+)"\s*+:\s*+"(?P<value>[^"\\]*+)"', re.ASCII)
 _FIELD_TAG = regex(r"""(?i)<(?:input|meta)(?:\s++[\w-]{1,20}+(?:="[^"<]*+"|='[^'<]*+'|=[\w.-]++)?)++\s*+/?>""")
 
-_UNCLOSED_QUOTE = r"""<[^\s<>"'/](?:[^<>"']|"[^"]*"|'[^']*')*(?:"[^"]*|'[^']*)$"""  # for RE2
-_RAW_TEXTS = (
+_UNCLOSED_QUOTE = r"""<[^\s<>"'/](?:[^<>"']|"[^"]*"|'[^']*')*(?:"[^"]*|'[^']*)$"""
+_PLAIN_TEXTS = (
     (b"<!--", b"-->"),
     (b"<![cdata[", b"]]>"),
     (b"<script", b"</script"),
     (b"<style", b"</style"),
     (b"<textarea", b"</textarea"),
 )
+_OPENINGS = (*(re.escape(opening.decode()) for opening, _ in _PLAIN_TEXTS), _UNCLOSED_QUOTE)  # for RE2
 
 
 class Screen:
@@ -110,6 +111,9 @@ class Screen:
         """Returns the texts of a layer in which a known secret may reach from one value into the next."""
         if layer not in self._taken_apart:
             return [layer]
+        are_quoted = all(layer.value[child.start - 1] in "\"'" for child in children)
+        if are_quoted and not self._memory.store.index.has_quotes:
+            return []
         start = max(min(child.start for child in children) - _MARGIN, 0)
         text = layer.value[start : max(child.start + len(child.raw) for child in children) + _MARGIN]
         return [Field(layer.slot, layer.place, text, parent=layer, start=start, raw=text)]
@@ -201,8 +205,7 @@ def _tag_at(text: str, spot: int, reached: int) -> _Fragment | None:
 def _ends_in_plain_text(markup: str) -> bool:
     """Says that markup may end within an attribute, a comment or a script, where what looks like a tag is none."""
     data = markup.encode("ascii", "replace").lower()
-    for opening, closing in _RAW_TEXTS:
-        start = data.rfind(opening)
-        if start >= 0 and data.find(closing, start) < 0:
-            return True
-    return bool(any_pattern((_UNCLOSED_QUOTE,)).search(data))
+    met = pattern_set(_OPENINGS).Match(data) or ()
+    if _OPENINGS.index(_UNCLOSED_QUOTE) in met:
+        return True
+    return any(data.rfind(_PLAIN_TEXTS[number][0]) > data.rfind(_PLAIN_TEXTS[number][1]) for number in met)

@@ -114,7 +114,8 @@ class Index:
         self._owners: dict[int, str] = {}
         self._older_owners: dict[int, str] = {}
         self._automata = _Automata()
-        self._has_short_values = False  # shorter than a gram, so that the automata have them whole
+        self.has_quotes = False  # without one, no secret can reach out of a quoted value
+        self.shortest = _GRAM  # no value is shorter. The automata have the whole of one that is shorter than a gram
         for value in values:
             self.add(value)
 
@@ -125,8 +126,9 @@ class Index:
         if value in self._values or len(value) < SHORTEST or not (even_a_word or is_searchable(value)):
             return
         self._values.add(value)
+        self.has_quotes |= '"' in value or "'" in value
         if len(value) < _GRAM:
-            self._has_short_values = True
+            self.shortest = SHORTEST
             self._automata.add([_bytes_of(value)])
             return
         if len(value) > _ENDS:
@@ -147,7 +149,7 @@ class Index:
 
     def find(self, text: str, runs: list[Span] | None = None) -> Iterator[Found]:
         """Yields the secrets and pieces in a text. `runs` saves finding them again."""
-        if len(text) < SHORTEST or not self._values:
+        if len(text) < self.shortest or not self._values:
             return
         positions = self._automata.positions(text)
         positions += self._positions_in_runs(text, runs_in(text, SHORTEST_PIECE) if runs is None else runs)
@@ -155,7 +157,7 @@ class Index:
         for position in sorted(set(positions)):
             gram = _gram_at(_bytes_of(text[position : position + _GRAM]), 0)
             wholes = list(self._wholes_at(text, position, gram, compared)) if gram in self._starts else []
-            if self._has_short_values:
+            if self.shortest < _GRAM:
                 wholes += self._short_values_at(text, position)
             for whole in wholes:
                 compared = max(compared, whole.end)

@@ -46,6 +46,8 @@ def texts_in(text: str, runs: list[Span] | None = None, shortest: int = SHORTEST
 
 @lru_cache(maxsize=4096)
 def _begins_as_text(head: str) -> bool:
+    if head.islower():
+        return False  # such as an id in hex digits
     return not _NO_TEXT.search(from_base64(head)[:-3])  # the last character may be cut short
 
 
