@@ -23,7 +23,7 @@ from samewire.vault.looks import Span
 _SHORTEST_SCREENED = 64  # a shorter value is searched as fast as it is screened
 _SHORT_TEXT = 256  # shorter texts are joined and searched together
 
-_MOST_SPOTS = 200
+_MOST_FIELDS = 500
 _MARGIN = 200  # more of a secret than this is found in the closed part beside it
 _LONGEST_TAG = 2000
 _MEMBER = regex(r'(?P<before>[{,]\s*+)"(?P<name>[A-Za-z][\w.-]{0,20}+)"\s*+:\s*+"(?P<value>[^"\\]*+)"', re.ASCII)
@@ -168,18 +168,17 @@ def excerpt_at(body: Field, spots: Iterator[Span], redaction: Redaction) -> Exce
         return None
     is_json = likeliest == (JSON,)
     fields: list[FieldSpan] = []
-    rest: list[str] = []
     reached = 0
     for start, end in spots:
         if end <= reached:
             continue
         fragment = _member_at(text, start, redaction) if is_json else _tag_at(text, start, reached)
-        if fragment is None or fragment.start < reached or fragment.end < end or len(rest) == _MOST_SPOTS:
+        if fragment is None or fragment.start < reached or fragment.end < end or len(fields) >= _MOST_FIELDS:
             return None
         fields += fragment.fields
-        rest.append(text[reached : fragment.start])
         reached = fragment.end
-    return Excerpt(fields, "\n".join([*rest, text[reached:]]))
+    edges = sorted([0, len(text), *(edge for field in fields for edge in (field.start, field.end))])
+    return Excerpt(fields, "\n".join([text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]))
 
 
 def _member_at(text: str, spot: int, redaction: Redaction) -> _Fragment | None:
