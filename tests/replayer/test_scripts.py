@@ -12,7 +12,7 @@ from samewire.shipped import ADDONS
 from support import Server, answer
 from support.paper import ask
 
-OLD, NEW, GATE = "old-Vt83mQz51LpXw7RcN4aB", "new-Hn27Lq90ZbWe45TyUc81", "Larch-Gate-2209"
+OLD, NEW, GATE = "tok-Vt83mQz51LpXw7RcN4aB", "tok-Hn27Lq90ZbWe45TyUc81", "Larch-Gate-2209"
 LOGGED_IN = [(ask("POST /login", {}), {"token": OLD}), (ask("GET /me", Authorization=f"Bearer {OLD}"), {})]
 
 
