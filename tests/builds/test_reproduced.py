@@ -33,6 +33,10 @@ def xml(text):
     return say(text, Content_Type="text/xml")
 
 
+def soap(body):
+    return xml(f'<s:Envelope xmlns:s="urn:soap"><s:Header/><s:Body>{body}</s:Body></s:Envelope>')
+
+
 @pytest.mark.parametrize(
     ("recorded", "live"),
     [
@@ -52,6 +56,10 @@ def xml(text):
         (say("Saved"), say("Error: please log in")),
         (tool({"success": True, "id": 1}), tool({"success": False, "id": 0})),
         (xml("<rsp><order><n>1</n></order></rsp>"), xml("<rsp><err>No</err></rsp>")),
+        (soap("<Policy><n>1</n></Policy>"), soap("<s:Fault><faultcode>s:Server</faultcode></s:Fault>")),
+        (xml('<rsp v="1"><order><n>1</n></order></rsp>'), xml('<rsp v="1"><why><n>No</n></why></rsp>')),
+        (page(ORDERS), page(ORDERS + '<meta http-equiv="Refresh" content="0; url=/sso">')),
+        (page("<table></table>", "Slip 1"), page("<h1>Bye</h1><p>Go <a href='/sso'>here</a></p>", "Signed out")),
         (page(ORDERS), page(LOGIN)),
         (page(ORDERS, "Orders"), page("<p>Access denied</p>", "Sorry")),
         (redirect("/orders/7"), redirect("/login?next=%2Forders")),

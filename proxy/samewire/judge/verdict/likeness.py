@@ -20,11 +20,12 @@ from samewire.model.shapes import looks_random
 from samewire.model.tags import MARK
 
 _QUOTED = 100  # characters
-_SAYS_WHETHER = regex(r"(?:is_|has_)?(?:success|successful|succeeded|ok|authenticated|(?:user_)?errors?)")
+_SAYS_WHETHER = regex(r"(?:is_|has_)?(?:success|successful|succeeded|ok|authenticated|(?:user_)?errors?|fault)")
 _SAYS_HOW = regex(r"(?:err|error|ret|result|status|response)?_?(?:code|no)|ret|stat|status|result")
 _SAYS_WHY = regex(r"(?:err|error)?_?(?:message|msg)|detail|reason|errors?")
 _SUCCESS = regex(r"(?i)ok|success|succeeded|true")
 _COMPLAINT = regex(r"(?i)\b(?:error|denied|unauthori[sz]ed|forbidden|invalid|expired|failed|(?:log|sign)[ -]?in)\b")
+_NAMESPACE = regex(r".*[:}]")  # of an XML element
 _PARTS_OF_A_LINK = regex(r"[/?&=#;]")
 _HOLD_DATA = frozenset(("ul", "ol", "dl", "table", "select"))  # what is in these elements comes and goes with the data
 # The share of the recorded shape that must be left. A page with another title is likelier to be another page.
@@ -92,7 +93,7 @@ def _changed_outcomes(old: Tree, new: Tree, document: Document, depth: int, in_l
 
 def _outcome_differs(key: str, old: dict[str, Tree], new: dict[str, Tree]) -> bool:
     """Says whether a key tells how the request went, and tells another thing in the two objects."""
-    name, before, after = words_of(key), old.get(key), new.get(key)
+    name, before, after = words_of(_NAMESPACE.sub("", key)), old.get(key), new.get(key)
     if _SAYS_WHETHER.fullmatch(name):
         is_count = isinstance(before, bytes) and isinstance(after, bytes) and name.endswith("s")
         return _is_set(before) != _is_set(after) and not is_count
@@ -135,6 +136,7 @@ def _share_left(old: Tree, new: Tree, depth: int) -> float:
     if not isinstance(new, dict):
         return _share_left(old, new[0], depth + 1) if isinstance(new, list) and new and depth else float(new == "")
     keys = [key for key in old if key != ORDER]
+    keys = [key for key in keys if not key.startswith("@")] or keys  # an envelope's attributes are the same on an error
     by_key = sum(_share_left(old[key], new[key], depth + 1) for key in keys if key in new) / len(keys)
     if by_key < _ENOUGH and _keys_are_data(old, new):
         return _share_left([old[keys[0]]], [value for key, value in new.items() if key != ORDER], depth)
@@ -148,16 +150,21 @@ def _keys_are_data(old: dict[str, Tree], new: dict[str, Tree]) -> bool:
 
 
 def _pages_are_alike(old: Page, new: Page) -> bool:
-    """A page is another if it asks for a password where the recorded one did not, or lacks much of its layout."""
-    if _asks_for_a_password(new) != _asks_for_a_password(old):
+    """A page is another if only one of the two sends the user away or asks for a password, or their layouts part."""
+    if _asks_for_a_password(new) != _asks_for_a_password(old) or _forwards(new) != _forwards(old):
         return False
-    layout = _layout_of(old)
-    enough = _ENOUGH if _title_of(old) == _title_of(new) else _ENOUGH_UNDER_ANOTHER_TITLE
-    return len(layout & _layout_of(new)) >= enough * len(layout)
+    recorded, live = _layout_of(old), _layout_of(new)
+    if _title_of(old) == _title_of(new):
+        return len(recorded & live) >= _ENOUGH * len(recorded)
+    return len(recorded & live) >= _ENOUGH_UNDER_ANOTHER_TITLE * max(len(recorded), len(live))
 
 
 def _asks_for_a_password(page: Page) -> bool:
     return any(piece.tag == "input" and piece.attributes.get("type", "").lower() == "password" for piece in page)
+
+
+def _forwards(page: Page) -> bool:
+    return any(piece.tag == "meta" and piece.attributes.get("http-equiv", "").lower() == "refresh" for piece in page)
 
 
 def _layout_of(page: Page) -> set[tuple[str | int, ...]]:
