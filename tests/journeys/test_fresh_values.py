@@ -65,6 +65,8 @@ CASES = {
     "carried": member("code", "KQZXWVBTPL", "HERMDTOZQA", "UNASSIGNED", "AAAAAAAAAA", "undefined", ""),
     "id": member("id", "k3x9zq1m7tb2wd4", "p8w2hd5r0cj6yn1", "notimplementeds", "000000000000000"),
     "prefixed-id": member("id", "cus_live_aK3x9Zq1Tm7p", "cus_live_Pm7vT2c8Lw4d", "cus_test_Pm7vT2c8Lw4d"),
+    "joined-words": member("id", "aK3x9Zq1Tm7pW2vB5nYc", "Pm7vT2c8Lw4dQ9xZ3kRb", "InvitationNotCreated"),
+    "prefixed-uuid": member("token", *(f"access-{stage}-{uuid.uuid4()}" for stage in ("live", "live", "sandbox"))),
     "uuid": member("id", str(uuid.uuid4()), str(uuid.uuid4()), "ffffffff-ffff-4fff-bfff-ffffffffffff"),
     "hex-token": member("token", TRACE[::-1], OTHER_TRACE[::-1], "0" * 32, "deadbeef" * 4, "9c1f7e3a5b2d" + "0" * 20),
     "token": member("token", THIRD, FOURTH, "A" * 32, "abcdefghijklmnopqrstuvwxyzabcdef"),

@@ -25,7 +25,8 @@ _LETTERS = regex(r"[a-z]+")
 # Random base64 begins like `ab_` once in a hundred draws, so a short prefix counts only if no other `_` or `-` follows.
 _PREFIX = regex(
     r"(?:[a-z]{2,12}|[A-Z]{3,12})[_-](?:(?:[a-z]{3,12}|[A-Z]{4,12})[_-]){0,2}"
-    r"(?:(?=[A-Za-z0-9]{6,}\Z)|(?<=.{5})(?=[A-Za-z0-9]{16}[\w-]*\Z))"
+    r"(?:(?=[A-Za-z0-9]{6,}\Z)|(?<=.{5})(?=[A-Za-z0-9]{16}[\w-]*\Z)"
+    r"|(?=[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\Z))"  # or a UUID follows
 )
 # How many bits of surprise each letter from a to z is, in English, after the letter that names the row. The counts are
 # those of the words in the documentation strings of Python's standard library.

@@ -27,6 +27,7 @@ _SYLLABLES = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _UNBROKEN = regex(r"[A-Za-z0-9]{8}")
 _ID_ALPHABET = regex(r"[A-Za-z0-9_-]{6,64}")
 _PLAIN_WORDS = regex(r"(?:[A-Z]?[a-z]++|[A-Z]++)(?:[_-](?:[A-Z]?[a-z]++|[A-Z]++))*+")
+_JOINED_WORDS = regex(r"[A-Z]?[a-z]{2,}+(?:[A-Z][a-z]++)++")  # such as `NotCreated`
 _WORDS_AND_NUMBERS = regex(r"(?:[A-Z]?[a-z]{3,}+|[0-9]{1,4}+|[_-])++")
 _ONE_CASE = regex("[a-z]+|[A-Z]+")
 _LONG_NUMBER = regex(r"\d{5,}")
@@ -125,6 +126,8 @@ def is_still_an_id(old: str, new: str) -> bool:
 
 def has_become_words(old: str, new: str) -> bool:
     """Says that only the new value is words. One that the old value's generator may have drawn must be plainly so."""
+    if _is_joined_words(new):
+        return not _is_joined_words(old)
     if not _PLAIN_WORDS.fullmatch(new) or (is_plain_words(old) and ("-" in old or "_" in old or is_english(old))):
         return False
     has_lost_a_case = len(old) >= 8 and old not in (old.lower(), old.upper())
@@ -134,6 +137,10 @@ def has_become_words(old: str, new: str) -> bool:
     return not is_plain_words(old) and reads_like_words(new)
 
 
+def _is_joined_words(text: str) -> bool:
+    return len(text) >= 8 and bool(_JOINED_WORDS.fullmatch(text)) and is_english(" ".join(_SYLLABLES.findall(text)))
+
+
 def _has_other_prefix(old: str, new: str) -> bool:
     return has_other_prefix(prefix_of(old), len(old), prefix_of(new), len(new))
 
@@ -141,7 +148,7 @@ def _has_other_prefix(old: str, new: str) -> bool:
 def _either_is_a_word(old: str, new: str) -> bool:
     if len(old) == len(new) >= 14 and (old + new).isalnum():
         return has_become_words(old, new)  # one draw in a thousand reads like a word
-    return is_plain_words(old) or is_plain_words(new)
+    return is_plain_words(old) or is_plain_words(new) or _is_joined_words(new)
 
 
 def _is_a_name(text: str) -> bool:
