@@ -1,6 +1,7 @@
 """Secrets in base64, in scripts, below a name, in echoes and in password fields, and card numbers. No rule is given."""
 
 import base64
+import gzip
 import json
 from urllib.parse import parse_qs, quote
 
@@ -60,6 +61,27 @@ def test_a_secret_in_base64_gets_a_tag_and_the_rest_is_sent_as_it_was(inner, pla
     assert "REDACTED:base64" in redacted.body and WEAK not in redacted.body and b64(inner)[:16] not in redacted.body
     assert keeper.fill(redacted) == request and keeper.redact_again(redacted) == redacted
     assert vault().fill(redacted) != request
+
+
+def test_a_secret_under_gzip_in_base64_gets_a_tag_and_other_gzip_stays():
+    def zipped(text):
+        return post({"data": base64.b64encode(gzip.compress(text.encode())).decode()})
+
+    keeper, inner = vault(), f"#cloud-config\npassword: {WEAK}\n"
+    redacted = keeper.redact(zipped(inner))
+    assert "REDACTED:gzip.base64" in redacted.body and "H4sI" not in redacted.body and WEAK not in redacted.body
+    assert gzip.decompress(base64.b64decode(json.loads(keeper.fill(redacted).body)["data"])).decode() == inner
+    assert keeper.redact_again(redacted) == redacted
+    for harmless in (zipped("hostname: web\n"), zipped("0" * 10**7), post({"data": "H4sI" + "Abcd" * 9})):
+        assert keeper.redact(harmless) == harmless
+
+
+@pytest.mark.parametrize("quoted", ["O''Fennel\"gate66", 'O\'Fennel""gate66', "O\\'Fennel\"gate66"])
+def test_an_echo_with_escaped_quotes_is_hidden(quoted):
+    keeper, echo = vault(), say({"detail": f"duplicate key in: VALUES ('etl', '{quoted}')"}, 409)
+    keeper.redact(post({"password": "O'Fennel\"gate66"}))
+    redacted = keeper.redact(echo)
+    assert "Fennel" not in redacted.body and keeper.fill(redacted) == echo
 
 
 def test_base64_that_is_broken_into_lines_is_read_as_one_text():

@@ -6,6 +6,7 @@ client's own bytes.
 """
 
 import base64
+import gzip
 import html
 import json
 import re
@@ -15,7 +16,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
-from samewire.model.text import to_bytes
+from samewire.model.text import to_bytes, to_text
 
 Spell = Callable[[str], str]
 
@@ -93,6 +94,7 @@ SPELLINGS: dict[str, Spell] = {
     "html-39": lambda text: _markup(text, "&quot;", "&#39;"),
     "html-34": lambda text: _markup(text, "&#34;", "&#39;"),
     "unurl": lambda text: unquote(text, errors="surrogateescape"),  # a cookie's value, sent back in a header
+    "gzip": lambda text: to_text(gzip.compress(to_bytes(text), mtime=0)),
     "base64": lambda text: base64.b64encode(to_bytes(text)).decode(),
     "base64-bare": lambda text: base64.b64encode(to_bytes(text)).decode().rstrip("="),
     "base64-url": lambda text: base64.urlsafe_b64encode(to_bytes(text)).decode(),

@@ -63,7 +63,7 @@ def filled_text(text: str, store: Store, signed: Event | None = None) -> str:
     """Returns a text with its tags filled. `signed` is the event whose body a signature in the text is made of."""
     if MARK not in text:
         return text
-    if f"{MARK}base64" in text:
+    if wrapped.STORED.search(text):
         return _with_base64(text, store, lambda part: _with_secrets(part, store, signed))
     return _with_secrets(text, store, signed)
 

@@ -188,7 +188,8 @@ class Store:
             if secret.value in self._opaque.secrets:
                 self._opaque.remove(secret.value)
             self._file(secret.value, secret)
-            self.add_form(spellings.in_other_charset(secret.value), secret)
+            for form in (spellings.in_other_charset(secret.value), *spellings.with_escaped_quotes(secret.value)):
+                self.add_form(form, secret)
         self.by_id[secret.id] = secret
         return secret
 

@@ -1,4 +1,4 @@
-"""The forms in which a secret comes back that are no escapes of a format: decoded, in another charset or case.
+"""The forms in which a secret comes back that are no escapes of a format: decoded, quoted, in another charset or case.
 
 A tag names such a form first among its encodings, so that replay sends the live value in the form that the client used.
 """
@@ -31,6 +31,9 @@ _FORMS: dict[str, Callable[[str], str]] = {
     "unlatin1": _from_latin_1,
     "upper": str.upper,
     "lower": str.lower,
+    "sql": lambda value: value.replace("'", "''"),
+    "csv": lambda value: value.replace('"', '""'),
+    "slashed": lambda value: value.replace("'", "\\'"),
 }
 
 
@@ -48,6 +51,13 @@ def in_other_charset(value: str) -> str:
     if max(value) <= "\xff":
         return _as_latin_1(value)
     return _from_latin_1(value) if any("\udc80" <= character <= "\udcff" for character in value) else value
+
+
+def with_escaped_quotes(value: str) -> list[str]:
+    """Returns a value as SQL, CSV and programs write it between quotes, if it holds a quote itself."""
+    if "'" not in value and '"' not in value:
+        return []
+    return [_FORMS[name](value) for name in ("sql", "csv", "slashed")]
 
 
 def in_other_case(value: str) -> str:

@@ -5,6 +5,7 @@ text is percent-encoded, so that it fits into any format. Before the bracket sta
 """
 
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,14 +14,17 @@ from urllib.parse import quote
 from samewire.bodies import escapes
 from samewire.model.lazy import regex
 from samewire.model.tags import MARK, TAG
+from samewire.model.text import to_bytes, to_text
 from samewire.vault.looks import Span, from_base64, runs_in, with_padding
 
-STORED = regex(rf"{MARK}(?P<spellings>base64[\w.-]*+)\((?P<text>[^()]*+)\)")
+STORED = regex(rf"{MARK}(?P<spellings>(?:gzip\.)?base64[\w.-]*+)\((?P<text>[^()]*+)\)")
 SHORTEST_RUN = 16
 
 _LINES = regex(r"(?:(?:[\w+/]{76}|[\w+/]{64}|[\w+/]{60})\r?\n)++(?:[\w+/]++={0,2}+(?![^\s<\"']))?", re.ASCII)
 _NO_TEXT = regex(r"[\x00-\x08\x0e-\x1a\x7f\udc80-\udcff]")
 _HEAD = 64
+_GZIP = "H4sI"  # how it begins in base64
+_MOST_GROWTH = 50  # a text that opens to more than so many times its size is left closed
 
 
 class Wrapped(NamedTuple):
@@ -48,6 +52,8 @@ def texts_in(text: str, runs: list[Span] | None = None, shortest: int = SHORTEST
 def _begins_as_text(head: str) -> bool:
     if head.islower():
         return False  # such as an id in hex digits
+    if head.startswith(_GZIP):
+        return True
     return not _NO_TEXT.search(from_base64(head)[:-3])  # the last character may be cut short
 
 
@@ -55,9 +61,21 @@ def _read(text: str, span: Span) -> Wrapped | None:
     encoded = "".join(text[slice(*span)].split())
     inner = from_base64(encoded.rstrip("="))
     spelling = escapes.spelling(inner, encoded, "base64")
-    if _NO_TEXT.search(inner) or escapes.encode(inner, [spelling]) != encoded:
+    if escapes.encode(inner, [spelling]) != encoded:
         return None
-    return Wrapped(span, inner, spelling)
+    if encoded.startswith(_GZIP):
+        inner, spelling = _unzipped(to_bytes(inner)), f"gzip.{spelling}"
+    return Wrapped(span, inner, spelling) if inner and not _NO_TEXT.search(inner) else None
+
+
+def _unzipped(data: bytes) -> str:
+    """Returns an empty text if the data is broken or grows too much. Gzip within gzip could grow without bound."""
+    opener = zlib.decompressobj(wbits=31)
+    try:
+        text = to_text(opener.decompress(data, _MOST_GROWTH * len(data)))
+    except zlib.error:
+        return ""
+    return text if opener.eof and not opener.unused_data and _GZIP not in text else ""
 
 
 def escaped(redacted: str) -> str:
