@@ -5,6 +5,7 @@ import queue
 import socket
 import time
 from datetime import UTC, datetime
+from email.utils import formatdate
 
 import pytest
 
@@ -72,3 +73,25 @@ def test_a_stale_stamp_is_caught_in_a_stream(project, replay):
         wait_for(lambda: not listener.recv(4096), "the end of the stream")
     sound, stale = Notes(shows=False), Notes(["POST"], shows=False)
     assert verdicts(project, replay, sound, stale) == ["verified", "diverged"]
+
+
+class Files:
+    """Keeps one file, on a clock that is hours behind. Only a read shows its `Last-Modified`."""
+
+    def __init__(self, stamps_on=("POST", "PUT")):
+        self.stamps_on, self.modified = stamps_on, ""
+
+    def __call__(self, request):
+        if request.method in self.stamps_on:
+            self.modified = formatdate(time.time() - 5 * 3600, usegmt=True)
+        return answer({}, headers=[("Last-Modified", self.modified)] if request.method == "GET" else [])
+
+
+def test_a_stale_stamp_in_whole_seconds_is_caught(project, replay):
+    with Server(Files()) as server, project.recording(server.url) as recording:
+        send(recording.port, "POST /files")
+        send(recording.port, "GET /files/plan")
+        time.sleep(1.1)
+        send(recording.port, "PUT /files/plan")
+        send(recording.port, "GET /files/plan")
+    assert verdicts(project, replay, Files(["POST"]), Files()) == ["diverged", "verified"]

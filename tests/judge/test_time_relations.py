@@ -7,7 +7,7 @@ import pytest
 
 from samewire.events import Response
 from samewire.judge.carrying.clock import ServerClock
-from support.paper import RECORDED_AT, ask, compared, play
+from support.paper import RECORDED_AT, ask, compared, play, say
 
 MADE, EDITED = 0.005, 0.105  # when the two recorded writes stamped their times
 CREATE, EDIT, READ = ask("POST /notes", {}), ask("PUT /notes/1", {}), ask("GET /notes/1")
@@ -60,8 +60,61 @@ def test_it_holds_if_only_a_later_read_shows_the_times():
     assert verdict(BUGS["not bumped"], shown_by_writes=False) == "diverged"
 
 
-def test_whole_seconds_may_fall_together():
+def test_whole_seconds_of_quick_writes_may_fall_together():
     assert verdict(BUGS["not bumped"], precision="seconds") == "verified"
+
+
+def in_whole_seconds(*steps, gap=5.0, rules=""):
+    """Plays steps on one note, and returns the verdict and the waits.
+
+    A step is a line, whether it stamps in the recording, whether it does in the replay, and whether it shows the stamp.
+    """
+    recorded_stamp, live_stamps, played = 0.0, [], []
+
+    def shown(stamp, shows):
+        return say({"id": 1, "updated_at": at(stamp - 7200, "seconds")} if shows else {})
+
+    for number, (line, stamped, stamps, shows) in enumerate(steps):
+
+        def live(request, stamps=stamps, shows=shows):
+            live_stamps.extend([request.time] * stamps)
+            return shown(live_stamps[-1], shows)
+
+        recorded_stamp = RECORDED_AT + number * gap if stamped else recorded_stamp
+        played.append((ask(line), shown(recorded_stamp, shows), live))
+    replay = play(*played, gap=gap, rules=rules)
+    times = [request.time for request in replay.sent.values()]
+    return replay.result.verdict, int(times[-1] - times[0])
+
+
+MAKES = ("POST /notes", True, True, True)
+
+
+@pytest.mark.parametrize("shows", [True, False])
+def test_an_edit_must_move_a_time_in_whole_seconds(shows):
+    def played(stamps, **more):
+        edit, read = ("PUT /notes/1", True, stamps, shows), ("GET /notes/1", False, False, True)
+        return in_whole_seconds(MAKES, edit, read, gap=1.5, **more)
+
+    assert played(True) == ("verified", 1)
+    assert played(False) == ("diverged", 1)
+    assert played(False, rules="everywhere:\n  $.updated_at: ignore\n") == ("verified", 1)
+
+
+def test_the_time_may_have_been_moved_by_a_write_before_the_edit():
+    comment, idle_edit = ("POST /comments", True, True, False), ("PUT /notes/1", False, False, True)
+    assert in_whole_seconds(MAKES, comment, idle_edit, gap=1.5) == ("verified", 1)
+
+
+def test_replay_waits_once_for_an_endpoint_and_only_if_it_moved_a_time():
+    assert in_whole_seconds(MAKES, *[("PUT /notes/1", True, True, True)] * 5) == ("verified", 1)
+    assert in_whole_seconds(MAKES, ("PUT /notes/1", False, False, True)) == ("verified", 0)
+    assert in_whole_seconds(MAKES, MAKES, MAKES) == ("verified", 0)
+
+
+def test_replay_waits_for_four_endpoints_at_most():
+    edits = [(f"PUT /{name}", True, True, True) for name in "aabbccddeeff"]
+    assert in_whole_seconds(*edits) == ("verified", 4)
 
 
 def test_two_readings_of_the_clock_in_one_write_may_fall_together_or_apart():

@@ -112,7 +112,7 @@ class Judge:
         operation.step.label, operation.step.line = operation.label, request.line
         step = self._open[request.exchange] = StepPairing(self._examiner, operation, request)
         self._ledger.findings.verbs.note_request(request.time)
-        self._hints.note_pause(pause, self.begun)
+        self._hints.note_pause(pause - self.plan.wait_before(request), self.begun)
         asks = asks_in(request)
         if asks or request.method == "GET":
             step.conversation = conversation_of(request)

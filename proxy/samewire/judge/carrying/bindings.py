@@ -158,6 +158,8 @@ class TimeBindings(_Tables):
     bodies: Table[int, float]  # when a body with a write's stamp was first recorded, by its hash
     # By a label and a place: the fraction of the first time there if it lost digits, or -1 once a time has kept them.
     lost_digits: Table[tuple[str, Place], float]
+    # What the exchanges before and after an edit showed: each live value with its place, each recorded one with none.
+    around_edits: Table[tuple[int, Place, str], bool]
     chosen: Table[float, bool]  # by a client, and so sent unchanged
     # The recorded and the live text of each time that is far from now, and moved with the clock.
     moved: Table[tuple[str, str], bool]

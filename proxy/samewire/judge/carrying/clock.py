@@ -63,6 +63,7 @@ class ServerClock:
         self._skew = self._live_skew = 0.0  # how far the server's clock is ahead of ours, on each side
         self._latest_answer = 0.0  # in the replay
         self._latest_shown = 0.0, 0.0
+        self.after_a_second: set[float] = set()  # recorded times of what replay sent after a second of silence
 
     def note_shown(self, recorded: float, live: float) -> None:
         """Notes two times with milliseconds that answers have shown, and that are not in the future."""
@@ -72,6 +73,8 @@ class ServerClock:
         """Notes that something was sent, at these two times."""
         shift = live + self._live_skew - recorded - self._skew
         stamps = lone_write and live - self._latest_answer >= 2 * _MARGIN
+        if live - self._latest_answer > 1:
+            self.after_a_second.add(recorded)
         trip = RoundTrip(recorded, recorded, live, live, self._skew, shift, shift, stamps, self._latest_shown)
         self._trips.append(trip)
         return trip

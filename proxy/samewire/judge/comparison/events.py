@@ -33,7 +33,7 @@ def compare_events(context: Context, *, unheeded: frozenset[str] = frozenset(), 
     recorded_ids = ids_and_tags_in(context.old)
     shared = sorted(recorded_ids & ids_and_tags_in(context.new)) if recorded_ids else []
     stale = [key for key in shared if not proposal.ids.pair(key, key)]
-    equal_may_matter = bool(stale) or (studied and bool(shared))
+    equal_may_matter = bool(stale) or (studied and bool(shared)) or context.exchange in target.around_edits
     found = _compare(context, proposal, unheeded, equal_may_matter or _body_holds_any(context, target.changed_runs))
 
     # An id with no pattern may have been met, in a link say, before the name that marks it as an id.

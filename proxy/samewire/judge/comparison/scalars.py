@@ -31,6 +31,8 @@ _MAX_QUERIES = 8  # one within the other
 def are_same(here: Position, old: str, new: str, *, number: bool = False) -> bool:
     """Says whether a live value means the same as a recorded one. `number`: both are JSON numbers, as written."""
     context = here.context
+    if context.exchange in context.target.around_edits and times.is_stale(here, old, new):
+        return False
     if ID.fullmatch(old) and binding_key(old) not in context.target.bindings.ids.live:
         here.bindings.new_ids.append((here.place, old == new))
     rule = context.operation.scope.carry_at(here.place, request=False) if context.target.kinds else None

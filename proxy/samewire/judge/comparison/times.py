@@ -41,6 +41,16 @@ def are_same(here: Position, old: str, new: str) -> bool:
     return moved and here.explain(Reason.TIME, old, new)
 
 
+def is_stale(here: Position, old: str, new: str) -> bool:
+    """Says whether an edit moved a time in whole seconds only in the recording, though replay had waited for it."""
+    exchange, target, shown = here.context.exchange, here.context.target, here.bindings.times.around_edits
+    shown[exchange, here.place, new] = shown[exchange, (), old] = True
+    move = target.moves.get(exchange)
+    if move is None or move.sent not in target.clock.after_a_second or old not in move.times:
+        return False
+    return (move.earlier, here.place, new) in shown and (move.earlier, (), old) not in shown
+
+
 def _is_remote(here: Position, time: Moment) -> bool:
     """Says whether a time with seconds is ahead, or older than the server. Runs do not agree on it by chance."""
     if time.precision > 1 or time.format == "time of day":

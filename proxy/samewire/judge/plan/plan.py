@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from samewire.baseline import Evidence
 from samewire.computed.refusals import Refusal, refusal_in
 from samewire.events import UNREACHED, End, Event, Message, Redacted, Request, Response
+from samewire.judge.plan.edits import WAIT, EditSurvey, Move
 from samewire.judge.plan.needs import needs_in
 from samewire.judge.plan.stamps import GAP, Stamping, StampSurvey
 from samewire.judge.plan.usage import Usage, keys_in, sent_text
@@ -71,6 +72,7 @@ class Plan:
     writes: bool = False
     overlapped: bool = False
     stamping: Stamping = field(default_factory=Stamping)
+    moves: dict[int, Move] = field(default_factory=dict)  # see `edits.py`
     replies: set[float] = field(default_factory=set)  # when a client sent a message after one of the daemon's
     clock_readings: list[float] = field(default_factory=list)  # the times with milliseconds that requests hold, sorted
 
@@ -85,12 +87,18 @@ class Plan:
         """Returns the number of each step, by its exchange."""
         return {step.exchange: number for number, step in enumerate(self.planned, 1)}
 
+    def wait_before(self, request: Request) -> float:
+        """Returns how long replay waits before a request, for a time in whole seconds to move."""
+        return WAIT if any(move.write == request.exchange for move in self.moves.values()) else 0
+
     def pause_before(self, sent: Event, previous: float) -> float:
         """Returns how long replay must wait between a peer's event and the event before it, at `previous`.
 
         A write needs a pause, for the times that it stamps to come after earlier ones. So does a time that a client
         read from its own clock there, for it to stay between the two.
         """
+        if isinstance(sent, Request) and (wait := self.wait_before(sent)):
+            return max(wait, self.stamping.pause)
         if self.stamping.pause:
             is_write = not only_reads(sent) if isinstance(sent, Request) else sent.time in self.replies
             if is_write:
@@ -105,12 +113,14 @@ def make_plan(events: Iterable[Redacted]) -> Plan:
         planner.add(event)
     planner.plan.clock_readings.sort()
     planner.plan.stamping = planner.survey.stamping()
+    planner.plan.moves = planner.edits.moves
     return planner.plan
 
 
 class _Planner:
     def __init__(self) -> None:
-        self.plan, self.survey = Plan(), StampSurvey()
+        self.plan, self.survey, self.edits = Plan(), StampSurvey(), EditSurvey()
+        self._requests: dict[int, Request] = {}  # by exchange, until their response
         self._daemon_spoke = False  # the event before this one was a message of the daemon
         self._waiting: dict[int, int] = {}  # by exchange: the number of each step that waits for its answer
         self._streaming: set[int] = set()  # those of the exchanges whose answer has begun to stream
@@ -152,6 +162,7 @@ class _Planner:
                 _note_overlap(step, number, plan.step(number))
                 _note_overlap(plan.step(number), plan.steps, step)
         self._waiting[request.exchange] = plan.steps
+        self._requests[request.exchange] = request
         self._last_step_began = request.time
 
     def _add_call(self, request: Redacted) -> None:
@@ -170,6 +181,8 @@ class _Planner:
         answered = event.is_last
         if isinstance(event, Response):
             step.status, step.refusal = event.status, refusal_in(event)
+            if request := self._requests.pop(event.exchange, None):
+                self.edits.add(request, event, reads=step.reads)
             answered |= step.reads  # whereas the answer to a write may come at the end of its stream
         elif isinstance(event, End):
             step.reached = event.error != UNREACHED
