@@ -19,6 +19,7 @@ from samewire.model.tags import MARK
 
 LARGE = 4000  # characters; a smaller body is parsed quickly enough
 _SMALLEST_PART = 500
+_NEAR = 4000  # characters, by which fresh values may have moved a part of a page
 
 _ONE_LEVEL = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw])
 _COMMA = regex(r"\s*,\s*")
@@ -94,14 +95,15 @@ def _shared_items(text: str, ours: list[msgspec.Raw], theirs: list[msgspec.Raw])
 
 
 def _shared_blocks(old: str, new: str) -> Iterator[tuple[str, str]]:
-    """Yields the name and the text of each large element, such as a table, that is equal in two pages."""
-    reached = 0
-    for (start, end, name), (live_start, _, _) in zip(_blocks(old), _blocks(new), strict=False):
+    """Yields the name and the text of each large element, such as a table, that both pages hold at about one point."""
+    reached, shift = 0, 0
+    for start, end, name in _blocks(old):
         if start < reached or end - start < _SMALLEST_PART:
             continue
-        part = old[start:end]
-        if new.startswith(part, live_start) and _is_well_nested(part):
-            reached = end
+        part, expected = old[start:end], start + shift
+        live_start = new.find(part[:_SMALLEST_PART], max(expected - _NEAR, reached + shift), expected + _NEAR)
+        if live_start >= 0 and new.startswith(part, live_start) and _is_well_nested(part):
+            reached, shift = end, live_start - start
             yield name, part
 
 

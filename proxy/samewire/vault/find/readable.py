@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from samewire.bodies.layers import Field
-from samewire.events import Event
+from samewire.events import Event, Request
 from samewire.events.texts import Splice, root, roots, spliced
-from samewire.model.literals import starts_of
+from samewire.model.literals import holds, starts_of
 from samewire.model.places import Place, general
 from samewire.model.tags import OPENING, TAG, parse_tag
 from samewire.vault.find.hits import Hit
@@ -63,7 +63,12 @@ class RecordedTags:
     def _contexts(self) -> set[str]:
         """The texts that stand before a tag wherever they occur, such as `oken": "`."""
         contexts: set[str] = set()
-        for text in ("\0" + each.value for each in roots(self._recorded)):
+        recorded = self._recorded
+        target = recorded.target if isinstance(recorded, Request) else ""
+        for text in (target, recorded.body, *(value for _, value in recorded.headers)):
+            if not holds(text, OPENING):
+                continue
+            text = "\0" + text
             counts = Counter(text[max(start - _CONTEXT, 0) : start] for start in starts_of(text, OPENING))
             contexts |= {context for context, count in counts.most_common(64) if text.count(context) == count}
         return contexts
