@@ -28,7 +28,7 @@ def test_the_lines_in_a_header_give_the_same_rules_back(tmp_path):
     (tmp_path / "r.yaml").write_text("everywhere:\n  \"$['a: b'].*\": Secret\n  format email: secret\n")
     loaded = load_redaction([tmp_path / "r.yaml"])
     again = Redaction.from_lines(loaded.lines)
-    assert (again.lines, again.names[-1], again.formats) == (loaded.lines, "a: b", {"email"})
+    assert (again.lines, again.names[-1], again.formats) == (loaded.lines, "a: b", {"card", "email"})
 
 
 @pytest.mark.parametrize(
