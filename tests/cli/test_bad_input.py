@@ -139,6 +139,20 @@ def test_an_output_never_replaces_another_recording(recorded, flags):
     assert (recorded.folder / "precious.jsonl").read_text() == text
 
 
+@pytest.mark.parametrize(
+    ("command", "damage"),
+    [
+        (["import", "capture.jsonl", "--out"], ('"version":3', '"version":99')),
+        (["replay", "capture.jsonl", "--target", "http://127.0.0.1:1", "--json"], ("{", "<<<<<<< HEAD\n{")),
+    ],
+)
+def test_an_output_never_replaces_a_recording_that_cannot_be_read(recorded, command, damage):
+    text = recorded.write("precious.jsonl", recorded.capture.read_text().replace(*damage, 1)).read_text()
+    assert text != recorded.capture.read_text()
+    assert_refused(recorded.samewire(*command, "precious.jsonl"), "precious.jsonl")
+    assert (recorded.folder / "precious.jsonl").read_text() == text
+
+
 def test_a_trace_replaces_a_trace_and_a_report_is_added_to_the_job_summary(recorded):
     summary = recorded.write("summary.md", "212 tests passed\n")
     recorded.env["GITHUB_STEP_SUMMARY"] = str(summary)

@@ -4,15 +4,17 @@ A recording may be impossible to make again. So a trace replaces only a trace, a
 """
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from samewire.capture.files import cannot_write, refuse_if_in_use
+from samewire.capture.files import cannot_write, reading, refuse_if_in_use
 from samewire.capture.reader import Reader
 from samewire.model.errors import Unverified
 
 NOTHING, TRACE, BASELINE, RECORDING, OTHER = "nothing", "a trace", "a baseline", "a recorded capture", "something else"
 DERIVED = "a capture that was made from other files"
+_FORMAT_MARK = re.compile(rb'"kind": ?"header", ?"format": ?"samewire"')
 
 
 def content_of(path: Path) -> str:
@@ -22,12 +24,21 @@ def content_of(path: Path) -> str:
     try:
         header = Reader(path).header
     except Unverified:
-        return OTHER
+        return RECORDING if _has_a_header(path) else OTHER
     if header.trace:
         return TRACE
     if header.evidence:
         return BASELINE
     return DERIVED if header.derived else RECORDING
+
+
+def _has_a_header(path: Path) -> bool:
+    """Recognises a capture that cannot be read, such as one of a later release, or one with merge markers."""
+    try:
+        with reading(path) as file:
+            return bool(_FORMAT_MARK.search(file.read(4096)))
+    except Unverified:
+        return False
 
 
 def prepare_output(path: Path, *replaceable: str) -> None:
