@@ -75,7 +75,9 @@ class Echoes(Chat):
 
 @pytest.mark.parametrize(("build", "verdict"), [(Chat, "verified"), (Echoes, "diverged")])
 def test_websockets(replay, build, verdict):
-    assert replay(HERE / "0.1.0/chat.jsonl", build().running()).verdict == verdict
+    rules = "everywhere:\n  header server: any string\n"  # it names the versions of Python and of the library
+    result = replay(HERE / "0.1.0/chat.jsonl", build().running(), rules)
+    assert result.verdict == verdict, str(result)
 
 
 @pytest.mark.parametrize(("fault", "places"), [("", set()), ("zero", {"$.copies"})])
