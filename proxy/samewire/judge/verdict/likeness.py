@@ -32,7 +32,7 @@ _HOLD_DATA = frozenset(("ul", "ol", "dl", "table", "select"))  # what is in thes
 _ENOUGH, _ENOUGH_UNDER_ANOTHER_TITLE = 0.5, 0.8
 
 
-def other_kind(recorded: Event, live: Event) -> str:
+def other_kind(recorded: Event, live: Event, *, bodies_differ: bool = True) -> str:
     """Takes two answers that are both successes, redirects or errors. Says how their kinds differ, if they do."""
     if isinstance(recorded, Response) and isinstance(live, Response):
         if _class_of_error(recorded.status) != _class_of_error(live.status):
@@ -44,7 +44,7 @@ def other_kind(recorded: Event, live: Event) -> str:
             return f"a redirect to {old} became one to {new}"
         if recorded.status >= 300 or live.status == 304:
             return ""
-    if is_error(recorded) or not recorded.body or live.digest:
+    if not bodies_differ or is_error(recorded) or not recorded.body or live.digest:
         return ""
     if change := next(_changed_outcomes(recorded.document.tree, live.document.tree, recorded.document, 0), ""):
         return change

@@ -101,7 +101,8 @@ def _departure(mismatches: list[Mismatch], events: tuple[Event, Event] | None, s
     if events is None:
         return ""
     if sort_of(events[0]) == sort_of(events[1]):
-        return "" if same_state else other_kind(*events)
+        bodies_differ = any(each.place[:1] not in (("header",), ("cookie",)) for each in mismatches)
+        return "" if same_state else other_kind(*events, bodies_differ=bodies_differ)
     return f"{_described(events[0])} became {_described(events[1])}"
 
 
