@@ -70,6 +70,9 @@ class ReplaySettings(DiffSettings):
 
     target: str = setting("", "URL", parsers.url, "Where the candidate listens.", variable="SAMEWIRE_TARGET")
     start: str = setting("", "COMMAND", str, "Run the candidate with this shell command, and end it afterwards.")
+    state: tuple[tuple[str, str], ...] = setting(
+        (), "NAME=SOURCE", parsers.state, "Give each run a copy of this database or folder, with its address in NAME."
+    )
     trace: Path | None = setting(None, "FILE", Path, "Keep what was sent and answered, for diff, learn and accept.")
     pace: float = setting(0.0, "SECONDS", parsers.seconds, "Keep recorded pauses, up to this long each (0).")
     jobs: int = setting(1, "N", parsers.jobs, "Send up to this many neighbouring reads at once (1).")

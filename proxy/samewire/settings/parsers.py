@@ -70,6 +70,13 @@ def header(text: str) -> tuple[str, str]:
     return match["name"], match["value"].strip()
 
 
+def state(text: str) -> tuple[str, str]:
+    match = re.fullmatch(r"(?P<name>[A-Za-z_][A-Za-z0-9_]*)=(?P<source>[^\r\n\0]+)", text.strip())
+    if not match:
+        raise ValueError("NAME=SOURCE, such as DATABASE_URL=postgresql://localhost/seed")
+    return match["name"], match["source"]
+
+
 def size(text: str) -> int:
     """Returns the number of bytes in a size such as `1.5MB`."""
     match = re.fullmatch(r"(?P<number>[0-9]{1,18}(?:\.[0-9]+)?) ?(?P<unit>[kmgt]?)(?:i?b)?", text.lower())
