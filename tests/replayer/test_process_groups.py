@@ -7,7 +7,6 @@ from contextlib import suppress
 
 import pytest
 
-from samewire.model.errors import Unverified
 from samewire.replayer.processes import started
 
 
@@ -38,7 +37,7 @@ def test_the_whole_group_ends_on_any_way_out(family, monkeypatch, prefix, interr
     async def run():
         async with started(prefix + family.command) as candidate:
             assert family.read() == b"up\n"
-            await candidate.check()
+            assert candidate.code is None
             if interrupted:
                 asyncio.current_task().cancel()
                 await asyncio.sleep(30)
@@ -71,12 +70,8 @@ def test_a_command_that_dies_shows_the_end_of_its_output_without_secrets(monkeyp
 
     async def run():
         async with started("seq 100000; echo bad $KEY >&2; exit 3", hide) as candidate:
-            for _ in range(3000):
-                await candidate.check()
-                await asyncio.sleep(0.01)
+            return await candidate.describe_end()
 
-    with pytest.raises(Unverified) as caught:
-        asyncio.run(run())
-    lines = str(caught.value).splitlines()
+    lines = asyncio.run(run()).splitlines()
     assert lines[0] == "the --start command exited with code 3; its output ends with:"
     assert (len(lines), lines[-2:]) == (21, ["  100000", "  bad <hidden>"])

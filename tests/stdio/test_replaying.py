@@ -78,7 +78,7 @@ def test_a_server_that_dies_is_not_waited_for_and_its_last_words_are_shown_witho
     [
         ({"start": "echo no such module >&2; exit 3"}, r"(?s)answered no request on stdio.*code 3.*no such module"),
         ({"start": "echo listening >&2; sleep 300", "timeout": 0.5}, r"(?s)stayed silent.*listening"),
-        ({}, "made over stdio.*give --start"),
+        ({}, "no target.*give --start"),
         ({"start": "true", "header": "X-Test: 1"}, "has no headers"),
         ({"start": "true", "target": "http://127.0.0.1:9"}, "takes no --target"),
     ],

@@ -76,7 +76,7 @@ class Runner:
     def run(self, replay: Replay, build: Build, rules: Rules, trace: Path, study: Study | None = None) -> Result:
         settings = replace(self.settings, start=build.command, trace=trace)
         if not build.command:
-            settings = replace(settings, target=build.url)
+            settings = replace(settings, target=build.url, stop="")
         if len(replay.plan.origins) == 1 and replay is not self._first:
             settings = replace(
                 settings, origin=""
@@ -89,4 +89,4 @@ class Runner:
                 settings, rules, start=build.start, at=self._at, progress=progress, study=study, must_survive=True
             )
         except Unverified as error:
-            raise Unverified(f"{build.name}: {str(error).replace('the --start command', 'its command')}") from None
+            raise type(error)(f"{build.name}: {str(error).replace('the --start command', 'its command')}") from None

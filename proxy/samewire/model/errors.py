@@ -14,6 +14,10 @@ class Unverified(Exception):
     """No judgement could be made. The message names the cause, and never holds a secret."""
 
 
+class NotStarted(Unverified):
+    """A build could not be set up, or did not get ready."""
+
+
 class Diverged(AssertionError):
     """The candidate did not answer as recorded. The message is the report."""
 

@@ -13,8 +13,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
-
-from samewire.model.errors import Unverified
+from typing import NamedTuple
 
 GRACE = 5  # seconds from SIGTERM to SIGKILL
 _KEPT_BYTES = 1 << 16
@@ -22,6 +21,19 @@ _SHOWN_LINES, _SHOWN_WIDTH = 20, 300
 _LONGEST_SECRET = 1 << 14  # bytes
 # If we are killed, nothing of ours runs. But the guard's input closes, and it ends the group in our place.
 _GUARD = 'read _; kill -s TERM -- "-$1" && sleep "$2" && kill -s KILL -- "-$1"'
+
+
+class Launch(NamedTuple):
+    """What the commands of one run get: variables beside our own, and a folder to run in."""
+
+    variables: Mapping[str, str] = {}
+    folder: Path | None = None
+
+    def adding(self, variables: Mapping[str, str]) -> "Launch":
+        return Launch({**self.variables, **variables}, self.folder)
+
+
+HERE = Launch()
 
 
 class Output(asyncio.Protocol):
@@ -51,23 +63,35 @@ class Output(asyncio.Protocol):
 
 
 class Command:
-    """The running command of `--start`."""
+    """A command that has been started. `flag` is the one that gave it, such as `--start`."""
 
-    def __init__(self, process: subprocess.Popen[bytes], output: Output, hide: Callable[[str], str]) -> None:
-        self._process, self._output, self._hide = process, output, hide
+    def __init__(self, process: subprocess.Popen[bytes], output: Output, hide: Callable[[str], str], flag: str) -> None:
+        self._process, self._output, self._hide, self._flag = process, output, hide, flag
 
-    async def check(self) -> None:
-        """Raises `Unverified` if the command has ended."""
-        if (code := self._process.poll()) is not None:
-            with suppress(TimeoutError):  # a child of the command may still hold the pipe
-                await asyncio.wait_for(self._output.ended.wait(), 1)
-            raise self.failure(describe_exit(code))
+    @property
+    def code(self) -> int | None:
+        """Its exit code, once it has ended."""
+        return self._process.poll()
 
-    def failure(self, what: str) -> Unverified:
-        """Returns an error that says what the command did, with the end of its output."""
+    async def wait(self) -> int:
+        while (code := self.code) is None:
+            await asyncio.sleep(0.01)
+        return code
+
+    async def end(self) -> None:
+        await _end_group(self._process)
+
+    async def describe_end(self) -> str:
+        code = await self.wait()
+        with suppress(TimeoutError):  # a child of the command may still hold the pipe
+            await asyncio.wait_for(self._output.ended.wait(), 1)
+        return self.describe(describe_exit(code))
+
+    def describe(self, what: str) -> str:
+        """Says what the command did, with the end of its output."""
         output = self._output.last_lines(self._hide)
-        ending = f"; its output ends with:{output}" if output else ", silently"
-        return Unverified(f"the --start command {what}{ending}")
+        ending = f"; its output ends with:{output}" if output else "; it printed nothing"
+        return f"the {self._flag} command {what}{ending}"
 
 
 def describe_exit(code: int) -> str:
@@ -75,21 +99,23 @@ def describe_exit(code: int) -> str:
 
 
 @asynccontextmanager
-async def started(command: str, hide: Callable[[str], str] = str) -> AsyncIterator[Command]:
+async def started(
+    command: str, hide: Callable[[str], str] = str, launch: Launch = HERE, flag: str = "--start"
+) -> AsyncIterator[Command]:
     """Runs a shell command for as long as the block, and keeps the end of its output."""
     async with AsyncExitStack() as reading:  # outlives the group, which may print while it ends
-        environ = await reading.enter_async_context(marked_environment())
+        launch = await reading.enter_async_context(marked(launch))
         null, pipe = subprocess.DEVNULL, subprocess.PIPE
-        group = process_group(command, stdin=null, stdout=pipe, stderr=subprocess.STDOUT, environ=environ)
+        group = process_group(command, stdin=null, stdout=pipe, stderr=subprocess.STDOUT, launch=launch)
         async with group as process:
             reader, output = await asyncio.get_running_loop().connect_read_pipe(Output, process.stdout)
             reading.enter_context(closing(reader))
-            yield Command(process, output, hide)
+            yield Command(process, output, hide, flag)
 
 
 @asynccontextmanager
 async def process_group(
-    command: str, *, stdin: int, stdout: int, stderr: int, environ: Mapping[str, str]
+    command: str, *, stdin: int, stdout: int, stderr: int, launch: Launch
 ) -> AsyncIterator[subprocess.Popen[bytes]]:
     """Runs a shell command, and ends it and all its children on any way out."""
     async with AsyncExitStack() as guarding, AsyncExitStack() as running:
@@ -100,7 +126,8 @@ async def process_group(
             stdin=stdin,
             stdout=stdout,
             stderr=stderr,
-            env=environ,
+            env={**os.environ, **launch.variables},
+            cwd=launch.folder,
             start_new_session=True,
         )
         running.push_async_callback(_end_group, process)
@@ -129,14 +156,14 @@ async def _end_group(process: subprocess.Popen[bytes]) -> None:
 
 
 @asynccontextmanager
-async def marked_environment() -> AsyncIterator[dict[str, str]]:
-    """Yields an environment for a build, and afterwards ends each process that has inherited it.
+async def marked(launch: Launch) -> AsyncIterator[Launch]:
+    """Adds a variable that marks a build, and afterwards ends each process that has inherited it.
 
     That finds the children which left the build's process group, as a server does when it goes into the background.
     """
     name = f"SAMEWIRE_RUN_{secrets.token_hex(8)}"
     try:
-        yield {**os.environ, name: "1"}
+        yield launch.adding({name: "1"})
     finally:
         deadline = time.monotonic() + GRACE
         try:

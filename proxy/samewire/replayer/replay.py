@@ -19,12 +19,13 @@ from samewire.model.results import Result, Step
 from samewire.protocols import stdio
 from samewire.protocols.codecs import Codecs, schemas_in
 from samewire.replayer.calls import CallAnswerer
-from samewire.replayer.candidate import Candidate
+from samewire.replayer.candidate import Candidate, free_port
 from samewire.replayer.clock import Clock
 from samewire.replayer.credentials import by_tag_id, misnamed
 from samewire.replayer.listeners import Listeners
 from samewire.replayer.loop_thread import LoopThread
 from samewire.replayer.origins import listener_origins, replayed_origins
+from samewire.replayer.processes import HERE, Launch
 from samewire.replayer.scheduler import Scheduler
 from samewire.replayer.scripts import Scripts
 from samewire.replayer.target import Target
@@ -71,17 +72,19 @@ class Replay:
         progress: Callable[[int, int], None] | None = None,
         study: Study | None = None,
         must_survive: bool = False,
+        launch: Launch = HERE,
     ) -> Result:
         """Replays to `settings.target`, and blocks until that is done.
 
         `start`, if given, starts the candidate once the listeners are up, and yields the target. It and `at` run in the
         caller's thread. `progress` is told how many steps of how many have begun, and runs in another thread.
         With `must_survive`, there is no judgement if the candidate dies, or leaves its port taken.
+        `launch` has the variables and the folder of `--start` and `--stop`.
         """
         with ExitStack() as cleanup:
             trace = settings.trace or _temporary_trace(cleanup)
             with LoopThread() as loop, ExitStack() as opened:
-                run = _Run(self, settings, rules, loop)
+                run = _Run(self, settings, rules, loop, launch)
                 opened.enter_context(loop.holding(run.listeners.listening()))
                 if start:
                     with loop.holding(run.answering_startup_calls()):
@@ -112,8 +115,10 @@ class Replay:
 class _Run:
     """One run of a capture. It is made in the caller's thread, and its coroutines run on the loop."""
 
-    def __init__(self, capture: Replay, settings: ReplaySettings, rules: Rules, loop: LoopThread) -> None:
-        self.settings = settings
+    def __init__(
+        self, capture: Replay, settings: ReplaySettings, rules: Rules, loop: LoopThread, launch: Launch
+    ) -> None:
+        self.settings, self.launch = settings, launch
         self._capture, self._rules, self._loop, self._clock = capture, rules, loop, Clock()
         plan, reader = capture.plan, capture.reader
         self._origins = replayed_origins(capture.path, list(plan.origins), capture.origins_by_run, settings.origin)
@@ -152,9 +157,13 @@ class _Run:
         must_survive: bool,
     ) -> Result:
         """Walks the capture against the candidate. `is_ours` says that it was started for this run alone."""
+        if not self.settings.target and self._origins[0] != stdio.ORIGIN:
+            port = free_port()
+            self.settings = replace(self.settings, target=f"http://127.0.0.1:{port}")
+            self.launch = self.launch.adding({"PORT": str(port)})
         capture, settings = self._capture, self.settings
-        transport = transport_for(settings, self._origins[0], self._codecs)
-        candidate = Candidate(transport, settings, self._vault.hide, must_survive)
+        transport = transport_for(settings, self._origins[0], self._codecs, self.launch)
+        candidate = Candidate(transport, settings, self.launch, partial(hidden_output, self._vault), must_survive)
         terms = self._terms(_own_name(transport.origin, settings))
         if not is_ours:
             self._warn_of_writes(terms)
@@ -204,6 +213,13 @@ class _Run:
 
             log = logs.get(self.settings.log_format)
             log.warning("replaying writes to the recorded origin itself", target=terms.origin)
+
+
+def hidden_output(vault: Vault, text: str) -> str:
+    """Takes the secrets out of what a command printed. It has our variables, so it may print those too."""
+    vault = vault.snapshot()
+    vault.hide_variables(os.environ)
+    return vault.hide(text)
 
 
 def _own_name(origin: str, settings: ReplaySettings) -> str:

@@ -87,14 +87,14 @@ class Target:
 
     async def _edited(self, request: Request) -> Request:
         """Applies `--header`, then the scripts. The vault sees what they add, since the candidate may echo a secret."""
-        edited = request.replace(headers=_overridden(request.headers, self._headers))
+        edited = request.replace(headers=overridden(request.headers, self._headers))
         if self._scripts.watch_traffic:
             edited = await self._scripts.edit(edited)
         self.vault.redact(_changes(request, edited))
         return edited
 
 
-def _overridden(headers: Headers, given: Headers) -> Headers:
+def overridden(headers: Headers, given: Headers) -> Headers:
     """Replaces the headers that have the name of a given one. A given header with no value only removes."""
     names = {name.lower() for name, _ in given}
     kept = [(name, value) for name, value in headers if name.lower() not in names]

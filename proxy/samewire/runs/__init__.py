@@ -39,8 +39,7 @@ def replay(
     def judge(capture: Path, rules: Rules) -> Result:
         if not (settings.target or settings.start or start):
             raise Unverified(
-                "no target: give --target, the option replay_target or SAMEWIRE_TARGET; "
-                "for a capture made over stdio, give --start"
+                "no target: give --target, the option replay_target or SAMEWIRE_TARGET; or give --start, which runs one"
             )
         if settings.trace:
             if same_file(settings.trace, capture):

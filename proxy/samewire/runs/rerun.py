@@ -13,7 +13,7 @@ from samewire.settings.declaring import Setting, declared
 from samewire.vault.find.formats import with_stars
 
 _NOT_REPEATED = {"capture", "trace", "until", "confdir", "log_format", "fail_on_unused_rules", "openapi", *REPORTS}
-_COMMAND_FLAGS = ("--start", "--old", "--new")
+_COMMAND_FLAGS = ("--start", "--stop", "--old", "--new")
 _CREDENTIAL = re.compile(
     r"""(?ix)
     ( ://[^/\s:@]*: ) [^/\s]+ (?=@)                  # the password in a URL

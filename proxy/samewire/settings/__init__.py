@@ -69,14 +69,16 @@ class ReplaySettings(DiffSettings):
     """Adds what it takes to get the answers from a candidate."""
 
     target: str = setting("", "URL", parsers.url, "Where the candidate listens.", variable="SAMEWIRE_TARGET")
-    start: str = setting("", "COMMAND", str, "Run the candidate with this shell command, and end it afterwards.")
+    start: str = setting("", "COMMAND", str, "Run the candidate with this shell command, at --target or else $PORT.")
+    stop: str = setting("", "COMMAND", str, "Run this shell command after each run of --start, however it ended.")
+    ready: str = setting("", "PATH", parsers.path, "Wait until a GET of this path answers 2xx.")
     state: tuple[tuple[str, str], ...] = setting(
         (), "NAME=SOURCE", parsers.state, "Give each run a copy of this database or folder, with its address in NAME."
     )
     trace: Path | None = setting(None, "FILE", Path, "Keep what was sent and answered, for diff, learn and accept.")
     pace: float = setting(0.0, "SECONDS", parsers.seconds, "Keep recorded pauses, up to this long each (0).")
     jobs: int = setting(1, "N", parsers.jobs, "Send up to this many neighbouring reads at once (1).")
-    wait: float = setting(10.0, "SECONDS", parsers.seconds, "How long the target may take to listen (10).")
+    wait: float | None = setting(None, "SECONDS", parsers.seconds, "How long to wait for a build (120; for a URL, 10).")
     timeout: float = setting(30.0, "SECONDS", parsers.timeout, "How long an answer may take (30).")
     until: int = setting(0, "STEP", parsers.step, "Stop after this step.")
     header: tuple[tuple[str, str], ...] = setting(
@@ -100,7 +102,7 @@ class CompareSettings(ReplaySettings):
     """Adds the two builds, and what to keep of the old one's runs."""
 
     old: tuple[str, ...] = setting(
-        (), "BUILD", parsers.build, "The old build: a running instance's URL, or a command that starts one at --target."
+        (), "BUILD", parsers.build, "The old build: a running instance's URL, or a command that starts one."
     )
     new: str = setting("", "BUILD", parsers.build, "The new build, as a URL or a command.")
     runs: int = setting(3, "N", parsers.runs, "How often an old build's command is run (3).")

@@ -43,6 +43,12 @@ def url(text: str) -> str:
     raise ValueError("an http or https URL, such as http://127.0.0.1:8000")
 
 
+def path(text: str) -> str:
+    if not re.fullmatch(r"/[!-~]*", text):
+        raise ValueError("a path, such as /health")
+    return text
+
+
 def is_url(build: str) -> bool:
     """Says whether a build is given as a running instance. Any other text is a command."""
     return bool(re.match(r"[A-Za-z][\w+.-]*://", build))

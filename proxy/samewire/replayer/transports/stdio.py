@@ -6,14 +6,14 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack, ExitStack, suppress
 
 from samewire.events import End, Event, Message, Request
-from samewire.model.errors import Unverified
+from samewire.model.errors import NotStarted, Unverified
 from samewire.model.text import to_bytes
 from samewire.protocols.stdio import CUT, NO_ANSWER, ORIGIN, LineReader, Router, is_end_of_input, starts_process
-from samewire.replayer.processes import Output, describe_exit, marked_environment, process_group
+from samewire.replayer.processes import Launch, Output, describe_exit, marked, process_group
 from samewire.replayer.transports.interface import Pending, Transport
 from samewire.settings import ReplaySettings
 
@@ -28,18 +28,19 @@ class StdioTransport(Transport):
     origin = ORIGIN
     runs_command = True
 
-    def __init__(self, settings: ReplaySettings) -> None:
+    def __init__(self, settings: ReplaySettings, launch: Launch) -> None:
         if settings.target or not settings.start:
             raise Unverified(
                 "this capture was made over stdio, so it takes no --target: give --start COMMAND, which runs the server"
             )
         if settings.header:
             raise Unverified("this capture was made over stdio, which has no headers: leave out --header")
-        self._command = settings.start
+        if settings.ready:
+            raise Unverified("this capture was made over stdio, which has no paths: leave out --ready")
+        self._command, self._launch = settings.start, launch
         self._processes: dict[str, Process] = {}  # by the `connection` that they stand for
         self._started: list[Process] = []
         self._stopping: set[Process] = set()
-        self._environ: dict[str, str] = {}
         self._cleanup = AsyncExitStack()
 
     async def is_ready(self) -> bool:
@@ -63,7 +64,7 @@ class StdioTransport(Transport):
     def deaths(self, hide: Callable[[str], str]) -> list[str]:
         failed = [process for process in self._processes.values() if process.lost_requests]
         if failed and not any(process.has_answered for process in self._processes.values()):
-            raise Unverified(f"the --start command answered no request on stdio: it {failed[0].describe_end(hide)}")
+            raise NotStarted(f"the --start command answered no request on stdio: it {failed[0].describe_end(hide)}")
         dead = [process for process in failed if process.has_exited]
         return [f"process {process.number} {process.describe_end(hide)}" for process in dead[:_MAX_DEATHS]]
 
@@ -73,12 +74,12 @@ class StdioTransport(Transport):
 
     async def _start(self, process: "Process") -> None:
         """Every process runs the same command. Two variables let it tell them apart, and share a fresh state."""
-        if not self._environ:
+        if "SAMEWIRE_STATE" not in self._launch.variables:
             folder = tempfile.TemporaryDirectory(prefix="samewire-", ignore_cleanup_errors=True)
             state = {"SAMEWIRE_STATE": self._cleanup.enter_context(folder)}
-            self._environ = await self._cleanup.enter_async_context(marked_environment()) | state
+            self._launch = await self._cleanup.enter_async_context(marked(self._launch.adding(state)))
         self._cleanup.push_async_callback(process.release)
-        await process.start(self._command, self._environ | {"SAMEWIRE_PROCESS": str(process.number)})
+        await process.start(self._command, self._launch.adding({"SAMEWIRE_PROCESS": str(process.number)}))
         self._started.append(process)
 
 
@@ -122,10 +123,10 @@ class Process(asyncio.Protocol):
         self._was_silent = self._was_signalled = False
         self._resources = AsyncExitStack()
 
-    async def start(self, command: str, environ: Mapping[str, str]) -> None:
+    async def start(self, command: str, launch: Launch) -> None:
         loop, pipe, resources = asyncio.get_running_loop(), subprocess.PIPE, self._resources
         pipes = resources.enter_context(ExitStack())  # they outlive the group, which may print while it ends
-        group = process_group(command, stdin=pipe, stdout=pipe, stderr=pipe, environ=environ)
+        group = process_group(command, stdin=pipe, stdout=pipe, stderr=pipe, launch=launch)
         popen = self._popen = await resources.enter_async_context(group)
         self._input, _ = await loop.connect_write_pipe(asyncio.Protocol, popen.stdin)
         pipes.callback(self._drop_input)
