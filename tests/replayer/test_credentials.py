@@ -1,7 +1,9 @@
 """Credentials that the capture never issued: what replay asks for, and where it gets them."""
 
+import base64
 import hmac
 import re
+import sys
 from pathlib import Path
 
 import jwt
@@ -10,6 +12,8 @@ import pytest
 import samewire
 from samewire.judge import make_plan
 from samewire.replayer.listeners import Call
+from samewire.runs import comparing
+from samewire.settings import CompareSettings
 from samewire.shipped import ADDONS
 from support import Server, answer
 from support.fakes import FakeClock, FakeTransport
@@ -18,11 +22,16 @@ from support.paper import RECORDED_AT, ask, play, recorded, replayed, say
 ANN, BOB = "Vt83mQz51LpXw7RcN4aBq9Zk", "Hn27Lq90ZbWe45TyUc81XsJd"
 LIVE = {"ann": "Rd63Vm18KaPo72GjEi09Ywxq", "bob": "Zx19Qw83PlMn47BvCk25Ujyh"}
 HEX = ("9c1f04be", "7d3a4e6f")
+FORM = "application/x-www-form-urlencoded"
 KEY = "a-signing-key-of-thirty-two-bytes"
 
 
 def me(token, user):
     return ask("GET /me", Authorization=f"Bearer {token}"), {"user": user}
+
+
+def basic(user, password):
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
 def service(request):
@@ -72,6 +81,59 @@ def test_requests_that_are_signed_for_aws_ask_for_the_two_keys_only():
     signed = [ask("GET /a", Authorization=head + digits * 8, X_Amz_Date="20270115T080000Z") for digits in HEX]
     (need,) = needs(*signed)
     assert need.variables == "SAMEWIRE_SECRET_AWS_ACCESS_KEY_ID with SAMEWIRE_SECRET_AWS_SECRET_ACCESS_KEY"
+
+
+@pytest.mark.parametrize(
+    ("request_", "accounts"),
+    [
+        (ask("POST /in", {"password": ANN, "userName": "ann"}), ["ann"]),
+        (
+            ask("POST /in", f"user%5Bemail%5D=a%40b.example&user%5Bpassword%5D={ANN}", Content_Type=FORM),
+            ["a@b.example"],
+        ),
+        (ask("POST /in", [{"login": "ann", "pwd": ANN}, {"login": "bob", "pwd": BOB}]), ["ann", "bob"]),
+        (ask("GET /me", Authorization=basic("ann", ANN)), ["ann"]),
+        (ask("POST /in", {"user": "a\n\x1b[2J", "password": ANN}), ["a\\n\\x1b[2J"]),
+        (ask("GET /me", Authorization=basic(ANN, "")), [""]),
+        (ask("POST /in", {"owner": {"email": "a@b.example"}, "password": ANN}), [""]),
+        (ask("POST /in", {"username": "ann", "client_secret": ANN}), [""]),
+    ],
+)
+def test_a_password_is_named_with_the_account_beside_it(request_, accounts):
+    assert [need.account for need in needs(request_)] == accounts
+
+
+def test_all_missing_passwords_are_named_at_once_and_the_line_that_is_printed_supplies_them(bench, capsys):
+    passwords = {user: f"{user}-Pass-{number}" for number, user in enumerate(["ann", "bob", "cy", "$(dee)"])}
+
+    def logins(request):
+        given = request.json()
+        if request.target == "/signup" or passwords[given["user"]] == given["password"]:
+            return answer({})
+        return answer({}, 401)
+
+    bench.record(
+        *[(ask("POST /login", {"user": user, "password": word}), {}) for user, word in passwords.items()],
+        (ask("POST /signup", {"user": "eve", "password": "eve-Pass-5"}), {}),
+        (ask("POST /login", {"user": "ann", "password": "a-Slip-6"}), say({}, 401)),
+    )
+
+    def compare(environ):
+        with Server(logins) as old, Server(logins) as new:
+            settings = CompareSettings(capture=bench.capture, old=(old.url,), new=new.url)
+            result = comparing.compare(settings, environ, progress=lambda *_: print("run", file=sys.stderr))
+        return result, capsys.readouterr().err.partition("run\n")[0]
+
+    result, before_any_run = compare({})
+    assert re.findall(r" for (\S+), first", before_any_run) == [*passwords, "eve"]
+    assert (result.verdict, [need.account for need in result.missing]) == ("unverified", [*passwords])
+    with pytest.raises(samewire.Unverified, match=r"for ann.*for bob.*for cy.*for \$\(dee\)"):
+        bench.replay(logins)
+
+    names = re.findall(r" (\w+)=''", re.search(r"(?m)^  export( \w+='')+$", result.report)[0])
+    result, before_any_run = compare(dict(zip(names, passwords.values(), strict=True)))
+    assert (result.verdict, result.missing) == ("verified", [])
+    assert re.findall(r" for (\S+), first", before_any_run) == ["eve"]
 
 
 def test_the_verdict_says_whose_credential_was_refused_and_either_name_supplies_it(bench, monkeypatch):

@@ -77,7 +77,7 @@ def _too_little(capture: Path, side: OldSide, settings: CompareSettings) -> Resu
         needed = f"--min-reproduced is {settings.min_reproduced:g}"
         reason = f"the old build reproduced only {evidence.reproduced:g}% of the steps, and {needed}"
     result = Result("unverified", str(capture), f"{reason}; the new build was not run")
-    result.steps = side.steps
+    result.steps, result.missing = side.steps, side.missing
     result.old_runs = old_runs.summary(evidence, side.steps)
     return result
 
@@ -85,7 +85,7 @@ def _too_little(capture: Path, side: OldSide, settings: CompareSettings) -> Resu
 def _add_noise(result: Result, side: OldSide, noise: Path) -> None:
     """Lists the inferred rules. If the new build happens not to need one, that is no fault of the user's."""
     assert result.old_runs, "the baseline has the evidence"
-    result.old_runs.noise = side.lines
+    result.old_runs.noise, result.missing = side.lines, side.missing or result.missing
     result.rules = [use._replace(shipped=True) if use.source.startswith(f"{noise}:") else use for use in result.rules]
 
 

@@ -39,7 +39,7 @@ class OldSide:
         self._first_ended = time.monotonic()
         write_from_trace(capture, trace, self.baseline, Evidence(), replay.gaps, self._name)
 
-        self.lines = finder.lines
+        self.lines, self.missing = finder.lines, result.missing
         self.steps = [
             Step(each.number, each.label, "skipped", each.line, id=self._id(each.number)) for each in result.steps
         ]

@@ -11,6 +11,7 @@ from samewire.judge.verdict.study import Study
 from samewire.model.errors import Unverified
 from samewire.model.results import Result, Step
 from samewire.replayer import Replay
+from samewire.replayer.credentials import secrets_to_supply
 from samewire.rules import Rules
 from samewire.settings import ReplaySettings
 from samewire.settings.parsers import is_url
@@ -70,6 +71,11 @@ class Runner:
         """Reads and plans a capture. Any but the first is one that was made from the first."""
         allow_best_effort = self.settings.allow_best_effort or self._first is not None
         replay = Replay(capture, self._environ, allow_best_effort=allow_best_effort, key_of=self._first)
+        if self._progress and not (self._first or self.settings.script or self.settings.header):
+            from samewire import logs  # structlog is slow to import, and only a run that shows progress logs
+
+            for line in secrets_to_supply(replay.plan, self._environ):
+                logs.get(self.settings.log_format).info(line)
         self._first = self._first or replay
         return replay
 

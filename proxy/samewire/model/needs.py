@@ -9,7 +9,7 @@ from samewire.model.tags import variable
 JWT_KEY = "jwt_key"
 AWS_ACCESS_KEY, AWS_SECRET_KEY, AWS_SESSION_TOKEN = "aws_access_key_id", "aws_secret_access_key", "aws_session_token"
 
-_ASKED_FOR = 3  # how many credentials one message names
+_ASKED_FOR = 5  # how many credentials one message names
 
 
 class Need(NamedTuple):
@@ -21,6 +21,7 @@ class Need(NamedTuple):
     step: int  # that first used it
     label: str  # of that step
     kind: Literal["secret", "jwt", "aws"] = "secret"
+    account: str = ""  # whose password it is, if the request shows that
 
     @property
     def variable(self) -> str:
@@ -42,9 +43,18 @@ class Need(NamedTuple):
         return self.tag_id in supplied
 
     def whose(self, session: int = 0) -> str:
-        """Describes it, as in `cookie sid of GET /me, first at step 3, session 2`."""
-        text = f"{self.where} of {self.label}, first at step {self.step}"
+        """Describes it, as in `$.password of POST /login for ann, first at step 3, session 2`."""
+        owner = f" for {self.account}" if self.account else ""
+        text = f"{self.where} of {self.label}{owner}, first at step {self.step}"
         return f"{text}, session {session}" if session else text
+
+
+def export_line(needs: Sequence[Need]) -> str:
+    """Returns a shell command to fill in and paste. It holds only names, and no text of the capture."""
+    names = [
+        name for need in needs for name in ((AWS_ACCESS_KEY, AWS_SECRET_KEY) if need.kind == "aws" else [need.name])
+    ]
+    return " ".join(["export", *(f"{variable(name)}=''" for name in dict.fromkeys(names))])
 
 
 def how_to_supply(needs: Sequence[Need], sessions: Sequence[int] = ()) -> str:

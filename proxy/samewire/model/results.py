@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from samewire.model.needs import Need
+
 Verdict = Literal["verified", "best-effort", "diverged", "unverified"]
 Outcome = Literal["identical", "divergent", "errored", "blocked", "skipped"]
 OUTCOMES: tuple[Outcome, ...] = ("identical", "divergent", "errored", "blocked", "skipped")
@@ -166,6 +168,7 @@ class Result:
     explained: Counter[str] = field(default_factory=Counter)  # by bindings and the clock: what, and how often
     rules: list[RuleUse] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    missing: list[Need] = field(default_factory=list)  # the credentials for want of which steps may have failed
     slowdowns: list[Slowdown] = field(default_factory=list)
     strictness: Strictness = field(default_factory=Strictness)
     guesses: list[Guess] = field(default_factory=list)

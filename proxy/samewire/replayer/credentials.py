@@ -7,15 +7,18 @@ from typing import Any
 
 from samewire.bodies.forms import cookie_pairs
 from samewire.events import Event, Redacted
+from samewire.judge.plan import Plan
 from samewire.model.lazy import regex
-from samewire.model.needs import Need
+from samewire.model.needs import JWT_KEY, Need, export_line
+from samewire.model.phrases import visible
 from samewire.model.tags import tags_in, variable
 from samewire.model.times import parse_time
 from samewire.replayer.scripts import ScriptNeed, Scripts
 from samewire.settings import ReplaySettings
-from samewire.vault import Vault
+from samewire.vault import Vault, supplied_secrets
 
 _READABLE_NAME = regex(r"step_[0-9]+_\w+")
+_LISTED = 20
 
 
 def by_tag_id(supplied: Mapping[str, str], needs: Sequence[Need]) -> dict[str, str]:
@@ -31,6 +34,24 @@ def misnamed(supplied: Mapping[str, str], needs: Sequence[Need]) -> list[str]:
         f"{variable(name)} names no credential of this capture; `samewire inspect` lists those that do"
         for name in supplied
         if _READABLE_NAME.fullmatch(name) and name not in known
+    ]
+
+
+def secrets_to_supply(plan: Plan, environ: Mapping[str, str]) -> list[str]:
+    """Returns lines that ask for each credential which no variable supplies, or none if there is no such credential.
+
+    One that the recording refused, such as a mistyped password, is left out, since a stand-in is refused as well.
+    """
+    supplied = by_tag_id(supplied_secrets(environ), plan.needs)
+    needs = [need for need in plan.needs if not need.is_met_by(supplied) and plan.step(need.step).status != 401]
+    needs = [need for need in needs if not (need.kind == "jwt" and JWT_KEY in supplied)]
+    if not needs:
+        return []
+    return [
+        "the capture hides these secrets, and replay makes up any that is not set (which will do for a sign-up):",
+        *(visible(f"  {need.variables}  {need.whose()}") for need in needs[:_LISTED]),
+        *([f"  and {len(needs) - _LISTED:,} more that `samewire inspect` lists"] if len(needs) > _LISTED else []),
+        f"to set them: {export_line(needs[:_LISTED])}",
     ]
 
 

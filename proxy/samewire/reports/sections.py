@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from samewire.model.needs import export_line
 from samewire.model.phrases import plural
 from samewire.model.results import Coverage, Guess, Result
 from samewire.reports import wording
@@ -27,6 +28,7 @@ def sections(result: Result) -> list[Section]:
         _guesses(result),
         *[_untried(coverage) for coverage in result.coverage],
         _slower(result),
+        _missing(result),
     ]
     return [section for section in found if section.rows or section.notes]
 
@@ -37,6 +39,14 @@ def _drifted(result: Result) -> Section:
     failed = Counter(step.label for step in result.steps if step.outcome in wording.FAILED)
     rows = [(label, f"{count:,} of {plural(totals[label], 'step')}") for label, count in failed.most_common()]
     return Section("Drifted", ("Endpoint or tool", "Failed"), rows)
+
+
+def _missing(result: Result) -> Section:
+    rows = [(need.variables, need.whose()) for need in result.missing]
+    notes = (
+        ("Fill in the values that the build accepts, and run again:", export_line(result.missing[:20])) if rows else ()
+    )
+    return Section("Secrets that were not set, in steps that failed", ("Variable", "Secret"), rows, notes)
 
 
 def _of_old_runs(result: Result) -> list[Section]:

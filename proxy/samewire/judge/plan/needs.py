@@ -10,6 +10,7 @@ from samewire.events import Event, Request
 from samewire.events.texts import roots
 from samewire.model.lazy import regex
 from samewire.model.needs import Need
+from samewire.model.phrases import shortened, visible
 from samewire.model.places import BODY, Place, name_of, selector_for, words_of
 from samewire.model.tags import MARK, TAG, Tag, tags_in
 
@@ -17,7 +18,10 @@ from samewire.model.tags import MARK, TAG, Tag, tags_in
 _ONE_TIME = regex(r"(?:^|_)(?:state|c?nonce|code_challenge|code_verifier|idempotency_key|request_id)$")
 _NAME_BEFORE = regex(r"""([\w-]{1,40})=["']?$""")  # of a parameter in a text, as in `Digest nonce="...`
 _GENERATED_ID = regex(r"[hk][0-9a-f]{16}")
-_LONGEST_NAME = 30
+_LONGEST_NAME, _LONGEST_ACCOUNT = 30, 60
+_BASIC_USER = regex(r"(?i)basic +([^:<]+):")  # a capture holds `Basic ann:<tag>`
+_PASSWORD = regex(r"pass|pwd?$|pin$")
+_ACCOUNT = regex(r"(?:^|_)(?:user(?:_?name|_id)?|e?mail(?:_address)?|login|account|identifier)$")
 
 
 def is_credential(tag: Tag) -> bool:
@@ -38,7 +42,19 @@ def needs_in(event: Event, new_tags: list[Tag], step: int, label: str, taken: se
         place = field.place if field else BODY
         name = _unique(f"step_{step}_{_name_for(place)}", taken) if _GENERATED_ID.fullmatch(tag.id) else tag.id
         where = "the path" if place[-1] == "#segment" else selector_for(place)
-        yield Need(tag.id, name, where, step, label, _kind_of(tag, event, signed))
+        yield Need(tag.id, name, where, step, label, _kind_of(tag, event, signed), _account_of(field) if field else "")
+
+
+def _account_of(secret: Field) -> str:
+    """Returns the user of Basic authentication, or the user name or e-mail address that stands beside a password."""
+    if basic := _BASIC_USER.match(secret.value):
+        return visible(shortened(basic[1], _LONGEST_ACCOUNT))
+    if secret.parent and _PASSWORD.search(words_of(secret.name)):
+        for field in secret.parent.children() or ():
+            is_beside = field.place[:-1] == secret.place[:-1] and not field.key
+            if is_beside and _ACCOUNT.search(words_of(field.name)) and field.value and MARK not in field.value:
+                return visible(shortened(field.value, _LONGEST_ACCOUNT))
+    return ""
 
 
 def _kind_of(tag: Tag, event: Event, signed: sigv4.Signed | None) -> Literal["secret", "jwt", "aws"]:

@@ -8,7 +8,7 @@ from samewire.judge.comparison import Mismatch
 from samewire.judge.operation import Operation
 from samewire.judge.plan import Plan, PlannedStep
 from samewire.judge.terms import Terms
-from samewire.model.needs import how_to_supply
+from samewire.model.needs import Need, how_to_supply
 from samewire.model.phrases import shortened, some
 from samewire.model.places import STATUS
 from samewire.model.tags import PATTERN, tags_in, variable
@@ -68,21 +68,20 @@ class Hints:
 def hints_for(operation: Operation, mismatch: Mismatch) -> list[str]:
     """Returns the hints to show with one difference, the likeliest cause first."""
     hints = []
-    if operation.stand_ins and _stand_in_may_explain(operation, mismatch):
+    if operation.stand_ins and stand_in_may_explain(operation, mismatch):
         hints.append(f"it carried a stand-in; {how_to_supply(operation.stand_ins)}")
     if operation.request.sender == "daemon" and (advice := _signature_advice(mismatch)):
         hints.append(advice)
     return hints + operation.hints
 
 
-def refused_stand_in(operation: Operation, plan: Plan) -> str:
+def refused_stand_in(operation: Operation, missing: list[Need], plan: Plan) -> str:
     """Returns why there is no judgement, if the first step to fail was refused with a stand-in."""
-    sessions = [plan.session_of(need.step) for need in operation.stand_ins]
-    advice = how_to_supply(operation.stand_ins, sessions)
+    advice = how_to_supply(missing, [plan.session_of(need.step) for need in missing])
     return f"step {operation.step.number} was refused with a stand-in for a secret; {advice}"
 
 
-def _stand_in_may_explain(operation: Operation, mismatch: Mismatch) -> bool:
+def stand_in_may_explain(operation: Operation, mismatch: Mismatch) -> bool:
     """Says whether a difference is one that a server shows to a client whom it does not know.
 
     It refuses or redirects such a client, or leaves something out. Only for an unknown cookie does it often say

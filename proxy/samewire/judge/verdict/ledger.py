@@ -13,9 +13,10 @@ from samewire.judge.verdict import old_runs
 from samewire.judge.verdict.causes import Answer
 from samewire.judge.verdict.findings import Findings
 from samewire.judge.verdict.forgiven import Forgiven
-from samewire.judge.verdict.hints import NewCookies, refused_stand_in
+from samewire.judge.verdict.hints import NewCookies, refused_stand_in, stand_in_may_explain
 from samewire.judge.verdict.strictness import ValueCounts
 from samewire.judge.verdict.study import Study
+from samewire.model.needs import Need
 from samewire.model.phrases import plural
 from samewire.model.places import Place, general
 from samewire.model.results import Outcome, Result, Step, Verdict
@@ -48,6 +49,7 @@ class Ledger:
         self.tally = Tally()
         self.new_cookies = NewCookies()
         self.first_to_fail: Operation | None = None
+        self._missing: set[Need] = set()  # the credentials for want of which a step may have failed
         self._open_answers: deque[Answer] = deque()
 
     @property
@@ -80,6 +82,8 @@ class Ledger:
                 outcome = mismatch.change
             if _GRAVITY[outcome] > _GRAVITY[step.outcome]:
                 step.outcome = outcome
+        if operation.stand_ins and any(stand_in_may_explain(operation, each) for each in mismatches):
+            self._missing.update(operation.stand_ins)
         if self.study:
             self.study.note_mismatches(operation, mismatches, events)
         if self.first_to_fail is None or step.number < self.first_to_fail.step.number:
@@ -123,9 +127,10 @@ class Ledger:
         while self._open_answers:
             self.findings.add(self._open_answers.popleft())
         old_runs.skip_unstable(self.steps, plan.evidence)
-        verdict, reason = self._verdict(capture, gaps)
+        missing = [need for need in plan.needs if need in self._missing]
+        verdict, reason = self._verdict(capture, gaps, missing)
         result = Result(verdict, capture, reason, target=terms.target, steps=self.steps, overlapped=plan.overlapped)
-        result.differences = self.findings.differences(rules, self.steps)
+        result.differences, result.missing = self.findings.differences(rules, self.steps), missing
         result.explained, result.guesses = self.forgiven.reasons, self.forgiven.guesses()
         result.rules = self.forgiven.rule_uses(rules)
         result.strictness = self.values.strictness(self.steps)
@@ -139,7 +144,7 @@ class Ledger:
             self.study.result = result
         return result
 
-    def _verdict(self, capture: str, gaps: list[str]) -> tuple[Verdict, str]:
+    def _verdict(self, capture: str, gaps: list[str], missing: list[Need]) -> tuple[Verdict, str]:
         """Returns the verdict, and its reason where the differences do not show it."""
         first = self.first_to_fail
         if first is None:
@@ -152,7 +157,7 @@ class Ledger:
             is_tls = self._terms.target.startswith("https:")
             return "unverified", f"the candidate at {self._terms.target} answered no request{hint if is_tls else ''}"
         if first.stand_ins and first.live_refusal and not first.recorded_refusal:
-            return "unverified", refused_stand_in(first, self._plan)
+            return "unverified", refused_stand_in(first, missing, self._plan)
         return "diverged", ""
 
 
