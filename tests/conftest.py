@@ -1,11 +1,14 @@
 """Fixtures for every test. The parts that they are made of are in `support/`."""
 
+import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
 from support import Project, answer
+from support.postgres import MISSING, Postgres, postgres_server, programs
 
 
 @pytest.fixture(scope="session")
@@ -39,6 +42,24 @@ def recorded(project: Project, _two_steps: Path) -> Project:
     """A project whose capture holds `GET /a` and `GET /b`, both answered `{"n": 1}`. Recorded once, then copied."""
     shutil.copy(_two_steps, project.capture)
     return project
+
+
+@pytest.fixture(scope="session")
+def postgres() -> Iterator[Postgres]:
+    folder = programs()
+    if folder is None:
+        if os.environ.get("REQUIRE_POSTGRES"):
+            pytest.fail(MISSING)
+        pytest.skip(MISSING)
+    with postgres_server(folder) as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres: Postgres) -> Iterator[str]:
+    """An empty database. `support.postgres.run_sql` fills it."""
+    with postgres.database() as url:
+        yield url
 
 
 def pytest_make_parametrize_id(val: object, argname: str) -> str | None:

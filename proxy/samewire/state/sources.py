@@ -1,5 +1,6 @@
 """Picks the kind of store for each `--state NAME=SOURCE`."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
@@ -23,4 +24,10 @@ def opened(state: Iterable[tuple[str, str]]) -> Iterator[dict[str, Source]]:
 
 
 def _source(address: str) -> AbstractContextManager[Source]:
+    if re.match(r"(jdbc:)?(postgres|postgresql|postgis|pgsql|psql)(\+\w+)?://", address, re.IGNORECASE):
+        try:
+            from samewire.state.postgres.source import postgres_source
+        except ImportError:
+            raise Unverified("PostgreSQL needs psycopg: pip install 'samewire[postgres]'") from None
+        return postgres_source(address)
     raise Unverified("it is no PostgreSQL URL, SQLite file or folder")

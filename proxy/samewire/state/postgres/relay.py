@@ -1,0 +1,75 @@
+"""Stands between a build and a server on this machine, and counts the statements that pass."""
+
+import asyncio
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+_ASKS_FOR_ENCRYPTION = (80877103, 80877104)  # by TLS and by GSSAPI, in place of a protocol's version
+
+
+class Relay:
+    def __init__(self, host: str, port: int) -> None:
+        self.statements = 0
+        self._host, self._port = host, port
+        self._on_socket = host.startswith("/")
+
+    @contextmanager
+    def listening(self) -> Iterator[tuple[str, int]]:
+        """Yields its host and port. A socket stays a socket, in a private folder: a server may trust whoever calls."""
+        with ExitStack() as stack:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="samewire-")) if self._on_socket else ""
+            loop = asyncio.new_event_loop()
+            stack.callback(loop.close)
+            thread = threading.Thread(target=loop.run_forever, name="samewire relay", daemon=True)
+            thread.start()
+            stack.callback(thread.join)
+            stack.callback(loop.call_soon_threadsafe, loop.stop)
+            if folder:
+                starting = asyncio.start_unix_server(self._serve, f"{folder}/.s.PGSQL.{self._port}")
+            else:
+                starting = asyncio.start_server(self._serve, "127.0.0.1", 0)
+            server = asyncio.run_coroutine_threadsafe(starting, loop).result()
+            stack.callback(lambda: asyncio.run_coroutine_threadsafe(_stop(server), loop).result())
+            yield (folder, self._port) if folder else server.sockets[0].getsockname()
+
+    async def _serve(self, from_build: asyncio.StreamReader, to_build: asyncio.StreamWriter) -> None:
+        with ExitStack() as stack, suppress(OSError, EOFError, ValueError, asyncio.CancelledError):
+            stack.callback(to_build.close)
+            while int.from_bytes((head := await from_build.readexactly(8))[4:]) in _ASKS_FOR_ENCRYPTION:
+                to_build.write(b"N")
+            if self._on_socket:
+                from_server, to_server = await asyncio.open_unix_connection(f"{self._host}/.s.PGSQL.{self._port}")
+            else:
+                from_server, to_server = await asyncio.open_connection(self._host, self._port)
+            stack.callback(to_server.close)
+            to_server.write(head)
+            asking = asyncio.create_task(self._count(from_build, to_server, int.from_bytes(head[:4]) - 8))
+            stack.callback(asking.cancel)
+            while data := await from_server.read(65536):
+                to_build.write(data)
+                await to_build.drain()
+
+    async def _count(self, from_build: asyncio.StreamReader, to_server: asyncio.StreamWriter, start: int) -> None:
+        """After the first, a message is a letter and its length. `start` is where in `unread` the next one begins."""
+        unread = b""
+        with suppress(OSError):
+            while data := await from_build.read(65536):
+                unread += data
+                while start + 5 <= len(unread):
+                    if unread[start] in b"QE":  # Query and Execute
+                        self.statements += 1
+                    start += 1 + int.from_bytes(unread[start + 1 : start + 5])
+                unread, start = unread[start:], max(0, start - len(unread))
+                to_server.write(data)
+                await to_server.drain()
+        to_server.close()
+
+
+async def _stop(server: asyncio.Server) -> None:
+    server.close()
+    tasks = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
