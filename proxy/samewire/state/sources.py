@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
 
 from samewire.model.errors import Unverified
 from samewire.state.interface import Source
+from samewire.state.sqlite.addresses import parsed
+from samewire.state.sqlite.store import file_source
 
 
 @contextmanager
@@ -23,6 +26,12 @@ def opened(state: Iterable[tuple[str, str]]) -> Iterator[dict[str, Source]]:
         yield sources
 
 
+def anchored(address: str, folder: Path) -> str:
+    """Makes a relative path absolute, as if it began in `folder`, and keeps its spelling. A server's URL stays."""
+    file = parsed(address, folder)
+    return file.at(file.path) if file else address
+
+
 def _source(address: str) -> AbstractContextManager[Source]:
     if re.match(r"(jdbc:)?(postgres|postgresql|postgis|pgsql|psql)(\+\w+)?://", address, re.IGNORECASE):
         try:
@@ -30,4 +39,6 @@ def _source(address: str) -> AbstractContextManager[Source]:
         except ImportError:
             raise Unverified("PostgreSQL needs psycopg: pip install 'samewire[postgres]'") from None
         return postgres_source(address)
+    if file := parsed(address, Path.cwd()):
+        return file_source(file)
     raise Unverified("it is no PostgreSQL URL, SQLite file or folder")

@@ -1,0 +1,139 @@
+"""A SQLite file or a folder as a source. It is read once, and each run gets a copy of what was read."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from samewire.model.errors import Unverified
+from samewire.state.interface import Change, Copy, Schema, Source
+from samewire.state.sqlite.addresses import Address
+from samewire.state.sqlite.folders import Search, duplicate, scratch
+from samewire.state.sqlite.mirror import LARGE, Mirror, read, stamp, write
+from samewire.state.sqlite.rows import Seed, Watcher, explained
+
+
+@contextmanager
+def file_source(address: Address) -> Iterator[Source]:
+    with ExitStack() as stack:
+        with explained(f"cannot copy {address.path}"):
+            if not address.path.exists():
+                raise Unverified(f"{address.path} does not exist")
+            source = _Source(address, stack.enter_context(scratch()))
+        yield source
+
+
+class _Source(Source):
+    def __init__(self, address: Address, folder: Path) -> None:
+        self.address, self.is_folder = address, address.path.is_dir()
+        self.seeds: dict[str, Seed] = {}  # by their paths in the folder; a file by itself has the empty name
+        self.root = folder / "source" / "data"
+        self.root.parent.mkdir()
+        duplicate(address.path, self.root, self._read)
+        if not self.is_folder and not self.seeds:
+            if not self.root.exists() or self.root.stat().st_size:
+                raise Unverified(f"{address.path} is not a SQLite database")
+            self.seeds[""] = Seed(self.root, "")
+
+    def _read(self, database: Path, path: Path) -> None:
+        name = str(path.relative_to(self.root)) if self.is_folder else ""
+        with explained(f"cannot copy {database}"):
+            with path.open("w+b") as file, closing(Mirror(database, file)) as mirror:
+                mirror.update()
+                if path.stat().st_size > LARGE:
+                    write(file, b"\2\2", 18)  # WAL mode, in which the pages that a step wrote are listed
+            self.seeds[name] = Seed(path, name)
+
+    @contextmanager
+    def copy(self) -> Iterator[Copy]:
+        with ExitStack() as stack:
+            with explained(f"cannot copy {self.address.path}"):
+                copy = _Copy(self, stack.enter_context(scratch()), stack)
+            yield copy
+
+    def digest(self) -> str:
+        """Times are left out, since each checkout of a repository has others."""
+        digest = hashlib.sha256()
+        with explained(f"cannot read the copy of {self.address.path}"):
+            for path in sorted([self.root, *self.root.rglob("*")]):
+                content = os.readlink(path) if path.is_symlink() else ""
+                if not content and path.is_file():
+                    with path.open("rb") as file:
+                        content = hashlib.file_digest(file, "sha256").hexdigest()
+                digest.update(ascii((str(path.relative_to(self.root)), path.lstat().st_mode, content)).encode())
+        return digest.hexdigest()
+
+
+class _Copy(Copy):
+    def __init__(self, source: _Source, folder: Path, stack: ExitStack) -> None:
+        self._source, self._stack = source, stack
+        self._root = folder / "copy" / os.path.basename(os.path.normpath(source.address.path))
+        self._mirrors = folder / "mirrors"
+        self._root.parent.mkdir()
+        self._mirrors.mkdir(0o700)
+        self.address = source.address.at(self._root)
+        if source.is_folder:
+            shutil.copytree(source.root, self._root, symlinks=True)
+        else:
+            shutil.copy2(source.root, self._root)
+        # A read moves a file's time of access on from zero, unless the file system keeps none.
+        for path in (self._root / name for name in source.seeds):
+            os.utime(path, ns=(0, path.stat().st_mtime_ns))
+        os.utime(self._root.parent, (0, 0))
+        self._stamps = {name: stamp(self._root / name) for name in source.seeds}
+        self._search = Search(self._root, {self._root / name for name in source.seeds}) if source.is_folder else None
+        self._watchers: dict[str, Watcher] = {}
+
+    def watch(self) -> Iterator[Change]:
+        return self._look(search_now=True)
+
+    def changes(self) -> Iterator[Change]:
+        return self._look(search_now=False)
+
+    def _look(self, search_now: bool) -> Iterator[Change]:
+        with explained(f"cannot watch the copy of {self._source.address.path}"):
+            found = self._search.found(search_now) if self._search else []
+            for name in (*self._source.seeds, *(str(path.relative_to(self._root)) for path in found)):
+                if name not in self._watchers:
+                    seed = self._source.seeds.get(name) or self._empty_seed()
+                    watcher = Watcher(self._root / name, name, seed, self._stamps.get(name), self._mirrors)
+                    self._watchers[name] = self._stack.enter_context(closing(watcher))
+        for watcher in self._watchers.values():
+            yield from watcher.changes()
+
+    def _empty_seed(self) -> Seed:
+        (path := self._mirrors / "empty").touch()
+        return Seed(path, "")
+
+    def tables(self) -> list[Schema]:
+        """Returns them as the last look found them, or before the first as the source has them."""
+        databases = self._watchers.values() or self._source.seeds.values()
+        return [table.schema for database in databases for table in database.tables.values()]
+
+    def was_opened(self) -> bool:
+        """A folder counts as opened if one of its databases was, or if it has none to tell by."""
+        with explained(f"cannot watch the copy of {self._source.address.path}"):
+            if not self._stamps or self._watchers.keys() - self._stamps.keys() or not self._keeps_access_times():
+                return True
+            if not any(self._was_touched(name) for name in self._stamps):
+                return False
+            has_side_files = self._source.is_folder or self._root.parent.stat().st_mtime
+            if not has_side_files and read(self._source.root, 19)[18:] == b"\2" and "immutable" not in self.address:
+                raise Unverified(
+                    f"the build opened its copy of {self._root.name}, but made no -wal file beside it, so its writes "
+                    "cannot be seen. Give a container the folder that the copy is in, and not the file alone"
+                )
+            return True
+
+    def _was_touched(self, name: str) -> bool:
+        """We read a copy ourselves only after its stamp has changed."""
+        path = self._root / name
+        return stamp(path) != self._stamps[name] or path.stat().st_atime > 0 or not path.stat().st_size
+
+    def _keeps_access_times(self) -> bool:
+        (probe := self._mirrors / "probe").write_bytes(b"?")
+        os.utime(probe, (0, 1))
+        probe.read_bytes()
+        return probe.stat().st_atime > 0
