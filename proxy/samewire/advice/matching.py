@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from samewire.bodies.values import Tree, literal
+from samewire.bodies.values import ABSENT, Tree, literal
 from samewire.capture import Reader
 from samewire.events import Event, Message, Request, Response
+from samewire.events.rows import AT_START_UP, Table, place_of
 from samewire.events.texts import roots
 from samewire.judge.places import Placed, head_values, members, plain_tree
 from samewire.model.errors import Unverified, closest
@@ -17,6 +18,7 @@ from samewire.model.places import BODY, STREAM, Place, name_of, selector_for
 from samewire.protocols import PLUGINS, answer_id, asks_in, endpoint_of, labels_of, messages_in
 from samewire.rules import Rule, Rules, Subject, load_rules
 from samewire.rules.checking import is_redaction_file
+from samewire.rules.headings import START_UP
 from samewire.rules.verbs import ASKS_FOR_A_FIT, WHERE_IT_VARIED, Verb
 
 _MAX_NAMES = 5_000  # that are kept for suggestions, for each rule
@@ -26,8 +28,13 @@ def check_against(capture: Path, rule_files: Sequence[Path]) -> str:
     """Returns a line that says all is well, or raises Unverified with a line for each rule that matches nothing."""
     rules = load_rules([file for file in rule_files if not is_redaction_file(file)])
     search = _Search(rules)
-    for subject, name, event in _attributed(Reader(capture)):
+    reader, steps = Reader(capture), {AT_START_UP: (Subject("", "", (START_UP,)), START_UP)}
+    for subject, name, event in _attributed(reader):
+        steps.setdefault(event.exchange, (subject, name))
         search.add(subject, name, event)
+    for event in reader.rows:
+        if event.exchange in steps:
+            search.add(*steps[event.exchange], event)
     by_line: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for rule, progress in search.progress.items():
         by_line[rule.source, rule.selector].append(_complaint(rule, progress, search.headings))
@@ -119,7 +126,7 @@ class _Search:
             if progress and not progress.value:
                 progress.heading = True
                 # What only the candidate will have cannot be found in a capture.
-                if not rule.where or rule.verb("added"):
+                if not rule.where or rule.verb("added") or rule.verb("ignore rows"):
                     progress.place = progress.value = True
                 elif rule.where.request == (event.sender == "peer"):
                     unmatched.append(rule)
@@ -142,6 +149,8 @@ class _Search:
 
 def _values(event: Event) -> Iterator[Placed]:
     """Yields each value of an event, also the lists and objects that hold the others."""
+    if isinstance(event, Table):
+        yield from (((*place_of(event.name), *column), ABSENT) for column in ((), *zip(event.columns)))
     if event.sender == "peer":
         yield from ((field.place, field.value) for root in roots(event) for field in root.walk())
     yield from head_values(event)
@@ -161,7 +170,7 @@ def _may_apply(verb: Verb, place: Place, value: Tree) -> bool:
         return False
     if verb.name == "any order" and verb.argument and isinstance(value, list):
         return not value or any(not isinstance(item, dict) or verb.argument in item for item in value)
-    if verb.name not in ASKS_FOR_A_FIT or _is_compared_in_parts(place, value):
+    if value is ABSENT or verb.name not in ASKS_FOR_A_FIT or _is_compared_in_parts(place, value):
         return True
     if verb.mask:
         return isinstance(value, str) and verb.mask.masked(value) != value

@@ -9,6 +9,7 @@ from pathlib import Path
 from samewire.baseline.evidence import Evidence, step_id
 from samewire.capture import Header, Reader, Writer, lines, replacing
 from samewire.events import UNREACHED, End, Redacted, Request, Response
+from samewire.events.rows import AT_START_UP
 from samewire.vault.trusted import bare_end
 
 
@@ -28,11 +29,11 @@ def write_capture(
     out: Path, header: Header, events: Iterable[Redacted], gaps: Iterable[str], filtered: int = 0
 ) -> None:
     """Writes events as one run, with their exchanges numbered from 1. `gaps` is read after the events."""
-    numbers: dict[int, int] = {}
+    numbers = {AT_START_UP: AT_START_UP}
     with Writer(out, replace(header, derived=True)) as writer:
         writer.filtered = filtered
         for event in events:
-            writer.write(event.replace(exchange=numbers.setdefault(event.exchange, len(numbers) + 1)))
+            writer.write(event.replace(exchange=numbers.setdefault(event.exchange, len(numbers))))
         for reason in gaps:
             writer.note_gap(reason)
 
@@ -74,6 +75,7 @@ def _with_unsent_steps(trace: Reader, capture: Reader) -> Iterator[Redacted]:
             last_step = event.exchange
             yield request.replace(time=event.time, origin=origin, stream="", line=0)
             yield bare_end(event.exchange, event.time, "daemon", error=UNREACHED)
+    yield from trace.rows
 
 
 def _as_recorded(event: Redacted) -> Redacted:

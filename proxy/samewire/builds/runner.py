@@ -12,9 +12,11 @@ from samewire.model.errors import Unverified
 from samewire.model.results import Result, Step
 from samewire.replayer import Replay
 from samewire.replayer.credentials import secrets_to_supply
+from samewire.replayer.watching import NO_SOURCES
 from samewire.rules import Rules
 from samewire.settings import ReplaySettings
 from samewire.settings.parsers import is_url
+from samewire.state import Source
 
 Instance: TypeAlias = AbstractContextManager[str]  # starts a build, and yields its URL
 Given: TypeAlias = str | Instance | Callable[[], Instance]  # a text is a URL or a command
@@ -63,7 +65,9 @@ class Runner:
         *,
         at: Callable[[Step], object] | None = None,
         progress: Progress | None = None,
+        sources: Mapping[str, Source] = NO_SOURCES,
     ) -> None:
+        self.sources = sources
         self.settings, self._environ, self._at, self._progress = settings, environ, at, progress
         self._first: Replay | None = None
 
@@ -92,7 +96,14 @@ class Runner:
             progress(0, replay.plan.steps)
         try:
             return replay.run(
-                settings, rules, start=build.start, at=self._at, progress=progress, study=study, must_survive=True
+                settings,
+                rules,
+                start=build.start,
+                at=self._at,
+                progress=progress,
+                study=study,
+                must_survive=True,
+                sources=self.sources,
             )
         except Unverified as error:
             raise type(error)(f"{build.name}: {str(error).replace('the --start command', 'its command')}") from None

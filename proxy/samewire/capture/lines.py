@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from samewire.capture.records import FEATURES, FORMAT, VERSION, Footer, Gap, Header, Time
-from samewire.events import KINDS, Event, Redacted
+from samewire.events import End, Event, Message, Redacted, Request, Response
+from samewire.events.rows import Row, Table
 from samewire.model.text import to_bytes, to_text
 from samewire.vault.trusted import stored
 
@@ -77,7 +78,7 @@ def _layout_of(event_type: type[Event]) -> _Layout:
     return _Layout(event_type, line_type, attrgetter(*event_type.__struct_fields__))
 
 
-_LAYOUTS = {kind: _layout_of(event_type) for kind, event_type in KINDS.items()}
+_LAYOUTS = {each.kind: _layout_of(each) for each in (Request, Response, Message, End, Table, Row)}
 _LAYOUT_OF_LINE = {layout.line_type: layout for layout in _LAYOUTS.values()}
 _ANY_LINE: Any = reduce(or_, _LAYOUT_OF_LINE, _HeaderMark | Gap | Footer)
 _decoder = msgspec.json.Decoder(_ANY_LINE)

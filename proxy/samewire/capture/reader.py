@@ -20,11 +20,12 @@ from samewire.capture.migrate import Migration
 from samewire.capture.records import Footer, Gap, Header
 from samewire.capture.repeats import BodyFinder
 from samewire.events import End, Event, Redacted, Request
+from samewire.events.rows import AT_START_UP
 from samewire.model.errors import Unverified
 
 
 class Reader:
-    """Iterating yields the events. The attributes after `path` are set by a full pass.
+    """Iterating yields the events of the traffic. The attributes after `path` are set by a full pass.
 
     Pass `as_capture` if the events are to be sent. What a trace did not send is then left out, and is a gap.
     """
@@ -36,6 +37,7 @@ class Reader:
         self.origins: list[set[str]] = []  # of the steps of each run
         self.gaps: list[str] = []
         self.schemas: list[str] = []  # that its requests carry
+        self.rows: list[Redacted] = []  # the tables and rows that `--state` has shown
         self.filtered = 0
         self.digest = ""
 
@@ -76,7 +78,7 @@ class Reader:
         self.origins = []
         for header, origins in zip(runs.headers, runs.origins, strict=True):
             self.origins += [origins.intersection(run) for run in header.run_origins] or [origins]
-        self.filtered, self.digest = runs.filtered, digest.hexdigest()
+        self.rows, self.filtered, self.digest = runs.rows, runs.filtered, digest.hexdigest()
 
     def _lines(self, file: BinaryIO) -> Iterator[tuple[int, int, bytes]]:
         """Yields each line that is not blank, with its number and offset, and without what git or an editor adds."""
@@ -112,6 +114,7 @@ class _Runs:
         self.origins: list[set[str]] = []
         self.gaps: list[str] = []
         self.schemas: dict[str, None] = {}  # an ordered set
+        self.rows: list[Redacted] = []
         self.filtered = 0
         self._path, self._bodies, self._as_capture = path, bodies, as_capture
         self._line_number = 0
@@ -209,6 +212,9 @@ class _Runs:
             self._note_gap("the earlier line that held this event's body is missing")
             return None
         event = record.event.replace(line=self._line_number, exchange=exchange, body=body)
+        if event.kind in ("row", "table"):
+            self.rows.append(event if record.event.exchange else event.replace(exchange=AT_START_UP))
+            return None
         if isinstance(event, Request) and (record.schema_id or event.schema):
             schema = self._schema(record.schema_id, event.schema)
             if not schema:

@@ -1,4 +1,4 @@
-"""The four kinds of event. The modules here turn bytes into events and back, and edit the values in them.
+"""The four kinds of event in traffic. The modules here turn bytes into events and back, and edit the values in them.
 
 An exchange is a `Request`, its `Response`, and for a stream any number of `Message`s and an `End`. An `End` also stands
 in for a response that never came. A peer's request is a step, and the daemon's request is a call.
@@ -13,7 +13,7 @@ import msgspec
 
 from samewire.bodies.document import Document
 
-Kind = Literal["request", "response", "message", "end"]
+Kind = Literal["request", "response", "message", "end", "table", "row"]
 Sender = Literal["peer", "daemon"]
 Stream = Literal["", "events", "lines", "parts", "frames", "websocket"]
 Headers = tuple[tuple[str, str], ...]
@@ -39,6 +39,7 @@ class Event(msgspec.Struct, frozen=True, dict=True):
     claims: dict[str, str] = {}  # for each JWT, by its tag's id: its header and claims, as redacted JSON
     computed: dict[str, str] = {}  # how to compute again what the client computed: see `samewire.computed`
     lacks: tuple[str, ...] = ()  # what an imported file did not hold: status, headers, cookies, body
+    statements: int = 0  # under `--state`: how many the database got since the daemon's event before this one
     walked: int = 0  # in a trace: how many events of the capture the judge had been shown
     supplied: tuple[str, ...] = ()  # in a trace: the tags in it whose values replay found itself, as from a script
     line: int = 0  # where it was read
@@ -136,9 +137,6 @@ class End(Event, frozen=True):
     @property
     def is_last(self) -> bool:
         return True
-
-
-KINDS: dict[str, type[Event]] = {each.kind: each for each in (Request, Response, Message, End)}
 
 
 class Redacted(Event, frozen=True):

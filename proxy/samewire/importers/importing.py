@@ -15,6 +15,7 @@ from samewire.baseline import joined_header, write_capture
 from samewire.capture import Header, Reader, replacing
 from samewire.capture.outputs import prepare_derived
 from samewire.events import Redacted, Request
+from samewire.events.rows import AT_START_UP
 from samewire.importers.sources import Source, open_source
 from samewire.importers.summary import summary
 from samewire.judge import make_plan
@@ -58,7 +59,9 @@ def _redacted_again(sources: Sequence[Source], vault: Vault, gaps: list[str]) ->
 
 def _interleavable(events: Iterable[Redacted], index: int, sources: int) -> Iterator[Redacted]:
     """Gives the exchanges of one source numbers that no other source has."""
-    return (event.replace(exchange=event.exchange * sources + index) for event in events)
+    for event in events:
+        is_of_start_up = event.kind in ("row", "table") and event.exchange == AT_START_UP
+        yield event if is_of_start_up else event.replace(exchange=event.exchange * sources + index)
 
 
 def _informed_vault(sources: Sequence[Source], redaction: Redaction, supplied: Mapping[str, str]) -> Vault:

@@ -63,11 +63,12 @@ class _Capture(Source):
         self.gaps, self.filtered = reader.gaps, reader.filtered
 
     def show_to(self, vault: Vault) -> None:
-        for event in self._reader:
+        for event in self.events():
             vault.redact_again(event)
 
     def events(self) -> Iterable[Redacted]:
-        return self._reader
+        yield from self._reader
+        yield from self._reader.rows
 
 
 class _ForeignFile(Source):

@@ -4,6 +4,7 @@ The caller shows it the capture in order with `expect`, asks `prepare` for what 
 trace with `feed`. A trace event says how far the capture had been walked, so `diff` can repeat the very same calls.
 """
 
+from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from samewire.events import End, Event, Message, Redacted, Request, Response
@@ -14,6 +15,7 @@ from samewire.judge.explanation import Explanation
 from samewire.judge.operation import Operation
 from samewire.judge.pairing.calls import Calls
 from samewire.judge.pairing.examiner import Examiner
+from samewire.judge.pairing.rows import Rows
 from samewire.judge.pairing.steps import StepPairing
 from samewire.judge.pairing.streams import Arrival
 from samewire.judge.plan import Plan
@@ -57,6 +59,7 @@ class Judge:
         self._recorded_now = self._first_sent = 0.0
         self.steps = self._ledger.steps
         self.calls = Calls(self._examiner, plan, rules)
+        self.rows = Rows(self._examiner, plan, rules)
         self.begun = 0  # how many steps the capture has shown
         self.walked = 0  # how many events
 
@@ -98,6 +101,7 @@ class Judge:
         if event.sender == "daemon":
             self._target.await_ids_and_tags(event, step.operation.step.number)
             self._tally.recorded_refusals += is_refusal(event)
+            step.operation.step.recorded_statements += event.statements
         if isinstance(event, Message):
             return event.sender == "peer" or self._expect_message(step, event)
         if event.sender == "daemon":
@@ -111,6 +115,8 @@ class Judge:
         operation = self._operation_for(request, self.begun)
         operation.step.label, operation.step.line = operation.label, request.line
         step = self._open[request.exchange] = StepPairing(self._examiner, operation, request)
+        if self.plan.rows:
+            self.rows.scopes[request.exchange] = operation.scope
         self._ledger.findings.verbs.note_request(request.time)
         self._hints.note_pause(pause - self.plan.wait_before(request), self.begun)
         asks = asks_in(request)
@@ -297,6 +303,7 @@ class Judge:
             self._hints.note_supplied(step.operation, live.supplied)
         if step is None or (live.sender == "peer" and not isinstance(live, End)):
             return []
+        step.operation.step.live_statements += live.statements
         if isinstance(live, End) and live.unsent and step.live_response is None:
             self._unsent[live.exchange] = self._open.pop(live.exchange).operation
         elif isinstance(live, End) and live.unsent == "skipped":  # it stands for one message, and the stream goes on
@@ -331,9 +338,13 @@ class Judge:
             for ask in asks_in(operation.request):
                 self._askers.pop((step.conversation, ask.id), None)
 
-    def result(self, capture: str, gaps: list[str]) -> Result:
+    def result(self, capture: str, gaps: list[str], rows: Sequence[Event] = ()) -> Result:
+        """Judges what is left at the end of a run, which includes the tables and rows of its trace."""
         self.calls.report_missing()
-        return self._ledger.result(capture, gaps, self.rules)
+        writes = self.rows.judge(rows) if rows or self.plan.rows else None
+        result = self._ledger.result(capture, gaps, self.rules)
+        result.writes = writes
+        return result
 
 
 def _connection_of(step: Operation) -> str:

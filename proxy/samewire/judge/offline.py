@@ -27,7 +27,7 @@ def admitted(capture: Path, allow_best_effort: bool) -> tuple[Reader, Plan]:
         raise Unverified(f"{capture} is best-effort: {reasons}. Pass --allow-best-effort to replay it all the same")
     if not plan.steps:
         raise Unverified(f"{capture}: the capture has no steps")
-    plan.evidence = Evidence.of(reader.headers)
+    plan.evidence, plan.rows = Evidence.of(reader.headers), reader.rows
     sessions = cache(lambda: find_sessions(Reader(capture), plan))
     plan.session_of = lambda step: sessions().of_step(step)
     return reader, plan
@@ -56,7 +56,7 @@ def diff(
     _walk_to(judge, recorded_events, plan.events)
     if trace_reader.gaps or not judge.complete:
         raise Unverified(f"{trace}: the trace is incomplete: {'; '.join(trace_reader.gaps[:3]) or 'it lacks steps'}")
-    result = judge.result(str(capture), gaps)
+    result = judge.result(str(capture), gaps, trace_reader.rows)
     result.trace, result.elsewhere = str(trace), trace_reader.header.machine != reader.header.machine
     return result
 

@@ -13,11 +13,12 @@ class Operation:
     step: Step
     label: str  # the step's own, or that of a call or a message within the step
     scope: Scope  # the rules that apply to it
-    request: Event  # as recorded; on a WebSocket it can be a message
+    request: Event  # as recorded; on a WebSocket it can be a message, and under `--state` a row
     hints: list[str] = field(default_factory=list)  # to be shown with any difference in its answer
     stand_ins: list[Need] = field(default_factory=list)  # the credentials that it carried as untried stand-ins
     recorded_refusal: bool = False
     live_refusal: bool = False
+    is_late: bool = False  # it is a row that may land beside another step in the next run
 
     @property
     def path(self) -> str:

@@ -12,6 +12,7 @@ from samewire.model.lazy import regex
 Place = tuple[str | int, ...]
 
 BODY: Place = ("body",)
+TABLE: Place = ("body", "#table")  # the keys after these are those of a table, and of a column of one of its rows
 STATUS: Place = ("status",)
 STREAM: Place = ("stream",)
 CLOSE: Place = ("close",)
@@ -59,7 +60,13 @@ def selector_for(place: Place) -> str:
         return " ".join(map(str, place[:2]))
     if PAGE in place:
         return _selector_in_page(place)
+    if is_in_table(place):
+        return "table " + "".join(map(_path_segment, general(place)[2:])).removeprefix(".")
     return "$" + "".join(map(_path_segment, general(place)[1:]))
+
+
+def is_in_table(place: Place) -> bool:
+    return place[:2] == TABLE
 
 
 def _selector_in_page(place: Place) -> str:

@@ -27,6 +27,8 @@ class Step:
     started: float = 0.0  # seconds into the replay
     recorded_seconds: float | None = None  # from the request to the answer
     live_seconds: float | None = None
+    recorded_statements: int = 0  # that the database got, where those are counted
+    live_statements: int = 0
     note: str = ""  # why it was skipped, if no rule or flag says so
     open_until: int = 0  # of a stream: the last step that began before it ended
     id: str = ""  # in a baseline, whose evidence names it so, and in a slice
@@ -140,6 +142,40 @@ class Slowdown(NamedTuple):
     live_seconds: float
 
 
+class QueryGrowth(NamedTuple):
+    """An endpoint or tool that sends the database more statements than it did, over all its steps."""
+
+    label: str
+    steps: int
+    recorded: int
+    live: int
+
+
+class RowChange(NamedTuple):
+    """What a step did to one row. A row is its values as JSON by column, or None on a side that did not write."""
+
+    table: str
+    change: str  # inserted, updated, deleted, or `many` for a count and digests
+    before: dict[str, str] | None
+    recorded: dict[str, str] | None
+    candidate: dict[str, str] | None
+    columns: tuple[str, ...]  # those that differ
+    differs: bool
+
+
+@dataclass
+class Writes:
+    """What `--state` has watched."""
+
+    tables: list[str]
+    is_compared: bool  # false if the capture holds no rows, as a plain recording does
+    added: list[str] = field(default_factory=list)  # what only the candidate has, such as `the column orders.note`
+    unwritten: list[str] = field(default_factory=list)  # the tables that no step wrote
+    summed: list[str] = field(default_factory=list)  # those in which a step changed too many rows to compare each
+    compared: int = 0  # changes to rows
+    by_step: dict[int, list[RowChange]] = field(default_factory=dict)  # the first few; start-up is 0
+
+
 @dataclass
 class OldRuns:
     """What the runs of the old build showed, in a judgement of a new build against it."""
@@ -170,6 +206,8 @@ class Result:
     warnings: list[str] = field(default_factory=list)
     missing: list[Need] = field(default_factory=list)  # the credentials for want of which steps may have failed
     slowdowns: list[Slowdown] = field(default_factory=list)
+    writes: Writes | None = None
+    query_growth: list[QueryGrowth] = field(default_factory=list)
     strictness: Strictness = field(default_factory=Strictness)
     guesses: list[Guess] = field(default_factory=list)
     coverage: list[Coverage] = field(default_factory=list)

@@ -15,7 +15,7 @@ from samewire.judge.comparison import Mismatch
 from samewire.judge.values import ID_OR_TAG
 from samewire.judge.verdict.study import Observation, Study
 from samewire.model.phrases import shortened
-from samewire.model.places import Place, name_of, words_of
+from samewire.model.places import Place, is_in_table, name_of, words_of
 from samewire.model.times import TIME_PATTERN, parse_epoch
 from samewire.noise.mismatches import Spot, is_lifetime, is_stopwatch, lone_value, spot_of
 from samewire.rules.literals import text_of
@@ -46,9 +46,9 @@ def drifting_values(runs: Sequence[Study], noisy: Collection[Spot]) -> list[str]
 
 
 def _may_be_data(mismatch: Mismatch) -> bool:
-    """Leaves out what moves evenly with the clock, or with each start of a process."""
+    """Leaves out what moves evenly with the clock, or with each start of a process, and rows, which began as copies."""
     place = mismatch.place
-    if not place or is_stopwatch(place) or is_lifetime(mismatch):
+    if not place or is_in_table(place) or is_stopwatch(place) or is_lifetime(mismatch):
         return False
     return not _OF_THE_PROCESS.search(words_of(name_of(place)))
 

@@ -44,7 +44,7 @@ def limited(
 
 
 def _is_limited_to_steps(variation: Variation) -> bool:
-    if variation.treatment is Treatment.CARRY or variation.place in ((), STREAM):
+    if variation.treatment is Treatment.CARRY or variation.place in ((), STREAM) or variation.is_unsteady_write:
         return False
     if variation.comes_and_goes:
         return variation.treatment is Treatment.WIDE
@@ -54,7 +54,7 @@ def _is_limited_to_steps(variation: Variation) -> bool:
 
 def _is_limited_to_values(line: RuleLine, variation: Variation, varied_in_runs: bool) -> bool:
     """`varied_in_runs` is false if the old runs agreed, and only the recording differed from them."""
-    if variation.treatment is Treatment.CARRY or variation.place in ((), STREAM):
+    if variation.treatment is Treatment.CARRY or variation.place in ((), STREAM) or variation.is_unsteady_write:
         return False
     if variation.comes_and_goes:  # another item or key may do so in the next run
         return False

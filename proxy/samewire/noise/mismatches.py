@@ -8,11 +8,12 @@ from samewire.judge.comparison import Mismatch
 from samewire.judge.plan import Plan
 from samewire.judge.values import read_name
 from samewire.judge.verdict.study import Observation
-from samewire.model.places import BODY, PAGE, STREAM, Place, name_of, selector_for, words_of
+from samewire.model.places import BODY, PAGE, STREAM, Place, is_in_table, name_of, selector_for, words_of
 from samewire.model.shapes import ID, are_drawn_letters, is_plain_words, looks_random
 from samewire.model.tags import MARK, tags_in
 from samewire.model.times import parse_time
 from samewire.protocols import pairing_keys
+from samewire.rules.headings import EVERYWHERE, START_UP
 from samewire.rules.literals import number_of, text_of
 
 Spot = tuple[str, str]  # where a rule stands: a heading and a selector
@@ -38,6 +39,8 @@ def spot_of(seen: Observation) -> Spot:
     place = seen.mismatch.place
     if not place:
         return seen.label, ""
+    if seen.mismatch.lone and seen.label != START_UP:  # a timer's write lands beside any step
+        return EVERYWHERE, selector_for(place)
     is_key_of_body = place[0] == "body" and len(place) > 1 and isinstance(place[-1], str) and PAGE not in place
     if is_key_of_body and seen.mismatch.change in ("added", "removed") and looks_random(name_of(place)):
         place = (*place[:-1], "*")
@@ -70,6 +73,8 @@ def is_carried(seen: Observation, plan: Plan) -> bool:
     mismatch = seen.mismatch
     old, new, name = text_of(mismatch.old), text_of(mismatch.new), name_of(mismatch.place)
     if mismatch.change != "changed" or mismatch.part or mismatch.place == BODY or not old or not new:
+        return False
+    if is_in_table(mismatch.place):  # no client has it from there
         return False
     if old.isdigit() and new.isdigit():
         return read_name(name).id or (_may_be_numeric_id(name, old) and is_sent_back(seen, plan))

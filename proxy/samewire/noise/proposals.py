@@ -147,7 +147,7 @@ def _may_share_a_line(variation: Variation) -> bool:
     """
     if not variation.old_runs:
         return True
-    if variation.treatment is not Treatment.NARROW or not variation.place:
+    if variation.treatment is not Treatment.NARROW or not variation.place or variation.is_unsteady_write:
         return False
     if variation.place[0] == "header" or is_stopwatch(variation.place):
         return True

@@ -74,6 +74,11 @@ class Variation:
         return any(sample.change in ("added", "removed") for sample in self.samples)
 
     @property
+    def is_unsteady_write(self) -> bool:
+        """Whether some runs wrote a row that others did not. The next may do so at any step, and with any value."""
+        return any(sample.lone for sample in self.samples)
+
+    @property
     def is_reordered_list(self) -> bool:
         return any(sample.change == "order" for sample in self.samples)
 
@@ -105,6 +110,8 @@ class Variation:
         verbs = ["any order"] if any(map(is_reordering, self.samples)) else []
         if self.place == STREAM:
             return verbs + _verbs_for_chatter(filter(is_chatter, self.samples))
+        if self.comes_and_goes and self.is_unsteady_write:
+            return _verbs_for_rows(map(lone_value, self.samples))
         if self.comes_and_goes:
             verbs += ["added", "removed"]
         changed = [each for each in self.samples if each.change in ("changed", "type") and not is_reordering(each)]
@@ -189,6 +196,15 @@ def _verbs_for_chatter(mismatches: Iterable[Mismatch]) -> list[str]:
         groups.setdefault(tuple(sorted(message)), []).append(message)
     common = (_words_in_common(messages) for messages in groups.values())
     return [f"ignore messages with {literal(words)}" for words in common if words]
+
+
+def _verbs_for_rows(changes: Iterable[Tree]) -> list[str]:
+    """Returns one verb for the inserted rows and one for the deleted. Each names the words that all of them have."""
+    groups: dict[str, list[Tree]] = {}
+    for change in changes:
+        for write, row in change.items() if isinstance(change, dict) else ():
+            groups.setdefault(write, []).append(row)
+    return [f"ignore rows with {literal({write: _words_in_common(rows) or {}})}" for write, rows in groups.items()]
 
 
 def _words_in_common(values: list[Tree]) -> Tree:

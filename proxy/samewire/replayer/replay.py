@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
 from dataclasses import asdict, replace
 from functools import partial
@@ -30,8 +30,10 @@ from samewire.replayer.scheduler import Scheduler
 from samewire.replayer.scripts import Scripts
 from samewire.replayer.target import Target
 from samewire.replayer.transports import Transport, transport_for
+from samewire.replayer.watching import NO_SOURCES, Watcher, copies_of
 from samewire.rules import Redaction, Rules
 from samewire.settings import ReplaySettings
+from samewire.state import Copy, Source
 from samewire.vault import Vault, supplied_secrets
 
 
@@ -73,18 +75,22 @@ class Replay:
         study: Study | None = None,
         must_survive: bool = False,
         launch: Launch = HERE,
+        sources: Mapping[str, Source] = NO_SOURCES,
     ) -> Result:
         """Replays to `settings.target`, and blocks until that is done.
 
         `start`, if given, starts the candidate once the listeners are up, and yields the target. It and `at` run in the
         caller's thread. `progress` is told how many steps of how many have begun, and runs in another thread.
         With `must_survive`, there is no judgement if the candidate dies, or leaves its port taken.
-        `launch` has the variables and the folder of `--start` and `--stop`.
+        `launch` has the variables and the folder of `--start` and `--stop`. They get a copy of each of `sources`.
         """
+        if self.plan.rows and not sources:
+            raise Unverified(f"{self.path} holds the rows that its steps wrote; to compare those, give --state")
         with ExitStack() as cleanup:
             trace = settings.trace or _temporary_trace(cleanup)
-            with LoopThread() as loop, ExitStack() as opened:
-                run = _Run(self, settings, rules, loop, launch)
+            with copies_of(sources) as copies, LoopThread() as loop, ExitStack() as opened:
+                run = _Run(self, settings, rules, loop, launch, copies)
+                run.conceal(secret for source in sources.values() for secret in source.secrets())
                 opened.enter_context(loop.holding(run.listeners.listening()))
                 if start:
                     with loop.holding(run.answering_startup_calls()):
@@ -116,9 +122,15 @@ class _Run:
     """One run of a capture. It is made in the caller's thread, and its coroutines run on the loop."""
 
     def __init__(
-        self, capture: Replay, settings: ReplaySettings, rules: Rules, loop: LoopThread, launch: Launch
+        self,
+        capture: Replay,
+        settings: ReplaySettings,
+        rules: Rules,
+        loop: LoopThread,
+        launch: Launch,
+        copies: Mapping[str, Copy],
     ) -> None:
-        self.settings, self.launch = settings, launch
+        self.settings, self.launch = settings, launch.adding({name: copy.address for name, copy in copies.items()})
         self._capture, self._rules, self._loop, self._clock = capture, rules, loop, Clock()
         plan, reader = capture.plan, capture.reader
         self._origins = replayed_origins(capture.path, list(plan.origins), capture.origins_by_run, settings.origin)
@@ -130,8 +142,13 @@ class _Run:
         for name, value in settings.header:
             self._vault.conceal(name, value, capture.shows)
         self._calls = CallAnswerer(plan, self._vault, self._clock, settings.settle)
+        self._watcher = Watcher(copies, self._clock)
         self.listeners = Listeners(settings.dependency, settings.confdir, self._codecs, self._calls.answer)
         self._startup_calls: list[Redacted] = []  # their events, until there is a trace to write them to
+
+    def conceal(self, passwords: Iterable[str]) -> None:
+        for password in passwords:
+            self._vault.conceal("password", password, self._capture.shows)
 
     @asynccontextmanager
     async def answering_startup_calls(self) -> AsyncIterator[None]:
@@ -185,9 +202,14 @@ class _Run:
                     target.observe(event)
                 with self._calls.answering(target):  # the candidate may make calls before it is ready
                     await candidate.wait_until_ready()
+                    if not transport.runs_command:  # or else it starts with the first step
+                        await self._watcher.begin()
                     await self._walk(target, transport, finished)
+                rows = self._watcher.redacted(self._vault)
+                for row in rows:
+                    writer.write(row)
                 warnings = candidate.warnings() + target.warnings()
-        result = judge.result(str(capture.path), capture.gaps)
+        result = judge.result(str(capture.path), capture.gaps, rows)
         result.warnings += warnings + capture.warnings
         if settings.proto and not self._codecs.schemas:
             result.warnings.append("--proto named no field, since the capture was recorded without a schema")
@@ -197,7 +219,9 @@ class _Run:
     async def _walk(self, target: Target, transport: Transport, finished: Callable[[Step], Awaitable[None]]) -> None:
         events = islice(self._capture.reader, self._capture.plan.events)
         await self._scripts.announce("running")
-        await Scheduler(events, target, transport, self._calls, self._clock, self.settings, finished).walk()
+        watcher, settings = self._watcher, self.settings
+        await Scheduler(events, target, transport, self._calls, watcher, self._clock, settings, finished).walk()
+        await watcher.finish(settings.settle, target.judge.rows.expected())
         await self._scripts.announce("done")
         if not target.judge.complete:
             raise Unverified(f"{self._capture.path} changed during the replay")

@@ -18,6 +18,7 @@ from samewire.replayer.pacing import Pacing, is_periodic
 from samewire.replayer.read_ahead import ReadAhead
 from samewire.replayer.target import Target
 from samewire.replayer.transports import Pending, Transport
+from samewire.replayer.watching import Watcher
 from samewire.settings import ReplaySettings
 from samewire.vault.trusted import bare_end
 
@@ -48,12 +49,13 @@ class Scheduler:
         target: Target,
         transport: Transport,
         calls: CallAnswerer,
+        watcher: Watcher,
         clock: Clock,
         settings: ReplaySettings,
         finished: Callable[[Step], Awaitable[None]],
     ) -> None:
         self._target, self._judge, self._plan = target, target.judge, target.judge.plan
-        self._transport, self._calls, self._clock = transport, calls, clock
+        self._transport, self._calls, self._watcher, self._clock = transport, calls, watcher, clock
         self._settings, self._finished = settings, finished
         self._pacing = Pacing(self._plan, clock, settings.pace)
         self._ahead = ReadAhead(capture, target, transport, clock, settings)
@@ -214,6 +216,9 @@ class Scheduler:
             return False
         answer = pending.take()
         self._pacing.note_live(answer)
+        if statements := self._watcher.statements():
+            answer = answer.replace(statements=statements)
+        self._watcher.look(answer.exchange)
         await self._target.receive(answer, opened.request, recorded)
         return True
 
@@ -253,4 +258,5 @@ class Scheduler:
     async def _finish(self, exchange: int) -> None:
         opened = self._open.pop(exchange)
         opened.pending.close()
+        await self._watcher.begin()
         await self._finished(opened.step)

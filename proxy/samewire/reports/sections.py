@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from samewire.events.rows import MAX_ROWS
 from samewire.model.needs import export_line
 from samewire.model.phrases import plural
 from samewire.model.results import Coverage, Guess, Result
@@ -27,6 +28,8 @@ def sections(result: Result) -> list[Section]:
         _rules_unused(result),
         _guesses(result),
         *[_untried(coverage) for coverage in result.coverage],
+        *_of_rows(result),
+        _busier(result),
         _slower(result),
         _missing(result),
     ]
@@ -109,6 +112,37 @@ def _untried(coverage: Coverage) -> Section:
     return Section(
         f"Never tried, of {coverage.source}", ("Operation",), [(name,) for name in coverage.untried], (tried,)
     )
+
+
+def _of_rows(result: Result) -> list[Section]:
+    """Says what `--state` has watched, so that a reader knows what a pass is worth."""
+    writes = result.writes
+    if writes is None:
+        return []
+    notes = [f"Watched {plural(len(writes.tables), 'table')}: {', '.join(writes.tables) or 'none'}."]
+    if writes.is_compared:
+        notes.append(f"Compared {plural(writes.compared, 'change')} to rows.")
+    else:
+        notes.append(
+            "No row was compared, since the capture holds none. `samewire compare` takes them from the old build."
+        )
+    if writes.unwritten:
+        notes.append(f"No step wrote: {', '.join(writes.unwritten)}.")
+    if writes.summed:
+        tables = ", ".join(writes.summed)
+        notes.append(f"Compared by count and digest, where a step changed more than {MAX_ROWS:,} rows: {tables}.")
+    return [
+        Section("New in the database, which fails nothing", ("What",), [(each,) for each in writes.added]),
+        Section("Rows", (), [], tuple(notes)),
+    ]
+
+
+def _busier(result: Result) -> Section:
+    rows = [
+        (each.label, f"{each.recorded:,} -> {each.live:,} over {plural(each.steps, 'step')}")
+        for each in result.query_growth
+    ]
+    return Section("More statements", ("Endpoint or tool", "Statements"), rows)
 
 
 def _slower(result: Result) -> Section:

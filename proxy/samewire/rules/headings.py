@@ -11,10 +11,11 @@ from samewire.protocols.base import UNNAMED
 from samewire.rules.patterns import glob
 
 EVERYWHERE = "everywhere"
+START_UP = "start-up"  # for the rows that a build writes before its first step
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
 _LABEL_FORMS = [form for plugin in PLUGINS for form in plugin.headings]
 LABEL_KINDS = tuple(form.split()[0] for form in _LABEL_FORMS)  # the first words of the protocols' own headings
-FORMS = f"{EVERYWHERE}, METHOD /path, {', '.join(_LABEL_FORMS)} or call METHOD /path"
+FORMS = f"{EVERYWHERE}, {START_UP}, METHOD /path, {', '.join(_LABEL_FORMS)} or call METHOD /path"
 
 _HEADING = regex(
     rf"(?i)(?:{EVERYWHERE}|(?P<kind>{'|'.join(LABEL_KINDS)}) (?P<name>\S+)"
@@ -81,6 +82,8 @@ def path_segments(path: str) -> tuple[str, ...]:
 
 def parse_heading(text: str) -> Heading:
     """Reads one heading. Raises ValueError, in words for the file's author."""
+    if text.strip().lower() == START_UP:
+        return Heading(label=START_UP)
     found = _HEADING.fullmatch(" ".join(text.split()))
     if not found:
         raise ValueError(f"unknown heading '{text}'{_suggestion(text)}")
@@ -110,4 +113,4 @@ def _suggestion(text: str) -> str:
     kind = closest(first, {*LABEL_KINDS, "call"} - {first.lower()})
     if rest and kind:
         return f"; did you mean '{kind} {rest}'?"
-    return did_you_mean(text, (EVERYWHERE, "include")) or f"; a rule is indented under {FORMS}"
+    return did_you_mean(text, (EVERYWHERE, START_UP, "include")) or f"; a rule is indented under {FORMS}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
+from samewire.model.places import TABLE
 from samewire.rules.files import Entry, RuleFile, refuse_mistakes, with_includes
 from samewire.rules.headings import Heading, parse_heading
 from samewire.rules.redaction import VERBS as REDACTION_VERBS
@@ -107,6 +108,8 @@ def _objection(verb: Verb, heading: Heading, where: Selector | None) -> str:
         return f"'{verb.name}' stands right after a heading; to forgive one place, write 'ignore'"
     elif verb.name == "ignore messages" and where.part != "stream":
         return "'ignore messages' is a rule for 'whole stream'"
+    elif verb.name == "ignore rows" and (not where.segments or where.segments[0].key != TABLE[1]):
+        return "'ignore rows' is a rule for 'table NAME'"
     elif where.request and verb.name != "carry":
         return "a request is sent, not compared: its only rule is 'carry as KIND'"
     elif where.filtered and verb.name == "carry":

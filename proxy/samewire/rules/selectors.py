@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from samewire.bodies.values import Tree
 from samewire.model.errors import closest, did_you_mean
 from samewire.model.lazy import regex
-from samewire.model.places import NAMED_HEADERS, WHOLE, Nth, Place
+from samewire.model.places import NAMED_HEADERS, TABLE, WHOLE, Nth, Place, is_in_table
 from samewire.rules.patterns import glob
 
 _SEGMENT = regex(
@@ -61,6 +61,8 @@ class Selector:
             return self._matches_last_name(place)
         if self.part != place[0]:
             return False
+        if self.part == "body" and is_in_table(place) and not self._may_reach_a_row():
+            return False
         if self.part == "body":
             return bool(self.filtered) or _leads_to(self.segments, place)
         # A cookie's attribute is a place of its own. What lies within a header or a parameter is printed as it.
@@ -69,6 +71,11 @@ class Selector:
         if len(keys) != len(self.names):
             return False
         return all(glob(name).match(str(key)) for name, key in zip(self.names, keys, strict=True))
+
+    def _may_reach_a_row(self) -> bool:
+        """`table orders.tax` and `$..tax` do. `$.*` and `$..*` are meant for an answer."""
+        first = self.segments[0] if self.segments else Segment(False, None)
+        return first.key == TABLE[1] or (first.deep and any(segment.key for segment in self.segments))
 
     def _matches_last_name(self, place: Place) -> bool:
         """In an answer, a bare name means a key of the body or a claim of a JWT. In a request it may stand anywhere."""
@@ -116,6 +123,8 @@ def _parse(text: str) -> Selector:
     rest = rest.strip()
     if first.lower() in PARTS and rest:
         return Selector(first.lower(), _names_in(first.lower(), rest))
+    if first.lower() == "table" and rest:
+        return _table(rest)
     if re.search(r"[“”‘’„]", text):  # noqa: RUF001
         raise ValueError(f'{text} has curly quotes; use straight ones (")')
     if rest:
@@ -137,6 +146,17 @@ def _names_in(part: str, text: str) -> tuple[str, ...]:
     return (text.lower(),)
 
 
+def _table(text: str) -> Selector:
+    """Reads `orders`, `orders.tax` or `outbox.payload.amount`, which are paths within the body of a row."""
+    path = f"${text}" if text.startswith(("[", "..")) else f"$.{text}"
+    segments = _parse_simple(path)
+    if segments is None:
+        mended = _with_quoted_names(path)[1:].removeprefix(".")
+        hint = f"did you mean table {mended}?" if _parse_simple(_with_quoted_names(path)) else "write table NAME.COLUMN"
+        raise ValueError(f"bad selector 'table {text}'; {hint}")
+    return Selector("body", segments=(Segment(False, TABLE[1]), *segments))
+
+
 def _jsonpath(path: str) -> Selector:
     segments = _parse_simple(path)
     if segments is not None:
@@ -153,7 +173,7 @@ def _jsonpath(path: str) -> Selector:
 
 def _suggestion(text: str, first: str, rest: str) -> str:
     """Guesses what a selector of several words meant: a misspelt first word, or else a key with a space in it."""
-    known = [*_WHOLE_PARTS, *_NAMED_HEADERS, *(f"{part} {rest}" for part in (*PARTS, "request"))]
+    known = [*_WHOLE_PARTS, *_NAMED_HEADERS, *(f"{part} {rest}" for part in (*PARTS, "table", "request"))]
     hint = did_you_mean(text, known) if closest(first, [each.split()[0] for each in known]) else ""
     return hint or f"; a key with a space is $..['{text}']"
 

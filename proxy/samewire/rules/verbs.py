@@ -122,6 +122,16 @@ def _ignore_messages(argument: str) -> Test:
     return lambda old, new: (old is ABSENT or new is ABSENT) and value.is_in(new if old is ABSENT else old)
 
 
+def _ignore_rows(argument: str) -> Test:
+    """A row that only one side wrote is `{"inserted": ROW}` or `{"deleted": ROW}`. The value may name either level."""
+    value = Literal(argument)
+
+    def fits(change: Tree) -> bool:
+        return isinstance(change, dict) and any(map(value.is_in, (change, *change.values())))
+
+    return lambda old, new: (old is ABSENT and fits(new)) or (new is ABSENT and fits(old))
+
+
 def _becomes(argument: str) -> Test:
     after, before = split_change(argument)
 
@@ -161,6 +171,7 @@ class Form(NamedTuple):
 GRAMMAR = (
     Form("ignore", "", _ignore),
     Form("ignore messages", " +with +(.+)", _ignore_messages),
+    Form("ignore rows", " +with +(.+)", _ignore_rows),
     Form("any order", "(?: +by +(.+))?"),
     Form("any count"),
     Form("any", f" +({'|'.join(TYPES)})", _any),

@@ -43,6 +43,11 @@ ignore messages:
   examples: ['ignore messages with {"type":"ping"}']
   meaning: Under `whole stream`, messages that hold VALUE may come in any number. Replay does not wait for them.
 
+ignore rows:
+  written: [ignore rows with VALUE]
+  examples: ['ignore rows with {"kind":"heartbeat"}']
+  meaning: Under `table NAME`, rows that hold VALUE may be inserted or deleted in any number.
+
 carry:
   written: [carry, carry as KIND]
   examples: [carry, carry as order]

@@ -9,13 +9,14 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from samewire import replayer, reports
+from samewire import replayer, reports, state
 from samewire.capture import Reader
 from samewire.capture.outputs import TRACE, prepare_output, same_file
 from samewire.judge import Terms, offline
 from samewire.model.errors import Unverified
 from samewire.model.results import EXIT_CODES, Result, Step
 from samewire.reports.coverage import coverage
+from samewire.reports.latency import query_growth
 from samewire.reports.openapi import read_operations
 from samewire.rules import Rules, load_rules
 from samewire.runs.report_files import ReportFiles
@@ -24,6 +25,11 @@ from samewire.settings import REPORTS, DiffSettings, ReplaySettings
 from samewire.settings.declaring import build
 
 __all__ = ["abandon", "diff", "replay", "run"]
+
+STATE_NEEDS_COMMANDS = (
+    "--state needs builds that are commands, so that samewire can start each on a copy of the data; "
+    "a running instance has its own"
+)
 
 
 def replay(
@@ -46,7 +52,10 @@ def replay(
                 raise Unverified(f"{capture}: the trace would overwrite the capture")
             prepare_output(settings.trace, TRACE)
         replay = replayer.Replay(capture, environ, allow_best_effort=settings.allow_best_effort)
-        result = replay.run(settings, rules, start=start, at=at, progress=progress)
+        if settings.state and not settings.start:
+            raise Unverified(STATE_NEEDS_COMMANDS)
+        with state.opened(settings.state) as sources:
+            result = replay.run(settings, rules, sources=sources, start=start, at=at, progress=progress)
         if settings.target or not start:
             result.rerun = replay_command(settings, environ)
         return result
@@ -84,6 +93,7 @@ def run(settings: DiffSettings, judge: Callable[[Path, Rules], Result]) -> Resul
         result.coverage = coverage(result, descriptions)
         result.rule_files = result.rule_files or [str(path) for path in settings.rules]
         result.slowdowns = reports.slowdowns(result)
+        result.query_growth = query_growth(result.steps)
         _apply_thresholds(result, settings)
         files.write(result)
     except BaseException as error:
@@ -105,7 +115,14 @@ def _apply_thresholds(result: Result, settings: DiffSettings) -> None:
         return
     factor, unused = settings.fail_on_slowdown, result.unused_rules()
     slower = [each.label for each in result.slowdowns if each.live_seconds >= factor * each.recorded_seconds]
-    if factor and slower:
+    most = settings.fail_on_queries
+    busier = [each.label for each in result.query_growth if each.live >= most * each.recorded]
+    if most and not any(step.recorded_statements and step.live_statements for step in result.steps):
+        reason = "--fail-on-queries has nothing to compare: it needs both builds to run on PostgreSQL, under --state"
+        result.verdict, result.reason = "unverified", reason
+    elif most and busier:
+        result.verdict, result.reason = "diverged", f"at least {most:g} times the statements: {', '.join(busier)}"
+    elif factor and slower:
         result.verdict, result.reason = "diverged", f"at least {factor:g} times slower: {', '.join(slower)}"
     elif settings.fail_on_unused_rules and unused:
         sources = ", ".join(rule.source for rule in unused)

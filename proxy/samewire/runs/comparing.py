@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from samewire import builds
+from samewire import builds, state
 from samewire.builds import Build, Given, Progress
 from samewire.model.errors import Unverified
 from samewire.model.results import Result, Step
 from samewire.rules import Rules
-from samewire.runs import run
+from samewire.runs import STATE_NEEDS_COMMANDS, run
 from samewire.runs.rerun import compare_command
 from samewire.settings import CompareSettings
 
@@ -25,8 +25,10 @@ def compare(
     """Compares the builds, and reports. `old` and `new` give the builds that the settings do not name."""
 
     def judge(capture: Path, _: Rules) -> Result:
-        runner = builds.Runner(settings, environ, at=at, progress=progress)
-        result = builds.compare(capture, *_builds(settings, old, new), runner, settings)
+        both = _builds(settings, old, new)
+        with state.opened(settings.state) as sources:
+            runner = builds.Runner(settings, environ, at=at, progress=progress, sources=sources)
+            result = builds.compare(capture, *both, runner, settings)
         if not old and not new:
             result.rerun = compare_command(settings, environ)
         return result
@@ -38,7 +40,9 @@ def shrink(settings: CompareSettings, environ: Mapping[str, str], goal: builds.G
     """Shrinks the capture, and returns what to tell the user. `say` is told of each better result."""
     if not settings.capture:
         raise Unverified("no capture: give a file or SAMEWIRE_CAPTURE")
-    return builds.shrink(settings.capture, goal, *_builds(settings), builds.Runner(settings, environ), say)
+    both = _builds(settings)
+    with state.opened(settings.state) as sources:
+        return builds.shrink(settings.capture, goal, *both, builds.Runner(settings, environ, sources=sources), say)
 
 
 def _builds(
@@ -56,4 +60,7 @@ def _builds(
     new = new or settings.new or settings.start or settings.target
     if not new:
         raise Unverified("no new build: give --new, or the option replay_start or replay_target")
-    return old_builds, builds.builds_of([new], "the new build")[0]
+    new_build = builds.builds_of([new], "the new build")[0]
+    if settings.state and any(build.url or build.start for build in (*old_builds, new_build)):
+        raise Unverified(STATE_NEEDS_COMMANDS)
+    return old_builds, new_build

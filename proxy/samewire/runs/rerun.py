@@ -73,7 +73,10 @@ def _flag_words(setting: Setting, value: Any) -> list[str]:
         return [setting.flag]
     words = []
     for item in value if setting.repeats else [value]:
-        text = _header_text(*item) if setting.name == "header" else _value_text(item)
+        if setting.name == "state":
+            text = f"{item[0]}={_value_text(item[1])}"
+        else:
+            text = _header_text(*item) if setting.name == "header" else _value_text(item)
         words += [setting.flag, text]
     return words
 

@@ -57,6 +57,9 @@ class DiffSettings(Settings):
     allow_best_effort: bool = switch("Accept a capture that has gaps.")
     fail_on_unused_rules: bool = switch("Exit 2 if one of your rules forgave nothing.")
     fail_on_slowdown: float = setting(0.0, "FACTOR", parsers.factor, "Exit 1 if an endpoint became this much slower.")
+    fail_on_queries: float = setting(
+        0.0, "FACTOR", parsers.growth, "Exit 1 if an endpoint sends PostgreSQL this many times the statements."
+    )
     openapi: Path | None = setting(None, "FILE", Path, "Report which of this file's operations were never tried.")
     json: Path | None = report("Write the result as JSON.")
     junit: Path | None = report("Write the result as JUnit XML.")

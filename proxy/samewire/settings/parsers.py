@@ -110,6 +110,7 @@ def _number_parser(fits: Callable[[float], bool], expected: str) -> Callable[[st
 seconds = _number_parser(lambda n: n >= 0, "a number of seconds, such as 2.5")
 timeout = _number_parser(lambda n: n > 0, "a number of seconds above 0")
 factor = _number_parser(lambda n: n >= 2, "a factor of 2 or more")  # less is within the noise of a busy machine
+growth = _number_parser(lambda n: n > 1, "a factor above 1, such as 1.5")
 
 
 def percent(text: str) -> float:

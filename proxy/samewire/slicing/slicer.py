@@ -6,6 +6,7 @@ from pathlib import Path
 from samewire.baseline import joined_header, step_id, write_capture
 from samewire.capture import Reader, replacing
 from samewire.events import Redacted, Request
+from samewire.events.rows import AT_START_UP
 from samewire.judge.plan import link_steps, make_plan
 from samewire.model.errors import Unverified
 
@@ -32,7 +33,7 @@ class Slicer:
                 raise Unverified(f"{self.reader.path} changed while it was read; stop its recorder, or slice a copy")
 
     def _events(self, steps: set[int]) -> Iterator[Redacted]:
-        """Returns the events of the steps and of their calls."""
+        """Returns the events of the steps and of their calls, and the rows that those steps and start-up wrote."""
         numbers = {self.plan.step(step).exchange: step for step in steps}
         kept = set(numbers)
         # A call that came before the first step belongs to the daemon's start, and so to every slice.
@@ -42,3 +43,4 @@ class Slicer:
                 yield event.replace(id=step_id("slice", numbers[event.exchange]))  # for the rules that name steps
             elif event.exchange in kept:
                 yield event
+        yield from (row for row in self.reader.rows if row.exchange in kept or row.exchange == AT_START_UP)

@@ -98,6 +98,14 @@ class ServerClock:
             shifts += [self._trips[-1].least, self._trips[-1].most]
         return ClockOffset(recorded.time + self._skew, min(shifts), max(shifts))
 
+    def offset_at(self, recorded: Event, live: Event) -> ClockOffset:
+        """Returns the offset for two rows, which the round trip that ran at their time may have written."""
+        now = recorded.time + self._skew
+        shifts = [live.time + self._live_skew - now]
+        for trip in self.offsets_at(now, 0, 0):
+            shifts += [trip.least, trip.most]
+        return ClockOffset(now, min(shifts), max(shifts))
+
     def streamed(self, recorded: Event, live: Event) -> None:
         """Notes that the latest round trip ran until these two messages."""
         trip = self._trips[-1]

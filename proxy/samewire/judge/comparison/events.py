@@ -6,6 +6,7 @@ from samewire.bodies import forms, headers, multipart, xmls
 from samewire.bodies.compression import codings
 from samewire.events import Event, Message, Request, Response
 from samewire.events.contents import charset_named, digest_of
+from samewire.events.rows import Row
 from samewire.judge.carrying.bindings import Proposal
 from samewire.judge.comparison.context import Context, Mismatch
 from samewire.judge.comparison.heads import compare_heads
@@ -78,6 +79,8 @@ def _compare(context: Context, proposal: Proposal, unheeded: frozenset[str], equ
 def _compare_bodies(comparer: Comparer, old: Event, new: Event) -> list[Mismatch]:
     if "body" in old.lacks:
         return []
+    if isinstance(old, Row) and isinstance(new, Row):
+        return comparer.values(old.place, old.values, new.values)
     if old.digest or new.digest:
         digests = old.digest or digest_of(old), new.digest or digest_of(new)
         return [] if digests[0] == digests[1] else comparer.forgivable(BODY, *digests)

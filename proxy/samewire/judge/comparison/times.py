@@ -1,6 +1,7 @@
 """Says whether a live time is the recorded one, moved by the clock, and keeps its relations to other times."""
 
 from samewire.events import Message
+from samewire.events.rows import Row
 from samewire.judge.carrying.clock import SLACK, START_UP, ClockOffset, RoundTrip
 from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
@@ -230,8 +231,8 @@ def _stays(here: Position, write: RoundTrip, shown_as: float | None, new: Moment
 
 
 def _comes_in_order(here: Position, write: RoundTrip, old: Moment, new: Moment) -> bool:
-    """Says whether a write's stamp is later than all that was shown before. A message may be a background job's."""
-    if isinstance(here.context.old, Message):
+    """Says whether a write's stamp is later than all that was shown before. A message or row may be a worker's."""
+    if isinstance(here.context.old, Message | Row):
         return True
     recorded, live = write.latest_shown
     if old.seconds > recorded and new.seconds <= live:

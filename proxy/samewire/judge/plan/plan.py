@@ -3,7 +3,7 @@
 import sys
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from samewire.baseline import Evidence
@@ -69,6 +69,7 @@ class Plan:
     # Gives a step's session, or 0. Finding the sessions takes another pass, so it is left until a message names one.
     session_of: Callable[[int], int] = lambda _: 0
     evidence: Evidence = field(default_factory=Evidence)  # of a baseline
+    rows: Sequence[Event] = ()  # of a baseline that was made with `--state`: its tables and rows
     writes: bool = False
     overlapped: bool = False
     stamping: Stamping = field(default_factory=Stamping)

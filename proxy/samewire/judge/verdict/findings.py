@@ -200,12 +200,12 @@ def _is_known_by_its_values(mismatch: Mismatch) -> bool:
     So `200 -> 404` and `200 -> 500` are two differences, while all changed prices at `$.price` are one.
     """
     is_passage = mismatch.part and not isinstance(mismatch.place[-1], int) and mismatch.place != STREAM
-    return is_passage or mismatch.place == STATUS
+    return (is_passage and not mismatch.lone) or mismatch.place == STATUS
 
 
 def _is_harmless_addition(difference: Difference) -> bool:
-    """Says that something was only added, which most clients overlook. An error that was added is not harmless."""
-    return difference.change == "added" and not difference.refused
+    """Says that something was only added, which most clients overlook. An error or a row is not harmless."""
+    return difference.change == "added" and not difference.refused and not difference.place.startswith("table ")
 
 
 def _cited_rule(mismatch: Mismatch) -> str:

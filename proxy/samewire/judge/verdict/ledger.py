@@ -21,6 +21,7 @@ from samewire.model.phrases import plural
 from samewire.model.places import Place, general
 from samewire.model.results import Outcome, Result, Step, Verdict
 from samewire.rules import Rules
+from samewire.rules.headings import START_UP
 
 # A step keeps the gravest outcome that it has had. One that had diverged before a message was blocked stays divergent.
 _GRAVITY: dict[Outcome, int] = {"identical": 0, "skipped": 0, "blocked": 1, "divergent": 2, "errored": 3}
@@ -66,7 +67,8 @@ class Ledger:
 
         `line` is where the capture has what they differ from, and `events` are the two that were compared, if any.
         """
-        if mismatches and (instability := self._plan.evidence.unstable.get(operation.step.id)):
+        instability = self._plan.evidence.unstable.get(operation.step.id)
+        if mismatches and instability and operation.label != START_UP:
             mismatches = old_runs.unexcused(instability, mismatches, events)
         if not mismatches:
             return

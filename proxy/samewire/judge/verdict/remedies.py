@@ -13,12 +13,12 @@ from samewire.judge.comparison import Mismatch
 from samewire.judge.values import ID_OR_TAG
 from samewire.judge.verdict.causes import Answer
 from samewire.model.lazy import regex
-from samewire.model.places import PAGE, Place, selector_for
+from samewire.model.places import PAGE, Place, is_in_table, selector_for
 from samewire.model.results import RuleLine, Step
 from samewire.model.tags import MARK
 from samewire.model.times import DAY, TIME_PATTERN, parse_time
 from samewire.rules import Rule, Rules
-from samewire.rules.headings import EVERYWHERE
+from samewire.rules.headings import EVERYWHERE, START_UP
 from samewire.rules.limits import Item, item_at, with_limits
 from samewire.rules.verbs import AS_BEFORE, REORDERED, is_retyped
 
@@ -75,6 +75,7 @@ class StepsUnder(dict[str, set[int]]):
 
     def __init__(self, steps: list[Step]) -> None:
         self._by_label: defaultdict[str, set[int]] = defaultdict(set)
+        self[START_UP] = {step.first_number for step in steps[:1]}
         for step in steps:
             self._by_label[step.label].add(step.first_number)
 
@@ -117,10 +118,12 @@ class RuleDraft:
         """Notes the verb that a mismatch needs. With `only_here`, it is never moved under `everywhere`."""
         operation, selector, rule = answer.operation, selector_for(mismatch.place), own_rule(mismatch)
         self.places.setdefault(selector, mismatch.place)
-        verbs = self._verbs.setdefault(selector, {}).setdefault(operation.label, {})
+        verbs = self._verbs.setdefault(selector, {}).setdefault(
+            EVERYWHERE if operation.is_late else operation.label, {}
+        )
         if len(verbs) <= MAX_VERBS:
             seen = verbs.setdefault(verb, _Sightings())
-            if not operation.scope.any_count:  # such a call may come at any step
+            if not (operation.scope.any_count or operation.is_late):  # such a call or row may come at any step
                 seen.counts[operation.step.first_number, item_at(mismatch.place, is_added=mismatch.old is ABSENT)] += 1
                 seen.may_repeat |= answer.is_streamed or _may_repeat(mismatch)
         if not rule and mismatch.rule and mismatch.rule.verb("exact"):
@@ -163,6 +166,8 @@ class RuleDraft:
 
 def _may_repeat(mismatch: Mismatch) -> bool:
     """Says whether a like change could come again in one item of one answer. A lost item has an index of its own."""
+    if is_in_table(mismatch.place):
+        return True
     if mismatch.part:
         return mismatch.old is ABSENT or not isinstance(mismatch.place[-1], int)
     return PAGE in mismatch.place or "*" in mismatch.place

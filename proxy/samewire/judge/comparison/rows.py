@@ -1,0 +1,169 @@
+"""Compares versions of rows. Their values are compared like those of an answer; what is particular to rows is here.
+
+A key that the database counts up may be another in each run, as long as the columns that refer to it follow.
+"""
+
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
+
+from samewire.bodies.values import ABSENT, Tree, literal
+from samewire.events import Event
+from samewire.events.rows import COUNT, Row, Table, place_of, within_table
+from samewire.judge.carrying.clock import SLACK
+from samewire.judge.carrying.target import TargetState
+from samewire.judge.comparison.context import Context, Mismatch
+from samewire.judge.comparison.events import Comparison, compare_events
+from samewire.judge.comparison.trees import Comparer
+from samewire.judge.operation import Operation
+from samewire.judge.values import read_name
+from samewire.model.places import Place
+from samewire.model.times import Moment, parse_epoch, parse_time
+from samewire.rules.literals import text_of
+
+
+class Version(NamedTuple):
+    row: Row
+    before: Row | None  # None for a new row
+    counts: bool  # a step left it so, and the other side has to show it too
+
+
+class RowComparer:
+    def __init__(self, target: TargetState, tables: Mapping[str, Table]) -> None:
+        """`tables` are the recorded ones. Columns that only one side has are not compared."""
+        self._target, self._tables = target, tables
+        self._keys: dict[
+            tuple[str, str], set[str]
+        ] = {}  # by a table and a recorded key: the live one, or if reused several
+        self._any_keys: set[tuple[str, str]] = set()  # the same pairs of keys, whatever their table
+
+    def table_of(self, row: Row) -> Table:
+        return self._tables.get(row.table) or Table(0, 0, "daemon", name=row.table)
+
+    def identities(self, operation: Operation, old: Row, new: Row) -> Comparison:
+        """Compares the first versions of two rows that may be one."""
+        return self._compare(operation, old, new, [each for each in old.values if each not in self._fresh_key(old)])
+
+    def bind(self, old: Row, new: Row, comparison: Comparison) -> None:
+        """Notes that two rows are one, so that what refers to the one must refer to the other."""
+        self._target.adopt(comparison.proposal)
+        for column in self._fresh_key(old):
+            ours, theirs = _text(old.values.get(column)), _text(new.values.get(column))
+            self._keys.setdefault((old.table, ours), set()).add(theirs)
+            self._any_keys.add((ours, theirs))
+
+    def _fresh_key(self, row: Row) -> tuple[str, ...]:
+        table = self.table_of(row)
+        is_counted = table.counts_keys and row.change == "inserted" and table.key[0] not in table.references
+        return table.key if is_counted else ()
+
+    def fingerprint(self, operation: Operation, row: Row, *, recorded: bool) -> Hashable:
+        table = self.table_of(row)
+        values = {name: value for name, value in row.values.items() if name in table.columns}
+        for column in (*self._fresh_key(row), *table.references):
+            values.pop(column, None)
+        return self._comparer(operation, row, row).fingerprints.of(row.place, values, recorded=recorded)
+
+    def versions(self, operation: Operation, old: Version, new: Version) -> Comparison:
+        """Compares the columns that either side wrote. The others were compared before, or are the source's."""
+        if old.row.change == "deleted":
+            return self._compare(operation, old.row, new.row, [])
+        ours, theirs = _written(old), _written(new)
+        comparison = self._compare(operation, old.row, new.row, list(dict.fromkeys(ours + theirs)))
+        # A time that only one side has renewed is near enough for the clock, but it is stale all the same.
+        comparer = Comparer(self._context(operation, old.row, new.row), comparison.proposal)
+        reported = {each.place for each in comparison.mismatches}
+        for column in sorted(set(ours) ^ set(theirs)) if old.before and new.before else ():
+            values, place = (old.row.values.get(column), new.row.values.get(column)), (*old.row.place, column)
+            if place not in reported and all(
+                (time := _time_in(column, each)) and time.precision < 1 for each in values
+            ):
+                comparison.mismatches.extend(comparer.forgivable(place, *values))
+        return comparison
+
+    def _compare(self, operation: Operation, old: Row, new: Row, columns: list[str]) -> Comparison:
+        if old.change == "many":
+            columns = list(old.values | new.values)
+        else:
+            columns = [each for each in columns if each in old.values and each in new.values]
+        references = {each: live for each in columns if (live := self._live_keys(old, new, each))}
+        others = [each for each in columns if each not in references]
+        context = self._context(operation, _only(old, others), _only(new, others))
+        found, proposal, _ = compare_events(context)
+        for column, live in references.items():
+            if _text(new.values[column]) not in live:
+                place = (*old.place, column)
+                found += Comparer(context, proposal).forgivable(place, old.values[column], new.values[column])
+        return Comparison(found, proposal)
+
+    def _live_keys(self, old: Row, new: Row, column: str) -> set[str]:
+        """Returns what a column must hold if it holds the key of a new row. Without a foreign key, its name decides."""
+        table, ours, theirs = self.table_of(old), _text(old.values.get(column)), _text(new.values.get(column))
+        if column in table.references or (column,) == table.key:
+            return self._keys.get((table.references.get(column, table.name), ours), set())
+        return {theirs} if ours != theirs and read_name(column).id and (ours, theirs) in self._any_keys else set()
+
+    def lone(self, operation: Operation, version: Version, *, recorded: bool) -> Comparison:
+        """Reports a change that only one side made. Of an update it names each column, and what the other kept."""
+        row, before = version.row, version.before
+        comparer, found = self._comparer(operation, row, row), []
+        changes: dict[Place, tuple[Tree, Tree]] = {row.place: ({row.change: row.values}, ABSENT)}
+        if row.change == "updated" and before:
+            changes = {(*row.place, each): (row.values[each], before.values[each]) for each in _written(version)}
+        elif row.change == "many" and row.values.get(COUNT) == b"0":
+            changes = {(*row.place, each): (row.values[each], "unchanged") for each in row.values if each != COUNT}
+        for place, values in changes.items():
+            report = comparer.part if place == row.place else comparer.forgivable
+            found += report(place, *(values if recorded else values[::-1]))
+        return Comparison([each._replace(lone=True) for each in found], comparer.bindings)
+
+    def lost(self, operation: Operation, table: Table, column: str) -> Comparison:
+        """Reports a column that the candidate no longer has, or without one a whole table."""
+        comparer, place = self._comparer(operation, table, table), place_of(table.name)
+        if column:
+            found: list[Mismatch] = comparer.forgivable((*place, column), "the column", ABSENT, "removed")
+        else:
+            found = comparer.forgivable(place, "the table", ABSENT, "removed")
+        return Comparison(found, comparer.bindings)
+
+    def _context(self, operation: Operation, old: Event, new: Event) -> Context:
+        return Context(operation, self._target, old, new, self._target.clock.offset_at(old, new))
+
+    def _comparer(self, operation: Operation, old: Event, new: Event) -> Comparer:
+        return Comparer(self._context(operation, old, new), self._target.bindings.propose())
+
+
+def _only(row: Row, columns: list[str]) -> Row:
+    if len(columns) == len(row.values):
+        return row
+    values = {column: row.values[column] for column in columns if column in row.values}
+    return Row(
+        row.exchange,
+        row.time,
+        "daemon",
+        body=literal(within_table(row.table, values)),
+        claims=row.claims,
+        table=row.table,
+    )
+
+
+def _written(version: Version) -> list[str]:
+    """Returns the columns that a write changed. A time in whole seconds that has ticked on might have stayed."""
+    values, before = version.row.values, version.before
+    if before is None or version.row.change != "updated":
+        return list(values)
+    changed = [column for column in values if values[column] != before.values.get(column, values[column])]
+    return [column for column in changed if not _has_ticked(column, before.values[column], values[column])]
+
+
+def _has_ticked(column: str, before: Tree, after: Tree) -> bool:
+    then, now = _time_in(column, before), _time_in(column, after)
+    return bool(then and now and then.precision == now.precision == 1 and 0 < now.seconds - then.seconds <= SLACK)
+
+
+def _time_in(column: str, value: Tree) -> Moment | None:
+    text = _text(value)
+    return parse_time(text) or (parse_epoch(text) if read_name(column).time else None)
+
+
+def _text(value: Tree) -> str:
+    return text_of(value) or ""

@@ -1,0 +1,257 @@
+"""The rows that two runs wrote: which recorded row is which live one, and where their versions differ.
+
+They are judged at the end of a run. By then each late write has landed, and the answers have bound their ids. Rows that
+were there before pair by their keys. A new row pairs with an equal one, the nearest first, or else with the closest.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from heapq import nsmallest
+
+from samewire.bodies.values import literal
+from samewire.events import Event
+from samewire.events.rows import AT_START_UP, Row, counts
+from samewire.judge.comparison import Comparison
+from samewire.judge.comparison.rows import RowComparer, Version
+from samewire.judge.operation import Operation
+from samewire.judge.pairing.examiner import Examiner
+from samewire.judge.plan import Plan
+from samewire.judge.verdict.tables import Tables
+from samewire.model.results import RowChange, Writes
+from samewire.model.tags import MARK
+from samewire.rules import Rules, Scope
+from samewire.rules.headings import START_UP, Subject
+
+_NEAR = 32  # how many live rows a recorded one is tried with
+_ROUNDS = 3  # a row may fit only once the rows that it refers to are paired
+_SHOWN = 50  # rows of one step that a report shows, beside those that differ
+
+
+@dataclass(eq=False)
+class _History:
+    """All the versions of one row in one run."""
+
+    versions: list[Version] = field(default_factory=list)
+    step: int = 0  # at which it was first written
+
+    @property
+    def is_transient(self) -> bool:
+        """Whether no step left it changed, so that it needs no counterpart."""
+        return not any(each.counts for each in self.versions)
+
+    @property
+    def first(self) -> Row:
+        """The row as it was found, or as the step that made it left it."""
+        if self.versions[0].row.change != "inserted":
+            return self.versions[0].row
+        return (_next_that_counts(self.versions[::-1]) or self.versions[0]).row
+
+
+_Group = dict[_History, None]  # an ordered set of live rows
+_Pair = tuple[Version | None, Version | None]  # a recorded version and a live one
+
+
+class Rows:
+    def __init__(self, examiner: Examiner, plan: Plan, rules: Rules) -> None:
+        self._examiner, self._ledger, self._plan, self._rules = examiner, examiner.ledger, plan, rules
+        self._numbers = plan.step_numbers() | {AT_START_UP: 0} if plan.rows else {}
+        self.scopes: dict[int, Scope] = {}  # of each step, by its exchange
+        self._pairs: dict[_History, _History] = {}
+        self._late: set[str] = set()  # the tables whose rows were seen to land beside other steps
+
+    def expected(self) -> int:
+        """Returns how many changes to rows the capture holds for the steps that were sent."""
+        return sum(counts(each) and self._was_sent(each.exchange) for each in self._plan.rows)
+
+    def judge(self, live: Sequence[Event]) -> Writes:
+        """Compares what the capture holds with what a run wrote, and returns what the reports say of it."""
+        self._tables = tables = Tables(self._plan.rows, live)
+        self._comparer = RowComparer(self._examiner.target, tables.recorded)
+        if not tables.recorded:
+            return tables.writes
+        ours, theirs = self._histories(tables.recorded_rows), self._histories(tables.live_rows)
+        for table, column in list(tables.lost(self._was_sent)):
+            operation = self._operation(table)
+            self._examiner.settle(operation, self._comparer.lost(operation, table, column), table.line)
+        groups: dict[Hashable, _Group] = defaultdict(dict)
+        for history in sorted(theirs, key=lambda each: each.is_transient):
+            groups[self._sort_of(history)][history] = None
+        self._pair(sorted(ours, key=lambda each: each.is_transient), groups)
+        for history in ours:
+            self._compare_histories(history, self._pairs.get(history, _History()))
+        for history in (each for group in groups.values() for each in group):
+            if not tables.may_be_added(history.versions[0].row):
+                self._compare_histories(_History(), history)
+        return tables.writes
+
+    def _was_sent(self, exchange: int) -> bool:
+        number = self._numbers.get(exchange, 0)
+        return not number or self._ledger.step(number).outcome not in ("skipped", "blocked")
+
+    def _histories(self, rows: Iterable[Row]) -> list[_History]:
+        histories: dict[str, _History] = {}
+        for row in rows:
+            history = histories.setdefault(row.row, _History(step=self._numbers.get(row.exchange, 0)))
+            before = history.versions[-1].row if history.versions else None
+            history.versions.append(Version(row, before, counts(row) and self._was_sent(row.exchange)))
+        return list(histories.values())
+
+    def _sort_of(self, history: _History) -> tuple[str, str]:
+        """Returns what two rows must share to be paired. A secret is no key here: its tag may differ by run."""
+        first = history.versions[0].row
+        if first.change in ("inserted", "many"):
+            return first.table, first.change
+        key = " ".join(literal(first.values.get(column)) for column in self._comparer.table_of(first).key)
+        return first.table, "" if MARK in key else key
+
+    def _pair(self, waiting: list[_History], groups: dict[Hashable, _Group]) -> None:
+        """Fills `_pairs`, and takes the live rows that it pairs out of their groups."""
+        for history in waiting:  # most rows come in the same order, at the same step
+            group = groups[self._sort_of(history)]
+            self._try(history, [next(iter(group))] if group and next(iter(group)).step == history.step else [], group)
+        for _ in range(_ROUNDS):
+            waiting = [each for each in waiting if each not in self._pairs and groups[self._sort_of(each)]]
+            alike: dict[Hashable, list[_History]] = defaultdict(list)
+            for sort in {self._sort_of(each) for each in waiting}:
+                for other in groups[sort]:
+                    alike[sort, self._fingerprint(other, recorded=False)].append(other)
+            for history in waiting:
+                sort = self._sort_of(history)
+                self._try(history, alike[sort, self._fingerprint(history, recorded=True)], groups[sort])
+        for closest in (False, True):
+            for history in waiting:
+                sort = self._sort_of(history)
+                # Two unequal rows that were there before, and have no key to tie them, are two rows.
+                if history not in self._pairs and not (closest and (history.is_transient or not sort[1])):
+                    self._try(history, groups[sort], groups[sort], closest=closest)
+
+    def _fingerprint(self, history: _History, *, recorded: bool) -> Hashable:
+        return self._comparer.fingerprint(self._operation(history.first), history.first, recorded=recorded)
+
+    def _try(self, history: _History, options: Iterable[_History], group: _Group, *, closest: bool = False) -> None:
+        """Pairs a recorded row with the nearest live one that began as it did, or with the closest if that is asked."""
+        best: tuple[_History, Comparison] | None = None
+        free = (each for each in options if each in group and not (closest and each.is_transient))
+        for other in nsmallest(_NEAR, free, key=lambda each: (each.is_transient, abs(each.step - history.step))):
+            comparison = self._compare_beginnings(history, other)
+            if best is None or len(comparison.mismatches) < len(best[1].mismatches):
+                best = other, comparison
+            if not comparison.mismatches:
+                break
+        if best is None or (best[1].mismatches and not closest):
+            return
+        other = self._pairs[history] = best[0]
+        del group[other]
+        self._comparer.bind(history.versions[0].row, other.versions[0].row, best[1])
+        if other.step != history.step and (history.first.exchange and other.first.exchange):
+            self._late.add(history.first.table)
+
+    def _compare_beginnings(self, ours: _History, theirs: _History) -> Comparison:
+        """In one run, a worker may have got at a new row before its step ended. Its very first version still fits."""
+        operation, old, new = self._operation(ours.first), ours.versions[0].row, theirs.versions[0].row
+        comparison = self._comparer.identities(operation, ours.first, theirs.first)
+        if not comparison.mismatches or (old is ours.first and new is theirs.first):
+            return comparison
+        earliest = self._comparer.identities(operation, old, new)
+        return comparison if earliest.mismatches else earliest
+
+    def _compare_histories(self, ours: _History, theirs: _History) -> None:
+        for old, new in self._aligned(ours.versions, theirs.versions):
+            known = old or new
+            assert known
+            operation = self._operation(known.row)
+            if old and new:
+                comparison = self._comparer.versions(operation, old, new)
+                if self._ledger.study:
+                    self._ledger.study.note_answers(operation, old.row, new.row)
+            else:
+                comparison = self._comparer.lone(operation, known, recorded=old is not None)
+            self._examiner.settle(operation, comparison, known.row.line if old else operation.step.line)
+            self._show(known, old, new, comparison)
+            if known.row.change == "inserted" and not (ours.versions and theirs.versions):
+                return  # what became of a row that only one side has is no news
+
+    def _aligned(self, ours: list[Version], theirs: list[Version]) -> Iterator[_Pair]:
+        """Yields, in order, each version of a row that counts, with its counterpart if it has one."""
+        ours, theirs = ours[::-1], theirs[::-1]  # the next is at the end
+        surplus = sum(each.counts for each in ours) - sum(each.counts for each in theirs)
+        while True:
+            old, new = _next_that_counts(ours), _next_that_counts(theirs)
+            if not old and not new:
+                return
+            options: list[_Pair] = [(old, each) for each in _passed(theirs, old, ours)]
+            options += [(each, new) for each in _passed(ours, new, theirs)]
+            if options or surplus:  # or else the two are one, whether or not they are equal
+                options.insert(0, (old, new))
+            equal = next((pair for pair in options if self._are_equal(*pair)), None)
+            old, new = equal or self._unequal(old, new, surplus)
+            surplus += bool(new and new.counts) - bool(old and old.counts)
+            yield _taken(ours, old), _taken(theirs, new)
+
+    def _are_equal(self, old: Version | None, new: Version | None) -> bool:
+        if not old or not new or (old.row.change == "deleted") != (new.row.change == "deleted"):
+            return False
+        return not self._comparer.versions(self._operation(old.row), old, new).mismatches
+
+    def _unequal(self, old: Version | None, new: Version | None, surplus: int) -> _Pair:
+        """Takes two unequal versions for one that has changed, unless one side has more of them and this is earlier."""
+        if not old or not new:
+            return old, new
+        lead = self._numbers.get(old.row.exchange, 0) - self._numbers.get(new.row.exchange, 0)
+        if (old.row.change == "deleted") != (new.row.change == "deleted"):
+            return (None, new) if old.row.change == "deleted" else (old, None)
+        if surplus > 0 > lead:
+            return old, None
+        return (None, new) if surplus < 0 < lead else (old, new)
+
+    def _operation(self, event: Event) -> Operation:
+        """Returns the operation for a row or a table. Start-up has a heading of its own, and is reported at step 1."""
+        number = self._numbers.get(event.exchange, 0)
+        step, is_late = self._ledger.step(number or 1), isinstance(event, Row) and event.table in self._late
+        if not number:
+            return Operation(step, START_UP, self._rules.scope(Subject("", "", (START_UP,))).in_step(step.id), event)
+        return Operation(step, step.label, self.scopes[event.exchange], event, is_late=is_late)
+
+    def _show(self, known: Version, old: Version | None, new: Version | None, comparison: Comparison) -> None:
+        """Keeps a change for the reports."""
+        writes, depth = self._tables.writes, len(known.row.place)
+        writes.compared += 1
+        shown = writes.by_step.setdefault(self._numbers.get(known.row.exchange, 0), [])
+        if len(shown) < _SHOWN * (2 if comparison.mismatches else 1):
+            columns = [each.place[depth] for each in comparison.mismatches if len(each.place) > depth]
+            differing = tuple(each for each in columns if isinstance(each, str))
+            cells = _cells(known.before), _cells(old.row if old else None), _cells(new.row if new else None)
+            shown.append(RowChange(known.row.table, known.row.change, *cells, differing, bool(comparison.mismatches)))
+
+
+def _next_that_counts(versions: list[Version]) -> Version | None:
+    return next((each for each in reversed(versions) if each.counts), None)
+
+
+def _passed(versions: list[Version], wanted: Version | None, its_own: list[Version]) -> list[Version]:
+    """Returns the next versions that do not count, and that may stand for one of the other side which does.
+
+    The way in which a row was left in the end is not excused by a version that the other side went beyond.
+    """
+    passed = []
+    for each in reversed(versions) if wanted else ():
+        if each.counts:
+            break
+        if each.row.change != "found" and (wanted is not its_own[0] or each is versions[0]):
+            passed.append(each)
+    return passed
+
+
+def _taken(versions: list[Version], wanted: Version | None) -> Version | None:
+    """Takes the versions up to one off the list. Returns that one, with the row as it was before all of them."""
+    if wanted is None:
+        return None
+    first = versions[-1]
+    while versions.pop() is not wanted:
+        pass
+    return wanted._replace(before=first.row if first.row.change == "found" else first.before)
+
+
+def _cells(row: Row | None) -> dict[str, str] | None:
+    return {column: literal(value) for column, value in row.values.items()} if row else None
