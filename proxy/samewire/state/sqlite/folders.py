@@ -126,7 +126,7 @@ class Search:
             if start.strip(b"\0"):
                 self._blank.remove(path)
         took = time.thread_time() - began
-        self._due = time.monotonic() + (min(20 * took, 0.5) if took > 0.001 and not now else 0)
+        self._due = time.monotonic() + (min(20 * took, 0.5) if took > 0.0005 and not now else 0)
         return databases
 
     def _list(self, folder: str) -> None:

@@ -47,9 +47,9 @@ def page_size(header: bytes) -> int:
 
 
 def stamp(path: Path) -> Stamp:
-    """Returns the inode, size and time of a database and its WAL, without reading either."""
+    """Returns the inode, size and time of a database and of its WAL or journal, without reading any."""
     found = []
-    for name in (path, f"{path}-wal"):
+    for name in (path, f"{path}-wal", f"{path}-journal"):
         with suppress(FileNotFoundError):
             status = os.stat(name)
             found.append((status.st_ino, status.st_size, status.st_mtime_ns))

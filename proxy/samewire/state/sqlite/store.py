@@ -115,17 +115,23 @@ class _Copy(Copy):
     def was_opened(self) -> bool:
         """A folder counts as opened if one of its databases was, or if it has none to tell by."""
         with explained(f"cannot watch the copy of {self._source.address.path}"):
-            if not self._stamps or self._watchers.keys() - self._stamps.keys() or not self._keeps_access_times():
+            if not self._stamps or self._watchers.keys() - self._stamps.keys():
                 return True
-            if not any(self._was_touched(name) for name in self._stamps):
-                return False
-            has_side_files = self._source.is_folder or self._root.parent.stat().st_mtime
-            if not has_side_files and read(self._source.root, 19)[18:] == b"\2" and "immutable" not in self.address:
+            was_touched = any(self._was_touched(name) for name in self._stamps)
+            if not self._lacks_wal():
+                return was_touched or not self._keeps_access_times()
+            if was_touched:
                 raise Unverified(
-                    f"the build opened its copy of {self._root.name}, but made no -wal file beside it, so its writes "
+                    f"the build read its copy of {self._root.name}, but made no -wal file beside it, so its writes "
                     "cannot be seen. Give a container the folder that the copy is in, and not the file alone"
                 )
-            return True
+            return False
+
+    def _lacks_wal(self) -> bool:
+        """Says whether a file in WAL mode never had a side file, though each connection to it makes one."""
+        if self._source.is_folder or "immutable" in self._source.address.tail:
+            return False
+        return read(self._source.root, 19)[18:] == b"\2" and not self._root.parent.stat().st_mtime
 
     def _was_touched(self, name: str) -> bool:
         """We read a copy ourselves only after its stamp has changed."""
