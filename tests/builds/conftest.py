@@ -50,7 +50,8 @@ class Builds:
         return start
 
     def compare(self, old, new=None, **flags):
-        """The new build's run has the number 7. Without a new build, it is the old one."""
+        """The new build's first run has the number 7. Without a new build, it is the old one."""
+        flags = {"confirm": 0} | flags
         return samewire.compare(self.capture, self.starter(old), self.starter(new or old, 7), strict=False, **flags)
 
     def replay(self, capture, build, **flags):

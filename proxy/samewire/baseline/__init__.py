@@ -5,13 +5,20 @@
 """
 
 from samewire.baseline.evidence import Evidence, InferredRule, Instability, step_id
-from samewire.baseline.writing import joined_header, save_with_evidence, write_capture, write_from_trace
+from samewire.baseline.writing import (
+    joined_header,
+    save_as_trace_of,
+    save_with_evidence,
+    write_capture,
+    write_from_trace,
+)
 
 __all__ = [
     "Evidence",
     "InferredRule",
     "Instability",
     "joined_header",
+    "save_as_trace_of",
     "save_with_evidence",
     "step_id",
     "write_capture",

@@ -53,8 +53,17 @@ def write_from_trace(
 
 def save_with_evidence(baseline: Path, evidence: Evidence, out: Path) -> None:
     """Copies a baseline that `write_from_trace` wrote, with other evidence in its header."""
-    header = replace(Reader(baseline).header, evidence=evidence.stored())
-    with replacing(out) as temporary, baseline.open("rb") as source, temporary.open("wb") as copy:
+    _copy_with_header(baseline, replace(Reader(baseline).header, evidence=evidence.stored()), out)
+
+
+def save_as_trace_of(digest: str, trace: Path, out: Path) -> None:
+    """Copies a trace, for the copy of its baseline that has other evidence, and so this digest."""
+    header = Reader(trace).header
+    _copy_with_header(trace, replace(header, trace=header.trace | {"capture": digest}), out)
+
+
+def _copy_with_header(file: Path, header: Header, out: Path) -> None:
+    with replacing(out) as temporary, file.open("rb") as source, temporary.open("wb") as copy:
         source.readline()
         copy.write(lines.encode(header))
         shutil.copyfileobj(source, copy)

@@ -5,18 +5,29 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
-from samewire.baseline import save_with_evidence
-from samewire.builds.old_side import OldSide
+from samewire.baseline import save_as_trace_of, save_with_evidence
+from samewire.builds.confirming import Confirmation
+from samewire.builds.old_side import OldSide, Standard
 from samewire.builds.runner import Build, Runner
 from samewire.builds.saving import check_outputs, save_rules
+from samewire.judge.offline import diff
 from samewire.judge.verdict import old_runs
 from samewire.model.errors import Unverified
 from samewire.model.phrases import plural
-from samewire.model.results import Result
+from samewire.model.results import Result, RuleLine
 from samewire.replayer.origins import split_origin
-from samewire.rules import load_rules
+from samewire.rules import Rules, load_rules
 from samewire.settings import CompareSettings
+
+
+class _Files(NamedTuple):
+    """Where a judgement keeps what `diff` needs to repeat it."""
+
+    baseline: Path
+    noise: Path
+    trace: Path
 
 
 def compare(capture: Path, old: Sequence[Build], new: Build, runner: Runner, settings: CompareSettings) -> Result:
@@ -29,30 +40,69 @@ def compare(capture: Path, old: Sequence[Build], new: Build, runner: Runner, set
     if settings.until and settings.save_capture:
         raise Unverified("--save-capture does not go with --until: that capture would pass without its later steps")
     check_outputs([capture, *settings.rules], settings.save_capture, settings.save_rules, settings.trace)
-    with tempfile.TemporaryDirectory(prefix="samewire-") as scratch, ExitStack() as cleanup:
+    with tempfile.TemporaryDirectory(prefix="samewire-") as scratch:
         side = OldSide(runner, Path(scratch), capture, old[0])
         if len(old) > 1 and _is_enough(side, settings):
             side.run_again(old[1:])
         if not _is_enough(side, settings):
             return _too_little(capture, side, settings)
-
-        kept = Path(tempfile.mkdtemp(prefix="samewire-"))
-        cleanup.callback(shutil.rmtree, kept)
-        baseline = settings.save_capture or kept / f"old-{capture.name.removesuffix('.gz')}"
-        noise = settings.save_rules or kept / "noise.yaml"
-        save_with_evidence(side.baseline, side.evidence, baseline)
-        save_rules(side.lines, noise)
-        rule_files, trace = [*settings.rules, noise], settings.trace or kept / "new.trace.jsonl"
-        result = runner.run(runner.load(baseline), new, load_rules(rule_files), trace)
-        _add_noise(result, side, noise)
-        _hint_at_chance(result, len(old))
-        if result.differences or settings.trace:
-            result.rule_files = [str(path) for path in rule_files]
-            if any(path.is_relative_to(kept) for path in (baseline, noise, trace)):
-                cleanup.pop_all()
-        else:
-            result.capture, result.trace = str(capture), ""
+        result = _Judgement(runner, settings, side.standard).of(capture, old[-1], new)
+    result.missing = side.missing or result.missing
     return result
+
+
+class _Judgement:
+    """Judges the new build by what the old one answered, and confirms a difference."""
+
+    def __init__(self, runner: Runner, settings: CompareSettings, standard: Standard) -> None:
+        self._runner, self._settings = runner, settings
+        self.standard = standard  # confirming adds to its evidence
+
+    def of(self, capture: Path, old: Build, new: Build) -> Result:
+        settings = self._settings
+        with ExitStack() as cleanup:
+            kept = Path(tempfile.mkdtemp(prefix="samewire-"))
+            cleanup.callback(shutil.rmtree, kept)
+            baseline = settings.save_capture or kept / f"old-{capture.name.removesuffix('.gz')}"
+            files = _Files(
+                baseline, settings.save_rules or kept / "noise.yaml", settings.trace or kept / "new.trace.jsonl"
+            )
+            self._save(files)
+            rule_files = [*settings.rules, files.noise]
+            replay, rules = self._runner.load(baseline), load_rules(rule_files)
+            result = self._runner.run(replay, new, rules, files.trace)
+            if result.verdict == "diverged" and result.symptoms and settings.confirm and old.restarts and new.restarts:
+                confirmation = Confirmation(self._runner, replay, rules, result, is_cached=False)
+                confirmation.run(old, new, settings.confirm, self.standard.baseline.parent)
+                result = self._confirmed(confirmation, result, files, rules)
+            else:
+                _hint_at_chance(result)
+            _add_noise(result, self.standard.lines, files.noise)
+            if result.differences or settings.trace:
+                result.rule_files = [str(path) for path in rule_files]
+                if any(path.is_relative_to(kept) for path in files):
+                    cleanup.pop_all()
+            else:
+                result.capture, result.trace = str(capture), ""
+        return result
+
+    def _save(self, files: _Files) -> None:
+        baseline, evidence, lines = self.standard
+        save_with_evidence(baseline, evidence, files.baseline)
+        save_rules(lines, files.noise, evidence.rare.values())
+
+    def _confirmed(self, confirmation: Confirmation, first: Result, files: _Files, rules: Rules) -> Result:
+        """Returns the result after confirming. New noise goes into the files, so that `diff` gives the same."""
+        result = first
+        if noise := confirmation.noise():
+            evidence, run = self.standard.evidence, confirmation.run_to_report()
+            self.standard = self.standard._replace(evidence=evidence.replace(rare=evidence.rare | noise))
+            self._save(files)
+            save_as_trace_of(self._runner.load(files.baseline).digest, Path(run.trace), files.trace)
+            result = diff(files.baseline, files.trace, rules, allow_best_effort=True)
+            result.warnings = list(dict.fromkeys(result.warnings + run.warnings))
+        confirmation.add_to(result)
+        return result
 
 
 def _check_builds(old: Sequence[Build], new: Build) -> None:
@@ -82,17 +132,19 @@ def _too_little(capture: Path, side: OldSide, settings: CompareSettings) -> Resu
     return result
 
 
-def _add_noise(result: Result, side: OldSide, noise: Path) -> None:
+def _add_noise(result: Result, lines: list[RuleLine], noise: Path) -> None:
     """Lists the inferred rules. If the new build happens not to need one, that is no fault of the user's."""
     assert result.old_runs, "the baseline has the evidence"
-    result.old_runs.noise, result.missing = side.lines, side.missing or result.missing
+    result.old_runs.noise = lines + result.old_runs.noise
     result.rules = [use._replace(shipped=True) if use.source.startswith(f"{noise}:") else use for use in result.rules]
 
 
-def _hint_at_chance(result: Result, runs: int) -> None:
-    """Adds a hint to each changed order. Of all noise, an order is the likeliest to be the same in every old run."""
+def _hint_at_chance(result: Result) -> None:
+    """Adds a hint to each changed order that was not confirmed. No other noise is so often the same in a few runs."""
+    assert result.old_runs, "the baseline has the evidence"
+    runs = plural(result.old_runs.runs, "run")
     for difference in result.differences:
         if difference.change == "order":
             difference.hints.append(
-                f"the old build may have kept this order by chance; more than {plural(runs, 'run')} of it would tell"
+                f"the old build may have kept this order by chance; more than {runs} of it would tell"
             )

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from samewire import noise
 from samewire.advice.draft import Draft
@@ -21,6 +22,14 @@ from samewire.model.results import RuleLine, Step
 # seconds, as a signed cookie does, would otherwise be the same in quick runs, and be taken for a stored one.
 CLOCK_TICK = 1.0
 _CAUSE_OF_UNCHECKED = "noise that no narrow rule fits: write a `mask` for what varies, or `whole body: ignore`"
+
+
+class Standard(NamedTuple):
+    """What a new build is judged by."""
+
+    baseline: Path  # without the evidence in its header
+    evidence: Evidence
+    lines: list[RuleLine]  # the rules for noise
 
 
 class OldSide:
@@ -69,6 +78,10 @@ class OldSide:
         """All that the runs so far have shown. The share of reproduced steps is rounded down, so that 100 means all."""
         percent = math.floor(1000 * self.reproduced / self.tried) / 10 if self.tried else 0.0
         return self._known.replace(reproduced=percent)
+
+    @property
+    def standard(self) -> Standard:
+        return Standard(self.baseline, self.evidence, self.lines)
 
     def run_again(self, builds: Sequence[Build]) -> None:
         """Replays the baseline to more instances, and infers what varies between them and what does not."""

@@ -83,8 +83,10 @@ class Runner:
         self._first = self._first or replay
         return replay
 
-    def run(self, replay: Replay, build: Build, rules: Rules, trace: Path, study: Study | None = None) -> Result:
-        settings = replace(self.settings, start=build.command, trace=trace)
+    def run(
+        self, replay: Replay, build: Build, rules: Rules, trace: Path, study: Study | None = None, *, until: int = 0
+    ) -> Result:
+        settings = replace(self.settings, start=build.command, trace=trace, until=until or self.settings.until)
         if not build.command:
             settings = replace(settings, target=build.url, stop="")
         if len(replay.plan.origins) == 1 and replay is not self._first:

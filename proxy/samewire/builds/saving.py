@@ -1,11 +1,12 @@
 """Checks and writes the files that `compare` and `shrink` are asked to keep."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from samewire.advice.draft import write_rules
 from samewire.capture.outputs import BASELINE, OTHER, TRACE, prepare_output, same_file
 from samewire.model.errors import Unverified
+from samewire.model.phrases import visible
 from samewire.model.results import RuleLine
 from samewire.rules.editor import render
 
@@ -31,5 +32,8 @@ def _may_be_replaced(rules: Path) -> bool:
     return not text or text.startswith(_OPENING)
 
 
-def save_rules(lines: Sequence[RuleLine], out: Path) -> None:
-    write_rules(out, f"{_OPENING}, which writes this file anew each time.\n{render(lines)}")
+def save_rules(lines: Sequence[RuleLine], out: Path, rare: Iterable[RuleLine] = ()) -> None:
+    """`rare` is the noise that the baseline's evidence forgives without a rule. It is listed in comments."""
+    notes = (f"# The baseline itself forgives: {each.heading}: {each.selector}: {each.verbs[0]}" for each in rare)
+    comments = "".join(f"{visible(note)}\n" for note in dict.fromkeys(notes))
+    write_rules(out, f"{_OPENING}, which writes this file anew each time.\n{comments}{render(lines)}")

@@ -27,7 +27,7 @@ _rules_flag = click.option(
 
 # `shrink` has the flags of `compare`, but for those about a verdict and its files.
 _OF_A_VERDICT = {setting.name for setting in declared(DiffSettings)} - {"rules", "allow_best_effort"}
-_NOT_FOR_SHRINK = (*_OF_A_VERDICT, "start", "trace", "until", "min_reproduced", "save_capture")
+_NOT_FOR_SHRINK = (*_OF_A_VERDICT, "start", "trace", "until", "min_reproduced", "save_capture", "confirm")
 
 
 def _out_flag(help: str) -> Callable[[F], F]:

@@ -17,6 +17,7 @@ class Reason(StrEnum):
     ETAG = "ETags"
     TIME = "times"
     ADDRESS = "the server's address"
+    RARE_NOISE = "what the old build showed too"
 
 
 class Explanation(NamedTuple):

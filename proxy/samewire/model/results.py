@@ -62,6 +62,29 @@ class ValuePair:
     note: str = ""  # what its occurrences have in common, if their values are not all the same
 
 
+class Symptom(NamedTuple):
+    """One mismatch with a baseline, named so that it is known again in another run."""
+
+    key: str  # a digest of its step, its place and both values
+    spot: str  # the same without the candidate's value
+    step: int
+    label: str
+    place: str
+    change: Change
+    what: str  # such as `becomes 20 from 19`
+    may_be_late: bool = False  # it is in a call or a row, which an earlier step may have caused
+    is_pinned: bool = False  # the user's `exact` holds there
+
+
+class Shown(NamedTuple):
+    """In how many of its runs each build showed a difference."""
+
+    new: int
+    new_runs: int
+    old: int
+    old_runs: int
+
+
 @dataclass
 class Difference:
     """One kind of change in one place, over all the steps that show it."""
@@ -85,6 +108,11 @@ class Difference:
     effects: list[str] = field(default_factory=list)  # the other places that changed because an error came or went
     error: str = ""  # what that error says
     refused: bool = False  # the recording has a success here, and the candidate gave an error
+    shown: Shown | None = None  # if `compare` ran the builds again to confirm it
+
+    @property
+    def is_intermittent(self) -> bool:
+        return self.shown is not None and self.shown.new < self.shown.new_runs
 
 
 class RuleUse(NamedTuple):
@@ -217,6 +245,7 @@ class Result:
     overlapped: bool = False  # whether recorded steps ran at the same time, which replay's do not
     elsewhere: bool = False  # whether the capture was recorded on another machine
     old_runs: OldRuns | None = None
+    symptoms: list[Symptom] = field(default_factory=list)  # only against a baseline
     report: str = ""
 
     def counts(self) -> dict[Outcome, int]:

@@ -59,7 +59,8 @@ def _step(step: Step) -> dict[str, Any]:
 
 def _difference(difference: Difference) -> dict[str, Any]:
     pairs = [_with_remedy(pair) for pair in difference.pairs]
-    return {"number": difference.number, **_with_remedy(difference), "pairs": pairs}
+    runs = {"shown": difference.shown and difference.shown._asdict(), "intermittent": difference.is_intermittent}
+    return {"number": difference.number, **_with_remedy(difference), "pairs": pairs, **runs}
 
 
 def _with_remedy(found: Difference | ValuePair) -> dict[str, Any]:

@@ -104,10 +104,20 @@ def notes(result: Result, difference: Difference) -> list[Row]:
         ("also at", some(difference.effects)),
         ("blocks", f"{steps(blocked)}: not sent, for want of a value from this answer" if blocked else ""),
         ("rule", difference.rule),
+        ("shown", _shown(difference)),
         *[("hint", hint) for hint in difference.hints],
         ("rerun", commands.rerun(result, difference)),
     ]
     return [(name, note) for name, note in rows if note]
+
+
+def _shown(difference: Difference) -> str:
+    """Says in how many of its runs each build showed a difference, if it was confirmed."""
+    if not (shown := difference.shown):
+        return ""
+    new, old = plural(shown.new_runs, "run"), plural(shown.old_runs, "run")
+    counts = f"in {shown.new} of {new} of the new build, and {shown.old} of {old} of the old"
+    return f"intermittent: {counts}" if difference.is_intermittent else counts
 
 
 def _secret_change(difference: Difference) -> str:

@@ -109,6 +109,9 @@ class CompareSettings(ReplaySettings):
     )
     new: str = setting("", "BUILD", parsers.build, "The new build, as a URL or a command.")
     runs: int = setting(3, "N", parsers.runs, "How often an old build's command is run (3).")
+    confirm: int = setting(
+        40, "N", parsers.confirm, "Confirm a difference with up to this many old runs in all; 0 for no more runs (40)."
+    )
     min_reproduced: float = setting(
         90.0, "PERCENT", parsers.percent, "Exit 2 if the old build reproduces fewer of the recorded steps (90)."
     )

@@ -117,11 +117,11 @@ def percent(text: str) -> float:
     return _number_parser(lambda n: 0 <= n <= 100, "a percentage from 0 to 100")(text.removesuffix("%"))
 
 
-def _count_parser(highest: int, expected: str) -> Callable[[str], int]:
-    """Makes a parser for the whole numbers from 1 to `highest`. `expected` describes them in an error."""
+def _count_parser(highest: int, expected: str, lowest: int = 1) -> Callable[[str], int]:
+    """Makes a parser for the whole numbers from `lowest` to `highest`. `expected` describes them in an error."""
 
     def parse(text: str) -> int:
-        if not re.fullmatch(r"[0-9]{1,18}", text) or not 1 <= int(text) <= highest:
+        if not re.fullmatch(r"[0-9]{1,18}", text) or not lowest <= int(text) <= highest:
             raise ValueError(expected)
         return int(text)
 
@@ -131,6 +131,7 @@ def _count_parser(highest: int, expected: str) -> Callable[[str], int]:
 step = _count_parser(10**18, "the number of a step, from 1")
 jobs = _count_parser(256, "a number from 1 to 256")
 runs = _count_parser(20, "a number from 1 to 20")
+confirm = _count_parser(1000, "a number from 0 to 1000", lowest=0)
 
 
 def log_format(text: str) -> str:

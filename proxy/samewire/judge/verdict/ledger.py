@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from samewire.events import Event, Message
 from samewire.judge.comparison import Mismatch
-from samewire.judge.explanation import Explanation
+from samewire.judge.explanation import Explanation, Reason
 from samewire.judge.operation import Operation
 from samewire.judge.plan import Plan
 from samewire.judge.terms import Terms
@@ -16,6 +16,7 @@ from samewire.judge.verdict.forgiven import Forgiven
 from samewire.judge.verdict.hints import NewCookies, refused_stand_in, stand_in_may_explain
 from samewire.judge.verdict.strictness import ValueCounts
 from samewire.judge.verdict.study import Study
+from samewire.judge.verdict.symptoms import Symptoms
 from samewire.model.needs import Need
 from samewire.model.phrases import plural
 from samewire.model.places import Place, general
@@ -45,12 +46,14 @@ class Ledger:
         self._plan, self._terms, self.study = plan, terms, study
         self.steps = [Step(number, "", id=step.id) for number, step in enumerate(plan.planned, 1)]
         self.findings = Findings()
+        self._symptoms = Symptoms(plan.evidence, self.findings.verbs, terms.target)
         self.forgiven = Forgiven()
         self.values = ValueCounts(plan.steps)
         self.tally = Tally()
         self.new_cookies = NewCookies()
         self.first_to_fail: Operation | None = None
         self._missing: set[Need] = set()  # the credentials for want of which a step may have failed
+        self._excused: set[int] = set()  # steps without an answer, which the old build sometimes lacked too
         self._open_answers: deque[Answer] = deque()
 
     @property
@@ -70,6 +73,8 @@ class Ledger:
         instability = self._plan.evidence.unstable.get(operation.step.id)
         if mismatches and instability and operation.label != START_UP:
             mismatches = old_runs.unexcused(instability, mismatches, events)
+        if mismatches and self._plan.evidence.runs and not (self.study and self.study.only_observes):
+            mismatches = self._without_rare_noise(operation, mismatches)
         if not mismatches:
             return
         step = operation.step
@@ -90,6 +95,17 @@ class Ledger:
             self.study.note_mismatches(operation, mismatches, events)
         if self.first_to_fail is None or step.number < self.first_to_fail.step.number:
             self.first_to_fail = operation
+
+    def _without_rare_noise(self, operation: Operation, mismatches: list[Mismatch]) -> list[Mismatch]:
+        """Forgives what the old build showed too. Until the end, a step without an answer keeps that outcome."""
+        left = self._symptoms.without_noise(operation, mismatches)
+        if len(left) < len(mismatches):
+            self.explain(operation, [Explanation(Reason.RARE_NOISE)])
+        change = mismatches[0].change
+        if not left and (change == "errored" or change == "blocked"):
+            operation.step.outcome = change
+            self._excused.add(operation.step.number)
+        return left
 
     def _answer_to(self, operation: Operation, events: tuple[Event, Event] | None) -> Answer:
         """Returns the open answer that collects an operation's mismatches, or begins one.
@@ -128,11 +144,14 @@ class Ledger:
         plan, terms = self._plan, self._terms
         while self._open_answers:
             self.findings.add(self._open_answers.popleft())
+        for number in self._excused - {each.step for each in self._symptoms.found}:
+            self.step(number).outcome = "skipped"
         old_runs.skip_unstable(self.steps, plan.evidence)
         missing = [need for need in plan.needs if need in self._missing]
         verdict, reason = self._verdict(capture, gaps, missing)
         result = Result(verdict, capture, reason, target=terms.target, steps=self.steps, overlapped=plan.overlapped)
         result.differences, result.missing = self.findings.differences(rules, self.steps), missing
+        result.symptoms = self._symptoms.found
         result.explained, result.guesses = self.forgiven.reasons, self.forgiven.guesses()
         result.rules = self.forgiven.rule_uses(rules)
         result.strictness = self.values.strictness(self.steps)

@@ -17,7 +17,8 @@ def summary(evidence: Evidence, steps: list[Step]) -> OldRuns:
     lost = {step.number: evidence.lost[step.id] for step in steps if step.id in evidence.lost}
     unstable = {step.number: evidence.unstable[step.id].why for step in steps if step.id in evidence.unstable}
     causes = tuple(evidence.causes.get(steps[min(lost) - 1].id, ())) if lost else ()
-    return OldRuns(min(evidence.runs.values()), evidence.reproduced, lost, unstable, causes)
+    noise = list(dict.fromkeys(evidence.rare.values()))
+    return OldRuns(min(evidence.runs.values()), evidence.reproduced, lost, unstable, causes, noise)
 
 
 def add_to(result: Result, evidence: Evidence, *, same_key: bool) -> None:
