@@ -16,7 +16,7 @@ REPLAYING = (
     "log-format"
 )
 RECORDING = "capture keep-host redact proto filter cap body-limit ca client-cert dependency status-every log-format"
-COMPARING = "old new runs min-reproduced save-rules save-capture"
+COMPARING = "old new runs confirm min-reproduced save-rules save-capture"
 FLAGS = {
     "record": f"{RECORDING} upstream transparent listen cert set stdio",
     "replay": f"{JUDGING} {REPLAYING} confdir",

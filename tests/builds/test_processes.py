@@ -60,7 +60,7 @@ def test_the_manuals_job_finds_the_regression_and_its_files_can_be_accepted(serv
     service.capture.rename(service.folder / "staging.jsonl")
     ran = service.run("sh", "-ec", script, env={"GITHUB_STEP_SUMMARY": "summary.md"})
     assert ran.code == 1, ran.output
-    assert re.findall(r"to (the .*)", ran.stderr) == [*(f"the old build, run {n} of 3" for n in "123"), "the new build"]
+    assert re.findall(r"to the (old|new) build", ran.stderr) == ["old", "old", *["old", "new"] * 3]
     for name in ("summary.md", "out/report.html"):
         assert all(words in (service.folder / name).read_text() for words in ("$.price", "$.load", "any number"))
     accepted = service.run("sh", "-ec", re.search(r"samewire accept .*", ran.stdout)[0])
@@ -74,7 +74,7 @@ def test_the_addon_compares_if_it_is_given_an_old_build(service):
             "mitmdump", "-s", ADDONS / "replay.py", *(f"--set=replay_{k}={v}" for k, v in options.items())
         )
 
-    ran = gate(old="./serve-old")
+    ran = gate(old="./serve-old", confirm=0)
     assert (ran.code, "number 10" in ran.stdout) == (1, True), ran.output
     ran = gate()
     assert (ran.code, "replay_runs needs an old build" in ran.stderr) == (2, True), ran.output
@@ -82,7 +82,8 @@ def test_the_addon_compares_if_it_is_given_an_old_build(service):
 
 def test_the_plugin_compares_if_it_is_given_an_old_build(service):
     service.write(".replay-snapshots/a.jsonl", service.capture.read_text())
-    fixtures = {"old": "./serve-old", "candidate": "./serve", "options": {"target": service.url, "runs": 1}}
+    options = {"target": service.url, "runs": 1, "confirm": 0}
+    fixtures = {"old": "./serve-old", "candidate": "./serve", "options": options}
     source = "".join(f"@pytest.fixture\ndef samewire_{name}(): return {value!r}\n" for name, value in fixtures.items())
     service.write("conftest.py", f"import pytest\npytest_plugins = ['samewire.pytest_plugin']\n{source}")
     ran = service.run("pytest", ".replay-snapshots")
@@ -113,7 +114,7 @@ def test_a_child_that_left_the_process_group_ends_with_its_run(service, monkeypa
     monkeypatch.chdir(service.folder)
     monkeypatch.setenv("PATH", service.env["PATH"])
     result = samewire.compare(
-        "capture.jsonl", "./serve-old escapes", "./serve", target=service.url, runs=1, strict=False
+        "capture.jsonl", "./serve-old escapes", "./serve", target=service.url, runs=1, confirm=0, strict=False
     )
     assert "$.price" in [difference.place for difference in result.differences]
 

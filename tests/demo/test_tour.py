@@ -65,4 +65,4 @@ def test_compare_answers_the_calls_of_both_builds_and_sees_one_that_changed(proj
     assert same.code == 0, same.output
     changed = project.samewire(*words, "--old", f"{shop} old", "--new", f"{shop} new")
     assert changed.code == 1, changed.output
-    assert "$.cents" in changed.stdout
+    assert "$.cents" in changed.stdout and "intermittent" not in changed.stdout

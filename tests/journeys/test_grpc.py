@@ -154,7 +154,7 @@ def test_old_against_new_needs_no_rule(numbered):
 
         return running
 
-    result = samewire.compare(numbered.project.capture, old=build(""), new=build("status"), strict=False)
+    result = samewire.compare(numbered.project.capture, old=build(""), new=build("status"), confirm=0, strict=False)
     assert places(result) == {("Lend", "grpc status")} and "100% of the steps" in result.report, result.report
 
 

@@ -109,7 +109,7 @@ def _compare(capture: Path) -> None:
     words = ["compare", str(capture), "--target", f"http://{HOST}:{front}"]
     words += ["--old", _shop_command("old", front, back), "--new", _shop_command("new", front, back)]
     words += ["--save-capture", f"{FOLDER}/old-answers.jsonl", "--save-rules", f"{FOLDER}/noise.yaml"]
-    words += ["--trace", f"{FOLDER}/compare.trace.jsonl", "--html", f"{FOLDER}/compare.html"]
+    words += ["--trace", f"{FOLDER}/compare.trace.jsonl", "--html", f"{FOLDER}/compare.html", "--confirm", "0"]
     _judge(words, expected=1)
 
 

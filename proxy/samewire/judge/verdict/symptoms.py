@@ -53,7 +53,7 @@ class Symptoms:
             verb = self._verbs.with_placeholders(f"{mismatch.old} -> {mismatch.new}")
         if self._address:  # each run may have another port
             verb = verb.replace(self._address, "{address}")
-        may_be_late = operation.request.sender == "daemon" or place[:1] == ("table",)
+        may_be_late = operation.request.sender == "daemon"  # a call, or a row
         is_extra = may_be_late and change == "added" and (mismatch.part or not place)
         where = () if is_extra else (step.id, operation.label)  # an extra call or row may land beside any step
         recorded = "" if mismatch.old is ABSENT else literal(mismatch.old)
