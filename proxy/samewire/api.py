@@ -21,7 +21,7 @@ S = TypeVar("S", bound=DiffSettings)
 
 
 def replay(
-    capture: File,
+    capture: File | None = None,
     target: str | AbstractContextManager[str] = "",
     rules: File | Iterable[File] = (),
     at: Callable[[Step], object] | None = None,
@@ -50,9 +50,9 @@ def replay(
 
 
 def compare(
-    capture: File,
-    old: Build | Iterable[Build],
-    new: Build,
+    capture: File | None = None,
+    old: Build | Iterable[Build] = (),
+    new: Build = "",
     rules: File | Iterable[File] = (),
     at: Callable[[Step], object] | None = None,
     allow_best_effort: bool = False,
@@ -64,6 +64,7 @@ def compare(
     A build is the URL of a running instance, a command that starts one at `target=URL`, or a function that returns a
     context manager, which starts one and yields its URL. `old` may be a list of instances. `flags` are the other flags
     of `samewire compare`, such as `runs=5`. `at(step)` runs after each step of each run. It raises like `replay`.
+    A build may also be `git:REF`. No samewire.yaml is read, unless `config=FILE` names one.
     """
     __tracebackhide__ = True
     olds = list(old) if isinstance(old, Iterable) and not isinstance(old, str) else [old]
@@ -101,7 +102,7 @@ def _settings(kind: type[S], given: Mapping[str, object]) -> S:
     for name, value in given.items():
         if name not in known:
             raise TypeError(f"unexpected keyword argument '{name}'{did_you_mean(name, known)}")
-        if value is None or value == known[name].default:
+        if value is None or (not value and value == known[name].default):
             continue
         if known[name].repeats:
             items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
@@ -109,10 +110,13 @@ def _settings(kind: type[S], given: Mapping[str, object]) -> S:
         else:
             texts[name] = value if known[name].is_switch else _text(value)
     try:
-        return build(kind, texts, {})
+        settings = build(kind, texts, {})
     except Unverified as error:
         runs.abandon(texts, error)
         raise
+    if isinstance(settings, ReplaySettings):
+        return runs.configured(settings, settings.config, os.environ)
+    return settings
 
 
 def _text(value: object) -> str:

@@ -37,12 +37,12 @@ def compare(settings: CompareSettings) -> int:
     """Compares two builds, prints the report, and returns the exit code. Each run is named on stderr as it begins."""
     from samewire.runs import comparing
 
-    current_run = ""
+    current_run = "", 0
 
     def advance(run: str, done: int, total: int) -> None:
         nonlocal current_run
-        if run != current_run:
-            current_run = run
+        if (run, total) != current_run:
+            current_run = run, total
             _log_run(run, total, settings)
         if show_bar:
             show_bar(done, total)
@@ -57,9 +57,11 @@ def _log_run(run: str, steps: int, settings: ReplaySettings) -> None:
     if settings.log_format == "json":
         from samewire import logs
 
-        logs.get("json").info("replaying", build=run, steps=steps)
-    else:
+        logs.get("json").info("replaying" if steps else "setting up", build=run, steps=steps)
+    elif steps:
         say(f"samewire: replaying {plural(steps, 'step')} to {run}", sys.stderr)
+    else:
+        say(f"samewire: setting up {run}", sys.stderr)
 
 
 def _log_verdict(event: str, result: Result, settings: ReplaySettings) -> None:
@@ -73,6 +75,7 @@ def replay_in_mitmdump(options: Any) -> int:
     """Replays with the settings that mitmdump's options hold, or compares if they name an old build."""
     try:
         settings = from_options(options, CompareSettings, os.environ)
+        settings = runs.configured(settings, settings.config, os.environ)
         _refuse_unused_options(settings)
     except Unverified as error:
         runs.abandon({name: getattr(options, f"replay_{name}") for name in ("capture", "rules", *REPORTS)}, error)
@@ -85,7 +88,8 @@ def _refuse_unused_options(settings: CompareSettings) -> None:
     """An option of `compare` without an old build would be ignored, and the gate would be another than was meant."""
     of_replay = {setting.name for setting in declared(ReplaySettings)}
     for setting in declared(CompareSettings):
-        if not settings.old and setting.name not in of_replay and getattr(settings, setting.name) != setting.default:
+        is_set = settings.given.get(setting.name, setting.default) != setting.default
+        if is_set and not settings.old and setting.name not in of_replay:
             raise Unverified(f"replay_{setting.name} needs an old build: set replay_old")
 
 

@@ -6,11 +6,12 @@
    `accept` work on it as they are.
 
 `runner` starts and ends the builds, `old_side` does the first two steps, and `comparing` is the whole. `shrinking`
-repeats it on fewer and fewer steps.
+repeats it on fewer and fewer steps. `trees` has the builds' folders, which `git` checks out.
 """
 
 from samewire.builds.comparing import compare
 from samewire.builds.runner import Build, Given, Progress, Runner, builds_of
 from samewire.builds.shrinking import Goal, shrink
+from samewire.builds.trees import Trees
 
-__all__ = ["Build", "Given", "Goal", "Progress", "Runner", "builds_of", "compare", "shrink"]
+__all__ = ["Build", "Given", "Goal", "Progress", "Runner", "Trees", "builds_of", "compare", "shrink"]

@@ -7,11 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
+from samewire.builds.trees import Tree, Trees
 from samewire.judge.verdict.study import Study
-from samewire.model.errors import Unverified
+from samewire.model.errors import NotStarted, Unverified
 from samewire.model.results import Result, Step
 from samewire.replayer import Replay
 from samewire.replayer.credentials import secrets_to_supply
+from samewire.replayer.processes import HERE
 from samewire.replayer.watching import NO_SOURCES
 from samewire.rules import Rules
 from samewire.settings import ReplaySettings
@@ -19,24 +21,36 @@ from samewire.settings.parsers import is_url
 from samewire.state import Source
 
 Instance: TypeAlias = AbstractContextManager[str]  # starts a build, and yields its URL
-Given: TypeAlias = str | Instance | Callable[[], Instance]  # a text is a URL or a command
-Progress: TypeAlias = Callable[[str, int, int], None]  # is told a run's name, and how many steps of how many have begun
+Given: TypeAlias = str | Instance | Callable[[], Instance]  # a text is a URL, a command or `git:REF`
+# Is told a run's name, and how many steps of how many have begun. While its build is being set up, both are 0.
+Progress: TypeAlias = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True)
 class Build:
-    """One run's way to reach a build. It has a URL, a command, or a function that starts it."""
+    """One run's way to reach a build. It has a URL, a tree that a command runs in, or a function that starts it."""
 
     name: str  # such as `the old build, run 2 of 3`
     url: str = ""
-    command: str = ""
+    tree: Tree | None = None  # all runs of a build share it
+    command: str = ""  # a commit has its own
     start: Callable[[], Instance] | None = None
     restarts: bool = False  # it can be started any number of times
 
+    @property
+    def commit(self) -> str:
+        """The full hash, if it is a build from git."""
+        return self.tree.commit if self.tree else ""
 
-def builds_of(given: Sequence[Given], name: str, runs: int = 1) -> list[Build]:
+    def drop(self) -> None:
+        """Removes its checkout, if it has one."""
+        if self.tree:
+            self.tree.drop()
+
+
+def builds_of(given: Sequence[Given], name: str, runs: int = 1, trees: Trees | None = None) -> list[Build]:
     """Returns one entry for each run. What can start a build is used `runs` times, and a running instance once."""
-    builds = []
+    builds, trees = [], trees or Trees(ReplaySettings())
     for each in given:
         if isinstance(each, AbstractContextManager):
             builds.append(Build(name, start=partial(_itself, each)))
@@ -44,11 +58,16 @@ def builds_of(given: Sequence[Given], name: str, runs: int = 1) -> list[Build]:
             builds += [Build(name, start=each, restarts=True)] * runs
         elif is_url(each):
             builds.append(Build(name, url=each))
+        elif each.startswith("git:"):
+            tree = trees.at(each.removeprefix("git:").strip())
+            builds += [Build(f"{name} ({tree.commit[:7]})", tree=tree, restarts=True)] * runs
         else:
-            builds += [Build(name, command=each, restarts=True)] * runs
+            builds += [Build(name, tree=trees.working, command=each, restarts=True)] * runs
     if len(builds) == 1:
         return builds
-    return [replace(build, name=f"{name}, run {number} of {len(builds)}") for number, build in enumerate(builds, 1)]
+    return [
+        replace(build, name=f"{build.name}, run {number} of {len(builds)}") for number, build in enumerate(builds, 1)
+    ]
 
 
 def _itself(instance: Instance) -> Instance:
@@ -87,16 +106,20 @@ class Runner:
         self, replay: Replay, build: Build, rules: Rules, trace: Path, study: Study | None = None, *, until: int = 0
     ) -> Result:
         settings = replace(self.settings, start=build.command, trace=trace, until=until or self.settings.until)
-        if not build.command:
+        if not build.tree:
             settings = replace(settings, target=build.url, stop="")
         if len(replay.plan.origins) == 1 and replay is not self._first:
             settings = replace(
                 settings, origin=""
             )  # the old build's answers came from the target, whatever was recorded
         progress = partial(self._progress, build.name) if self._progress else None
-        if progress:
-            progress(0, replay.plan.steps)
         try:
+            launch = HERE
+            if build.tree:
+                self._set_up(replay, build.tree, build.name)
+                settings, launch = replace(settings, **build.tree.own_settings), build.tree.launch
+            if progress:
+                progress(0, replay.plan.steps)
             return replay.run(
                 settings,
                 rules,
@@ -106,6 +129,22 @@ class Runner:
                 study=study,
                 must_survive=True,
                 sources=self.sources,
+                launch=launch,
             )
         except Unverified as error:
-            raise type(error)(f"{build.name}: {str(error).replace('the --start command', 'its command')}") from None
+            message = f"{build.name}: {str(error).replace('the --start command', 'its command')}"
+            if isinstance(error, NotStarted) and build.commit and settings.start and not settings.setup:
+                message += "\nA build from git has only the committed files; --setup can install the rest."
+            raise type(error)(message) from None
+
+    def _set_up(self, replay: Replay, tree: Tree, name: str) -> None:
+        if tree.is_set_up:
+            return
+        if self._progress and (tree.commit or self.settings.setup):
+            self._progress(name.partition(",")[0], 0, 0)
+        try:
+            tree.make()
+        except Unverified as error:  # git may quote a URL with its token
+            raise type(error)(replay.hide(str(error))) from None
+        replay.set_up(replace(self.settings, **tree.own_settings), tree.launch)
+        tree.is_set_up = True

@@ -19,6 +19,7 @@ from samewire.settings import CompareSettings, DiffSettings, RecordSettings, Rep
 from samewire.settings.declaring import S, Setting, Settings, build, declared
 
 F = TypeVar("F", bound=Callable[..., Any])
+R = TypeVar("R", bound=ReplaySettings)
 _FILE = click.Path(path_type=Path, readable=False)  # for completion: whoever opens it says what is wrong with it
 
 _rules_flag = click.option(
@@ -27,7 +28,7 @@ _rules_flag = click.option(
 
 # `shrink` has the flags of `compare`, but for those about a verdict and its files.
 _OF_A_VERDICT = {setting.name for setting in declared(DiffSettings)} - {"rules", "allow_best_effort"}
-_NOT_FOR_SHRINK = (*_OF_A_VERDICT, "start", "trace", "until", "min_reproduced", "save_capture", "confirm")
+_NOT_FOR_SHRINK = (*_OF_A_VERDICT, "trace", "until", "min_reproduced", "save_capture", "confirm")
 
 
 def _out_flag(help: str) -> Callable[[F], F]:
@@ -66,6 +67,16 @@ def _settings_of(kind: type[S], given: Mapping[str, Any]) -> S:
         if issubclass(kind, DiffSettings):
             _abandon(given, error)
         raise
+
+
+def _settings_of_run(kind: type[R], given: Mapping[str, Any]) -> R:
+    """Adds what samewire.yaml says, of the flags that this command has."""
+    from samewire import runs
+    from samewire.config import reading
+
+    settings = _settings_of(kind, given)
+    without = [setting.name for setting in declared(kind) if setting.name not in given]
+    return runs.configured(settings, settings.config or reading.find(), os.environ, without)
 
 
 class _ReportingCommand(click.Command):
@@ -134,7 +145,7 @@ def replay(**given: Any) -> int:
     """Replay a capture to a candidate, and judge its answers."""
     from samewire import gate
 
-    return gate.replay(_settings_of(ReplaySettings, given))
+    return gate.replay(_settings_of_run(ReplaySettings, given))
 
 
 @samewire.command(cls=_ReportingCommand)
@@ -155,11 +166,11 @@ def compare(**given: Any) -> int:
     """Send a capture's requests to the old and the new build, and judge the new against the old."""
     from samewire import gate
 
-    return gate.compare(_settings_of(CompareSettings, given))
+    return gate.compare(_settings_of_run(CompareSettings, given))
 
 
 @samewire.command()
-@click.argument("capture", type=click.Path(readable=False))
+@click.argument("capture", type=click.Path(readable=False), required=False)
 @click.option("--step", type=click.IntRange(1), required=True, metavar="N", help="The step at which the builds differ.")
 @_out_flag("The small capture, of the old build's answers.")
 @click.option("--budget", type=click.IntRange(2), default=100, metavar="RUNS", help="The most runs of a build (100).")
@@ -169,7 +180,7 @@ def shrink(step: int, out: Path, budget: int, **given: Any) -> None:
     from samewire.builds import Goal
     from samewire.runs import comparing
 
-    settings = _settings_of(CompareSettings, given)
+    settings = _settings_of_run(CompareSettings, given)
     goal = Goal(step, out, budget, settings.save_rules)
     say(comparing.shrink(settings, os.environ, goal, lambda text: say(f"samewire: {text}", sys.stderr)))
 
@@ -229,11 +240,13 @@ def check(files: tuple[Path, ...], capture: Path | None) -> None:
 
 
 @samewire.command()
-def schema() -> None:
-    """Print the JSON Schema of rule files, for an editor."""
+@click.argument("kind", type=click.Choice(["rules", "config"]), default="rules")
+def schema(kind: str) -> None:
+    """Print the JSON Schema of rule files or of samewire.yaml, for an editor."""
     from samewire import rules
+    from samewire.config import reading
 
-    say(json.dumps(rules.schema(), indent=2))
+    say(json.dumps(rules.schema() if kind == "rules" else reading.schema(), indent=2))
 
 
 @samewire.command()

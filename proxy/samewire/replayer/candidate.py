@@ -1,6 +1,7 @@
 """Watches over the build of one run: that it comes up, that it stays, and that it goes."""
 
 import asyncio
+import os
 import socket
 import time
 from collections.abc import AsyncIterator, Callable
@@ -24,6 +25,14 @@ _SHOWN_ANSWER = 200  # characters
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
+
+
+async def run_setup(settings: ReplaySettings, launch: Launch, hide: Callable[[str], str]) -> None:
+    """Runs `--setup`, for as long as it takes. It must not find a source of `--state`, which it could migrate."""
+    sources = {name: None for name, source in settings.state if os.environ.get(name) == source}
+    async with started(settings.setup, hide, launch.adding(sources), "--setup") as command:
+        if await command.wait():
+            raise NotStarted(await command.describe_end())
 
 
 class Candidate:

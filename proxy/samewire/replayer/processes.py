@@ -26,10 +26,10 @@ _GUARD = 'read _; kill -s TERM -- "-$1" && sleep "$2" && kill -s KILL -- "-$1"'
 class Launch(NamedTuple):
     """What the commands of one run get: variables beside our own, and a folder to run in."""
 
-    variables: Mapping[str, str] = {}
+    variables: Mapping[str, str | None] = {}  # None takes one of ours away
     folder: Path | None = None
 
-    def adding(self, variables: Mapping[str, str]) -> "Launch":
+    def adding(self, variables: Mapping[str, str | None]) -> "Launch":
         return Launch({**self.variables, **variables}, self.folder)
 
 
@@ -126,7 +126,7 @@ async def process_group(
             stdin=stdin,
             stdout=stdout,
             stderr=stderr,
-            env={**os.environ, **launch.variables},
+            env={name: value for name, value in {**os.environ, **launch.variables}.items() if value is not None},
             cwd=launch.folder,
             start_new_session=True,
         )

@@ -19,7 +19,7 @@ from samewire.model.results import Result, Step
 from samewire.protocols import stdio
 from samewire.protocols.codecs import Codecs, schemas_in
 from samewire.replayer.calls import CallAnswerer
-from samewire.replayer.candidate import Candidate, free_port
+from samewire.replayer.candidate import Candidate, free_port, run_setup
 from samewire.replayer.clock import Clock
 from samewire.replayer.credentials import by_tag_id, misnamed
 from samewire.replayer.listeners import Listeners
@@ -101,6 +101,16 @@ class Replay:
                 result.trace = str(trace)
                 cleanup.pop_all()
         return result
+
+    def set_up(self, settings: ReplaySettings, launch: Launch) -> None:
+        """Runs `--setup`, if that is given."""
+        if settings.setup:
+            with LoopThread() as loop:
+                loop.run(run_setup(settings, launch, self.hide))
+
+    def hide(self, output: str) -> str:
+        """Takes the secrets out of what a command printed outside a run."""
+        return hidden_output(self.blank_vault, output)
 
     def shows(self, value: str) -> bool:
         """Says that the capture holds a value in plain. To hide it in the trace would only make the two differ."""

@@ -37,6 +37,8 @@ class Entry(NamedTuple):
 class RuleFile:
     """One rule file or redaction file, with the mistakes that were found in it so far."""
 
+    EXPECTED = "not a rule file: expected a heading that ends in a colon, such as 'everywhere:'"
+
     def __init__(self, path: Path, text: str | None = None) -> None:
         """Reads the file, unless `text` stands in for its content."""
         self.path = path
@@ -45,7 +47,7 @@ class RuleFile:
         self.mistakes: list[Mistake] = []
         self.text = ""
         self.shared: set[Node] = set()  # the nodes that an alias repeats
-        self._top_level: list[tuple[Node, Node]] = []
+        self.top_level: list[tuple[Node, Node]] = []
         try:
             self.text = (_read(path) if text is None else text).removeprefix("\ufeff")
             root, self.shared = compose(self.text)
@@ -53,18 +55,18 @@ class RuleFile:
             self.mistakes.append(error.mistake)
             return
         if isinstance(root, MappingNode):
-            self._top_level = self._pairs(root)
+            self.top_level = self._pairs(root)
         elif root and not is_blank(root):
-            self.note(root, "not a rule file: expected a heading that ends in a colon, such as 'everywhere:'")
+            self.note(root, self.EXPECTED)
 
     def includes(self) -> list[Node]:
         """Returns the names under `include`."""
-        return [name for key, value in self._top_level if _is_include(key) for name in self.items(value)]
+        return [name for key, value in self.top_level if _is_include(key) for name in self.items(value)]
 
     def sections(self) -> list[tuple[Node, Node]]:
         """Returns each heading with what stands under it."""
         return [
-            (key, body) for key, body in self._top_level if not _is_include(key) and not self._is_definition(key, body)
+            (key, body) for key, body in self.top_level if not _is_include(key) and not self._is_definition(key, body)
         ]
 
     def entries(self) -> Iterator[Entry]:

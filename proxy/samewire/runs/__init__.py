@@ -4,7 +4,7 @@ Nothing here prints, or touches signals or logging.
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -12,24 +12,43 @@ from typing import Any
 from samewire import replayer, reports, state
 from samewire.capture import Reader
 from samewire.capture.outputs import TRACE, prepare_output, same_file
+from samewire.config.reading import ConfigFile, S
 from samewire.judge import Terms, offline
 from samewire.model.errors import Unverified
 from samewire.model.results import EXIT_CODES, Result, Step
+from samewire.replayer.processes import Launch
 from samewire.reports.coverage import coverage
 from samewire.reports.latency import query_growth
 from samewire.reports.openapi import read_operations
 from samewire.rules import Rules, load_rules
+from samewire.rules.files import refuse_mistakes
 from samewire.runs.report_files import ReportFiles
 from samewire.runs.rerun import command_of_trace, replay_command
-from samewire.settings import REPORTS, DiffSettings, ReplaySettings
+from samewire.settings import COMMANDS, REPORTS, DiffSettings, ReplaySettings
 from samewire.settings.declaring import build
 
-__all__ = ["abandon", "diff", "replay", "run"]
+__all__ = ["abandon", "configured", "diff", "replay", "run"]
 
 STATE_NEEDS_COMMANDS = (
     "--state needs builds that are commands, so that samewire can start each on a copy of the data; "
     "a running instance has its own"
 )
+
+
+def configured(settings: S, path: Path | None, environ: Mapping[str, str], without: Collection[str] = ()) -> S:
+    """Adds what a samewire.yaml says, apart from some keys. A rule file of that name is left alone."""
+    if not path or any(same_file(path, rules) for rules in settings.rules):
+        return settings
+    file = ConfigFile(path, environ)
+    if settings.target and not (settings.start or hasattr(settings, "old") or "target" in file.names):
+        without = (*without, *COMMANDS, "state")  # `replay --target URL` alone names a build that is running
+    settings = file.fill(settings, without)
+    try:
+        refuse_mistakes([file])
+    except Unverified as error:
+        ReportFiles(settings).abandon(error)
+        raise
+    return settings
 
 
 def replay(
@@ -54,8 +73,10 @@ def replay(
         replay = replayer.Replay(capture, environ, allow_best_effort=settings.allow_best_effort)
         if settings.state and not settings.start:
             raise Unverified(STATE_NEEDS_COMMANDS)
+        launch = Launch(folder=settings.folder)
+        replay.set_up(settings, launch)
         with state.opened(settings.state) as sources:
-            result = replay.run(settings, rules, sources=sources, start=start, at=at, progress=progress)
+            result = replay.run(settings, rules, sources=sources, start=start, at=at, progress=progress, launch=launch)
         if settings.target or not start:
             result.rerun = replay_command(settings, environ)
         return result
@@ -86,7 +107,9 @@ def run(settings: DiffSettings, judge: Callable[[Path, Rules], Result]) -> Resul
     try:
         files.empty()
         if not settings.capture:
-            raise Unverified("no capture: give a file, the option replay_capture or SAMEWIRE_CAPTURE")
+            raise Unverified(
+                "no capture: give a file, the option replay_capture or SAMEWIRE_CAPTURE, or run `samewire init`"
+            )
         descriptions = {str(settings.openapi): read_operations(settings.openapi)} if settings.openapi else {}
         result = judge(settings.capture, load_rules(settings.rules))
         _add_dates(result, settings.capture)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from samewire import builds, state
-from samewire.builds import Build, Given, Progress
+from samewire.builds import Build, Given, Progress, Trees
 from samewire.model.errors import Unverified
 from samewire.model.results import Result, Step
 from samewire.rules import Rules
@@ -25,10 +25,13 @@ def compare(
     """Compares the builds, and reports. `old` and `new` give the builds that the settings do not name."""
 
     def judge(capture: Path, _: Rules) -> Result:
-        both = _builds(settings, old, new)
-        with state.opened(settings.state) as sources:
-            runner = builds.Runner(settings, environ, at=at, progress=progress, sources=sources)
-            result = builds.compare(capture, *both, runner, settings)
+        with Trees(settings) as trees:
+            old_builds, new_build = _builds(settings, trees, old, new)
+            warnings = _sameness(settings, trees, old_builds[0], new_build)
+            with state.opened(settings.state) as sources:
+                runner = builds.Runner(settings, environ, at=at, progress=progress, sources=sources)
+                result = builds.compare(capture, old_builds, new_build, runner, settings)
+        result.warnings += warnings
         if not old and not new:
             result.rerun = compare_command(settings, environ)
         return result
@@ -40,27 +43,46 @@ def shrink(settings: CompareSettings, environ: Mapping[str, str], goal: builds.G
     """Shrinks the capture, and returns what to tell the user. `say` is told of each better result."""
     if not settings.capture:
         raise Unverified("no capture: give a file or SAMEWIRE_CAPTURE")
-    both = _builds(settings)
-    with state.opened(settings.state) as sources:
-        return builds.shrink(settings.capture, goal, *both, builds.Runner(settings, environ, sources=sources), say)
+    with Trees(settings) as trees:
+        both = _builds(settings, trees)
+        with state.opened(settings.state) as sources:
+            return builds.shrink(settings.capture, goal, *both, builds.Runner(settings, environ, sources=sources), say)
 
 
 def _builds(
-    settings: CompareSettings, old: Sequence[Given] = (), new: Given | None = None
+    settings: CompareSettings, trees: Trees, old: Sequence[Given] = (), new: Given | None = None
 ) -> tuple[list[Build], Build]:
     """Without `--new`, the new build is the candidate of a replay: `--start`, or else `--target`."""
-    if settings.new and settings.start:
-        raise Unverified("--new and --start both name the new build; give one of them")
-    old_builds = builds.builds_of([*settings.old, *old], "the old build", settings.runs)
-    if not old_builds:
-        raise Unverified("no old build: give --old, or the option replay_old")
-    has_old_command = any(build.command for build in old_builds)
-    if has_old_command and not (new or settings.new or settings.start):
-        raise Unverified("no new build: --target is where the old build's command listens, so give --new")
+    olds = [*settings.old, *old]
+    if not olds and not (settings.start or settings.new.startswith("git:")):
+        raise Unverified("no old build: give --old or the option replay_old, or give --start, to take it from git")
+    olds = olds or [f"git:{trees.repository.branch_point()}"]
+    old_builds = builds.builds_of(olds, "the old build", settings.runs, trees)
+    if any(build.tree for build in old_builds) and not (new or settings.new or settings.start):
+        raise Unverified("no new build: give --new, or --start for the working tree")
     new = new or settings.new or settings.start or settings.target
     if not new:
         raise Unverified("no new build: give --new, or the option replay_start or replay_target")
-    new_build = builds.builds_of([new], "the new build")[0]
+    (new_build,) = builds.builds_of([new], "the new build", 1, trees)
+    if settings.new and "start" in settings.given and not any(each.commit for each in (*old_builds, new_build)):
+        raise Unverified("--new and --start both name the new build; give one of them")
     if settings.state and any(build.url or build.start for build in (*old_builds, new_build)):
         raise Unverified(STATE_NEEDS_COMMANDS)
     return old_builds, new_build
+
+
+def _sameness(settings: CompareSettings, trees: Trees, old: Build, new: Build) -> list[str]:
+    """Warns if both builds are one commit. Unless the user asked for just that, its pass would mean nothing."""
+    if not old.commit or not (new.commit or new.command == settings.start != ""):
+        return []
+    if old.commit != (new.commit or trees.repository.commit("HEAD")):
+        return []
+    changes = [] if new.commit else trees.repository.uncommitted()
+    if not all(line.startswith("??") for line in changes):
+        return []
+    same = f"the old and the new build are the same commit, {old.commit[:7]}"
+    if not new.commit:
+        same += ", and only untracked files are new" if changes else ", and nothing is uncommitted"
+    if not changes and not settings.old:
+        raise Unverified(f"{same}. To judge that commit, give --old git:HEAD~1; for a trial run, --old git:HEAD")
+    return [same]

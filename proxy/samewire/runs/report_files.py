@@ -24,7 +24,7 @@ class ReportFiles:
         self._capture = str(settings.capture or "")
         self._paths: dict[str, Path] = {form: getattr(settings, form) for form in REPORTS if getattr(settings, form)}
         others = [settings.capture, settings.openapi, *settings.rules]
-        others += [getattr(settings, name, None) for name in ("trace", "save_capture", "save_rules")]
+        others += [getattr(settings, name, None) for name in ("config", "trace", "save_capture", "save_rules")]
         self._protected = [path for path in others if path]
 
     def empty(self) -> None:

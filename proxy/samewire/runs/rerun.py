@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,7 +12,8 @@ from samewire.settings.declaring import Setting, declared
 from samewire.vault.find.formats import with_stars
 
 _NOT_REPEATED = {"capture", "trace", "until", "confdir", "log_format", "fail_on_unused_rules", "openapi", *REPORTS}
-_COMMAND_FLAGS = ("--start", "--stop", "--old", "--new")
+_NOT_REPEATED |= {"save_capture", "save_rules"}  # a rerun is cut short, so it must not replace them
+_COMMAND_FLAGS = ("--setup", "--start", "--stop", "--old", "--new")
 _CREDENTIAL = re.compile(
     r"""(?ix)
     ( ://[^/\s:@]*: ) [^/\s]+ (?=@)                  # the password in a URL
@@ -33,15 +33,18 @@ def replay_command(settings: ReplaySettings, environ: Mapping[str, str]) -> list
 
 
 def compare_command(settings: CompareSettings, environ: Mapping[str, str]) -> list[str]:
-    """Does the same for `compare`. A rerun is cut short, so it must not replace the files that were saved."""
-    return _command("compare", CompareSettings, replace(settings, save_capture=None, save_rules=None), environ)
+    """Does the same for `compare`."""
+    return _command("compare", CompareSettings, settings, environ)
 
 
 def _command(name: str, kind: type[ReplaySettings], settings: ReplaySettings, environ: Mapping[str, str]) -> list[str]:
     words = ["samewire", name, str(settings.capture)]
     for setting in sorted(declared(kind), key=lambda each: each.name != "target"):
         value = getattr(settings, setting.name)
-        if setting.name not in _NOT_REPEATED and value != setting.default:
+        is_needed = value != setting.default
+        if settings.config and setting.name != "config":  # the file says the rest, and each commit's file its commands
+            value, is_needed = settings.given.get(setting.name), setting.name in settings.given
+        if is_needed and setting.name not in _NOT_REPEATED:
             words += _flag_words(setting, value)
     for variable, secret in environ.items():
         if variable.startswith("SAMEWIRE_SECRET_") and secret:

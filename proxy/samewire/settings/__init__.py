@@ -13,6 +13,8 @@ from samewire.settings import parsers
 from samewire.settings.declaring import Settings, declared, report, setting, switch
 from samewire.settings.parsers import Dependency as Dependency
 
+COMMANDS = ("setup", "start", "stop")
+
 
 @dataclass(frozen=True, kw_only=True)
 class RecordSettings(Settings):
@@ -72,6 +74,8 @@ class ReplaySettings(DiffSettings):
     """Adds what it takes to get the answers from a candidate."""
 
     target: str = setting("", "URL", parsers.url, "Where the candidate listens.", variable="SAMEWIRE_TARGET")
+    config: Path | None = setting(None, "FILE", Path, "Read more flags from this file (samewire.yaml, here or above).")
+    setup: str = setting("", "COMMAND", str, "Run this shell command once in a build's folder, before it first starts.")
     start: str = setting("", "COMMAND", str, "Run the candidate with this shell command, at --target or else $PORT.")
     stop: str = setting("", "COMMAND", str, "Run this shell command after each run of --start, however it ended.")
     ready: str = setting("", "PATH", parsers.path, "Wait until a GET of this path answers 2xx.")
@@ -99,15 +103,21 @@ class ReplaySettings(DiffSettings):
     confdir: Path | None = setting(None, "FOLDER", Path, "Where mitmproxy's CA is (~/.mitmproxy).", native=True)
     log_format: Literal["text", "json"] = setting("text", "text|json", parsers.log_format, "How to log on stderr.")
 
+    @property
+    def folder(self) -> Path:
+        """Where commands run: beside samewire.yaml if that gives any of them, and else here."""
+        from_file = any(getattr(self, name, "") and name not in self.given for name in (*COMMANDS, "old", "new"))
+        return self.config.parent if self.config and from_file else Path()
+
 
 @dataclass(frozen=True, kw_only=True)
 class CompareSettings(ReplaySettings):
     """Adds the two builds, and what to keep of the old one's runs."""
 
     old: tuple[str, ...] = setting(
-        (), "BUILD", parsers.build, "The old build: a running instance's URL, or a command that starts one."
+        (), "BUILD", parsers.build, "The old build: git:REF, a command or a URL (where HEAD left the default branch)."
     )
-    new: str = setting("", "BUILD", parsers.build, "The new build, as a URL or a command.")
+    new: str = setting("", "BUILD", parsers.build, "The new build: git:REF, a command or a URL (the working tree).")
     runs: int = setting(3, "N", parsers.runs, "How often an old build's command is run (3).")
     confirm: int = setting(
         40, "N", parsers.confirm, "Confirm a difference with up to this many old runs in all; 0 for no more runs (40)."

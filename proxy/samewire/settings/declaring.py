@@ -15,6 +15,9 @@ class Settings:
 
     prefix: ClassVar[str]  # of the names of its mitmproxy options
 
+    # The values that a flag, an option or a variable gave, as against a default or samewire.yaml.
+    given: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+
 
 S = TypeVar("S", bound=Settings)
 
@@ -63,7 +66,8 @@ def report(help: str) -> Any:
 def declared(kind: type[Settings]) -> Iterator[Setting]:
     """Yields the description of each field, in order."""
     for each in fields(kind):
-        yield each.metadata["setting"]._replace(name=each.name, default=each.default)
+        if each.metadata:
+            yield each.metadata["setting"]._replace(name=each.name, default=each.default)
 
 
 def build(kind: type[S], given: Mapping[str, Any], environ: Mapping[str, str], *, options: bool = False) -> S:
@@ -81,7 +85,7 @@ def build(kind: type[S], given: Mapping[str, Any], environ: Mapping[str, str], *
                 text = text.split(os.pathsep)
         if text:
             values[each.name] = _parse(each, text, name)
-    return kind(**values)
+    return kind(**values, given=values)
 
 
 def _parse(described: Setting, text: Any, name: str) -> Any:

@@ -56,8 +56,8 @@ def is_url(build: str) -> bool:
 
 def build(text: str) -> str:
     text = text.strip()
-    if not text or re.fullmatch(r"[\w.-]+:[0-9]+/?", text):
-        raise ValueError("a command, or a whole URL such as http://127.0.0.1:8000")
+    if not text or re.fullmatch(r"git:|(?!git:)[\w.-]+:[0-9]+/?", text):
+        raise ValueError("git:REF, a command, or a whole URL such as http://127.0.0.1:8000")
     return url(text) if is_url(text) else text
 
 
