@@ -21,6 +21,7 @@ RULES =
 demo: $(READY)
 	@"$(BIN)/samewire" demo
 
+# The tests of --state need PostgreSQL. Without it they are skipped, and say how to install it.
 test: $(READY) $(MCP_VENV)/.ready
 	MCP_PYTHON="$(abspath $(MCP_VENV))/bin/python" "$(BIN)/pytest" -n 4 --dist worksteal $(ARGS)
 
@@ -75,4 +76,4 @@ $(MCP_VENV)/.ready: tests/peers/requirements.txt
 	@touch "$@"
 
 clean:
-	rm -rf .venv .venv-mcp .venv3.* dist samewire-demo .*_cache
+	rm -rf .venv .venv-mcp .venv-postgres .venv3.* dist samewire-demo .*_cache

@@ -30,7 +30,7 @@ def run_sql(url: str, statements: str) -> list[tuple]:
     """Runs statements on a connection of their own, and returns the rows of the first."""
     with psycopg.connect(url, autocommit=True) as connection:
         cursor = connection.execute(statements)
-        return cursor.fetchall() if cursor.description else []
+        return [] if cursor.description is None else cursor.fetchall()
 
 
 class Postgres:

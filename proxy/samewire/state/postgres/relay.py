@@ -1,19 +1,25 @@
-"""Stands between a build and a server on this machine, and counts the statements that pass."""
+"""Stands between a build and a server on this machine, and counts the statements that pass.
+
+It speaks to the server without TLS. If the server offers TLS, so does the relay, since some drivers insist on it.
+"""
 
 import asyncio
+import functools
+import ssl
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-_ASKS_FOR_ENCRYPTION = (80877103, 80877104)  # by TLS and by GSSAPI, in place of a protocol's version
+_TLS, _GSSAPI = 80877103, 80877104  # how a client asks for each, in place of the protocol's version
 
 
 class Relay:
-    def __init__(self, host: str, port: int) -> None:
+    def __init__(self, host: str, port: int, offers_tls: bool) -> None:
         self.statements = 0
         self._host, self._port = host, port
         self._on_socket = host.startswith("/")
+        self._tls = _self_signed() if offers_tls else None
 
     @contextmanager
     def listening(self) -> Iterator[tuple[str, int]]:
@@ -37,8 +43,14 @@ class Relay:
     async def _serve(self, from_build: asyncio.StreamReader, to_build: asyncio.StreamWriter) -> None:
         with ExitStack() as stack, suppress(OSError, EOFError, ValueError, asyncio.CancelledError):
             stack.callback(to_build.close)
-            while int.from_bytes((head := await from_build.readexactly(8))[4:]) in _ASKS_FOR_ENCRYPTION:
-                to_build.write(b"N")
+            head = await from_build.readexactly(8)
+            while (wish := int.from_bytes(head[4:])) in (_TLS, _GSSAPI):
+                if wish == _TLS and self._tls:
+                    to_build.write(b"S")
+                    await to_build.start_tls(self._tls)
+                else:
+                    to_build.write(b"N")
+                head = await from_build.readexactly(8)
             if self._on_socket:
                 from_server, to_server = await asyncio.open_unix_connection(f"{self._host}/.s.PGSQL.{self._port}")
             else:
@@ -65,6 +77,20 @@ class Relay:
                 to_server.write(data)
                 await to_server.drain()
         to_server.close()
+
+
+@functools.cache
+def _self_signed() -> ssl.SSLContext:
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+    from mitmproxy.certs import create_ca
+
+    key, certificate = create_ca("samewire", "samewire", 2048)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    with tempfile.NamedTemporaryFile(buffering=0) as file:
+        file.write(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+        file.write(certificate.public_bytes(Encoding.PEM))
+        context.load_cert_chain(file.name)
+    return context
 
 
 async def _stop(server: asyncio.Server) -> None:

@@ -76,6 +76,11 @@ class Server:
             raise
         return connection
 
+    def has_users(self, connection: Connection, database: str) -> bool:
+        """Says whether anyone is connected to a database, other than we and the server's own workers."""
+        users = "select from pg_stat_activity where datname = %s and usesysid is not null and application_name <> %s"
+        return bool(connection.execute(users, [database, self.name]).rowcount)
+
     def drop_left_behind(self, source: str) -> None:
         with closing(self.connect(self.lobby)) as connection:
             for (name,) in connection.execute(_LEFT_BEHIND, [source]).fetchall():

@@ -14,12 +14,11 @@ from samewire.state.postgres.address import Address
 from samewire.state.postgres.digest import digest
 from samewire.state.postgres.log import Log
 from samewire.state.postgres.relay import Relay
-from samewire.state.postgres.server import Server, failing_as
+from samewire.state.postgres.server import Connection, Server, failing_as
 from samewire.state.postgres.tables import read_tables
 from samewire.state.postgres.template import Template
 
 _MAY_CREATE = "select from pg_roles where rolname = current_user and (rolcreatedb or rolsuper)"
-_VISITORS = "select from pg_stat_activity where datname = %s and usesysid is not null and application_name <> %s"
 _SESSIONS = "select from pg_stat_database where datname = %s and sessions > %s"
 
 
@@ -45,6 +44,7 @@ def postgres_source(url: str) -> Iterator[Source]:
                 server.lobby = name
                 lobby = server.connect(name)
             stack.callback(lobby.close)
+            stack.callback(server.drop_all)  # again, in case a signal comes in the middle of it
             stack.callback(server.drop_all)
             server.drop_left_behind(name)
             template.make(lobby)
@@ -84,14 +84,13 @@ class _Copy(Copy):
         self._our_sessions = 1
         (self._born,) = next(self._connection.execute("select txid_current()"))
         self._log: Log | None = None
-
-        # A build in a container could reach another host, and not our relay.
-        host = self._connection.info.hostaddr or self._connection.info.host
-        self._relay = Relay(host, self._connection.info.port)
-        if not self._connection.info.hostaddr or ipaddress.ip_address(host).is_loopback:
+        self._relay: Relay | None = None
+        if _may_relay(self._connection):
+            info = self._connection.info
+            self._relay = Relay(info.hostaddr or info.host, info.port, self._connection.pgconn.ssl_in_use)
             relayed = address.at(*stack.enter_context(self._relay.listening()))
             keywords: dict[str, Any] = {"connect_timeout": 10, **relayed.keywords(), "application_name": server.name}
-            with suppress(psycopg.OperationalError):  # such as where the address or the server insists on TLS
+            with suppress(psycopg.OperationalError):  # the server may insist on TLS, or on a client's certificate
                 psycopg.connect(**keywords).close()
                 self._our_sessions += 1
                 self.address = relayed.url()
@@ -118,9 +117,17 @@ class _Copy(Copy):
     def was_opened(self) -> bool:
         with failing_as("cannot read the copy of the database"):
             # A session is counted at the latest when it ends, so those that are open are asked for first.
-            if self._connection.execute(_VISITORS, [self._name, self._server.name]).rowcount:
+            if self._server.has_users(self._connection, self._name):
                 return True
             return bool(self._connection.execute(_SESSIONS, [self._name, self._our_sessions]).rowcount)
 
     def statements(self) -> int:
-        return self._relay.statements
+        return self._relay.statements if self._relay else 0
+
+
+def _may_relay(connection: Connection) -> bool:
+    """A build in a container can reach another host, and not our relay. And TLS that was asked for must stay."""
+    if not connection.info.hostaddr:  # a socket
+        return True
+    sslmode = next(option.val for option in connection.pgconn.info if option.keyword == b"sslmode")
+    return ipaddress.ip_address(connection.info.hostaddr).is_loopback and sslmode in (b"disable", b"allow", b"prefer")

@@ -33,7 +33,6 @@ _GRANTS = """
     from pg_database, aclexplode(coalesce(datacl, acldefault('d', datdba))) left join pg_roles r on r.oid = grantee
     where datname = current_database()
 """
-_USERS = "select from pg_stat_activity where datname = %s and usesysid is not null and application_name <> %s"
 _WAITING = "select from pg_locks where classid = 'pg_database'::regclass and objid = %s::oid and not granted"
 
 
@@ -97,14 +96,14 @@ class Template:
     def _clone_source(self, lobby: Connection) -> bool:
         """The quick way needs the source to itself, so it gives way to anyone who is there or who comes."""
         source = self._source["datname"]
-        if lobby.info.dbname == source or lobby.execute(_USERS, [source, self._server.name]).rowcount:
+        if lobby.info.dbname == source or self._server.has_users(lobby, source):
             return False
         with closing(self._server.connect(self._server.lobby)) as worker, ThreadPoolExecutor(1) as pool:
             cloning = pool.submit(worker.execute, self._cloning(self._name, source))
             try:
                 while wait([cloning], timeout=0.25).not_done:
                     waiting = lobby.execute(_WAITING, [self._source["oid"]]).rowcount
-                    if waiting or lobby.execute(_USERS, [source, self._server.name]).rowcount:
+                    if waiting or self._server.has_users(lobby, source):
                         break
             finally:
                 if not cloning.done():
@@ -154,7 +153,14 @@ def _dump_and_restore(keywords: dict[str, str], source: str, target: str) -> Non
     public = {key: value for key, value in keywords.items() if "password" not in key and "secret" not in key}
     environment = {**os.environ, "PGPASSWORD": keywords.get("password", "")}
     left_out = ["--no-owner", "--no-privileges", "--no-tablespaces", "--no-publications", "--no-subscriptions"]
-    dump = ["pg_dump", "-w", *left_out, "-d", make_conninfo("", **{**public, "dbname": source})]
+    dump = [
+        "pg_dump",
+        "-w",
+        "--lock-wait-timeout=60000",
+        *left_out,
+        "-d",
+        make_conninfo("", **{**public, "dbname": source}),
+    ]
     restore = [
         "psql",
         "-wXq",
