@@ -10,10 +10,12 @@ from samewire.model.errors import Unverified
 from samewire.settings import CompareSettings, Dependency, RecordSettings, ReplaySettings
 from samewire.settings.declaring import add_options, build, declared
 
-JUDGING = "rules allow-best-effort fail-on-unused-rules fail-on-slowdown openapi json junit html markdown"
+JUDGING = (
+    "rules allow-best-effort fail-on-unused-rules fail-on-slowdown fail-on-queries openapi json junit html markdown"
+)
 REPLAYING = (
     "target start trace pace jobs header script wait timeout until origin proto ca client-cert dependency settle "
-    "log-format"
+    "log-format config setup stop ready state"
 )
 RECORDING = "capture keep-host redact proto filter cap body-limit ca client-cert dependency status-every log-format"
 COMPARING = "old new runs confirm min-reproduced save-rules save-capture"
@@ -23,7 +25,7 @@ FLAGS = {
     "diff": JUDGING,
     "compare": f"{JUDGING} {REPLAYING} confdir {COMPARING}",
     "shrink": "step out budget old new runs save-rules rules allow-best-effort target pace jobs header script "
-    "wait timeout origin proto ca client-cert dependency settle log-format confdir",
+    "wait timeout origin proto ca client-cert dependency settle log-format confdir config setup start stop ready state",
     "learn": "rules out",
     "accept": "rules out",
     "promote": "rules out",
@@ -31,6 +33,7 @@ FLAGS = {
     "inspect": "step",
     "slice": "session step filter shard out",
     "import": "redact out",
+    "init": "",
     "demo": "",
     "addons": "",
     "schema": "",

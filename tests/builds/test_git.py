@@ -79,6 +79,9 @@ def test_the_working_tree_is_judged_against_the_commit_that_it_came_from_and_the
     before = everything_in(shop / ".git")
     result = compare()
     assert [difference.place for difference in result.differences] == ["$.n"]
+    assert result.commits == (git(shop, "rev-parse main"), "")
+    assert {"setup", "starting", "replaying"} <= result.seconds.keys()
+    assert "\nTime: " in result.report
     assert "--start" not in result.rerun  # it would replace each commit's own
     assert compare(new="git:HEAD").verdict == "verified"
     assert everything_in(shop / ".git") == before

@@ -90,6 +90,11 @@ class Runner:
         self.settings, self._environ, self._at, self._progress = settings, environ, at, progress
         self._first: Replay | None = None
 
+    @property
+    def seconds(self) -> dict[str, float]:
+        """Where the time of all its runs went."""
+        return dict(self._first.stopwatch.seconds) if self._first else {}
+
     def load(self, capture: Path) -> Replay:
         """Reads and plans a capture. Any but the first is one that was made from the first."""
         allow_best_effort = self.settings.allow_best_effort or self._first is not None
@@ -142,6 +147,7 @@ class Runner:
             return
         if self._progress and (tree.commit or self.settings.setup):
             self._progress(name.partition(",")[0], 0, 0)
+        replay.stopwatch.lap("other")
         try:
             tree.make()
         except Unverified as error:  # git may quote a URL with its token

@@ -138,6 +138,14 @@ def record(on_stdio: bool, command: tuple[str, ...], **given: Any) -> int:
     return 0
 
 
+@samewire.command()
+def init() -> None:
+    """Write a samewire.yaml, with which `samewire compare` needs no argument."""
+    from samewire.config import starter
+
+    say(starter.init(os.environ))
+
+
 @samewire.command(cls=_ReportingCommand)
 @click.argument("capture", type=click.Path(readable=False), required=False)
 @_flags(ReplaySettings, without=("capture",))

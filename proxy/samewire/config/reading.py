@@ -60,20 +60,23 @@ class ConfigFile(RuleFile):
         wanted = {each.name for each in declared(type(settings))} - {*without} - (given.keys() - _PAIRS.keys())
         if "until" in given:  # a run that is cut short must not replace them
             wanted -= {"save_capture", "save_rules"}
-        values = self.values(wanted)
-        for name in _PAIRS.keys() & values.keys() & given.keys():  # a flag replaces only the entry of its own name
-            values[name] = (*(pair for pair in values[name] if pair[0] not in dict(given[name])), *given[name])
+        # A flag replaces only the entry of its own name.
+        replaced = tuple(entry + between for name, between in _PAIRS.items() for entry, _ in given.get(name, ()))
+        values = self.values(wanted, replaced)
+        for name in _PAIRS.keys() & values.keys():
+            values[name] += given.get(name, ())
         return replace(settings, config=self.path, **values)
 
-    def values(self, names: Collection[str]) -> dict[str, Any]:
-        """Returns what it says of these settings."""
+    def values(self, names: Collection[str], replaced: tuple[str, ...] = ()) -> dict[str, Any]:
+        """Returns what it says of these settings, without the entries that begin like one of `replaced`."""
         found: dict[str, Any] = {}
         for key, node in self.top_level:
             setting = _KEYS.get(_name(key))
             if not setting or setting.name not in names or is_blank(node):
                 continue
             if setting.repeats:
-                items = (self.parse(item, partial(self._value, setting)) for item in self._items(setting, node))
+                nodes = (item for item in self._items(setting, node) if not str(item.value).startswith(replaced))
+                items = (self.parse(item, partial(self._value, setting)) for item in nodes)
                 found[setting.name] = tuple(item for item in items if item is not None)
             elif not isinstance(node, ScalarNode):
                 self.note(node, f"{_name(key)} takes one {setting.metavar or 'value'}, and no list or mapping")

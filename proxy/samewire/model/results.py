@@ -246,6 +246,8 @@ class Result:
     elsewhere: bool = False  # whether the capture was recorded on another machine
     old_runs: OldRuns | None = None
     symptoms: list[Symptom] = field(default_factory=list)  # only against a baseline
+    commits: tuple[str, str] = ("", "")  # of the old and the new build, if they came from git
+    seconds: dict[str, float] = field(default_factory=dict)  # where the time went, if samewire ran the builds
     report: str = ""
 
     def counts(self) -> dict[Outcome, int]:

@@ -2,7 +2,21 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Callable
+
+
+class Stopwatch:
+    """Adds up where the time goes, for the report."""
+
+    def __init__(self) -> None:
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+        self._last = time.monotonic()
+
+    def lap(self, spent_on: str) -> None:
+        """Says what the time since the last lap was spent on."""
+        began, self._last = self._last, time.monotonic()
+        self.seconds[spent_on] += self._last - began
 
 
 class Clock:

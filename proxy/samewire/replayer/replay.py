@@ -20,7 +20,7 @@ from samewire.protocols import stdio
 from samewire.protocols.codecs import Codecs, schemas_in
 from samewire.replayer.calls import CallAnswerer
 from samewire.replayer.candidate import Candidate, free_port, run_setup
-from samewire.replayer.clock import Clock
+from samewire.replayer.clock import Clock, Stopwatch
 from samewire.replayer.credentials import by_tag_id, misnamed
 from samewire.replayer.listeners import Listeners
 from samewire.replayer.loop_thread import LoopThread
@@ -59,6 +59,7 @@ class Replay:
         self.blank_vault = Vault(Redaction.from_lines(self.header.redaction), self.supplied)
         if stdio.ORIGIN in self.plan.origins:
             self.blank_vault.hide_variables(environ)
+        self.stopwatch: Stopwatch = key_of.stopwatch if key_of else Stopwatch()
         self.has_key = bool(key_of)  # whether `blank_vault` has the key that the capture's tags were made with
         if key_of:
             self._share_secrets_with(key_of)
@@ -86,9 +87,11 @@ class Replay:
         """
         if self.plan.rows and not sources:
             raise Unverified(f"{self.path} holds the rows that its steps wrote; to compare those, give --state")
+        self.stopwatch.lap("other")
         with ExitStack() as cleanup:
             trace = settings.trace or _temporary_trace(cleanup)
             with copies_of(sources) as copies, LoopThread() as loop, ExitStack() as opened:
+                self.stopwatch.lap("copying")
                 run = _Run(self, settings, rules, loop, launch, copies)
                 run.conceal(secret for source in sources.values() for secret in source.secrets())
                 opened.enter_context(loop.holding(run.listeners.listening()))
@@ -97,6 +100,7 @@ class Replay:
                         run.settings = replace(settings, target=opened.enter_context(start()))
                 is_ours = bool(start or settings.start)
                 result = loop.run(run.replay(trace, study, at, progress, is_ours=is_ours, must_survive=must_survive))
+            self.stopwatch.lap("stopping")
             if settings.trace or result.differences:
                 result.trace = str(trace)
                 cleanup.pop_all()
@@ -107,6 +111,7 @@ class Replay:
         if settings.setup:
             with LoopThread() as loop:
                 loop.run(run_setup(settings, launch, self.hide))
+        self.stopwatch.lap("setup")
 
     def hide(self, output: str) -> str:
         """Takes the secrets out of what a command printed outside a run."""
@@ -214,16 +219,20 @@ class _Run:
                     await candidate.wait_until_ready()
                     if not transport.runs_command:  # or else it starts with the first step
                         await self._watcher.begin()
+                    capture.stopwatch.lap("starting")
                     await self._walk(target, transport, finished)
                 rows = self._watcher.redacted(self._vault)
                 for row in rows:
                     writer.write(row)
                 warnings = candidate.warnings() + target.warnings()
+            capture.stopwatch.lap("replaying")
+        capture.stopwatch.lap("stopping")
         result = judge.result(str(capture.path), capture.gaps, rows)
         result.warnings += warnings + capture.warnings
         if settings.proto and not self._codecs.schemas:
             result.warnings.append("--proto named no field, since the capture was recorded without a schema")
         result.elsewhere = header.machine != capture.header.machine
+        capture.stopwatch.lap("other")
         return result
 
     async def _walk(self, target: Target, transport: Transport, finished: Callable[[Step], Awaitable[None]]) -> None:

@@ -31,7 +31,10 @@ def render(result: Result) -> str:
         "timings_comparable": not timing_caveats(result),
         "warnings": result.warnings,
     }
+    if result.seconds:
+        document["seconds"] = {what: round(seconds, 3) for what, seconds in result.seconds.items()}
     if result.old_runs:
+        document["old_commit"], document["new_commit"] = (commit or None for commit in result.commits)
         document |= _old_runs(result.old_runs)
     return json.dumps(document) + "\n"
 

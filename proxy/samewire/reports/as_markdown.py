@@ -39,6 +39,7 @@ def _head(result: Result) -> list[str]:
         "\n".join(f"| {' | '.join(map(str, row))} |" for row in (names, ["--:"] * len(names), counts)),
         wording.reproduction(result),
         wording.worth(result.strictness),
+        " ".join(f"{name}: {fact}." for name, fact in wording.circumstances(result).items() if fact),
     ]
     return [block for block in blocks if block]
 

@@ -51,6 +51,7 @@ def facts(result: Result) -> list[str]:
         "Compared": wording.reproduction(result),
         "Checked": wording.worth(result.strictness),
         "Date": wording.dates(result),
+        **wording.circumstances(result),
         "Trace": result.trace,
     }
     return [f"{name}: {fact}" for name, fact in known.items() if fact]

@@ -169,6 +169,14 @@ def dates(result: Result) -> str:
     return ", ".join(f"{what} {moment:%Y-%m-%d %H:%M} UTC" for what, moment in moments.items())
 
 
+def circumstances(result: Result) -> dict[str, str]:
+    """Names the builds that came from git, and says where the time went, the largest share first."""
+    commits = [f"{which} {commit[:7]}" for which, commit in zip(("old", "new"), result.commits, strict=True) if commit]
+    shares = sorted(result.seconds.items(), key=lambda share: -share[1])
+    listed = ", ".join(f"{what} {seconds:.1f}" for what, seconds in shares if seconds >= 0.05)
+    return {"Commits": ", ".join(commits), "Time": listed and f"{sum(result.seconds.values()):.1f} s ({listed})"}
+
+
 def summary(result: Result) -> list[tuple[str, int]]:
     """Returns the rows of the summary block."""
     counts = [(name, count) for name, count in result.counts().items() if count or name not in ("blocked", "skipped")]

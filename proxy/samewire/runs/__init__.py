@@ -77,6 +77,8 @@ def replay(
         replay.set_up(settings, launch)
         with state.opened(settings.state) as sources:
             result = replay.run(settings, rules, sources=sources, start=start, at=at, progress=progress, launch=launch)
+        if settings.start:
+            result.seconds = dict(replay.stopwatch.seconds)
         if settings.target or not start:
             result.rerun = replay_command(settings, environ)
         return result
@@ -103,7 +105,7 @@ def abandon(given: Mapping[str, Any], error: BaseException) -> None:
 
 def run(settings: DiffSettings, judge: Callable[[Path, Rules], Result]) -> Result:
     """Calls `judge` with the capture and the rules, completes its result, and writes the reports."""
-    files = ReportFiles(settings)
+    files, began = ReportFiles(settings), time.monotonic()
     try:
         files.empty()
         if not settings.capture:
@@ -118,6 +120,8 @@ def run(settings: DiffSettings, judge: Callable[[Path, Rules], Result]) -> Resul
         result.slowdowns = reports.slowdowns(result)
         result.query_growth = query_growth(result.steps)
         _apply_thresholds(result, settings)
+        if result.seconds:
+            result.seconds["other"] += time.monotonic() - began - sum(result.seconds.values())
         files.write(result)
     except BaseException as error:
         files.abandon(error)

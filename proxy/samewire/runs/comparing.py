@@ -32,6 +32,7 @@ def compare(
                 runner = builds.Runner(settings, environ, at=at, progress=progress, sources=sources)
                 result = builds.compare(capture, old_builds, new_build, runner, settings)
         result.warnings += warnings
+        result.seconds, result.commits = runner.seconds, (old_builds[0].commit, new_build.commit)
         if not old and not new:
             result.rerun = compare_command(settings, environ)
         return result
