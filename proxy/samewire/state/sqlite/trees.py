@@ -23,16 +23,18 @@ class Pages:
 
     def walk(self, root: int, skipped: set[int], only: set[int] | None = None) -> Iterator[tuple[int, bytes]]:
         """Yields the pages of a tree by their numbers, but for those that are passed over and all below them."""
-        waiting, seen = [root] if root and self.count else [], 0
+
+        def wanted(numbers: Iterable[int]) -> set[int]:
+            return set(numbers) - skipped if only is None else only.intersection(numbers) - skipped
+
+        waiting, seen = list(wanted([root] if root and self.count else [])), 0
         while waiting:
             number = waiting.pop()
-            if number in skipped or (only is not None and number not in only):
-                continue
             if (seen := seen + 1) > self.count or not 0 < number <= self.count:
                 raise ValueError("a table's pages do not form a tree")
             page = os.pread(self._file, self.size, (number - 1) * self.size)
             yield number, page
-            waiting += set(children(page)) - skipped
+            waiting += wanted(children(page))
 
     def overflow(self, page: bytes) -> Iterator[int]:
         """Yields the pages that hold the rest of this page's long rows."""
@@ -41,8 +43,8 @@ class Pages:
             return
         least = (self._usable - 12) * 32 // 255 - 23
         most = self._usable - 35 if kind == _TABLE_LEAF else (self._usable - 12) * 64 // 255 - 23
-        skip = 4 if kind == _INDEX_BRANCH else 0
-        for cell in [cell for cell in cells if page[cell + skip] > min(most, 127)]:
+        skip, short = 4 if kind == _INDEX_BRANCH else 0, min(most, 127)  # a row's first byte tells if it is short
+        for cell in [cell for cell in cells if page[cell + skip] > short]:
             length, start = _varint(page, cell + skip)
             if length > most:
                 if kind == _TABLE_LEAF:
