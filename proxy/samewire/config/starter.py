@@ -67,7 +67,7 @@ def init(environ: Mapping[str, str]) -> str:
     """Writes the file into this folder, and returns what to tell the user."""
     capture, setup, start, stop = _find_capture(), _guess(_SETUPS), _guess(_STARTS), ""
     if not start and any(Path(name).is_file() for name in _COMPOSE_FILES):
-        setup, start, stop = "", "docker compose up --build --wait", "docker compose down"
+        setup, start, stop = "", "docker compose up --build --detach", "docker compose down"
     secrets = []
     with suppress(Unverified):  # `compare` says what is wrong with the capture
         secrets = secrets_to_supply(admitted(capture, True)[1], environ) if capture else []

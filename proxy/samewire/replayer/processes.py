@@ -148,11 +148,24 @@ async def _end_group(process: subprocess.Popen[bytes]) -> None:
             while time.monotonic() < deadline:
                 process.poll()  # until it is reaped, the leader counts as a member
                 os.killpg(process.pid, 0)
+                if _has_only_zombies(process.pid):
+                    break
                 await asyncio.sleep(0.01)
     finally:  # also when a signal cuts the wait short
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+def _has_only_zombies(group: int) -> bool:
+    """In a container, the shell's orphans may be reaped late or never, which would cost each run the whole `GRACE`."""
+    states = set()
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError, ValueError):  # it has ended
+            state, _, its_group = stat.read_bytes().rpartition(b")")[2].split()[:3]
+            if int(its_group) == group:
+                states.add(state)
+    return states == {b"Z"}
 
 
 @asynccontextmanager

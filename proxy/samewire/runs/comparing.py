@@ -56,7 +56,7 @@ def _builds(
     """Without `--new`, the new build is the candidate of a replay: `--start`, or else `--target`."""
     olds = [*settings.old, *old]
     if not olds and not (settings.start or settings.new.startswith("git:")):
-        raise Unverified("no old build: give --old or the option replay_old, or give --start, to take it from git")
+        raise Unverified("no old build: give --old, or else --start or `start` in samewire.yaml, to take it from git")
     olds = olds or [f"git:{trees.repository.branch_point()}"]
     old_builds = builds.builds_of(olds, "the old build", settings.runs, trees)
     if any(build.tree for build in old_builds) and not (new or settings.new or settings.start):
