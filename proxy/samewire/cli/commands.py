@@ -259,7 +259,7 @@ def schema(kind: str) -> None:
 
 @samewire.command()
 @click.argument("capture", type=_FILE)
-@click.option("--step", type=click.IntRange(1), metavar="N", help="Show this step in full.")
+@click.option("--step", type=click.IntRange(0), metavar="N", help="Show this step in full; 0 is start-up.")
 def inspect(capture: Path, step: int | None) -> None:
     """Show what is in a capture, and what replay will need."""
     from samewire import reports

@@ -97,7 +97,7 @@ class Difference:
     number: int = 0
     steps: list[int] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)  # the endpoints, tools and calls that show it
-    items: list[str] = field(default_factory=list)  # the names of the list items that show it
+    items: list[str] = field(default_factory=list)  # the names of the list items that show it, or the rows' keys
     rule: str = ""  # the rule that was consulted and did not forgive it
     hints: list[str] = field(default_factory=list)
     remedy: list[RuleLine] = field(default_factory=list)  # rules that accept just this; none if no rule can
@@ -108,11 +108,16 @@ class Difference:
     effects: list[str] = field(default_factory=list)  # the other places that changed because an error came or went
     error: str = ""  # what that error says
     refused: bool = False  # the recording has a success here, and the candidate gave an error
+    title: str = ""  # of a write that only one side made, such as `row no longer inserted`, or of a dropped table
     shown: Shown | None = None  # if `compare` ran the builds again to confirm it
 
     @property
     def is_intermittent(self) -> bool:
         return self.shown is not None and self.shown.new < self.shown.new_runs
+
+    @property
+    def is_in_rows(self) -> bool:
+        return self.place.startswith("table ")
 
 
 class RuleUse(NamedTuple):
@@ -184,9 +189,11 @@ class RowChange(NamedTuple):
 
     table: str
     change: str  # inserted, updated, deleted, or `many` for a count and digests
-    before: dict[str, str] | None
+    key: tuple[str, ...]  # the columns of the primary key
     recorded: dict[str, str] | None
     candidate: dict[str, str] | None
+    recorded_before: dict[str, str] | None  # only of an update
+    candidate_before: dict[str, str] | None
     columns: tuple[str, ...]  # those that differ
     differs: bool
 
@@ -202,6 +209,7 @@ class Writes:
     summed: list[str] = field(default_factory=list)  # those in which a step changed too many rows to compare each
     compared: int = 0  # changes to rows
     by_step: dict[int, list[RowChange]] = field(default_factory=dict)  # the first few; start-up is 0
+    left_out: Counter[tuple[int, str]] = field(default_factory=Counter)  # how many more, by step and table
 
 
 @dataclass

@@ -22,7 +22,7 @@ from samewire.reports.page import exchanges
 from samewire.rules import editor
 
 _PAGE = Path(__file__).with_name("page")
-_SCRIPTS = ("elements.js", "exchange.js", "report.js")
+_SCRIPTS = ("elements.js", "exchange.js", "tables.js", "report.js")
 _WORD = re.compile(r"\w+|.", re.DOTALL)
 _SHORTEST_EQUAL_RUN = 4  # characters
 _LONGEST_RULE = 20_000  # characters
@@ -34,7 +34,9 @@ Pieces = list[tuple[str, bool]]
 
 def render(result: Result) -> str:
     script = "\n".join(_file(name) for name in _SCRIPTS)
-    labels = sorted({step.label for step in result.steps}.union(*[each.labels for each in result.differences]))
+    labels = sorted(
+        {step.label for step, _ in wording.listed_steps(result)}.union(*[each.labels for each in result.differences])
+    )
     positions = {label: position for position, label in enumerate(labels)}
     shown = exchanges.exchanges(result)
     many_pairs = sum(len(each.pairs) for each in result.differences) > _MAX_PAIRS
@@ -77,10 +79,10 @@ def _visible(value: object) -> object:
 
 def _data(result: Result, positions: dict[str, int], shown: dict[int, exchanges.ShownStep]) -> dict[str, Any]:
     """Returns what the script draws. A step is a list, because 50,000 objects would repeat their keys."""
-    differences, steps = result.differences_by_step(), []
-    for step in result.steps:
+    steps = []
+    for step, differences in wording.listed_steps(result):
         times = [_milliseconds(seconds) for seconds in (step.started, step.recorded_seconds, step.live_seconds)]
-        numbers = [difference.number for difference in differences[step.number]]
+        numbers = [difference.number for difference in differences]
         steps.append([step.number, positions[step.label], step.outcome, *times, numbers])
     return {
         "steps": steps,

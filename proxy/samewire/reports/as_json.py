@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from samewire.model.results import Difference, OldRuns, Result, Step, ValuePair
+from samewire.model.results import Difference, OldRuns, Result, Step, ValuePair, Writes
 from samewire.reports.sections import timing_caveats
 
 
@@ -28,6 +28,8 @@ def render(result: Result) -> str:
         "guesses": [guess._asdict() for guess in result.guesses],
         "coverage": [coverage._asdict() for coverage in result.coverage],
         "slowdowns": [slowdown._asdict() for slowdown in result.slowdowns],
+        "rows": _rows(result.writes) if result.writes else None,
+        "query_growth": [growth._asdict() for growth in result.query_growth],
         "timings_comparable": not timing_caveats(result),
         "warnings": result.warnings,
     }
@@ -49,6 +51,16 @@ def _old_runs(old: OldRuns) -> dict[str, Any]:
     }
 
 
+def _rows(writes: Writes) -> dict[str, Any]:
+    return {
+        "tables": writes.tables,
+        "compared": writes.compared if writes.is_compared else None,
+        "unwritten": writes.unwritten,
+        "summed": writes.summed,
+        "added": writes.added,
+    }
+
+
 def _step(step: Step) -> dict[str, Any]:
     return {
         "step": step.number,
@@ -57,6 +69,8 @@ def _step(step: Step) -> dict[str, Any]:
         "line": step.line,
         "recorded_seconds": _rounded(step.recorded_seconds),
         "live_seconds": _rounded(step.live_seconds),
+        "recorded_statements": step.recorded_statements,
+        "live_statements": step.live_statements,
     }
 
 

@@ -15,10 +15,9 @@ def render(result: Result) -> str:
     suite = _child(root, "testsuite", name=f"samewire {result.capture}")
     if result.replayed_at:
         suite.set("timestamp", f"{datetime.fromtimestamp(result.replayed_at, UTC):%Y-%m-%dT%H:%M:%S}")
-    by_step = result.differences_by_step()
     texts = {each.number: "\n".join(map(visible, terminal.describe(result, each))) for each in result.differences}
-    for step in result.steps:
-        _add_case(suite, result, step, by_step[step.number], texts)
+    for step, found in wording.listed_steps(result):
+        _add_case(suite, result, step, found, texts)
     if _needs_a_case_for_the_verdict(result):
         case = _child(suite, "testcase", classname=result.capture, name="verdict", time="0.000")
         _child(case, "error", type=result.verdict, message=wording.verdict(result))
@@ -31,8 +30,8 @@ def render(result: Result) -> str:
 
 def _add_case(suite: Element, result: Result, step: Step, found: list[Difference], texts: dict[int, str]) -> None:
     """Adds the test case of a step. `texts` describes each difference, by its number."""
-    name, seconds = f"step {step.number}: {step.label}", f"{step.live_seconds or 0:.3f}"
-    case = _child(suite, "testcase", classname=result.capture, name=name, time=seconds)
+    name = f"step {step.number}: {step.label}" if step.number else step.label
+    case = _child(suite, "testcase", classname=result.capture, name=name, time=f"{step.live_seconds or 0:.3f}")
     if step.outcome in wording.FAILED:
         message = some([_headline(difference, step) for difference in found]) or step.outcome
         tag = "failure" if step.outcome == "divergent" else "error"
@@ -45,6 +44,8 @@ def _add_case(suite: Element, result: Result, step: Step, found: list[Difference
 def _headline(difference: Difference, step: Step) -> str:
     if step.outcome == "blocked" and step.number in difference.blocked:
         return f"blocked by difference {difference.number}"
+    if difference.title:
+        return f"{difference.place}: {difference.title}"
     return difference.place or difference.candidate[:200]
 
 

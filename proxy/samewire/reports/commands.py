@@ -32,7 +32,8 @@ def learn(result: Result) -> str:
     """Returns the command that writes rules for the differences, if a rule could forgive any."""
     if result.old_runs:  # the old build's noise is known already, and these differences are the new build's
         return ""
-    if result.verdict != "diverged" or not result.trace or not any(each.place for each in result.differences):
+    in_answers = any(each.place and not each.is_in_rows for each in result.differences)
+    if result.verdict != "diverged" or not result.trace or not in_answers:
         return ""
     own = [name for name in result.rule_files if name.endswith((".yaml", ".yml")) and PurePath(name).name != ACCEPTED]
     return shlex.join(

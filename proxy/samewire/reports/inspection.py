@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from samewire.bodies.values import literal
 from samewire.capture import Reader
 from samewire.events import End, Event, Request, Response
+from samewire.events.rows import AT_START_UP, Row, Table, counts
 from samewire.judge.plan import Plan, Sessions, find_sessions, make_plan
 from samewire.model.errors import Unverified
 from samewire.model.phrases import plural, ranges, some, visible
@@ -24,6 +26,9 @@ def _overview(reader: Reader) -> Iterator[str]:
     yield f"{reader.path}: a {kind} of {plural(plan.steps, 'step')}, begun {started:%Y-%m-%d %H:%M:%S} UTC"
     if reader.filtered:
         yield f"--filter left out {plural(reader.filtered, 'request')}."
+    tables = {each.name for each in reader.rows if isinstance(each, Table)}
+    if tables:
+        yield f"It holds the rows that were written to {plural(len(tables), 'watched table')}, so replay needs --state."
     sessions = find_sessions(reader, plan)
     needs = [f"  {need.variables}  {need.whose(sessions.of_step(need.step))}" for need in plan.needs]
     session_rows = [] if reader.header.trace else _sessions(sessions, plan)
@@ -33,6 +38,9 @@ def _overview(reader: Reader) -> Iterator[str]:
         "Sessions (`samewire slice --session N` cuts one out)": session_rows,
         "The daemon's own calls": _counted(plan.call_labels),
         "Origins of those calls (replay needs --dependency)": _counted(plan.call_origins),
+        "Changes to rows": _counted(
+            Counter(each.table for each in reader.rows if isinstance(each, Row) and counts(each))
+        ),
         "Credentials that were never issued (each gets a stand-in unless its variable is set)": needs,
         "Gaps (replay needs --allow-best-effort)": [f"  {gap}" for gap in reader.gaps],
     }
@@ -48,8 +56,8 @@ def _overview(reader: Reader) -> Iterator[str]:
         yield from ("", " ".join(assurances))
 
 
-def _counted(counts: Counter[str]) -> list[str]:
-    return [f"  {count:>6,}  {name}" for name, count in counts.most_common()]
+def _counted(names: Counter[str]) -> list[str]:
+    return [f"  {count:>6,}  {name}" for name, count in names.most_common()]
 
 
 def _sessions(sessions: Sessions, plan: Plan) -> list[str]:
@@ -69,7 +77,10 @@ def _sessions(sessions: Sessions, plan: Plan) -> list[str]:
 
 
 def _step(reader: Reader, number: int) -> list[str]:
-    first, *rest = _events_of_step(reader, number)
+    events = _events_of_step(reader, number)
+    if not number:
+        return ["Start-up", *_rows(reader, AT_START_UP)]
+    first, *rest = events
     if isinstance(first, End):
         return [f"Step {number} was not sent: it was {first.unsent} ({reader.path}:{first.line})"]
     assert isinstance(first, Request)
@@ -78,6 +89,17 @@ def _step(reader: Reader, number: int) -> list[str]:
         where = f"{reader.path}:{event.line}, +{event.time - first.time:.3f} s"
         lines += ["", f"{event.kind} from the {event.sender} ({where})"]
         lines += [f"  {line}" if line else "" for line in _event(event)]
+    return lines + _rows(reader, first.exchange)
+
+
+def _rows(reader: Reader, exchange: int) -> list[str]:
+    """Returns the rows that a step wrote, as it left them. A row that was there before is first shown as `found`."""
+    rows = (each for each in reader.rows if isinstance(each, Row) and each.exchange == exchange)
+    lines = []
+    for row in rows:
+        if counts(row) or row.change == "found":
+            done = "many rows written" if row.change == "many" else f"row {row.change}"
+            lines += ["", f"{done} in table {row.table} ({reader.path}:{row.line})", f"  {literal(row.values)}"]
     return lines
 
 
@@ -90,7 +112,7 @@ def _events_of_step(reader: Reader, number: int) -> list[Event]:
             numbers.setdefault(event.exchange, len(numbers) + 1)
         if numbers.get(event.exchange) == number:
             events.append(event)
-    if not events:
+    if not events and (number or not reader.rows):
         raise Unverified(f"{reader.path} has {plural(len(numbers), 'step')}: there is no step {number}")
     return events
 

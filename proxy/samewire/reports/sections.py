@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from samewire.events.rows import MAX_ROWS
 from samewire.model.needs import export_line
-from samewire.model.phrases import plural
+from samewire.model.phrases import plural, some
 from samewire.model.results import Coverage, Guess, Result
 from samewire.reports import wording
+
+_TABLES = 8  # names in one sentence; the JSON report has them all
 
 
 class Section(NamedTuple):
@@ -38,8 +40,9 @@ def sections(result: Result) -> list[Section]:
 
 def _drifted(result: Result) -> Section:
     """Lists each endpoint or tool with a step that failed, the worst first."""
-    totals = Counter(step.label for step in result.steps)
-    failed = Counter(step.label for step in result.steps if step.outcome in wording.FAILED)
+    steps = [step for step, _ in wording.listed_steps(result)]
+    totals = Counter(step.label for step in steps)
+    failed = Counter(step.label for step in steps if step.outcome in wording.FAILED)
     rows = [(label, f"{count:,} of {plural(totals[label], 'step')}") for label, count in failed.most_common()]
     return Section("Drifted", ("Endpoint or tool", "Failed"), rows)
 
@@ -119,7 +122,7 @@ def _of_rows(result: Result) -> list[Section]:
     writes = result.writes
     if writes is None:
         return []
-    notes = [f"Watched {plural(len(writes.tables), 'table')}: {', '.join(writes.tables) or 'none'}."]
+    notes = [f"Watched {plural(len(writes.tables), 'table')}: {some(writes.tables, _TABLES) or 'none'}."]
     if writes.is_compared:
         notes.append(f"Compared {plural(writes.compared, 'change')} to rows.")
     else:
@@ -127,9 +130,9 @@ def _of_rows(result: Result) -> list[Section]:
             "No row was compared, since the capture holds none. `samewire compare` takes them from the old build."
         )
     if writes.unwritten:
-        notes.append(f"No step wrote: {', '.join(writes.unwritten)}.")
+        notes.append(f"No step wrote: {some(writes.unwritten, _TABLES)}.")
     if writes.summed:
-        tables = ", ".join(writes.summed)
+        tables = some(writes.summed, _TABLES)
         notes.append(f"Compared by count and digest, where a step changed more than {MAX_ROWS:,} rows: {tables}.")
     return [
         Section("New in the database, which fails nothing", ("What",), [(each,) for each in writes.added]),

@@ -1,12 +1,14 @@
 """The phrases about a difference, a verdict and a whole run, which every form of report shares."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from samewire.model import alphabets
 from samewire.model.phrases import plural, shared_start, shortened, some
-from samewire.model.results import Change, Difference, Result, Strictness, ValuePair
+from samewire.model.results import Change, Difference, Result, Step, Strictness, ValuePair
 from samewire.model.tags import Tag, tags_in
 from samewire.reports import commands
+from samewire.rules.headings import START_UP
 
 TITLES: dict[Change, str] = {
     "errored": "ERRORED",
@@ -29,7 +31,27 @@ _PAIRS = 12  # how many of them a report in text lists
 
 
 def title(difference: Difference) -> str:
-    return "REFUSED" if difference.refused else TITLES[difference.change]
+    return "REFUSED" if difference.refused else difference.title.upper() or TITLES[difference.change]
+
+
+def steps_of(result: Result, found: Difference | ValuePair) -> list[int]:
+    """Returns the steps that show a difference, with 0 for start-up, which the judge files under step 1."""
+    if START_UP not in found.labels:
+        return found.steps
+    return [0, *(number for number in found.steps if result.steps[number - 1].label in found.labels)]
+
+
+def listed_steps(result: Result) -> list[tuple[Step, list[Difference]]]:
+    """Returns each step with its differences. If start-up wrote rows or differs, it comes first, as step 0."""
+    by_step = result.differences_by_step()
+    listed = [(step, by_step[step.number]) for step in result.steps]
+    at_start_up = [each for each in by_step[1] if START_UP in each.labels]
+    if at_start_up:
+        first, own = result.steps[0], [each for each in by_step[1] if 1 in steps_of(result, each)]
+        if not own:
+            first = replace(first, outcome="skipped" if first.live_seconds is None else "identical")
+        return [(Step(0, START_UP, "divergent"), at_start_up), (first, own), *listed[1:]]
+    return [(Step(0, START_UP), []), *listed] if result.writes and 0 in result.writes.by_step else listed
 
 
 def excerpts(old: str, new: str, width: int = _WIDTH) -> tuple[str, str]:
@@ -50,6 +72,9 @@ def subject(labels: list[str]) -> str:
 def extent(result: Result, difference: Difference) -> str:
     """Says where a difference shows, as in `37 of 412 steps, first at step 88 (capture.jsonl:90)`."""
     source = f" ({result.capture}:{difference.line})" if difference.line else ""
+    if START_UP in difference.labels:
+        later = steps(steps_of(result, difference)[1:])
+        return f"before the first step{later and ', and at '}{later}"
     if len(difference.steps) == 1:
         return f"step {difference.steps[0]}{source}"
     first = f", first at step {min(difference.steps)}" if difference.steps else ""
@@ -80,11 +105,16 @@ def _pair_rows(difference: Difference) -> list[Row]:
     return [("pairs", lines[0]), *[("", line) for line in lines[1:]]]
 
 
+def times(found: ValuePair) -> str:
+    """Says how often a pair of values was seen, as in `3 steps`."""
+    return START_UP if found.labels == [START_UP] else plural(len(found.steps), "step")
+
+
 def _pair_line(difference: Difference, pair: ValuePair) -> str:
     spare = max(_PAIR_WIDTH - min(len(pair.recorded), len(pair.candidate)), 0)  # what a short value leaves to the other
     old, new = excerpts(pair.recorded, pair.candidate, _PAIR_WIDTH + spare)
     where = subject(pair.labels) if len(difference.labels) > 1 else ""
-    parts = [pair.id, f"{plural(len(pair.steps), 'step'):>9}", f"{old} -> {new}", pair.note, where]
+    parts = [pair.id, f"{times(pair):>9}", f"{old} -> {new}", pair.note, where]
     return "  ".join(part for part in parts if part)
 
 
@@ -99,7 +129,7 @@ def notes(result: Result, difference: Difference) -> list[Row]:
         ("error", difference.error if len(difference.pairs) < 2 else ""),
         ("values", difference.pairs[0].note if len(difference.pairs) == 1 and not difference.error else ""),
         ("secret", _secret_change(difference)),
-        ("items", some(difference.items)),
+        ("rows" if difference.is_in_rows else "items", some(difference.items)),
         ("also in", some(difference.labels[1:])),
         ("also at", some(difference.effects)),
         ("blocks", f"{steps(blocked)}: not sent, for want of a value from this answer" if blocked else ""),

@@ -4,7 +4,7 @@ They are judged at the end of a run. By then each late write has landed, and the
 were there before pair by their keys. A new row pairs with an equal one, the nearest first, or else with the closest.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import nsmallest
@@ -25,7 +25,8 @@ from samewire.rules.headings import START_UP, Subject
 
 _NEAR = 32  # how many live rows a recorded one is tried with
 _ROUNDS = 3  # a row may fit only once the rows that it refers to are paired
-_SHOWN = 50  # rows of one step that a report shows, beside those that differ
+_SHOWN = 25  # a report shows so many equal rows of one table in one step, and as many that differ
+_LATE = "an earlier step may have caused it: a write that comes after its answer lands beside a later step"
 
 
 @dataclass(eq=False)
@@ -59,6 +60,7 @@ class Rows:
         self.scopes: dict[int, Scope] = {}  # of each step, by its exchange
         self._pairs: dict[_History, _History] = {}
         self._late: set[str] = set()  # the tables whose rows were seen to land beside other steps
+        self._seen: Counter[tuple[int, str, bool]] = Counter()  # changes: by step, table, and whether they differ
 
     def expected(self) -> int:
         """Returns how many changes to rows the capture holds for the steps that were sent."""
@@ -167,10 +169,18 @@ class Rows:
                     self._ledger.study.note_answers(operation, old.row, new.row)
             else:
                 comparison = self._comparer.lone(operation, known, recorded=old is not None)
+            comparison = self._with_key(known.row, comparison)
             self._examiner.settle(operation, comparison, known.row.line if old else operation.step.line)
             self._show(known, old, new, comparison)
             if known.row.change == "inserted" and not (ours.versions and theirs.versions):
                 return  # what became of a row that only one side has is no news
+
+    def _with_key(self, row: Row, comparison: Comparison) -> Comparison:
+        """Names the row in each mismatch, as in `id=7`, so that a reader can look it up."""
+        columns = self._comparer.table_of(row).key if comparison.mismatches and row.change != "many" else ()
+        key = " ".join(f"{column}={literal(row.values.get(column))}" for column in columns)
+        named = [each._replace(item=f"{key} {each.item}".strip()) for each in comparison.mismatches]
+        return comparison._replace(mismatches=named)
 
     def _aligned(self, ours: list[Version], theirs: list[Version]) -> Iterator[_Pair]:
         """Yields, in order, each version of a row that counts, with its counterpart if it has one."""
@@ -211,18 +221,24 @@ class Rows:
         step, is_late = self._ledger.step(number or 1), isinstance(event, Row) and event.table in self._late
         if not number:
             return Operation(step, START_UP, self._rules.scope(Subject("", "", (START_UP,))).in_step(step.id), event)
-        return Operation(step, step.label, self.scopes[event.exchange], event, is_late=is_late)
+        hints = [_LATE] if isinstance(event, Row) and (is_late or self._plan.step(number).reads) else []
+        return Operation(step, step.label, self.scopes[event.exchange], event, hints, is_late=is_late)
 
     def _show(self, known: Version, old: Version | None, new: Version | None, comparison: Comparison) -> None:
         """Keeps a change for the reports."""
-        writes, depth = self._tables.writes, len(known.row.place)
+        writes, row, differs = self._tables.writes, known.row, bool(comparison.mismatches)
+        step, depth = self._numbers.get(row.exchange, 0), len(row.place)
         writes.compared += 1
-        shown = writes.by_step.setdefault(self._numbers.get(known.row.exchange, 0), [])
-        if len(shown) < _SHOWN * (2 if comparison.mismatches else 1):
-            columns = [each.place[depth] for each in comparison.mismatches if len(each.place) > depth]
-            differing = tuple(each for each in columns if isinstance(each, str))
-            cells = _cells(known.before), _cells(old.row if old else None), _cells(new.row if new else None)
-            shown.append(RowChange(known.row.table, known.row.change, *cells, differing, bool(comparison.mismatches)))
+        self._seen[step, row.table, differs] += 1
+        if self._seen[step, row.table, differs] > _SHOWN:
+            writes.left_out[step, row.table] += 1
+            return
+        columns = tuple(str(each.place[depth]) for each in comparison.mismatches if len(each.place) > depth)
+        ours, theirs = (_cells(each.row) if each else None for each in (old, new))
+        was = [_cells(each.before) if each and row.change == "updated" else None for each in (old, new)]
+        key = self._comparer.table_of(row).key
+        change = RowChange(row.table, row.change, key, ours, theirs, was[0], was[1], columns, differs)
+        writes.by_step.setdefault(step, []).append(change)
 
 
 def _next_that_counts(versions: list[Version]) -> Version | None:

@@ -10,13 +10,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from samewire.bodies.values import ABSENT, literal, type_of
+from samewire.events.rows import Row, Table
 from samewire.judge.comparison import Mismatch
 from samewire.judge.operation import Operation
 from samewire.judge.values import ID_OR_TAG, binding_key, ids_and_tags_in
 from samewire.judge.verdict.causes import Answer
 from samewire.judge.verdict.hints import hints_for
 from samewire.judge.verdict.remedies import MAX_VERBS, RuleDraft, StepsUnder, VerbWriter, for_any_value, own_rule
-from samewire.model.phrases import cut_alike
+from samewire.model.phrases import cut_alike, shortened
 from samewire.model.places import STATUS, STREAM, selector_for
 from samewire.model.results import CHANGES, Difference, Step, ValuePair
 from samewire.rules import Rules
@@ -80,7 +81,7 @@ class Findings:
             self._enter(("", mismatch.change, f"{mismatch.old} {mismatch.new}"), operation, mismatch, line)
             return
         selector, verb = selector_for(mismatch.place), self.verbs.exact(mismatch)
-        key = (selector, mismatch.change, verb if _is_known_by_its_values(mismatch) else "")
+        key = (selector, mismatch.change, verb if _is_known_by_its_values(mismatch) else _title(operation, mismatch))
         group = self._enter(key, operation, mismatch, line)
         if mismatch.old is not ABSENT:
             for token in ID_OR_TAG.finditer(literal(mismatch.old)):
@@ -111,9 +112,10 @@ class Findings:
     def _enter(self, key: tuple[str, ...], operation: Operation, mismatch: Mismatch, line: int) -> _Group:
         """Counts a mismatch towards the difference with this key, which begins with its selector."""
         if key not in self._groups:
-            old, new = _shown(mismatch) if mismatch.place else (mismatch.old, mismatch.new)
+            old, new = _shown(operation, mismatch) if mismatch.place else (mismatch.old, mismatch.new)
             self._groups[key] = _Group(Difference(key[0], mismatch.change, old, new, line, rule=_cited_rule(mismatch)))
             self._groups[key].difference.hints = hints_for(operation, mismatch)
+            self._groups[key].difference.title = _title(operation, mismatch)
         group = self._groups[key]
         group.add(operation)
         items = group.difference.items
@@ -166,7 +168,7 @@ def _enter_pair(group: _Group, key: str, operation: Operation, mismatch: Mismatc
         if len(group.pairs) >= MAX_VERBS:
             group.difference.unlisted += 1
             return None
-        group.pairs[key] = _PairGroup(ValuePair("", *_shown(mismatch)))
+        group.pairs[key] = _PairGroup(ValuePair("", *_shown(operation, mismatch)))
     group.pairs[key].add(operation)
     return group.pairs[key]
 
@@ -205,7 +207,7 @@ def _is_known_by_its_values(mismatch: Mismatch) -> bool:
 
 def _is_harmless_addition(difference: Difference) -> bool:
     """Says that something was only added, which most clients overlook. An error or a row is not harmless."""
-    return difference.change == "added" and not difference.refused and not difference.place.startswith("table ")
+    return difference.change == "added" and not difference.refused and not difference.is_in_rows
 
 
 def _cited_rule(mismatch: Mismatch) -> str:
@@ -225,8 +227,25 @@ def _new_id(prefix: str, key: str, length: int, taken: set[str]) -> str:
     return new
 
 
-def _shown(mismatch: Mismatch) -> tuple[str, str]:
-    """Writes both values with their types, as in `number 19.99`."""
+def _title(operation: Operation, mismatch: Mismatch) -> str:
+    """Says in words that a table or a column is gone, or that only one side wrote a whole row."""
+    event = operation.request
+    if isinstance(event, Table):
+        return f"{mismatch.old.removeprefix('the ')} dropped"
+    if not (isinstance(event, Row) and mismatch.lone and mismatch.part):
+        return ""
+    rows, done = ("rows", "written") if event.change == "many" else ("row", event.change)
+    return f"{rows} no longer {done}" if mismatch.new is ABSENT else f"extra {rows} {done}"
+
+
+def _shown(operation: Operation, mismatch: Mismatch) -> tuple[str, str]:
+    """Writes both values with their types, as in `number 19.99`, and a whole row as in `inserted {"id": 7}`."""
+    if isinstance(operation.request, Table):
+        return mismatch.old, "nothing"
+    if title := _title(operation, mismatch):
+        done, (values,) = title.split()[-1], (mismatch.new if mismatch.old is ABSENT else mismatch.old).values()
+        row = f"{done} {shortened(literal(values), _SHOWN)}"
+        return (f"not {done}", row) if mismatch.old is ABSENT else (row, f"not {done}")
     old, new = ("" if value is ABSENT or value is None else literal(value) for value in (mismatch.old, mismatch.new))
     old, new = cut_alike(old, new, _SHOWN)
     return f"{type_of(mismatch.old)} {old}".strip(), f"{type_of(mismatch.new)} {new}".strip()

@@ -8,7 +8,8 @@ function drawExchange(number) {
     const command = make("pre", {}, `${data.inspect} ${number}`);
     return make("div", { className: "parts" }, make("p", { className: "quiet" }, "This step is not on the page. This command shows it:"), command);
   }
-  return make("div", { className: "parts" }, ...exchange[1].map(drawPart));
+  const [, parts, tables] = exchange;
+  return make("div", { className: "parts" }, ...parts.map(drawPart), ...drawTables(tables));
 }
 
 function drawPart([title, columns, rows, folded]) {

@@ -19,7 +19,8 @@ from samewire.model.results import Difference, Result
 from samewire.protocols import answered_id, asks_in, conversation_of
 from samewire.reports.page.columns import Row, one_column, size_of, two_columns
 from samewire.reports.page.lines import lines_of
-from samewire.reports.wording import FAILED
+from samewire.reports.page.tables import RowTable, tables_of
+from samewire.reports.wording import FAILED, listed_steps, steps_of
 
 BUDGET = 4_000_000  # characters, for all exchanges
 PART_BUDGET = 60_000  # for one request, or one pair of answers
@@ -43,6 +44,7 @@ class Part(NamedTuple):
 class ShownStep(NamedTuple):
     request: str  # its method and its real target
     parts: list[Part]
+    tables: list[RowTable]  # the rows that it wrote
 
 
 @dataclass
@@ -70,31 +72,32 @@ def exchanges(result: Result) -> dict[int, ShownStep]:
     traffic.read(result.capture, result.trace)
     differences: defaultdict[int, list[Difference]] = defaultdict(list)
     for difference in result.differences:
-        for number in difference.steps:
+        for number in () if difference.is_in_rows else difference.steps:
             differences[number].append(difference)
     # With many differences each gets less, so that the last one still has its exchange.
     examples = sum(rank == 0 for rank in ranks.values())
     part_budget = max(min(PART_BUDGET, BUDGET // (2 * examples + 1)), _SMALLEST_PART)
     shown, spent = {}, 0
     for number in ranks:
-        step = traffic.steps.pop(number, None)
-        if not step or not step.own.recorded:
-            continue
-        parts = list(_parts(step, differences[number], part_budget))
-        spent += sum(size_of(part.rows) for part in parts)
+        step = traffic.steps.pop(number, StepTraffic())
+        parts = list(_parts(step, differences[number], part_budget)) if step.own.recorded else []
+        tables = tables_of(result.writes, number, part_budget) if result.writes else []
+        spent += sum(size_of(part.rows) for part in parts) + sum(table.size for table in tables)
         if spent > BUDGET:
             break
-        shown[number] = ShownStep(_request_line(step.own), parts)
+        if parts or tables:
+            shown[number] = ShownStep(_request_line(step.own), parts, tables)
     return shown
 
 
 def _ranks(result: Result) -> dict[int, int]:
     """Returns the rank of each step that may be shown, in the order of their ranks."""
+    steps = [step for step, _ in listed_steps(result)]
     groups = [
-        [number for difference in result.differences for number in difference.steps[:1]],
-        [number for difference in result.differences for pair in difference.pairs for number in pair.steps[:1]],
-        [step.number for step in result.steps if step.outcome in FAILED],
-        [step.number for step in result.steps if step.outcome not in FAILED][:MAX_PASSED],
+        [number for difference in result.differences for number in steps_of(result, difference)[:1]],
+        [number for each in result.differences for pair in each.pairs for number in steps_of(result, pair)[:1]],
+        [step.number for step in steps if step.outcome in FAILED],
+        [step.number for step in steps if step.outcome not in FAILED][:MAX_PASSED],
     ]
     ranks: dict[int, int] = {}
     for rank, numbers in enumerate(groups):

@@ -11,6 +11,7 @@ const articles = [...document.querySelectorAll("article")];
 const steps = data.steps.map(([number, label, outcome, started, recorded, live, differences]) => (
   { number, label: labels[label], outcome, started, recorded, live, differences }
 ));
+const isRequest = (step) => step.number > 0; // step 0 is start-up
 let chosen = steps;
 let view = {};
 
@@ -54,7 +55,7 @@ function matches(subject, gather) {
 function stepText(step) {
   const parts = data.exchanges[step.number]?.[1] ?? [];
   const lines = parts.flatMap(([, , rows]) => rows.flatMap(([, left, right]) => [left ?? "", right ?? ""]));
-  return [step.label, ...lines].join("\n");
+  return [step.label, ...lines, ...tableTexts(data.exchanges[step.number]?.[2] ?? [])].join("\n");
 }
 
 function articleText(article) {
@@ -84,7 +85,7 @@ function filter() {
     article.hidden = filtered && !fits && article !== target;
   }
   const visible = articles.filter((article) => !article.hidden).length;
-  byId("showing").value = `${chosen.length} of ${steps.length} steps, ${visible} of ${articles.length} differences`;
+  byId("showing").value = `${chosen.filter(isRequest).length} of ${steps.filter(isRequest).length} steps, ${visible} of ${articles.length} differences`;
 }
 
 function drawTimeline() {
@@ -165,7 +166,7 @@ document.onclick = (event) => {
 document.addEventListener("toggle", ({ target }) => {
   if (!target.matches(".exchange") || target.children.length > 1) return;
   target.append(drawExchange(+target.dataset.step));
-  seek(target.parentElement, target);
+  if (!seekTable(target)) seek(target.parentElement, target);
 }, true);
 
 // A long value scrolls to its first change. Measuring waits until the value is in sight.
