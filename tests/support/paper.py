@@ -13,6 +13,7 @@ from samewire.replayer.calls import CallAnswerer
 from samewire.replayer.scheduler import Scheduler
 from samewire.replayer.scripts import Scripts
 from samewire.replayer.target import Target
+from samewire.replayer.watching import Watcher
 from samewire.rules import load_redaction, load_rules
 from samewire.settings import ReplaySettings
 from samewire.vault import Vault
@@ -82,7 +83,10 @@ def replayed(capture, transport, rules="", supplied=None, between=0.0, **flags):
     vault = Vault(REDACTION, supplied) if supplied else _BLANK[1].snapshot()
     target = Target(judge, vault, trace.append, Scripts(settings.script, _in_this_thread), settings)
     transport.calls = CallAnswerer(plan, vault, clock, settings.settle)
-    scheduler = Scheduler(capture, target, transport, transport.calls, clock, settings, lambda _: clock.sleep(between))
+    watcher = Watcher({}, clock)
+    scheduler = Scheduler(
+        capture, target, transport, transport.calls, watcher, clock, settings, lambda _: clock.sleep(between)
+    )
     with transport.calls.answering(target):
         run(scheduler.walk())
     assert judge.complete
