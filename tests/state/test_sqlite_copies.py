@@ -15,7 +15,6 @@ import pytest
 from samewire.model.errors import Unverified
 from samewire.state import opened
 from samewire.state.sources import anchored
-from samewire.state.sqlite.mirror import LARGE
 
 
 def run(path, script="select * from notes"):
@@ -123,14 +122,6 @@ def test_rows_in_the_wal_are_copied_and_the_source_stays_as_it_was(data, name):
             assert run(path, "insert into notes values (3); select * from notes") == [("one",), ("two",), (3,)]
             assert run(path, "pragma journal_mode") == [("wal",)]
         assert files(data) == before
-
-
-@pytest.mark.parametrize(("size", "mode"), [(0, "delete"), (LARGE, "wal")])
-def test_only_a_large_copy_is_put_in_wal_mode(data, size, mode):
-    run(data / "app.db", f"insert into notes values (zeroblob({size}))")
-    with copy_of(data / "app.db") as copy:
-        assert run(copy.address, "pragma journal_mode") == [(mode,)]
-        assert run(copy.address, "pragma integrity_check") == [("ok",)]
 
 
 def test_every_run_starts_from_what_the_source_held_at_first(data):

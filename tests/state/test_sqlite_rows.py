@@ -241,8 +241,7 @@ for number in range(150):
 
 @pytest.mark.parametrize("reconnects", ["", "yes"])
 @pytest.mark.parametrize("mode", ["delete", "memory", "wal"])
-def test_a_worker_without_a_timeout_is_never_locked_out_nor_seen_halfway(tmp_path, monkeypatch, mode, reconnects):
-    monkeypatch.setattr(mirror, "LARGE", 0)
+def test_a_worker_without_a_timeout_is_never_locked_out_nor_seen_halfway(tmp_path, mode, reconnects):
     script = "create table one as select 0 n; create table between_ as select zeroblob(300000);"
     with copy_of(tmp_path, script + "create table other as select 0 n") as copy:
         with subprocess.Popen([sys.executable, "-Sc", _WORKER, copy.address, mode, reconnects]) as worker:
@@ -255,10 +254,33 @@ def test_a_worker_without_a_timeout_is_never_locked_out_nor_seen_halfway(tmp_pat
         assert (worker.returncode, counts["one"]) == (0, 150)
 
 
+def test_a_row_that_lived_between_two_looks_shows_though_the_build_closes_its_connections(tmp_path):
+    def build(script):
+        program = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.executescript(sys.argv[2]); db.close()"
+        subprocess.run([sys.executable, "-Sc", program, copy.address, script], check=True)
+
+    with copy_of(tmp_path, NOTES) as copy:
+        assert seen(copy.watch()) == []
+        build("delete from notes where id = 2")
+        assert seen(copy.changes()) == [("notes", TWO, None)]
+        for _ in range(2):
+            build("insert into notes values (2, 'two')")
+            build("delete from notes where id = 2")
+            assert seen(copy.changes()) == [("notes", None, TWO), ("notes", TWO, None)]
+
+
+def test_of_many_commits_the_last_are_told_apart(tmp_path):
+    with copy_of(tmp_path, NOTES) as copy, closing(connect(copy.address)) as build:
+        assert seen(copy.watch()) == []
+        for number in range(20):
+            build.execute("update notes set text = ? where id = 1", [number])
+        assert [change.after["text"] for change in copy.changes()] == list(range(11, 20))
+
+
 def test_a_commit_that_only_had_its_journal_left_to_delete_is_not_missed(tmp_path, monkeypatch):
     monkeypatch.setattr(mirror, "RECENT_NS", 0)
     with copy_of(tmp_path, NOTES) as copy, closing(connect(copy.address)) as build:
-        build.executescript("begin; delete from notes where id = 2")
+        build.executescript("pragma journal_mode = delete; begin; delete from notes where id = 2")
         journal = Path(copy.address + "-journal")
         saved = journal.read_bytes()
         build.commit()

@@ -15,7 +15,6 @@ from typing import BinaryIO
 from samewire.model.errors import Unverified
 
 MAGIC = b"SQLite format 3\0"
-LARGE = 4 << 20  # bytes; reading more than this after each write would slow a step down
 _JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
 _PENDING_BYTE = 1 << 30  # where SQLite's locks begin
 _SHARED = fcntl.LOCK_SH | fcntl.LOCK_NB
@@ -66,30 +65,34 @@ class Mirror:
         self._live: BinaryIO | None = None  # it stays open, since closing it would drop our lock
         self._keeps_wal = self._keeps_index = False
         self._changed: set[int] = set()
+        self.is_behind = False  # the last update left some commits
 
     def close(self) -> None:
         self._open.close()
         self._live, self._wal_header, self._keeps_wal, self._keeps_index = None, b"", False, False
 
-    def update(self) -> set[int]:
-        """Catches up. Returns the numbers of the pages that may have changed, leaving the file's header aside."""
+    def update(self, leave: int = 0) -> set[int]:
+        """Catches up, and returns the numbers of the pages that may have changed.
+
+        Where a WAL tells the commits apart, it takes at least one, and leaves up to `leave` for the next update.
+        """
         deadline = time.monotonic() + _PATIENCE
         self._changed = set()
         while (before := stamp(self._path)) != self._known:
             is_recent = any(abs(time.time_ns() - written) < RECENT_NS for _, _, written in before)
-            self._known = None
+            self._known, self.is_behind = None, False
             with suppress(FileNotFoundError):  # a WAL or journal goes when its writer is done
-                if self._read(before, is_recent):
-                    self._known = None if is_recent else before
+                if self._read(before, is_recent, leave):
+                    self._known = None if is_recent or self.is_behind else before
                     break
             if time.monotonic() > deadline:
                 raise Unverified(f"{self._path.name} was written without a pause for {_PATIENCE} s")
         return self._changed
 
     def keep_wal(self) -> None:
-        """Holds the locks of an idle connection, if the build closes a large database between its writes.
+        """Holds the locks of an idle connection, if the build closes the database between its writes.
 
-        The last connection to close deletes the WAL, which is all that tells us which pages to read.
+        The last connection to close deletes the WAL, which is all that tells us what each commit wrote.
         """
         if not self._live or os.pread(self._live.fileno(), 1, 18) != b"\2" or self._keeps_index:
             return
@@ -98,11 +101,11 @@ class Mirror:
                 index = Path(f"{self._path}-shm")
                 fcntl.lockf(self._open.enter_context(index.open("rb")), _SHARED, 1, 128)
                 self._keeps_index = True
-            elif not self._wal_header and os.fstat(self._live.fileno()).st_size > LARGE:
+            elif not self._wal_header:
                 fcntl.lockf(self._live, _SHARED, 510, _PENDING_BYTE + 2)
                 self._keeps_wal = True
 
-    def _read(self, before: Stamp, is_recent: bool) -> bool:
+    def _read(self, before: Stamp, is_recent: bool, leave: int) -> bool:
         """Reads once, and says whether what it read is one committed state."""
         if not self._path.exists():
             self.close()
@@ -118,7 +121,8 @@ class Mirror:
             if header != followed:
                 self._read_database(live)
                 self._wal_end = 32
-            self._read_wal(header)
+            # A checkpoint may have put pages of any of its commits in the database: then only all of them fit.
+            self._read_wal(header, 0 if self._changed else leave)
             if read(f"{self._path}-wal", 32) == header:
                 self._wal_header = header
             return bool(self._wal_header)
@@ -149,22 +153,29 @@ class Mirror:
         self._cut(os.fstat(live).st_size)
         return differed
 
-    def _read_wal(self, header: bytes) -> None:
+    def _read_wal(self, header: bytes, leave: int) -> None:
         size = int.from_bytes(header[8:12])
         with open(f"{self._path}-wal", "rb", buffering=0) as file:
-            wal, offset, frames = file.fileno(), self._wal_end, {}
+            wal, offset = file.fileno(), self._wal_end
+            commits: list[tuple[dict[int, int], int, bytes]] = []  # each one's pages, and its last frame
+            pages: dict[int, int] = {}  # where each begins, by its number
             while (frame := os.pread(wal, 24, offset))[8:16] == header[16:24]:  # older frames have another salt
-                number, pages_after_commit = struct.unpack_from(">II", frame)
-                frames[number] = offset + 24
-                if pages_after_commit:
-                    previous = os.pread(wal, 8, offset - size - 8) if offset > 32 else header[24:]
-                    if _checksum(header, previous, frame[:8] + os.pread(wal, size, offset + 24)) != frame[16:]:
-                        break  # it is still being written
-                    for number, start in frames.items():
-                        self._put(number, os.pread(wal, size, start), size)
-                    self._cut(pages_after_commit * size)
-                    self._wal_end, frames = offset + 24 + size, {}
+                pages[int.from_bytes(frame[:4])] = offset + 24
+                if any(frame[4:8]):  # the size of the database, which only a commit gives
+                    commits.append((pages, offset, frame))
+                    pages = {}
                 offset += 24 + size
+            for index, (pages, offset, frame) in enumerate(commits):
+                if self._changed and index and len(commits) - index <= leave:
+                    self.is_behind = True
+                    break
+                previous = os.pread(wal, 8, offset - size - 8) if offset > 32 else header[24:]
+                if _checksum(header, previous, frame[:8] + os.pread(wal, size, offset + 24)) != frame[16:]:
+                    break  # it is still being written
+                for number, start in pages.items():
+                    self._put(number, os.pread(wal, size, start), size)
+                self._cut(int.from_bytes(frame[4:8]) * size)
+                self._wal_end = offset + 24 + size
 
     def _read_journal(self) -> None:
         """Undoes the transaction that is under way, or that a crash cut short."""

@@ -20,6 +20,7 @@ from samewire.state.sqlite.trees import Pages, Trees
 
 # The tables in which FTS and R*Tree keep their indexes. A full-text table's own rows are in NAME_content.
 _INDEX_TABLES = ("data", "idx", "docsize", "config", "segments", "segdir", "stat", "node", "parent", "rowid")
+_COMMITS_APART = 8  # of those since the last look; any before them count as one
 
 
 class Table(NamedTuple):
@@ -66,43 +67,52 @@ class Watcher:
             self._mirror = stack.enter_context(closing(Mirror(path, self._new, known)))
             self._open = stack.pop_all()
         self._connection = sqlite3.connect(":memory:", check_same_thread=False)
-        self._looks = 0
-        self._is_behind = True  # the connection does not know the tables of both mirrors
+        self._has_looked, self._comparisons = False, 0
+        self._is_stale = True  # the connection may hold an older list of tables than a mirror has
 
     def close(self) -> None:
         self._connection.close()
         self._open.close()
 
     def changes(self) -> Iterator[Change]:
-        """Yields how the rows differ from those at the last call, table by table."""
+        """Yields what was written since the last call. The first call, for start-up, does not tell commits apart."""
+        is_first, self._has_looked = not self._has_looked, True
         with explained(f"cannot watch {self._label}"):
-            self._looks += 1
-            if not (changed := self._mirror.update()):
-                return
-            if self._looks > 1:  # the program that wrote before then may have been another: the migrations
-                self._mirror.keep_wal()
-            old, new = Pages(self._old), Pages(self._new)
-            if old.size != new.size:
-                changed = set(range(1, max(old.count, new.count) + 1))
-            yield from self._compare(old, new, self._trees.above(changed))
-            for number in changed:
-                offset = (number - 1) * new.size
-                write(self._old, pread(self._new.fileno(), new.size, offset), offset)
-            write(self._old, pread(self._new.fileno(), 100, 0), 0)
-            self._old.truncate(new.count * new.size)
+            for leave in [0] if is_first else reversed(range(_COMMITS_APART + 1)):
+                if changed := self._mirror.update(leave):
+                    if self._mirror.is_behind and 1 in self._trees.above(changed):
+                        changed |= self._mirror.update()  # halfway through a migration, a table may have another name
+                    if not is_first:  # the migrations may use the file in another way than the service does
+                        self._mirror.keep_wal()
+                    yield from self._advance(changed)
+                if not self._mirror.is_behind:
+                    break
+
+    def _advance(self, changed: set[int]) -> Iterator[Change]:
+        """Yields how the two mirrors differ, table by table, and then makes them equal."""
+        old, new = Pages(self._old), Pages(self._new)
+        if old.size != new.size:
+            changed = set(range(1, max(old.count, new.count) + 1))
+        yield from self._compare(old, new, self._trees.above(changed))
+        for number in changed:
+            offset = (number - 1) * new.size
+            write(self._old, pread(self._new.fileno(), new.size, offset), offset)
+        write(self._old, pread(self._new.fileno(), 100, 0), 0)
+        self._old.truncate(new.count * new.size)
 
     def _compare(self, old: Pages, new: Pages, dirty: set[int]) -> Iterator[Change]:
+        self._comparisons += 1
         for file, pages in ((self._old, old), (self._new, new)):
             if pages.count:
                 write(file, b"\1\1", 18)  # it has no WAL
-                write(file, self._looks.to_bytes(4), 24)  # another count of changes empties SQLite's cache
+                write(file, self._comparisons.to_bytes(4), 24)  # another count of changes empties SQLite's cache
                 write(file, bytes(4), 92)  # and its size is that of the file
         before = self.tables
         if 1 in dirty:  # the list of tables is itself a table, which begins on page 1
             self._trees.follow(old, 1, new, 1, dirty)
-        if 1 in dirty or self._is_behind:
+        if 1 in dirty or self._is_stale:
             self._connect()
-        self._is_behind = 1 in dirty
+        self._is_stale = 1 in dirty
         for name, table in self.tables.items():
             was = before.get(name)
             if was == table and table.root not in dirty:

@@ -11,7 +11,7 @@ from samewire.model.errors import Unverified
 from samewire.state.interface import Change, Copy, Schema, Source
 from samewire.state.sqlite.addresses import Address
 from samewire.state.sqlite.folders import Search, duplicate, scratch
-from samewire.state.sqlite.mirror import LARGE, Mirror, read, stamp, write
+from samewire.state.sqlite.mirror import Mirror, read, stamp, write
 from samewire.state.sqlite.rows import Seed, Watcher, explained
 
 
@@ -42,8 +42,7 @@ class _Source(Source):
         with explained(f"cannot copy {database}"):
             with path.open("w+b") as file, closing(Mirror(database, file)) as mirror:
                 mirror.update()
-                if path.stat().st_size > LARGE:
-                    write(file, b"\2\2", 18)  # WAL mode, in which the pages that a step wrote are listed
+                write(file, b"\2\2", 18)  # WAL mode, in which SQLite lists the pages that each commit wrote
             self.seeds[name] = Seed(path, name)
 
     @contextmanager
