@@ -57,7 +57,10 @@ class Confirmation:
         if any(each.may_be_late for each in symptoms):
             return 0
         last = max(each.step for each in symptoms)
-        for step in self._results[0].steps:
+        first = self._results[0]
+        if first.writes:  # a run must get as far as the data, or else it seems to use some other
+            last = max(last, min(filter(None, first.writes.by_step), default=len(first.steps)))
+        for step in first.steps:
             if step.number <= last:
                 last = max(last, step.open_until)
         return last
