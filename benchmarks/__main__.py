@@ -21,6 +21,7 @@ MEASURES = {
     "large": measures.large,
     "slices": slices.measure,
     "compare": builds.measure,
+    "cache": builds.cached,
     "stdio": stdio.stdio,
     "grpc": grpc_calls.grpc_calls,
     **scaling.MEASURES,

@@ -1,5 +1,6 @@
-"""What `compare` costs beyond its four replays: writing the baseline, and inferring noise."""
+"""What `compare` costs beyond its four replays, which is the baseline and its noise. And what it costs with a cache."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -45,3 +46,24 @@ def _comparing(bench: Rig, urls: list[str], kind: str, steps: int) -> Row:
     ours, plain = bench.alternate(compare, replays)
     detail = f"{steps:,} steps in {ours:.2f} s against {plain:.2f} s"
     return Row(f"compare of {site.KINDS[kind]}, against its 4 replays", ours / plain, detail, most=1.3)
+
+
+def cached(bench: Rig) -> Iterator[Row]:
+    """The build is nginx, which starts at once. With a slower start, the ratio is nearer to 1."""
+    folder, address = bench.folder / "cached", f"{HOST}:{free_port()}"
+    folder.mkdir()
+    start = shlex.join(["nginx", "-p", str(folder), "-e", "stderr", "-c", str(site.write(folder, address))])
+    bench.run("git", "init", "-q")
+    bench.run("git", "-c", "user.name=B", "-c", "user.email=b@example.test", "commit", "--allow-empty", "-m", "Begin")
+    for steps in (200, 3000):
+        yield _warm(bench, ["--start", start, "--target", f"http://{address}"], bench.sized(steps))
+
+
+def _warm(bench: Rig, build: list[str], steps: int) -> Row:
+    capture = write_capture(bench.folder / "staging.jsonl", Script(bench).steps("/small", steps))
+    compare = ["samewire", "compare", capture, "--old", "git:HEAD", "--cache", "cache", *build]
+    bench.run(*compare, "--save-capture", "old.jsonl", "--save-rules", "noise.yaml")
+    replay = ["samewire", "replay", "old.jsonl", "--rules", "noise.yaml", *build]
+    ours, plain = bench.alternate(lambda: bench.run(*compare).seconds, lambda: bench.run(*replay).seconds)
+    detail = f"{ours:.2f} s against {plain:.2f} s"
+    return Row(f"warm cache, {steps:,} steps, against one replay", ours / plain, detail, most=1.3)

@@ -33,8 +33,11 @@ def replay(settings: ReplaySettings) -> int:
     return announce(result)
 
 
-def compare(settings: CompareSettings) -> int:
-    """Compares two builds, prints the report, and returns the exit code. Each run is named on stderr as it begins."""
+def compare(settings: CompareSettings, run_instead: Callable[..., Result] | None = None) -> int:
+    """Compares two builds, prints the report, and returns the exit code. Each run is named on stderr as it begins.
+
+    `run_instead` takes the place of `comparing.compare`, as `bisect` does.
+    """
     from samewire.runs import comparing
 
     current_run = "", 0
@@ -48,7 +51,7 @@ def compare(settings: CompareSettings) -> int:
             show_bar(done, total)
 
     with _progress(sys.stderr.isatty() and settings.log_format == "text") as show_bar:
-        result = comparing.compare(settings, os.environ, progress=advance)
+        result = (run_instead or comparing.compare)(settings, os.environ, progress=advance)
     _log_verdict("compared", result, settings)
     return announce(result)
 

@@ -1,7 +1,5 @@
 """Builds from git: which commit is the old one, what a checkout holds, and that the repository is only read."""
 
-import shlex
-import subprocess
 import sys
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from samewire.builds import Trees, old_side
 from samewire.builds.git import Repository
 from samewire.model.errors import NotStarted
 from samewire.settings import ReplaySettings
+from support.repositories import commit, everything_in, git
 
 SERVICE = """
 import os, socket
@@ -24,28 +23,6 @@ while True:
             client.sendall(f"{head}\\r\\nConnection: close\\r\\n\\r\\n{body}".encode())
 """
 CONFIG = f"setup: cp N built\nstart: {sys.executable} -IS serve.py\n"
-
-
-def git(folder, line):
-    argv = ["git", "-c", "user.name=T", "-c", "user.email=t@example.test", "-c", "protocol.file.allow=always"]
-    return subprocess.run(
-        [*argv, *shlex.split(line)], cwd=folder, capture_output=True, text=True, check=True
-    ).stdout.strip()
-
-
-def commit(folder, files=()):
-    for name, text in dict(files).items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    if not (folder / ".git").exists():
-        git(folder, "init -b main")
-    git(folder, "add -A")
-    git(folder, "commit --allow-empty -m Change")
-    return git(folder, "rev-parse HEAD")
-
-
-def everything_in(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.fixture

@@ -6,12 +6,15 @@
    `accept` work on it as they are.
 
 `runner` starts and ends the builds, `old_side` does the first two steps, and `comparing` is the whole. `shrinking`
-repeats it on fewer and fewer steps. `trees` has the builds' folders, which `git` checks out.
+repeats it on fewer and fewer steps, and `bisecting` on the commits between two. After a difference, `confirming` runs
+both builds again for as long as `doubts` asks. `cache` keeps what the first two steps gave.
+`trees` has the builds' folders, which `git` checks out.
 """
 
+from samewire.builds.bisecting import bisect
 from samewire.builds.comparing import compare
 from samewire.builds.runner import Build, Given, Progress, Runner, builds_of
 from samewire.builds.shrinking import Goal, shrink
 from samewire.builds.trees import Trees
 
-__all__ = ["Build", "Given", "Goal", "Progress", "Runner", "Trees", "builds_of", "compare", "shrink"]
+__all__ = ["Build", "Given", "Goal", "Progress", "Runner", "Trees", "bisect", "builds_of", "compare", "shrink"]

@@ -3,11 +3,12 @@
 import shutil
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from samewire.baseline import save_as_trace_of, save_with_evidence
+from samewire.builds.cache import Cache
 from samewire.builds.confirming import Confirmation
 from samewire.builds.old_side import OldSide, Standard
 from samewire.builds.runner import Build, Runner
@@ -16,7 +17,7 @@ from samewire.judge.offline import diff
 from samewire.judge.verdict import old_runs
 from samewire.model.errors import Unverified
 from samewire.model.phrases import plural
-from samewire.model.results import Result, RuleLine
+from samewire.model.results import Result
 from samewire.replayer.origins import split_origin
 from samewire.rules import Rules, load_rules
 from samewire.settings import CompareSettings
@@ -40,23 +41,31 @@ def compare(capture: Path, old: Sequence[Build], new: Build, runner: Runner, set
     if settings.until and settings.save_capture:
         raise Unverified("--save-capture does not go with --until: that capture would pass without its later steps")
     check_outputs([capture, *settings.rules], settings.save_capture, settings.save_rules, settings.trace)
+    cache = Cache(capture, old, new, runner, settings)
     with tempfile.TemporaryDirectory(prefix="samewire-") as scratch:
+        if cached := cache.find(Path(scratch)):
+            with suppress(_Outdated):
+                return _Judgement(runner, settings, cached, cache).of(capture, old[-1], new)
         side = OldSide(runner, Path(scratch), capture, old[0])
         if len(old) > 1 and _is_enough(side, settings):
             side.run_again(old[1:])
         if not _is_enough(side, settings):
             return _too_little(capture, side, settings)
-        result = _Judgement(runner, settings, side.standard).of(capture, old[-1], new)
+        cache.keep(side.standard)
+        result = _Judgement(runner, settings, side.standard, cache).of(capture, old[-1], new)
     result.missing = side.missing or result.missing
     return result
+
+
+class _Outdated(Exception):
+    """The new build differs from a cached baseline only where the old one now does too. So it takes a fresh one."""
 
 
 class _Judgement:
     """Judges the new build by what the old one answered, and confirms a difference."""
 
-    def __init__(self, runner: Runner, settings: CompareSettings, standard: Standard) -> None:
-        self._runner, self._settings = runner, settings
-        self.standard = standard  # confirming adds to its evidence
+    def __init__(self, runner: Runner, settings: CompareSettings, standard: Standard, cache: Cache) -> None:
+        self._runner, self._settings, self._standard, self._cache = runner, settings, standard, cache
 
     def of(self, capture: Path, old: Build, new: Build) -> Result:
         settings = self._settings
@@ -71,13 +80,15 @@ class _Judgement:
             rule_files = [*settings.rules, files.noise]
             replay, rules = self._runner.load(baseline), load_rules(rule_files)
             result = self._runner.run(replay, new, rules, files.trace)
-            if result.verdict == "diverged" and result.symptoms and settings.confirm and old.restarts and new.restarts:
-                confirmation = Confirmation(self._runner, replay, rules, result, is_cached=False)
-                confirmation.run(old, new, settings.confirm, self.standard.baseline.parent)
+            is_cached, may_confirm = self._standard.is_cached, settings.confirm and old.restarts and new.restarts
+            if result.verdict == "diverged" and result.symptoms and (may_confirm or is_cached):
+                confirmation = Confirmation(self._runner, replay, rules, result, is_cached=is_cached)
+                confirmation.run(old, new if may_confirm else None, settings.confirm, self._standard.baseline.parent)
                 result = self._confirmed(confirmation, result, files, rules)
             else:
                 _hint_at_chance(result)
-            _add_noise(result, self.standard.lines, files.noise)
+            _add_noise(result, self._standard, files.noise)
+            result.warnings += self._cache.warnings
             if result.differences or settings.trace:
                 result.rule_files = [str(path) for path in rule_files]
                 if any(path.is_relative_to(kept) for path in files):
@@ -87,17 +98,23 @@ class _Judgement:
         return result
 
     def _save(self, files: _Files) -> None:
-        baseline, evidence, lines = self.standard
+        baseline, evidence, lines, _ = self._standard
         save_with_evidence(baseline, evidence, files.baseline)
         save_rules(lines, files.noise, evidence.rare.values())
 
     def _confirmed(self, confirmation: Confirmation, first: Result, files: _Files, rules: Rules) -> Result:
         """Returns the result after confirming. New noise goes into the files, so that `diff` gives the same."""
-        result = first
+        result, doubts = first, confirmation.doubts
+        if doubts.has_aged():
+            self._cache.forget()
+            if all(map(doubts.has_moved, doubts.remaining())):
+                raise _Outdated
         if noise := confirmation.noise():
-            evidence, run = self.standard.evidence, confirmation.run_to_report()
-            self.standard = self.standard._replace(evidence=evidence.replace(rare=evidence.rare | noise))
+            evidence, run = self._standard.evidence, confirmation.run_to_report()
+            self._standard = self._standard._replace(evidence=evidence.replace(rare=evidence.rare | noise))
             self._save(files)
+            if not doubts.has_aged():
+                self._cache.keep(self._standard)
             save_as_trace_of(self._runner.load(files.baseline).digest, Path(run.trace), files.trace)
             result = diff(files.baseline, files.trace, rules, allow_best_effort=True)
             result.warnings = list(dict.fromkeys(result.warnings + run.warnings))
@@ -132,10 +149,11 @@ def _too_little(capture: Path, side: OldSide, settings: CompareSettings) -> Resu
     return result
 
 
-def _add_noise(result: Result, lines: list[RuleLine], noise: Path) -> None:
+def _add_noise(result: Result, standard: Standard, noise: Path) -> None:
     """Lists the inferred rules. If the new build happens not to need one, that is no fault of the user's."""
     assert result.old_runs, "the baseline has the evidence"
-    result.old_runs.noise = lines + result.old_runs.noise
+    result.old_runs.noise = standard.lines + result.old_runs.noise
+    result.old_runs.is_cached = standard.is_cached
     result.rules = [use._replace(shipped=True) if use.source.startswith(f"{noise}:") else use for use in result.rules]
 
 

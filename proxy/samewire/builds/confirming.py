@@ -7,7 +7,7 @@ from pathlib import Path
 from samewire.builds.doubts import Doubts
 from samewire.builds.runner import Build, Runner
 from samewire.model.errors import Unverified
-from samewire.model.results import Difference, Result, RuleLine, Shown, Symptom
+from samewire.model.results import Result, RuleLine, Shown, Symptom
 from samewire.replayer import Replay
 from samewire.rules import Rules
 
@@ -86,7 +86,7 @@ class Confirmation:
         new = [{each.spot for each in run if not doubts.noise_name(each)} for run in doubts.new]
         old = [{each.key for each in run} for run in doubts.old]
         for difference in result.differences if old else ():
-            own = _symptoms_of(difference, result)
+            own = result.symptoms_of(difference)
             in_new = sum(any(each.spot in run for each in own) for run in new)
             in_old = sum(any(each.key in run for each in own) for run in old)
             if own:
@@ -99,8 +99,3 @@ class Confirmation:
             if each.spot not in reported
         )
         result.warnings += [*list(others)[:10], *self._warnings]
-
-
-def _symptoms_of(difference: Difference, result: Result) -> list[Symptom]:
-    steps, kind = set(difference.steps), (difference.place, difference.change)
-    return [each for each in result.symptoms if each.step in steps and (each.place, each.change) == kind]

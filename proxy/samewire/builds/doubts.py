@@ -75,6 +75,10 @@ class Doubts:
         """Says that the old build no longer gives the baseline's value there, in any run."""
         return 0 < len(self.old) == self._in_old[symptom.spot]
 
+    def has_aged(self) -> bool:
+        """Says that a cached baseline has a value which neither build gives any more, such as today's date."""
+        return self._is_cached and any(self.has_moved(each) for run in self.new for each in run)
+
     def _is_settled(self, symptom: Symptom) -> bool:
         """Says that the new build shows it every time, and that the old one gives no reason for doubt."""
         if symptom.is_pinned or (self._is_cached and self.has_moved(symptom)):

@@ -30,6 +30,7 @@ class Standard(NamedTuple):
     baseline: Path  # without the evidence in its header
     evidence: Evidence
     lines: list[RuleLine]  # the rules for noise
+    is_cached: bool = False
 
 
 class OldSide:

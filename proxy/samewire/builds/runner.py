@@ -97,6 +97,8 @@ class Runner:
 
     def load(self, capture: Path) -> Replay:
         """Reads and plans a capture. Any but the first is one that was made from the first."""
+        if self._first and capture == self._first.path:
+            return self._first
         allow_best_effort = self.settings.allow_best_effort or self._first is not None
         replay = Replay(capture, self._environ, allow_best_effort=allow_best_effort, key_of=self._first)
         if self._progress and not (self._first or self.settings.script or self.settings.header):

@@ -37,6 +37,10 @@ class Tree:
     def make(self) -> None:
         """Makes its folder, if that is not there."""
 
+    def sources_of_commands(self) -> tuple[str, ...]:
+        """Returns what decides, beside the commit and the settings, which commands it runs and where."""
+        return ()
+
     def drop(self) -> None:
         """Removes its folder, if that is ours. Another run would make it anew."""
 
@@ -66,6 +70,11 @@ class Checkout(Tree):
     def drop(self) -> None:
         self.is_set_up = False
         self._cleanup.close()
+
+    def sources_of_commands(self) -> tuple[str, ...]:
+        within = self._settings.folder.resolve().relative_to(self._repository.root)
+        name = self._settings.config.name if self._settings.config else NAME
+        return str(within / name), *(key for key in _OF_A_COMMIT if key in self._settings.given)
 
     def _commands(self, root: Path, name: Path) -> dict[str, str]:
         """A key that the commit's own file lacks is empty: today's `ready` path may not have existed then."""

@@ -8,6 +8,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,7 +29,7 @@ _rules_flag = click.option(
 
 # `shrink` has the flags of `compare`, but for those about a verdict and its files.
 _OF_A_VERDICT = {setting.name for setting in declared(DiffSettings)} - {"rules", "allow_best_effort"}
-_NOT_FOR_SHRINK = (*_OF_A_VERDICT, "trace", "until", "min_reproduced", "save_capture", "confirm")
+_NOT_FOR_SHRINK = (*_OF_A_VERDICT, "trace", "until", "min_reproduced", "save_capture", "confirm", "cache")
 
 
 def _out_flag(help: str) -> Callable[[F], F]:
@@ -191,6 +192,21 @@ def shrink(step: int, out: Path, budget: int, **given: Any) -> None:
     settings = _settings_of_run(CompareSettings, given)
     goal = Goal(step, out, budget, settings.save_rules)
     say(comparing.shrink(settings, os.environ, goal, lambda text: say(f"samewire: {text}", sys.stderr)))
+
+
+@samewire.command(cls=_ReportingCommand)
+@click.argument("capture", type=click.Path(readable=False), required=False)
+@click.option("--good", required=True, metavar="REF", help="A commit that answers as it should.")
+@click.option("--bad", default="HEAD", metavar="REF", help="A later commit that does not (HEAD).")
+@click.option("--step", type=click.IntRange(1), metavar="N", help="Look only for the difference at this step.")
+@_flags(CompareSettings, without=("capture", "old", "new"))
+def bisect(good: str, bad: str, step: int | None, **given: Any) -> int:
+    """Find the first commit that answers differently from a good one."""
+    from samewire import gate
+    from samewire.runs import comparing
+
+    settings = _settings_of_run(CompareSettings, given)
+    return gate.compare(settings, partial(comparing.bisect, good=good, bad=bad, step=step or 0))
 
 
 @samewire.command()

@@ -222,6 +222,7 @@ class OldRuns:
     unstable: dict[int, str]  # those in which its runs departed from each other
     causes: tuple[str, ...]  # the likely ones for the first lost step
     noise: list[RuleLine] = field(default_factory=list)  # the rules that were inferred
+    is_cached: bool = False  # they were runs of an earlier `compare`
 
 
 @dataclass(repr=False)
@@ -269,6 +270,10 @@ class Result:
             for number in (*difference.steps, *difference.blocked):
                 found[number].append(difference)
         return found
+
+    def symptoms_of(self, difference: Difference) -> list[Symptom]:
+        steps, kind = set(difference.steps), (difference.place, difference.change)
+        return [each for each in self.symptoms if each.step in steps and (each.place, each.change) == kind]
 
     def unused_rules(self) -> list[RuleUse]:
         """Returns the user's rules that forgave nothing. A line that an alias repeats needs to be used only once."""

@@ -45,6 +45,7 @@ def _old_runs(old: OldRuns) -> dict[str, Any]:
     return {
         "reproduced": old.reproduced,
         "old_runs": old.runs,
+        "cached": old.is_cached,
         "lost": [{"step": step, "why": why} for step, why in old.lost.items()],
         "unstable": [{"step": step, "why": why} for step, why in old.unstable.items()],
         "noise": [line._asdict() for line in old.noise],

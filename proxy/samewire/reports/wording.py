@@ -219,6 +219,8 @@ def reproduction(result: Result) -> str:
     if old is None:
         return ""
     text = f"{old.reproduced:g}% of the steps were reproduced, in {plural(old.runs, 'run')} of the old build"
+    if old.is_cached:
+        text += " (from the cache)"
     if result.verdict == "unverified" and not result.target:
         return text
     caveat = "; one run gives no evidence of noise, or of which ids are stored" if old.runs == 1 else ""

@@ -40,6 +40,24 @@ def compare(
     return run(settings, judge)
 
 
+def bisect(
+    settings: CompareSettings, environ: Mapping[str, str], *, progress: Progress | None, good: str, bad: str, step: int
+) -> Result:
+    """Finds the first commit after `good` that shows a difference of `bad`, and reports on that one."""
+
+    def judge(capture: Path, _: Rules) -> Result:
+        with Trees(settings) as trees:
+            old = builds.builds_of([f"git:{good}"], "the good commit", settings.runs, trees)
+            (new,) = builds.builds_of([f"git:{bad}"], "the bad commit", 1, trees)
+            with state.opened(settings.state) as sources:
+                runner = builds.Runner(settings, environ, progress=progress, sources=sources)
+                result = builds.bisect(capture, old, new, step, trees, runner, settings)
+        result.seconds = runner.seconds
+        return result
+
+    return run(settings, judge)
+
+
 def shrink(settings: CompareSettings, environ: Mapping[str, str], goal: builds.Goal, say: Callable[[str], None]) -> str:
     """Shrinks the capture, and returns what to tell the user. `say` is told of each better result."""
     if not settings.capture:

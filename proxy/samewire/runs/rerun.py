@@ -12,7 +12,7 @@ from samewire.settings.declaring import Setting, declared
 from samewire.vault.find.formats import with_stars
 
 _NOT_REPEATED = {"capture", "trace", "until", "confdir", "log_format", "fail_on_unused_rules", "openapi", *REPORTS}
-_NOT_REPEATED |= {"save_capture", "save_rules"}  # a rerun is cut short, so it must not replace them
+_NOT_REPEATED |= {"save_capture", "save_rules", "cache"}  # a rerun is cut short, so it must not replace them
 _COMMAND_FLAGS = ("--setup", "--start", "--stop", "--old", "--new")
 _CREDENTIAL = re.compile(
     r"""(?ix)
