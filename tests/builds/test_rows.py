@@ -15,7 +15,7 @@ from samewire.advice.matching import check_against
 from samewire.advice.promoting import promote
 from samewire.importers.importing import import_files
 from samewire.model.errors import Unverified
-from samewire.slicing.choosing import Choice, slice_file
+from samewire.slicing.slicer import Slicer
 from samewire.state import looks
 from support.postgres import run_sql
 
@@ -106,14 +106,6 @@ ALIKE = {
         ["", BURN + ORDER + line("nut") + AUDIT.replace("1", "41") + "delete from orders where id = 40", PAID],
     ),
     "a write that lands a step later": (["", JOB, "", AUDIT], ["", f"NEXT {JOB}", "", AUDIT]),
-    "a worker that was quicker": (
-        ["", f"{JOB} NEXT update outbox set state = 'done'", ""],
-        ["", f"{JOB} update outbox set state = 'done'", ""],
-    ),
-    "a worker that took the row away at once": (
-        ["", f"{JOB} delete from outbox", ""],
-        ["", f"{JOB} NEXT delete from outbox", ""],
-    ),
     "JSON in another order": (["", JOB], ["", JOB.replace('"amount": 120, "to": "ann"', '"to":"ann","amount":120')]),
     "a second that ticked in one run": (
         ["", "update users set seen_at = '2020-05-01 10:00:00'", "update users set seen_at = '2020-05-01 10:00:01'"],
@@ -350,7 +342,7 @@ def test_rows_stay_with_a_baseline_that_is_sliced_promoted_or_imported(experimen
     old, broken = ["update users set phone = ''", AUDIT, JOB], ["", AUDIT, ""]
     experiment.compare(old)
     sliced, promoted, imported = (experiment.folder / f"{name}.jsonl" for name in "spi")
-    slice_file(experiment.baseline, sliced, Choice(steps=(2,)))
+    Slicer(experiment.baseline).write([2], sliced)
     promote(experiment.baseline, experiment.trace, [], promoted)
     import_files([experiment.baseline], imported, [], {})
     assert places(experiment.replay(sliced, [old[0], JOB])) == []
@@ -394,3 +386,21 @@ def test_rows_and_statements_on_postgres(experiment, postgres_url):
     assert places(result) == ["table billing.orders.tax"]
     password = postgres_url.partition("@")[0].rpartition(":")[2]
     assert password not in experiment.stored() + result.report
+
+
+def test_a_worker_may_be_quicker_or_slower_than_in_the_baseline(experiment, postgres_url):
+    run_sql(postgres_url, "create table jobs (id serial primary key, kind text, state text)")
+    experiment.source = postgres_url
+    mail, sms = (f"insert into jobs (kind, state) values ('{kind}', 'new');" for kind in ("mail", "sms"))
+    done, gone = "update jobs set state = 'done' where state = 'new';", "delete from jobs where state = 'new';"
+    assert (
+        places(
+            experiment.compare(["", f"{mail} NEXT {done}", sms + gone, ""], ["", mail + done, f"{sms} NEXT {gone}", ""])
+        )
+        == []
+    )
+    failed = done.replace("done", "failed")
+    result = experiment.replay(
+        experiment.baseline, ["", mail + done + "update jobs set state = 'new';" + failed, "", ""]
+    )
+    assert places(result) == ["table jobs.state"]

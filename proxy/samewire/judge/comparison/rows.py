@@ -45,6 +45,7 @@ class RowComparer:
 
     def bind(self, old: Row, new: Row, comparison: Comparison) -> None:
         """Notes that two rows are one, so that what refers to the one must refer to the other."""
+        comparison.proposal.uses.own.clear()  # what a rule has forgiven here is met again
         self._target.adopt(comparison.proposal)
         for column in self._fresh_key(old):
             ours, theirs = _text(old.values.get(column)), _text(new.values.get(column))

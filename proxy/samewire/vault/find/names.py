@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from samewire.bodies.layers import Field
 from samewire.model.lazy import regex
-from samewire.model.places import BODY, PAGE, Place, name_of, words_of
+from samewire.model.places import BODY, PAGE, TABLE, Place, is_in_table, name_of, words_of
 from samewire.model.shapes import is_plain_words
 from samewire.vault.looks import Span
 
@@ -21,11 +21,12 @@ _CARRIER_WORDS = ("old", "new", "current", "first", "second", "confirm", "raw", 
 _PRIVATE_PARTS_OF_A_JWK = ("d", "p", "q", "dp", "dq", "qi", "k")
 _LONGEST_LABEL = 200
 _SHORTEST_FROM_A_SERVER = 8
+_SHORTEST_IN_A_COLUMN = 4
 _SIGNATURE_NAME = regex(r"(?i)sign|hmac|hash|digest")
 _BOUND_VARIABLE = regex(r"(?<![\w$])(\w++)\s*+[:=]\s*+\$(\w++)")
 
 # For RE2. Without one of these, a text has no value that only the other keys of its object make secret.
-HINTS = (r"(?:^|[?&#])code=", "grant_type", r"\bkty\b")
+HINTS = (r"(?:^|[?&#])code=", "grant_type", r"\bkty\b", TABLE[1])
 
 _ID = regex(r"[A-Za-z0-9_-]{22,64}")
 _EXTENSION = regex(r"\.\w{1,8}")
@@ -36,6 +37,12 @@ _CREDENTIAL_WORD = regex(
     r"|unsubscri|login|sign_?in|(?:^|_)(?:o?auth|authorizations?|resets?|shares?|links?|keys?|grants?|codes?|otps?"
     r"|access|refresh)(?:_|$)"
 )
+
+_TABLE_OF_CREDENTIALS = regex(
+    r"token|secret|sess|credential|passw|invit|verif|(?:^|_)(?:keys?|resets?|grants?|codes?|t?otps?|mfa)(?:_|$)"
+)
+_CONTENT_OF_A_ROW = regex(r"s?id|uuid|sess|(?:.*_)?(?:key|code|value|data|payload|seed|hash|hashed|digest)")
+_SALT = regex(r"(?:.*_)?(?:salt|pepper)")
 
 _KEY_IN_A_NAME = regex(r"[^.\[\]]+")
 # Below a secret name, these keys say whose the secret is and what it is for.
@@ -92,6 +99,18 @@ def goes_by_the_path(field: Field, from_client: bool) -> bool:
     if not from_client and (len(field.value) < _SHORTEST_FROM_A_SERVER or is_plain_words(field.value)):
         return False  # an outcome, as in `{"data": "success"}` or `{"data": 1}`, which must be compared
     return field.name.lower() == "data" or is_carrier(field.name)
+
+
+def is_secret_column(field: Field) -> bool:
+    """Says that a column holds a salt, or what a table of credentials is about: `sessions.data`, `api_keys.key`."""
+    if not is_in_table(field.place) or len(field.place) < 4 or len(field.value) < _SHORTEST_IN_A_COLUMN:
+        return False
+    table, column = (words_of(str(key)) for key in field.place[-2:])
+    if column == "id" and field.codec == "bare":  # a number, which other rows refer to
+        return False
+    return bool(
+        _SALT.fullmatch(column) or (_CONTENT_OF_A_ROW.fullmatch(column) and _TABLE_OF_CREDENTIALS.search(table))
+    )
 
 
 def describes(name: str) -> bool:

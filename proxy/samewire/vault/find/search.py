@@ -37,6 +37,7 @@ class Search:
         self._typed: set[str] = set()  # the names of password fields that stand in the text being searched
         self._memory, self._screen, self._findings = memory, screen, findings
         self._redaction = memory.redaction
+        self._is_row = event.kind == "row"
         self._from_server = event.sender == "daemon" and event.kind != "request"
         self._from_client = event.sender == "peer" and event.kind != "response"
         self._path_name = memory.path_names.get(event.exchange, "")
@@ -116,6 +117,8 @@ class Search:
         name, ruling = self._own_ruling(field)
         if ruling is Ruling.NONE and self._memory.unnamed.is_secret(field, self._is_login):
             return "passcode", Ruling.SECRET
+        if ruling in (Ruling.NONE, Ruling.SECRET_IF_RANDOM) and self._is_row and names.is_secret_column(field):
+            return "secret", Ruling.SECRET
         if name in self._arguments:
             other_names = [*other_names, self._arguments[name]]
         if self._path_name and names.goes_by_the_path(field, self._from_client):
@@ -172,7 +175,7 @@ class Search:
         """Says that a value under a secret name is a secret, and not a word or a server's message about one."""
         if ruling is Ruling.SECRET_IF_RANDOM:
             return looks.is_random(value)
-        return ruling is Ruling.SECRET and not (self._from_server and looks.is_sentence(value))
+        return ruling is Ruling.SECRET and not (self._from_server and not self._is_row and looks.is_sentence(value))
 
     def _stays_readable(self, field: Field, ruling: Ruling) -> bool:
         """Says that a rule covers a whole token or link, so that nothing in it is hidden for its looks."""
