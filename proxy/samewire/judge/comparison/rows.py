@@ -18,6 +18,7 @@ from samewire.judge.operation import Operation
 from samewire.judge.values import read_name
 from samewire.model.places import Place
 from samewire.model.times import Moment, parse_epoch, parse_time
+from samewire.rules import Rule
 from samewire.rules.literals import text_of
 
 
@@ -73,6 +74,7 @@ class RowComparer:
         # A time that only one side has renewed is near enough for the clock, but it is stale all the same.
         comparer = Comparer(self._context(operation, old.row, new.row), comparison.proposal)
         reported = {each.place for each in comparison.mismatches}
+        reported |= {each.place for each in comparison.proposal.explanations if isinstance(each.reason, Rule)}
         for column in sorted(set(ours) ^ set(theirs)) if old.before and new.before else ():
             values, place = (old.row.values.get(column), new.row.values.get(column)), (*old.row.place, column)
             if place not in reported and all(

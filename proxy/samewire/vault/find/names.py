@@ -26,7 +26,7 @@ _SIGNATURE_NAME = regex(r"(?i)sign|hmac|hash|digest")
 _BOUND_VARIABLE = regex(r"(?<![\w$])(\w++)\s*+[:=]\s*+\$(\w++)")
 
 # For RE2. Without one of these, a text has no value that only the other keys of its object make secret.
-HINTS = (r"(?:^|[?&#])code=", "grant_type", r"\bkty\b", TABLE[1])
+HINTS = (r"(?:^|[?&#])code=", "grant_type", r"\bkty\b", str(TABLE[1]))
 
 _ID = regex(r"[A-Za-z0-9_-]{22,64}")
 _EXTENSION = regex(r"\.\w{1,8}")

@@ -47,7 +47,7 @@ class EventRedaction:
         self._event = event if again else _with_opened_headers(event)
         self._short_secrets = [] if again else memory.short_secrets_for(event)
         self._screen = Screen(memory, [secret.value for secret in self._short_secrets], event.sender == "peer")
-        if memory.path_names.get(event.exchange):
+        if memory.path_names.get(event.exchange) or event.kind == "row":  # a column also goes by its table's name
             self._screen.open_slots.add(CONTENT)
         memory.unnamed.note(event)
         if memory.unnamed.is_login(event) or memory.unnamed.may_hold_secret(event.body):
