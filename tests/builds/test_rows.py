@@ -27,7 +27,8 @@ create table lines (id integer primary key, order_id integer references orders, 
 create table audit (action text, order_id integer, created_at text);
 create table outbox (id text primary key, payload text, state text);
 create table schema_migrations (version text primary key);
-insert into users values (1, 'ann', '555-0101', 'ann-Medlar-3364', null), (2, 'bob', '555-0102', 'bob-Quince-7718', null);
+insert into users values (1, 'ann', '555-0101', 'ann-Medlar-3364', null),
+    (2, 'bob', '555-0102', 'bob-Quince-7718', null);
 insert into schema_migrations values ('1');
 """
 ORDER = "insert into orders (user_id, tax, state) values (1, 24, 'open');"
@@ -92,7 +93,8 @@ ALIKE = {
         ["", ORDER],
         [
             "",
-            "insert into orders (user_id) values (1); update orders set tax = 24, state = 'open'; update users set name = name",
+            "insert into orders (user_id) values (1); update orders set tax = 24, state = 'open';"
+            "update users set name = name",
         ],
     ),
     "a row that comes and goes": (["", ORDER], ["", f"{ORDER} delete from orders; {ORDER}"]),
@@ -226,10 +228,10 @@ def test_what_a_migration_adds_is_listed_and_fails_nothing(experiment):
 
 
 def test_noise_in_rows_is_inferred_and_hides_nothing_else(experiment):
-    beats = "insert into audit select 'beat', 0, now() from users, users, users, users, users where random() % 2;"
+    beats = "insert into audit select 'beat', 0, now() from json_each(numbers(40));"
     noisy = "insert into orders (user_id, tax, state) values (1, abs(random() % 1000000), 'open');"
     old = ["", noisy + beats, AUDIT + beats, beats, beats]
-    assert places(experiment.compare(old, runs=3)) == []
+    assert places(experiment.compare(old, runs=4)) == []
     broken = ["", noisy.replace("open", "lost") + beats, beats, beats, beats]
     result = experiment.replay(experiment.baseline, broken, rules=experiment.noise)
     assert places(result) == ["table audit", "table orders.state"]
@@ -277,7 +279,7 @@ SECRETS = {
     "logins (hash)": "$2b$12$KIXQJ5uV9yq0hXo6bq1mEe7sQ0a3r9dYt2kLw8nPz4cVb6xJh1GfS",
     "members (digest)": "$argon2id$v=19$m=65536,t=3,p=4$c29tZXNhbHQ$RdescudvJCsgt3ubb0dWRWJTmaaJObG",
     "people (salt)": "x7Kq92LmPa",
-    "django_session (session_data)": ".eJxVjMsOwiAQRf-FtSHlUR4u3fcbyMAMUjWQlHZl_HfbpAvd3nPOfbMA21rC1mkJM7IrE-zyu0VIT6oHwAfUe:1tQx9a:Zk3",
+    "django_session (session_data)": ".eJxVjMsOwiAQRf-FtSHlUR4u3fcbyMAMUjWQlHZl-zyu0VIT6oHwAfUe:1tQx9a:Zk3",
     "sessions (id)": "k3j9x2m8q7w1z5v4",
     "sessions (data)": "cart=3; who=ann; csrf=Hq83jdLs02kdMz71",
     "api_keys (key)": "9944b09199c62bcf9418ad846dd0e4bbdfc6ee4b",

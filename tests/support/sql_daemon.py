@@ -1,7 +1,8 @@
 """A service whose whole behaviour is SQL. Usage: sql_daemon.py SCRIPTS, with $PORT and $DATABASE.
 
 SCRIPTS is a JSON list: what it runs at start-up, and then what it runs for each request in turn. What follows the word
-LATER in a script runs after the answer, and what follows NEXT runs with the next request, as a slow worker's write does.
+LATER in a script runs after the answer, and what follows NEXT runs with the next request, as with a slow worker.
+THEN parts statements that are sent one by one.
 """
 
 import json
@@ -24,6 +25,7 @@ def connect(address):
     database.create_function("uuid", 0, lambda: str(uuid.uuid4()))
     database.create_function("now", 0, lambda: datetime.now(UTC).isoformat(timespec="microseconds"))
     database.create_function("token", 0, lambda: secrets.token_urlsafe(24))
+    database.create_function("numbers", 1, lambda most: json.dumps([0] * secrets.randbelow(most)))
     database.execute("select * from sqlite_schema")
     return database.executescript
 

@@ -59,11 +59,15 @@ class RowComparer:
         return table.key if is_counted else ()
 
     def fingerprint(self, operation: Operation, row: Row, *, recorded: bool) -> Hashable:
-        table = self.table_of(row)
-        values = {name: value for name, value in row.values.items() if name in table.columns}
-        for column in (*self._fresh_key(row), *table.references):
-            values.pop(column, None)
-        return self._comparer(operation, row, row).fingerprints.of(row.place, values, recorded=recorded)
+        table, prints = self.table_of(row), self._comparer(operation, row, row).fingerprints
+        columns = (each for each in table.columns if each not in (*self._fresh_key(row), *table.references))
+        return tuple(prints.of((*row.place, each), row.values.get(each), recorded=recorded) for each in columns)
+
+    def is_ignored(self, operation: Operation, row: Row) -> bool:
+        """Says whether a rule lets such rows come in any number, so that none of them stands for another row."""
+        rule = operation.scope.at(row.place)
+        verbs = [verb for verb in rule.verbs if verb.name == "ignore rows"] if rule else []
+        return any(verb.test and verb.test({row.change: row.values}, ABSENT) for verb in verbs)
 
     def versions(self, operation: Operation, old: Version, new: Version) -> Comparison:
         """Compares the columns that either side wrote. The others were compared before, or are the source's."""

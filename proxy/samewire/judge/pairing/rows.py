@@ -4,6 +4,7 @@ They are judged at the end of a run. By then each late write has landed, and the
 were there before pair by their keys. A new row pairs with an equal one, the nearest first, or else with the closest.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ from samewire.rules.headings import START_UP, Subject
 
 _NEAR = 32  # how many live rows a recorded one is tried with
 _ROUNDS = 3  # a row may fit only once the rows that it refers to are paired
+_TOLERATED = (0, 1, 3, math.inf)  # differing values; the likest rows are paired first
 _SHOWN = 25  # a report shows so many equal rows of one table in one step, and as many that differ
 _LATE = "an earlier step may have caused it: a write that comes after its answer lands beside a later step"
 
@@ -35,11 +37,7 @@ class _History:
 
     versions: list[Version] = field(default_factory=list)
     step: int = 0  # at which it was first written
-
-    @property
-    def is_transient(self) -> bool:
-        """Whether no step left it changed, so that it needs no counterpart."""
-        return not any(each.counts for each in self.versions)
+    is_optional: bool = False  # it needs no counterpart: no step left it changed, or a rule ignores it
 
     @property
     def first(self) -> Row:
@@ -77,9 +75,9 @@ class Rows:
             operation = self._operation(table)
             self._examiner.settle(operation, self._comparer.lost(operation, table, column), table.line)
         groups: dict[Hashable, _Group] = defaultdict(dict)
-        for history in sorted(theirs, key=lambda each: each.is_transient):
+        for history in sorted(theirs, key=lambda each: each.is_optional):
             groups[self._sort_of(history)][history] = None
-        self._pair(sorted(ours, key=lambda each: each.is_transient), groups)
+        self._pair(sorted(ours, key=lambda each: each.is_optional), groups)
         for history in ours:
             self._compare_histories(history, self._pairs.get(history, _History()))
         for history in (each for group in groups.values() for each in group):
@@ -97,6 +95,9 @@ class Rows:
             history = histories.setdefault(row.row, _History(step=self._numbers.get(row.exchange, 0)))
             before = history.versions[-1].row if history.versions else None
             history.versions.append(Version(row, before, counts(row) and self._was_sent(row.exchange)))
+        for history in histories.values():
+            is_ignored = self._comparer.is_ignored(self._operation(history.first), history.first)
+            history.is_optional = is_ignored or not any(each.counts for each in history.versions)
         return list(histories.values())
 
     def _sort_of(self, history: _History) -> tuple[str, str]:
@@ -121,27 +122,27 @@ class Rows:
             for history in waiting:
                 sort = self._sort_of(history)
                 self._try(history, alike[sort, self._fingerprint(history, recorded=True)], groups[sort])
-        for closest in (False, True):
+        for tolerated in _TOLERATED:
             for history in waiting:
                 sort = self._sort_of(history)
                 # Two unequal rows that were there before, and have no key to tie them, are two rows.
-                if history not in self._pairs and not (closest and (history.is_transient or not sort[1])):
-                    self._try(history, groups[sort], groups[sort], closest=closest)
+                if history not in self._pairs and not (tolerated and (history.is_optional or not sort[1])):
+                    self._try(history, groups[sort], groups[sort], tolerated)
 
     def _fingerprint(self, history: _History, *, recorded: bool) -> Hashable:
         return self._comparer.fingerprint(self._operation(history.first), history.first, recorded=recorded)
 
-    def _try(self, history: _History, options: Iterable[_History], group: _Group, *, closest: bool = False) -> None:
-        """Pairs a recorded row with the nearest live one that began as it did, or with the closest if that is asked."""
+    def _try(self, history: _History, options: Iterable[_History], group: _Group, tolerated: float = 0) -> None:
+        """Pairs a recorded row with the live one that began most like it, if no more values differ than tolerated."""
         best: tuple[_History, Comparison] | None = None
-        free = (each for each in options if each in group and not (closest and each.is_transient))
-        for other in nsmallest(_NEAR, free, key=lambda each: (each.is_transient, abs(each.step - history.step))):
+        free = (each for each in options if each in group and not (tolerated and each.is_optional))
+        for other in nsmallest(_NEAR, free, key=lambda each: (each.is_optional, abs(each.step - history.step))):
             comparison = self._compare_beginnings(history, other)
             if best is None or len(comparison.mismatches) < len(best[1].mismatches):
                 best = other, comparison
             if not comparison.mismatches:
                 break
-        if best is None or (best[1].mismatches and not closest):
+        if best is None or len(best[1].mismatches) > tolerated:
             return
         other = self._pairs[history] = best[0]
         del group[other]
