@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 import click
 
-from benchmarks import builds, grpc_calls, jobs, measures, scaling, slices, stdio
+from benchmarks import builds, grpc_calls, jobs, measures, scaling, slices, state, stdio
 from benchmarks.rig import rig
 
 MEASURES = {
@@ -22,6 +22,7 @@ MEASURES = {
     "slices": slices.measure,
     "compare": builds.measure,
     "cache": builds.cached,
+    "state": state.measure,
     "stdio": stdio.stdio,
     "grpc": grpc_calls.grpc_calls,
     **scaling.MEASURES,
