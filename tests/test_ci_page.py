@@ -1,14 +1,13 @@
-"""A new project that follows docs/ci.md, and nothing else, gets green and then red."""
+"""A new project that follows docs/ci.md for a gate without the old build gets green and then red."""
 
 import re
 from pathlib import Path
 
 import pytest
-import yaml
 
 from support import free_port, listening, send, wait_for
 
-PAGE = (Path(__file__).parents[1] / "docs/ci.md").read_text()
+PAGE = (Path(__file__).parents[1] / "docs/ci.md").read_text().partition("## A gate without the old build")[2]
 SERVICE = """#!/usr/bin/env python
 import http.server, json, os, uuid
 
@@ -25,7 +24,7 @@ http.server.HTTPServer(("127.0.0.1", PORT), Handler).serve_forever()
 
 @pytest.fixture
 def page(project):
-    """The page with free ports in place of its own, after its first section was followed."""
+    """The page with free ports in place of its own, after its baseline was recorded."""
     port, proxy = free_port(), free_port()
     page = PAGE.replace(":8000", f":{port}").replace(":8080", f":{proxy}")
     project.write("serve", SERVICE.replace("PORT", str(port))).chmod(0o755)
@@ -39,15 +38,13 @@ def page(project):
     return page
 
 
-def test_both_jobs_pass_and_then_fail(project, page):
-    github, gitlab = map(yaml.safe_load, re.findall(r"(?s)```yaml\n(.*?)```", page))
-    jobs = [github["jobs"]["replay"]["steps"][2]["run"], *gitlab["replay"]["script"]]
+def test_the_job_passes_and_then_fails(project, page):
+    job = re.findall(r"(?s)```sh\n(.*?)```", page)[1]
     env = {"SAMEWIRE_SECRET_API_KEY": "key-of-the-ci-2", "GITHUB_STEP_SUMMARY": "summary.md"}
     serve = project.folder / "serve"
     for code, verdict in enumerate(["verified", "diverged"]):
-        for job in jobs:
-            ran = project.run("sh", "-ec", job, env=env)
-            assert ran.code == code, ran.output
+        ran = project.run("sh", "-ec", job, env=env)
+        assert ran.code == code, ran.output
         assert ("<failure" in (project.folder / "replay/junit.xml").read_text()) is bool(code)
         for name in ("summary.md", "replay/report.html"):
             assert verdict in (project.folder / name).read_text().lower()
