@@ -159,6 +159,16 @@ def test_start_up_is_compared_with_the_source(source, migration, expected):
         assert plain(copy.changes()) == []
 
 
+def test_start_up_is_seen_in_any_part_of_a_long_table(postgres_url):
+    table = "create table t (id int primary key, pad char(900) default '') with (fillfactor = 10)"  # a page a row
+    run_sql(postgres_url, f"{table}; insert into t select generate_series(1, 1100)")
+    with opened([("DB", postgres_url)]) as sources, built(sources["DB"]) as (copy, build):
+        build.execute("delete from t where id = 300 or id > 1024; update t set pad = 'x' where id = 600")
+        build.execute("vacuum freeze t")
+        seen = {change.before["id"]: bool(change.after) for change in copy.watch()}
+    assert seen == {300: False, 600: True} | dict.fromkeys(range(1025, 1101), False)
+
+
 def test_a_row_looks_the_same_at_start_up_and_later_whatever_the_session_has_set(source):
     with built(source) as (copy, build):
         build.execute(r"""

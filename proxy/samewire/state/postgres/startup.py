@@ -8,13 +8,13 @@ from psycopg.sql import SQL, Composable, Identifier
 from samewire.state.interface import Change
 from samewire.state.postgres.server import Connection, failing_as, stream
 from samewire.state.postgres.tables import Table
-from samewire.state.postgres.template import Template
+from samewire.state.postgres.template import CHUNK, Template
 
 # The server does the comparing, since it can spill to disk. For each key, what is gone comes before what came.
 _DIFFERENCES = SQL("""
     select key, shared, max(whole), sum(times) from (
         select key, shared, null as whole, -1 as times from pg_temp.source_rows
-        union all select {key}, {shared}, {whole}, 1 from {rows} t
+        union all select {key}, {shared}, {whole}, 1 from {rows} t where {where}
     ) both_sides group by key, shared having sum(times) <> 0 order by key collate "C", 4, shared collate "C"
 """)
 
@@ -26,23 +26,32 @@ def differences(connection: Connection, table: Table, template: Template, born: 
         if old is None:
             for (row,) in stream(connection, SQL("select to_json(t.*)::text from {} t").format(table.rows)):
                 yield table.change(None, row)
-        elif not _untouched(connection, table, old, template.count(old), born):
-            yield from _compared(connection, table, old, template)
+        elif not _stored_alike(table, old):
+            yield from _compared(connection, table, old, template, SQL("true"))
+        elif touched := _touched_chunks(connection, table, template.chunks(old), born):
+            yield from _compared(connection, table, old, template, SQL("{} = any({})").format(CHUNK, touched))
 
 
-def _untouched(connection: Connection, table: Table, old: Table, count: int, born: int) -> bool:
-    """A clone keeps the numbers of its files, and each row names the transaction that wrote it."""
-    if {(part.oid, part.file) for part in table.parts} != {(part.oid, part.file) for part in old.parts}:
-        return False
+def _stored_alike(table: Table, old: Table) -> bool:
+    """Says whether a row that nobody wrote is still where it was, and means the same. A clone keeps files' numbers."""
     for name in table.columns.keys() & old.columns.keys():
         now, then = table.columns[name], old.columns[name]
         if (now.number, now.type, now.labels[: len(then.labels)]) != (then.number, then.type, then.labels):
             return False
-    query = SQL("select count(*) n, count(*) filter (where age(xmin) between 0 and (select age({}::xid))) from {}")
-    return tuple(next(connection.execute(query.format(str(born % 2**32), table.rows)))) == (count, 0)
+    return {(part.oid, part.file) for part in table.parts} == {(part.oid, part.file) for part in old.parts}
 
 
-def _compared(connection: Connection, table: Table, old: Table, template: Template) -> Iterator[Change]:
+def _touched_chunks(connection: Connection, table: Table, old_counts: dict[bytes, int], born: int) -> list[bytes]:
+    """Returns the chunks that have lost a row, or hold one that a transaction since `born` wrote."""
+    query = SQL("select {}, count(*), bool_or(age(xmin) between 0 and (select age({}::xid))) from {} group by 1")
+    chunks = connection.execute(query.format(CHUNK, str(born % 2**32), table.rows)).fetchall()
+    untouched = {chunk for chunk, count, written in chunks if count == old_counts.get(chunk) and not written}
+    return list({*old_counts, *(chunk for chunk, _, _ in chunks)} - untouched)
+
+
+def _compared(
+    connection: Connection, table: Table, old: Table, template: Template, where: Composable
+) -> Iterator[Change]:
     names = [name for name in table.columns if name in old.columns]
     has_key = bool(table.schema.key) and set(table.schema.key) <= set(names)
     key = SQL("json_build_array({})::text").format(_listed(list(table.schema.key) if has_key else []))
@@ -50,7 +59,7 @@ def _compared(connection: Connection, table: Table, old: Table, template: Templa
     whole = SQL("null" if len(names) == len(table.columns) else "to_json(t.*)::text")
 
     connection.execute("create temporary table source_rows (key text, shared text)")
-    out = SQL("copy (select {}, {} from {} t) to stdout").format(key, shared, old.rows)
+    out = SQL("copy (select {}, {} from {} t where {}) to stdout").format(key, shared, old.rows, where)
     with (
         template.connected() as source,
         source.cursor().copy(out) as reader,
@@ -59,7 +68,7 @@ def _compared(connection: Connection, table: Table, old: Table, template: Templa
         for block in reader:
             writer.write(block)
 
-    query = _DIFFERENCES.format(key=key, shared=shared, whole=whole, rows=table.rows)
+    query = _DIFFERENCES.format(key=key, shared=shared, whole=whole, rows=table.rows, where=where)
     for _, rows in groupby(stream(connection, query), lambda row: row.key):
         gone = None
         for _, row, whole_row, times in rows:

@@ -18,6 +18,7 @@ from samewire.model.errors import Unverified
 from samewire.state.postgres.server import Connection, Server
 from samewire.state.postgres.tables import Table, read_tables
 
+CHUNK = SQL("substr(tidsend(ctid), 1, 3) || oidsend(tableoid)")  # names the 256 pages among which a row is stored
 _FILE_COPY_BYTES = 30_000_000  # above this, copying the files is quicker, although it costs two checkpoints
 
 _DATABASE = """
@@ -43,7 +44,7 @@ class Template:
         self._names = (f"{server.name}_{number}" for number in itertools.count())
         self._name = next(self._names)
         self._lock = threading.Lock()  # a database cannot be cloned while we are connected to it
-        self._counts: dict[int, int] = {}
+        self._chunks: dict[int, dict[bytes, int]] = {}
         self._version = source.info.server_version
         self._source, self._size, may_clone = next(source.execute(_DATABASE))
         self._grants = source.execute(_GRANTS).fetchall()
@@ -64,12 +65,14 @@ class Template:
         with self._lock, closing(self._server.connect(self._name)) as connection:
             yield connection
 
-    def count(self, table: Table) -> int:
-        if table.oid not in self._counts:
+    def chunks(self, table: Table) -> dict[bytes, int]:
+        """Returns how many rows each chunk of a table holds."""
+        if table.oid not in self._chunks:
             with self.connected() as connection:
                 for each in self.tables.values():
-                    (self._counts[each.oid],) = next(connection.execute(SQL("select count(*) from ") + each.rows))
-        return self._counts[table.oid]
+                    query = SQL("select {}, count(*) from {} group by 1").format(CHUNK, each.rows)
+                    self._chunks[each.oid] = dict(connection.execute(query).fetchall())
+        return self._chunks[table.oid]
 
     def clone(self) -> str:
         """Makes a database that behaves like the source, and returns its name."""
