@@ -66,7 +66,7 @@ def test_the_working_tree_is_judged_against_the_commit_that_it_came_from_and_the
 
 def test_one_commit_is_compared_with_itself_only_on_request(compare):
     with pytest.raises(samewire.Unverified, match=r"same commit, \w{7}, and nothing is uncommitted.*git:HEAD~1"):
-        compare()
+        compare(html="out/report.html")
     assert "same commit" in compare(old="git:HEAD").warnings[-1]
 
 

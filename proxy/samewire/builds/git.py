@@ -6,6 +6,7 @@ The repository is only read: it gets no worktree, ref or reflog line, its index 
 import os
 import shutil
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 from samewire.model.errors import NotStarted, Unverified, did_you_mean
@@ -62,9 +63,10 @@ class Repository:
         ci = "in GitHub Actions, check out with `fetch-depth: 0`"
         return f"\nThis clone is shallow. Fetch its history ({ci}):\n  git fetch --unshallow {_ALL_BRANCHES}"
 
-    def uncommitted(self) -> list[str]:
+    def uncommitted(self, without: Iterable[Path]) -> list[str]:
         """Returns a line for each file that differs from HEAD. That of an untracked one begins with `??`."""
-        return self.git("status", "--porcelain", "--untracked-files=normal").splitlines()
+        left_out = [f":(exclude,literal){path}" for path in map(Path.resolve, without) if self.root in path.parents]
+        return self.git("status", "--porcelain", "--untracked-files=normal", "--", ".", *left_out).splitlines()
 
     def check_out(self, commit: str, folder: Path) -> None:
         try:

@@ -10,7 +10,7 @@ from samewire.model.results import Result, Step
 from samewire.rules import Rules
 from samewire.runs import STATE_NEEDS_COMMANDS, run
 from samewire.runs.rerun import compare_command
-from samewire.settings import CompareSettings
+from samewire.settings import REPORTS, CompareSettings
 
 
 def compare(
@@ -96,12 +96,13 @@ def _sameness(settings: CompareSettings, trees: Trees, old: Build, new: Build) -
         return []
     if old.commit != (new.commit or trees.repository.commit("HEAD")):
         return []
-    changes = [] if new.commit else trees.repository.uncommitted()
+    outputs = (getattr(settings, name) for name in (*REPORTS, "trace", "save_rules", "save_capture", "cache"))
+    changes = [] if new.commit else trees.repository.uncommitted(filter(None, outputs))
     if not all(line.startswith("??") for line in changes):
         return []
     same = f"the old and the new build are the same commit, {old.commit[:7]}"
     if not new.commit:
         same += ", and only untracked files are new" if changes else ", and nothing is uncommitted"
-    if not changes and not settings.old:
+    if not changes and "old" not in settings.given:
         raise Unverified(f"{same}. To judge that commit, give --old git:HEAD~1; for a trial run, --old git:HEAD")
     return [same]
