@@ -115,6 +115,7 @@ def test_tables_that_are_made_or_altered_later_are_watched(watched):
         ("alter table new disable trigger user; update new set n = 3", [("new", None, (3,))]),
         ("alter table new add b bytea; update new set b = 'x'", [("new", (3, None), (3, b"x"))]),
         ("alter table new rename to newer; delete from newer", [("newer", (3, b"x"), None)]),
+        ("drop table late", [("events", None, (1, 1))]),
         ("insert into newer values (4); drop table newer", [("newer", None, (4, None))]),
     ]:
         build.execute(statements)

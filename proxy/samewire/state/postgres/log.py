@@ -2,7 +2,7 @@
 
 An entry names its transaction. A look reads the entries that its snapshot sees and the last one's did not, so a
 transaction that commits late is still read, once. A table whose writes may have passed the triggers by, because it
-is new, was rewritten or had them turned off, is logged whole, as inserts.
+is new, was rewritten, lost a partition or had them turned off, is logged whole, as inserts.
 """
 
 import time
@@ -116,7 +116,8 @@ class Log:
         old_table, old = self._parts[part.oid]
         versions = {column.number: column.version for column in old.columns.values()}
         altered = any(versions.get(column.number, column.version) != column.version for column in part.columns.values())
-        return old_table.oid != table.oid or (altered and old.file != part.file)
+        lost_partitions = {each.oid for each in old_table.parts} - {each.oid for each in table.parts}
+        return old_table.oid != table.oid or bool(lost_partitions) or (altered and old.file != part.file)
 
     def _add_triggers(self, table: Table, part: Part, whole: bool) -> None:
         deadline = time.monotonic() + LOCK_SECONDS

@@ -43,8 +43,12 @@ def _stored_alike(table: Table, old: Table) -> bool:
 
 def _touched_chunks(connection: Connection, table: Table, old_counts: dict[bytes, int], born: int) -> list[bytes]:
     """Returns the chunks that have lost a row, or hold one that a transaction since `born` wrote."""
-    query = SQL("select {}, count(*), bool_or(age(xmin) between 0 and (select age({}::xid))) from {} group by 1")
-    chunks = connection.execute(query.format(CHUNK, str(born % 2**32), table.rows)).fetchall()
+    is_new = SQL("age(xmin) between 0 and (select age({}::xid))").format(str(born % 2**32))
+    counting = SQL("count(*), coalesce(bool_or({}), false) from {}").format(is_new, table.rows)
+    # Most tables are untouched, and one count is three times as quick as a count for each chunk.
+    if next(connection.execute(SQL("select {}").format(counting))) == (sum(old_counts.values()), False):
+        return []
+    chunks = connection.execute(SQL("select {}, {} group by 1").format(CHUNK, counting)).fetchall()
     untouched = {chunk for chunk, count, written in chunks if count == old_counts.get(chunk) and not written}
     return list({*old_counts, *(chunk for chunk, _, _ in chunks)} - untouched)
 
