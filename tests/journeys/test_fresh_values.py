@@ -167,4 +167,5 @@ def test_a_call_must_still_pass_on_the_clients_request_id(project, replay):
         send(recording.port, "POST /pay", headers={"X-Request-Id": "checkout-41"})
     for request_id, verdict in (("", "verified"), ("req-77120", "diverged")):
         with build(request_id) as server:
-            assert replay(project.capture, server.url, dependency=[f"{HOST}:{port}={bank.url}"]).verdict == verdict
+            result = replay(project.capture, server.url, dependency=[f"{HOST}:{port}={bank.url}"], settle=0.3)
+        assert result.verdict == verdict
