@@ -6,7 +6,7 @@ import stat
 import pytest
 
 from samewire.capture import Header, Reader, Writer, lines, repeats, replacing
-from samewire.events import KINDS, End, Message, Request, Response
+from samewire.events import End, Message, Request, Response
 from samewire.model.errors import Unverified
 from samewire.model.text import to_text
 
@@ -127,7 +127,7 @@ def test_every_field_of_every_kind_comes_back(tmp_path):
     samples = {str: "utf-16", int: 7, bool: True, float: 2.5, tuple: (("a", "b"),), dict: {"a": "b"}}
     chosen = {"sender": "daemon", "stream": "events", "unsent": "blocked", "lacks": ("body",), "line": 2}
     chosen["supplied"] = ("k1",)
-    for kind in KINDS.values():
+    for kind in (Request, Response, Message, End):
         blank = kind(1, 1.0, "peer")
         fields = {name: chosen.get(name) or samples[type(getattr(blank, name))] for name in kind.__struct_fields__}
         assert read(write(tmp_path / "capture.jsonl", kind(**fields)))[0] == [kind(**fields)]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from samewire.events import KINDS
+from samewire.events import End, Message, Request, Response
 from samewire.judge import Judge, Terms, make_plan
 from support.paper import NEW_ORIGIN, OLD_ORIGIN, ask, compared, play, rules_of, say
 
@@ -67,7 +67,8 @@ def test_a_stand_in_that_was_only_ever_refused_has_not_worked():
 
 
 def event(kind, time=0.0, sender="daemon", **fields):
-    return KINDS[kind](1, time, sender, **fields)
+    kinds = {each.kind: each for each in (Request, Response, Message, End)}
+    return kinds[kind](1, time, sender, **fields)
 
 
 def judged(recorded, live):
