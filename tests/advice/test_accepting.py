@@ -199,7 +199,8 @@ def test_an_accepted_change_of_a_stream_forgives_no_other(project, old, new, wid
         return answer("".join(f"data: {each}\n\n" for each in messages), headers={"Content-Type": "text/event-stream"})
 
     project.record({"GET /feed": stream(old)})
-    assert project.replay(stream(new), flags=["--trace", "new.trace"]).code == 1
+    with Server(stream(new)) as server, pytest.raises(samewire.Diverged):
+        samewire.replay(project.capture, server.url, trace=project.folder / "new.trace")
     accept(project.capture, project.folder / "new.trace", [1], [], out := project.folder / "accepted.yaml")
     for messages, verdict in ((new, "verified"), (wider, "diverged")):
         with Server(stream(messages)) as server:

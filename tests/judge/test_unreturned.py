@@ -2,8 +2,9 @@
 
 import pytest
 
+import samewire
 from samewire.advice import promote
-from support import answer
+from support import Server, answer
 from support.paper import ask, play, say
 
 ACCEPTED = "everywhere:\n  header set-cookie: ignore\n  header mcp-session-id: ignore\n"
@@ -43,9 +44,9 @@ def test_what_the_recording_had_or_no_client_would_keep_is_not(answers):
     assert not warnings(*answers)
 
 
-def test_promote_warns_too(project):
-    project.record({"GET /a": answer({})})
-    rules = project.write("rules.yaml", ACCEPTED)
-    project.replay(answer({}, headers={"Set-Cookie": "sid=1"}), flags=["--trace", "trace.jsonl", "--rules", rules])
-    said = promote(project.capture, project.folder / "trace.jsonl", [rules], project.folder / "next.jsonl")
+def test_promote_warns_too(recorded):
+    rules, trace = recorded.write("rules.yaml", ACCEPTED), recorded.folder / "trace.jsonl"
+    with Server(answer({"n": 1}, headers={"Set-Cookie": "sid=1"})) as server:
+        samewire.replay(recorded.capture, server.url, [rules], trace=trace)
+    said = promote(recorded.capture, trace, [rules], recorded.folder / "next.jsonl")
     assert "warning: the candidate issued the cookie sid (step 1)" in said
