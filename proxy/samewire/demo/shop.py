@@ -1,16 +1,19 @@
-"""A shop with a login, generated ids, timestamps, and a bank that it calls. It keeps its state in memory.
+"""A shop with a login, generated ids, timestamps, and a bank that it calls. Its orders and stock are in SQLite.
 
-    python -m samewire.demo.shop --port 8000 --bank http://127.0.0.1:9001 --build new
+    SHOP_DB=shop.db python -m samewire.demo.shop --port 8000 --bank http://127.0.0.1:9001 --build new
 
-The new build has three regressions, marked below. No answer of the shop shows the second one, and the third looks like
-a fresh id, so only `compare` can tell it.
+Without `SHOP_DB` the database is in memory. The new build has four regressions, marked below. The second shows only in
+a call to the bank, the third looks like a fresh id, and the fourth shows only in the rows.
 """
 
 import argparse
 import http.client
 import json
+import os
 import random
 import secrets
+import sqlite3
+import threading
 import uuid
 from collections.abc import Callable
 from contextlib import closing
@@ -21,27 +24,41 @@ from typing import Any
 HOST = "127.0.0.1"
 PRICES = {"anvil": 19.99, "rope": 4.5}
 NEAR_WAREHOUSE, FAR_WAREHOUSE = "7c1e4b90-3a5d-4f26-8e07-d94b2a6c51f3", "e2a86d14-b97f-4c03-a5d8-30f1c7e9b462"
+SCHEMA = """
+create table if not exists orders (
+    id text primary key, user text, sku text, total real, paid integer, created_at text
+);
+create table if not exists stock (sku text primary key, units integer);
+insert or ignore into stock values ('anvil', 12), ('rope', 40);
+"""
 
 Answer = tuple[int, Any]
 App = Callable[[str, list[str], Any, str], Answer]  # method, path segments, JSON body, bearer token
 
 
 class Shop:
-    def __init__(self, bank: str, build: str) -> None:
+    def __init__(self, bank: str, build: str, database: str) -> None:
         self.bank, self.new = bank, build == "new"
         self.passwords: dict[str, str] = {}
         self.sessions: dict[str, str] = {}
-        self.orders: dict[str, dict[str, Any]] = {}
+        self.database, self.lock = sqlite3.connect(database, check_same_thread=False), threading.Lock()
+        self.database.row_factory = sqlite3.Row
+        self.database.executescript(SCHEMA)
 
     def __call__(self, method: str, path: list[str], body: Any, token: str) -> Answer:
+        with self.lock, self.database:  # a request is one transaction
+            return self.answer(method, path, body, token)
+
+    def answer(self, method: str, path: list[str], body: Any, token: str) -> Answer:
         user = self.sessions.get(token)
-        mine = {id: order for id, order in list(self.orders.items()) if order["user"] == user}
+        orders = self.database.execute("select * from orders order by rowid").fetchall()
+        mine = {row["id"]: dict(row, paid=bool(row["paid"])) for row in orders if row["user"] == user}
         match method, path:
             case "GET", ["products"]:
                 return 200, [{"sku": sku, "price": price} for sku, price in PRICES.items()]
             case "GET", ["shipping"]:
                 warehouse = FAR_WAREHOUSE if self.new else NEAR_WAREHOUSE  # regression 3
-                return 200, {"warehouse_id": warehouse, "queue": len(self.orders), "load": round(random.random(), 4)}
+                return 200, {"warehouse_id": warehouse, "queue": len(orders), "load": round(random.random(), 4)}
             case "POST", ["users"]:
                 self.passwords.setdefault(body["name"], body["password"])
                 return 201, {"name": body["name"]}
@@ -69,13 +86,16 @@ class Shop:
 
     def order(self, user: str, sku: str, quantity: int) -> dict[str, Any]:
         id, total = str(uuid.uuid4()), round(PRICES[sku] * quantity, 2)
-        self.orders[id] = {"id": id, "user": user, "sku": sku, "total": total, "paid": False, "created_at": _time()}
-        return self.orders[id]
+        order = {"id": id, "user": user, "sku": sku, "total": total, "paid": False, "created_at": _time()}
+        self.database.execute("insert into orders values (:id, :user, :sku, :total, :paid, :created_at)", order)
+        taken = 1 if self.new else quantity  # regression 4
+        self.database.execute("update stock set units = units - ? where sku = ?", (taken, sku))
+        return order
 
     def pay(self, order: dict[str, Any]) -> dict[str, Any]:
         cents = int(order["total"] * 100) if self.new else round(order["total"] * 100)  # regression 2
         charge = call(self.bank, "POST /charges", {"order": order["id"], "cents": cents})
-        order["paid"] = True
+        self.database.execute("update orders set paid = 1 where id = :id", order)
         return {"order": order["id"], "receipt": charge["id"]}
 
 
@@ -131,8 +151,9 @@ def server(app: App, port: int = 0) -> ThreadingHTTPServer:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="The shop of `samewire demo`.")
-    parser.add_argument("--port", type=int, required=True)
+    parser.add_argument("--port", type=int, default=os.environ.get("PORT", "8000"))
     parser.add_argument("--bank", required=True, metavar="URL")
     parser.add_argument("--build", choices=["old", "new"], default="old")
     arguments = parser.parse_args()
-    server(Shop(arguments.bank, arguments.build), arguments.port).serve_forever()
+    shop = Shop(arguments.bank, arguments.build, os.environ.get("SHOP_DB", ":memory:"))
+    server(shop, arguments.port).serve_forever()

@@ -1,10 +1,12 @@
-"""`samewire demo`: record the shop, verify the same build, and catch a new one, by replay and by `compare`.
+"""`samewire demo`: record the shop, catch the regressions of its new build, and verify the unchanged one.
 
-It runs the commands that it prints. `python -m samewire.demo.tour FILE` only records, for `make baseline`.
+It runs the commands that it prints, and shows the gist of their reports, so that all fits one screen.
+`python -m samewire.demo.tour FILE` only records, for `make baseline`.
 """
 
 import contextlib
 import os
+import re
 import secrets
 import shlex
 import socket
@@ -13,9 +15,10 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from pathlib import Path
+
+import yaml
 
 from samewire.capture import replacing
 from samewire.demo.shop import HOST, App, Shop, bank, call, server
@@ -25,48 +28,48 @@ from samewire.model.errors import Unverified
 FOLDER = Path("samewire-demo")
 BASELINE_BANK_PORT = 8733  # the Makefile's DEPENDENCY names it: a call is matched by its origin
 STARTUP_SECONDS = 60
+# Of a report: the head and the values of each difference, the noise, and the verdict.
+_GIST = re.compile(r"(?m)^(?:\d+\. |  (?:recorded|candidate|rows) |Noise .*\n|Verdict: ).*")
 
 
 def run() -> None:
     FOLDER.mkdir(exist_ok=True)
-    capture = FOLDER / "capture.jsonl"
-    say("== 1. Record two customers, and the shop's calls to its bank")
-    bank_url = _record(capture, _customers)
-    say("\n== 2. Replay to the same build. Every token, id and time is new, and there is no bank")
-    _replay(capture, bank_url, "old", expected=0)
-    say("\n== 3. Replay to a build with two regressions. One shows only in a call to the bank")
-    _replay(capture, bank_url, "new", expected=1)
-    say("\n== 4. Record staging as it is: three customers at once, and orders that no other instance has")
-    staging = FOLDER / "staging.jsonl"
-    _record(staging, _customers_at_once, orders=[("bob", "anvil", 2)] * 5)
-    say("\n== 5. Compare the two builds on them, with no rule file. Noise is inferred, and a stored id is exact")
-    _compare(staging)
-    say(f"\nThe same build was verified, and the new one diverged. The captures, traces and reports are in {FOLDER}/.")
+    say(f"== 1. Record two customers of a small shop, and its calls to a bank. The commands run in {FOLDER}/")
+    dependency = _record(FOLDER / "capture.jsonl", _customers_and_shipping)
+    (FOLDER / "seed.db").unlink(missing_ok=True)
+    Shop("", "old", str(FOLDER / "seed.db")).database.close()
+    shop = f"{shlex.quote(sys.executable)} -m samewire.demo.shop --bank http://{dependency.partition('=')[0]}"
+    builds = {"old": shop, "new": f"{shop} --build new", "start": shop}
+    others = {"state": {"SHOP_DB": "seed.db"}, "dependency": dependency, "settle": 0.2}
+    text = yaml.safe_dump({"capture": "capture.jsonl", **builds, **others}, sort_keys=False, width=1000)
+    (FOLDER / "samewire.yaml").write_text(text, "utf-8")
+    say(
+        "\n== 2. Compare two builds, each on its own copy of the database. samewire.yaml has the commands and the state"
+    )
+    _judge("compare --html new.html --trace new.trace --save-capture old.jsonl --save-rules noise.yaml", expected=1)
+    say("\n== 3. Replay the old build's answers and rows to the unchanged build. Every token, id and time is new")
+    _judge("replay old.jsonl --rules noise.yaml --html old.html --trace old.trace", expected=0)
+    say(f"\nNo answer shows the wrong stock: only the rows do. The whole report is {FOLDER}/new.html")
 
 
-def _record(
-    capture: Path, clients: Callable[[str], None], orders: Iterable[tuple[str, str, int]] = (), bank_port: int = 0
-) -> str:
-    """Replaces `capture` with a recording of a shop that already has `orders`. Returns the URL that the bank had."""
+def _record(capture: Path, clients: Callable[[str], None], bank_port: int = 0) -> str:
+    """Replaces `capture` with a recording of the shop. Returns the value of `--dependency` that stood for the bank."""
     front, back = _free_ports()
-    shop = Shop(f"http://{HOST}:{back}", "old")
-    for order in orders:
-        shop.order(*order)
+    shop = Shop(f"http://{HOST}:{back}", "old", ":memory:")
     with (
+        contextlib.closing(shop.database),
         _serving(bank, bank_port) as bank_url,
         _serving(shop) as shop_url,
         tempfile.TemporaryDirectory() as confdir,  # mitmproxy's CA is not needed here: keep it out of the user's home
     ):
         capture.unlink(missing_ok=True)  # the recorder appends
-        words = ["record", "--upstream", shop_url, "--listen", f"{HOST}:{front}", "--capture", str(capture)]
-        words += ["--dependency", f"{HOST}:{back}={bank_url}"]
-        with _samewire(words, "--set", f"confdir={confdir}") as recorder:
+        dependency = f"{HOST}:{back}={bank_url}"
+        words = ["record", "--upstream", shop_url, "--listen", f"{HOST}:{front}", "--capture", capture.name]
+        with _samewire([*words, "--dependency", dependency], capture.parent, "--set", f"confdir={confdir}") as recorder:
             for port in (front, back):
                 _wait_for_port(port, recorder)
             clients(f"http://{HOST}:{front}")
-    if recorder.returncode:
-        raise Unverified(f"the demo's recorder ended with exit {recorder.returncode}")
-    return bank_url
+    return dependency
 
 
 def _customers(url: str) -> None:
@@ -84,56 +87,40 @@ def _customers(url: str) -> None:
         call(url, "GET /orders", token=token)
 
 
-def _customers_at_once(url: str) -> None:
-    def shop(name: str) -> None:
-        account = {"name": name, "password": secrets.token_urlsafe(12)}
-        call(url, "POST /users", account)
-        token = call(url, "POST /login", account)["token"]
-        call(url, "POST /orders", {"sku": "rope", "quantity": 2}, token)
-        call(url, "GET /shipping")
-
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(shop, ["ada", "grace", "linus"]))
+def _customers_and_shipping(url: str) -> None:
+    """Adds an answer with a random number, which a plain recording could not gate without a rule."""
+    _customers(url)
+    call(url, "GET /shipping")
 
 
-def _replay(capture: Path, bank_url: str, build: str, expected: int) -> None:
-    front, back = _free_ports()
-    words = ["replay", str(capture), "--target", f"http://{HOST}:{front}"]
-    words += ["--start", _shop_command(build, front, back), "--dependency", f"{HOST}:{back}={bank_url}"]
-    words += ["--settle", "1", "--trace", f"{FOLDER / build}.trace.jsonl", "--html", f"{FOLDER / build}.html"]
-    _judge(words, expected)
-
-
-def _compare(capture: Path) -> None:
-    front, back = _free_ports()
-    words = ["compare", str(capture), "--target", f"http://{HOST}:{front}"]
-    words += ["--old", _shop_command("old", front, back), "--new", _shop_command("new", front, back)]
-    words += ["--save-capture", f"{FOLDER}/old-answers.jsonl", "--save-rules", f"{FOLDER}/noise.yaml"]
-    words += ["--trace", f"{FOLDER}/compare.trace.jsonl", "--html", f"{FOLDER}/compare.html", "--confirm", "0"]
-    _judge(words, expected=1)
-
-
-def _shop_command(build: str, port: int, bank_port: int) -> str:
-    flags = f"--port {port} --bank http://{HOST}:{bank_port} --build {build}"
-    return f"{shlex.quote(sys.executable)} -m samewire.demo.shop {flags}"
-
-
-def _judge(words: list[str], expected: int) -> None:
-    with _samewire(words) as command:
-        if command.wait() != expected:
-            raise Unverified(f"the demo's {words[0]} gave exit {command.returncode}, and should give {expected}")
+def _judge(line: str, expected: int) -> None:
+    with _samewire(line.split(), FOLDER, expected=expected) as command:
+        command.wait()
 
 
 @contextlib.contextmanager
-def _samewire(words: list[str], *unprinted: str) -> Iterator[subprocess.Popen[bytes]]:
-    """Prints a command and runs it, until the block ends. `unprinted` are arguments that would only distract."""
-    say(f"\n$ {shlex.join(['samewire', *words])}\n\n")
+def _samewire(words: list[str], folder: Path, *unprinted: str, expected: int = 0) -> Iterator[subprocess.Popen[bytes]]:
+    """Prints a command and runs it, until the block ends. `unprinted` are arguments that would only distract.
+
+    It then prints the gist of the output, or all of it if the exit code is not the expected one.
+    """
+    say(f"$ {shlex.join(['samewire', *words])}")
+    argv = [sys.executable, "-m", "samewire", *words, *unprinted]
     environ = {name: value for name, value in os.environ.items() if not name.startswith("SAMEWIRE_")}
-    with subprocess.Popen([sys.executable, "-m", "samewire", *words, *unprinted], env=environ) as process:
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as output,
+        subprocess.Popen(argv, cwd=folder, env=environ, stdout=output, stderr=output) as process,
+    ):
         try:
             yield process
         finally:
             process.terminate()
+            code = process.wait()
+            output.seek(0)
+            for text in _GIST.findall(output.read()) if code == expected else [output.read()]:
+                say(text)
+    if code != expected:
+        raise Unverified(f"the demo's {words[0]} gave exit {code}, and should give {expected}")
 
 
 @contextlib.contextmanager
