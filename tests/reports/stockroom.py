@@ -15,6 +15,7 @@ create table people (id integer primary key, phone text, fax text);
 insert into people values (7, '555-0107', '');
 create table counts (n integer primary key, units integer);
 create table lofts (name text);
+create table bulk (n integer);
 """
 _COUNT = (
     "with recursive up(n) as (select 1 union select n + 1 from up where n < 40) insert into counts select n, {} from up"
@@ -24,7 +25,7 @@ BUILDS = {
         "start": "update stock set a_shelf = 'C' where sku = 'anvil'",
         "sell": "update stock set units = units - 3 where sku = 'rope'; insert into audit values ('sold')",
         "tidy": "delete from audit where action = 'opened'",
-        "count": _COUNT.format(0),
+        "count": _COUNT.format(0) + "; insert into bulk select 1 from counts one, counts other",
     },
     "new": {
         "start": "update stock set a_shelf = 'C' where sku = 'anvil'; update people set phone = '';"

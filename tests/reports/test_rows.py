@@ -16,6 +16,7 @@ from samewire.capture import Header, Writer
 from samewire.model.errors import Unverified
 from samewire.model.results import QueryGrowth, Result, RowChange, Step, Writes
 from samewire.reports.page.tables import tables_of
+from samewire.rules import editor
 from samewire.vault import Vault
 from support.paper import REDACTION, ask, say
 
@@ -62,6 +63,7 @@ def block(text, head):
         ("ROW NO LONGER INSERTED  POST /sell  table audit", 'inserted {"action": "sold"}', "not inserted"),
         ("ROW NO LONGER DELETED  POST /tidy  table audit", 'deleted {"action": "opened"}', "not deleted"),
         ("EXTRA ROW INSERTED  GET /look  table stock", "not inserted", 'inserted {"<b>note</b>": '),
+        ("ROWS NO LONGER WRITTEN  POST /count  table bulk", 'written {"(rows)": 1600, "n": "digest', "not written"),
         ("TABLE DROPPED  start-up  table lofts", "the table", "nothing"),
         ("COLUMN DROPPED  start-up  table people.fax", "the column", "nothing"),
         ("DIFFERENT  POST /sell  table stock.units", "number 6", 'number 8\n  rows       sku="rope"\n'),
@@ -69,8 +71,16 @@ def block(text, head):
     ],
 )
 def test_a_difference_in_rows_reads_in_plain_words(red, head, recorded, candidate):
-    assert f"\n  recorded   {recorded}\n  candidate  {candidate}" in block(reports.text(red), head)
+    text = block(reports.text(red), head)
+    assert f"\n  recorded   {recorded}" in text and f"\n  candidate  {candidate}" in text
     assert f". {head.partition('  ')[0]}** " in reports.FORMATS["markdown"](red)
+
+
+def test_accepting_a_lost_insert_leaves_a_lost_delete_in_the_same_table(folder, red, tmp_path):
+    (lost,) = (each for each in red.differences if each.title == "row no longer inserted")
+    (rules := tmp_path / "rules.yaml").write_text(editor.render(lost.remedy))
+    left = samewire.diff(folder / "base.jsonl", folder / "new.jsonl", rules, strict=False).differences
+    assert [each.title for each in left if each.place == "table audit"] == ["row no longer deleted"]
 
 
 def test_a_write_beside_a_read_may_be_late_and_no_hint_is_about_answers(red):
@@ -90,15 +100,16 @@ def test_start_up_is_not_put_down_to_step_1(red):
 
 def test_a_green_report_says_what_was_watched(green):
     assert block(reports.text(green), "Rows:").splitlines()[1:] == [
-        "  Watched 5 tables: audit, counts, lofts, people, stock.",
-        "  Compared 44 changes to rows.",
+        "  Watched 6 tables: audit, bulk, counts, lofts, people, stock.",
+        "  Compared 45 changes to rows.",
         "  No step wrote: lofts, people.",
+        "  Compared by count and digest, where a step changed more than 1,000 rows: bulk.",
     ]
     assert json.loads(reports.FORMATS["json"](green))["rows"] == {
-        "tables": ["audit", "counts", "lofts", "people", "stock"],
-        "compared": 44,
+        "tables": ["audit", "bulk", "counts", "lofts", "people", "stock"],
+        "compared": 45,
         "unwritten": ["lofts", "people"],
-        "summed": [],
+        "summed": ["bulk"],
         "added": [],
     }
 
@@ -116,7 +127,7 @@ def test_200_tables_take_a_few_lines_and_the_json_has_them_all_with_the_statemen
 
 
 def test_inspect_shows_the_rows_of_a_baseline_of_a_step_and_of_start_up(folder):
-    assert "5 watched tables, so replay needs --state" in reports.inspect(folder / "base.jsonl")
+    assert "6 watched tables, so replay needs --state" in reports.inspect(folder / "base.jsonl")
     assert "--state" not in reports.inspect(folder / "capture.jsonl")
     step = reports.inspect(folder / "base.jsonl", 2)
     assert '"units": 9' in block(step, "row found in table stock")
