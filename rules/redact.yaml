@@ -103,6 +103,8 @@ everywhere:
   "*creds": secret
   $..credentials.key: secret
   "*authorization": secret
+  "*authorization_header": secret
+  "*auth_header": secret
   "*authorization_code": secret
   auth_code: secret
   device_code: secret

@@ -27,6 +27,8 @@ create table lines (id integer primary key, order_id integer references orders, 
 create table audit (action text, order_id integer, created_at text);
 create table outbox (id text primary key, payload text, state text);
 create table schema_migrations (version text primary key);
+create table seats (seat text not null unique, holder text unique, taken integer, must_change_password integer);
+insert into seats values ('1A', null, 1500000000, 0);
 insert into users values (1, 'ann', '555-0101', 'ann-Medlar-3364', null),
     (2, 'bob', '555-0102', 'bob-Quince-7718', null);
 insert into schema_migrations values ('1');
@@ -87,6 +89,11 @@ def line(sku, order="(select max(id) from orders)"):
     return f"insert into lines (order_id, sku) values ({order}, '{sku}');"
 
 
+def taken(ago):
+    return f"update seats set taken = strftime('%s') - {ago};"
+
+
+NOTED = "alter table seats add column note;"
 BURN = "insert into orders values (40, 1, 0, 'draft');"
 ALIKE = {
     "other statements": (
@@ -113,6 +120,15 @@ ALIKE = {
         ["", "update users set seen_at = '2020-05-01 10:00:00'", "update users set seen_at = '2020-05-01 10:00:01'"],
         ["", "update users set seen_at = '2020-05-01 10:00:00'", ""],
     ),
+    "a time that a slower run renewed in a step of its own": (
+        ["", taken(0), "", "update seats set holder = 'ann'"],
+        ["", taken(1), taken(-2), "update seats set holder = 'ann'"],
+    ),
+    "seconds that tick at other steps": (
+        ["", taken(1), taken(0), "update seats set holder = 'ann'", ""],
+        ["", taken(1), "", "update seats set holder = 'ann'", taken(0)],
+    ),
+    "a write to a new column alone": (["", AUDIT], [NOTED, AUDIT + "update seats set note = 'aisle'"]),
     "a migration that is only noted": (["", ORDER], ["insert into schema_migrations values ('2')", ORDER]),
     "a version that is replaced": (["", ORDER], ["update schema_migrations set version = '2'", ORDER]),
 }
@@ -150,6 +166,28 @@ UNLIKE = {
         ["", "update users set seen_at = now()", "update users set phone = ''"],
         "table users.seen_at",
     ),
+    "a time in whole seconds that is no longer renewed": (
+        ["", taken(60), taken(0)],
+        ["", taken(60), ""],
+        "table seats.taken",
+    ),
+    "a time in whole seconds that is an hour off": (["", taken(0)], ["", taken(-3600)], "table seats.taken"),
+    "a write to a new column and an old one": (
+        ["", ""],
+        [NOTED, "update seats set note = 'aisle', holder = 'ann'"],
+        "table seats.holder",
+    ),
+    "a flag with a secret name": (
+        ["", "insert into seats values ('1B', null, 0, 0)"],
+        ["", "insert into seats values ('1B', null, 0, 1)"],
+        "table seats.must_change_password",
+    ),
+    "a migration that adds an order beside a column": (
+        ["", ORDER],
+        [NOTED + ORDER.replace("24", "9"), ORDER],
+        "table orders",
+    ),
+    "a migration's row in place of a request's": (["", ORDER], [ORDER.replace("24", "9"), ""], "table orders"),
     "the deletion of another row without a key": (
         ["", "insert into audit values ('a', 1, ''), ('b', 1, '')", "delete from audit where action = 'a'"],
         ["", "insert into audit values ('a', 1, ''), ('b', 1, '')", "delete from audit where action = 'b'"],
@@ -205,6 +243,23 @@ def test_detours_never_matter_and_one_wrong_value_always_does(experiment, seed):
     assert places(experiment.compare(old, detoured)) == []
     detoured[draw.randrange(1, 11)] += "update outbox set state = 'odd' where id = (select min(id) from outbox);"
     assert places(experiment.replay(experiment.baseline, detoured))
+
+
+def test_what_a_migration_did_to_a_row_is_not_put_down_to_a_step(experiment):
+    result = experiment.compare(["", "update users set name = 'x'"], ["update users set phone = ''", ""])
+    assert {each.place: each.labels for each in result.differences} == {
+        "table users.phone": ["start-up"],
+        "table users.name": ["POST /a"],
+    }
+
+
+def test_an_accepted_row_may_hold_another_time_in_the_next_run(experiment):
+    seat = "insert into seats values ('1B', '{}', strftime('%s') + {}, 0)"
+    [difference] = experiment.compare(["", ""], ["", seat.format("ann", 0)]).differences
+    [line] = difference.remedy
+    (rules := experiment.folder / "mine.yaml").write_text(json.dumps({line.heading: {line.selector: line.verbs}}))
+    assert places(experiment.replay(experiment.baseline, ["", seat.format("ann", 9)], rules=rules)) == []
+    assert places(experiment.replay(experiment.baseline, ["", seat.format("bob", 9)], rules=rules)) == ["table seats"]
 
 
 def test_a_write_after_the_last_answer_is_awaited(experiment):
@@ -287,6 +342,8 @@ SECRETS = {
     "password_resets (code)": "483920",
     "access_tokens (value)": "Zq4mV8xK1nR7tB3w",
     "otp_devices (seed)": "JBSWY3DPEHPK3PXP",
+    "hooks (authorization_header)": "Jujube-90417",
+    "events (mac)": "/Zq4mV8xK1nR7tB3wHq83jd/koTW7+L7Lu6C4MT2l+Q",
 }
 
 

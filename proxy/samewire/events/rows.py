@@ -28,7 +28,7 @@ class Table(Event, frozen=True):
 
     name: str = ""
     columns: tuple[str, ...] = ()
-    key: tuple[str, ...] = ()  # the columns of its primary key
+    key: tuple[str, ...] = ()  # the columns of its primary key, or else of a unique index that allows no null
     counts_keys: bool = False  # the key is one integer, which the database can give out itself
     references: dict[str, str] = msgspec.field(
         default_factory=dict

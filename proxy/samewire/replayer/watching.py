@@ -1,12 +1,13 @@
 """Gives one run its copies of the data, and looks at them after each of the candidate's answers."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 
-from samewire.events import Redacted
-from samewire.events.rows import AT_START_UP, counts
+from samewire.events import Event, Redacted
+from samewire.events.rows import AT_START_UP, Row
 from samewire.model.errors import Unverified
 from samewire.replayer.clock import Clock
 from samewire.state import Copy, Source
@@ -22,6 +23,11 @@ _QUIET_SHARE = 0.2  # of `--settle`: after so long a time without a write, no mo
 def copies_of(sources: Mapping[str, Source]) -> Iterator[dict[str, Copy]]:
     with ExitStack() as stack:
         yield {name: stack.enter_context(source.copy()) for name, source in sources.items()}
+
+
+def _tally(events: Iterable[Event]) -> Counter[tuple[str, str]]:
+    """Counts the changes of each sort in each table, so that more of one do not make up for a lack of another."""
+    return Counter((each.table, each.change) for each in events if isinstance(each, Row) and not each.passing)
 
 
 class Watcher:
@@ -64,18 +70,19 @@ class Watcher:
         changes = chain.from_iterable(copy.changes() for copy in self._copies.values())
         return self._looks.look(changes, exchange, self._clock.now())
 
-    async def finish(self, settle: float, expected: int) -> None:
-        """Waits for late writes until the data is quiet and has had as many as expected, or for `settle` seconds."""
+    async def finish(self, settle: float, expected: Iterable[Event]) -> None:
+        """Waits for late writes until the data is quiet and has had those expected, or for `settle` seconds."""
         if not self._copies:
             return
         await self.begin()
         began = last_write = self._clock.monotonic()
+        wanted = _tally(expected)
         while True:
             now = self._clock.monotonic()
             if self.look(self._exchange):
                 last_write = now
             is_quiet = now - last_write >= settle * _QUIET_SHARE
-            if now - began >= settle or (is_quiet and sum(map(counts, self._looks.events)) >= expected):
+            if now - began >= settle or (is_quiet and _tally(self._looks.events) >= wanted):
                 break
             await self._clock.sleep(_PAUSE)
         self._note_tables(self._exchange)

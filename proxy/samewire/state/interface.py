@@ -17,7 +17,7 @@ class Schema(NamedTuple):
 
     name: str  # such as `orders`; outside the default schema, `billing.orders`
     columns: tuple[str, ...]
-    key: tuple[str, ...] = ()  # the columns of its primary key
+    key: tuple[str, ...] = ()  # the columns of its primary key, or else of a unique index that allows no null
     counts_keys: bool = False  # the key is one integer, which the database can give out itself
     references: Mapping[str, str] = {}  # for each column that is a foreign key by itself, the table that it points to
     indexes: tuple[str, ...] = ()  # their names

@@ -106,6 +106,11 @@ class ServerClock:
             shifts += [trip.least, trip.most]
         return ClockOffset(now, min(shifts), max(shifts))
 
+    def offset_of_last_trip(self, time: float, *, recorded: bool) -> ClockOffset | None:
+        """Returns the offset of the last round trip that began before a time of the recording, or of the replay."""
+        index = bisect_right(self._trips, time, key=_SENT if recorded else _LIVE_SENT)
+        return self._trips[index - 1].offset if index else None
+
     def streamed(self, recorded: Event, live: Event) -> None:
         """Notes that the latest round trip ran until these two messages."""
         trip = self._trips[-1]

@@ -3,7 +3,7 @@
 A key that the database counts up may be another in each run, as long as the columns that refer to it follow.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 from samewire.bodies.values import ABSENT, Tree, literal
@@ -17,7 +17,7 @@ from samewire.judge.comparison.trees import Comparer
 from samewire.judge.operation import Operation
 from samewire.judge.values import read_name
 from samewire.model.places import Place
-from samewire.model.times import Moment, parse_epoch, parse_time
+from samewire.model.times import DAY, Moment, parse_epoch, parse_time
 from samewire.rules import Rule
 from samewire.rules.literals import text_of
 
@@ -26,6 +26,7 @@ class Version(NamedTuple):
     row: Row
     before: Row | None  # None for a new row
     counts: bool  # a step left it so, and the other side has to show it too
+    renewed: frozenset[str] = frozenset()  # the columns with a time in whole seconds that the other side has too
 
 
 class RowComparer:
@@ -69,11 +70,47 @@ class RowComparer:
         verbs = [verb for verb in rule.verbs if verb.name == "ignore rows"] if rule else []
         return any(verb.test and verb.test({row.change: row.values}, ABSENT) for verb in verbs)
 
+    def without_renewals(self, own: list[Version], others: list[Version], *, recorded: bool) -> Iterator[Version]:
+        """Yields a row's versions. An update no longer counts if it only wrote new columns, or renewed a time.
+
+        A time in whole seconds changes only if the clock has ticked since the last write, so at other steps in each
+        run. It is enough that the other side had the time of that step too, whenever it wrote it.
+        """
+        renewed: frozenset[str] = frozenset()
+        for version in own:
+            if version.row.change == "updated":
+                changed = self._written(version)
+                renewed = renewed.difference(changed).union(
+                    column for column in changed if self._is_renewed(column, version, others, recorded)
+                )
+                version = version._replace(counts=version.counts and not renewed.issuperset(changed), renewed=renewed)
+            yield version
+
+    def _is_renewed(self, column: str, version: Version, others: list[Version], recorded: bool) -> bool:
+        then, now = _whole_seconds(version.before, column), _whole_seconds(version.row, column)
+        if not then or not now or now.seconds <= then.seconds or now.format != then.format:
+            return False
+        if now.seconds - then.seconds <= SLACK:
+            return True
+        offset = self._target.clock.offset_of_last_trip(version.row.time, recorded=recorded)
+        times = (_whole_seconds(other.row, column) for other in others)
+        leads = (time.seconds - now.seconds for time in times if time and time.format == now.format)
+        return offset is not None and any(offset.allows(lead if recorded else -lead, SLACK + 1) for lead in leads)
+
+    def _written(self, version: Version) -> list[str]:
+        """Returns the columns that a write changed, of those that are compared."""
+        values, before = version.row.values, version.before
+        columns = [each for each in self.table_of(version.row).columns if each in values]
+        if before is None or version.row.change != "updated":
+            return columns
+        changed = (column for column in columns if values[column] != before.values.get(column, values[column]))
+        return [column for column in changed if column not in version.renewed]
+
     def versions(self, operation: Operation, old: Version, new: Version) -> Comparison:
         """Compares the columns that either side wrote. The others were compared before, or are the source's."""
         if old.row.change == "deleted":
             return self._compare(operation, old.row, new.row, [])
-        ours, theirs = _written(old), _written(new)
+        ours, theirs = self._written(old), self._written(new)
         comparison = self._compare(operation, old.row, new.row, list(dict.fromkeys(ours + theirs)))
         # A time that only one side has renewed is near enough for the clock, but it is stale all the same.
         comparer = Comparer(self._context(operation, old.row, new.row), comparison.proposal)
@@ -81,15 +118,14 @@ class RowComparer:
         reported |= {each.place for each in comparison.proposal.explanations if isinstance(each.reason, Rule)}
         for column in sorted(set(ours) ^ set(theirs)) if old.before and new.before else ():
             values, place = (old.row.values.get(column), new.row.values.get(column)), (*old.row.place, column)
-            if place not in reported and all(
-                (time := _time_in(column, each)) and time.precision < 1 for each in values
-            ):
+            times = _time_in(old.row, column), _time_in(new.row, column)
+            if place not in reported and all(time and time.precision < 1 for time in times):
                 comparison.mismatches.extend(comparer.forgivable(place, *values))
         return comparison
 
     def _compare(self, operation: Operation, old: Row, new: Row, columns: list[str]) -> Comparison:
         if old.change == "many":
-            columns = list(old.values | new.values)
+            columns = [each for each in old.values | new.values if each in (COUNT, *self.table_of(old).columns)]
         else:
             columns = [each for each in columns if each in old.values and each in new.values]
         references = {each: live for each in columns if (live := self._live_keys(old, new, each))}
@@ -115,9 +151,9 @@ class RowComparer:
         comparer, found = self._comparer(operation, row, row), []
         changes: dict[Place, tuple[Tree, Tree]] = {row.place: ({row.change: row.values}, ABSENT)}
         if row.change == "updated" and before:
-            changes = {(*row.place, each): (row.values[each], before.values[each]) for each in _written(version)}
+            changes = {(*row.place, each): (row.values[each], before.values[each]) for each in self._written(version)}
         elif row.change == "many" and row.values.get(COUNT) == b"0":
-            changes = {(*row.place, each): (row.values[each], "unchanged") for each in row.values if each != COUNT}
+            changes = {(*row.place, each): (row.values[each], "unchanged") for each in self._written(version)}
         for place, values in changes.items():
             report = comparer.part if place == row.place else comparer.forgivable
             found += report(place, *(values if recorded else values[::-1]))
@@ -153,23 +189,17 @@ def _only(row: Row, columns: list[str]) -> Row:
     )
 
 
-def _written(version: Version) -> list[str]:
-    """Returns the columns that a write changed. A time in whole seconds that has ticked on might have stayed."""
-    values, before = version.row.values, version.before
-    if before is None or version.row.change != "updated":
-        return list(values)
-    changed = [column for column in values if values[column] != before.values.get(column, values[column])]
-    return [column for column in changed if not _has_ticked(column, before.values[column], values[column])]
+def _time_in(row: Row, column: str) -> Moment | None:
+    """Reads a column as a time. A number is one under a name like `created_at`, or if it is near the row's own."""
+    text = _text(row.values.get(column))
+    if epoch := parse_epoch(text):
+        return epoch if read_name(column).time or abs(epoch.seconds - row.time) < DAY else None
+    return parse_time(text)
 
 
-def _has_ticked(column: str, before: Tree, after: Tree) -> bool:
-    then, now = _time_in(column, before), _time_in(column, after)
-    return bool(then and now and then.precision == now.precision == 1 and 0 < now.seconds - then.seconds <= SLACK)
-
-
-def _time_in(column: str, value: Tree) -> Moment | None:
-    text = _text(value)
-    return parse_time(text) or (parse_epoch(text) if read_name(column).time else None)
+def _whole_seconds(row: Row | None, column: str) -> Moment | None:
+    time = _time_in(row, column) if row else None
+    return time if time and time.precision == 1 else None
 
 
 def _text(value: Tree) -> str:

@@ -5,7 +5,7 @@ from samewire.events.rows import Row
 from samewire.judge.carrying.clock import SLACK, START_UP, ClockOffset, RoundTrip
 from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
-from samewire.model.places import general
+from samewire.model.places import general, is_in_table
 from samewire.model.times import DAY, MILLISECOND, Moment, parse_epoch, parse_time, readings, zone_offset
 
 _YEAR = 366 * DAY
@@ -16,14 +16,15 @@ _PROVEN = -1.0  # in `lost_digits`
 
 
 def are_times(here: Position, old: str, new: str, number: bool) -> bool:
-    """Says whether two values are to be compared as times. A number is one only under a name like `created_at`."""
+    """Says whether two values are to be compared as times. In an answer, a number needs a name like `created_at`."""
     if parse_time(old) or (here.name.time and parse_epoch(old)):
         return True
     if not number:
         return False
     # Where fields have no names, both must be near: a random id of 64 bits is now and then a time in nanoseconds.
     moments = parse_epoch(old), parse_epoch(new)
-    return all(each and abs(each.seconds - here.context.offset.now) < _YEAR for each in moments) and here.is_unnamed
+    are_near = all(each and abs(each.seconds - here.context.offset.now) < _YEAR for each in moments)
+    return are_near and (is_in_table(here.place) or here.is_unnamed)
 
 
 def are_same(here: Position, old: str, new: str) -> bool:

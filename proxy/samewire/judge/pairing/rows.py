@@ -60,9 +60,9 @@ class Rows:
         self._late: set[str] = set()  # the tables whose rows were seen to land beside other steps
         self._seen: Counter[tuple[int, str, bool]] = Counter()  # changes: by step, table, and whether they differ
 
-    def expected(self) -> int:
-        """Returns how many changes to rows the capture holds for the steps that were sent."""
-        return sum(counts(each) and self._was_sent(each.exchange) for each in self._plan.rows)
+    def expected(self) -> list[Event]:
+        """Returns the rows that the capture holds for the steps that were sent."""
+        return [each for each in self._plan.rows if self._was_sent(each.exchange)]
 
     def judge(self, live: Sequence[Event]) -> Writes:
         """Compares what the capture holds with what a run wrote, and returns what the reports say of it."""
@@ -135,7 +135,7 @@ class Rows:
     def _try(self, history: _History, options: Iterable[_History], group: _Group, tolerated: float = 0) -> None:
         """Pairs a recorded row with the live one that began most like it, if no more values differ than tolerated."""
         best: tuple[_History, Comparison] | None = None
-        free = (each for each in options if each in group and not (tolerated and each.is_optional))
+        free = (each for each in options if each in group and (not tolerated or _may_be_changed(history, each)))
         for other in nsmallest(_NEAR, free, key=lambda each: (each.is_optional, abs(each.step - history.step))):
             comparison = self._compare_beginnings(history, other)
             if best is None or len(comparison.mismatches) < len(best[1].mismatches):
@@ -160,7 +160,9 @@ class Rows:
         return comparison if earliest.mismatches else earliest
 
     def _compare_histories(self, ours: _History, theirs: _History) -> None:
-        for old, new in self._aligned(ours.versions, theirs.versions):
+        recorded = self._comparer.without_renewals(ours.versions, theirs.versions, recorded=True)
+        live = self._comparer.without_renewals(theirs.versions, ours.versions, recorded=False)
+        for old, new in self._aligned(list(recorded), list(live)):
             known = old or new
             assert known
             operation = self._operation(known.row)
@@ -193,7 +195,7 @@ class Rows:
                 return
             options: list[_Pair] = [(old, each) for each in _passed(theirs, old, ours)]
             options += [(each, new) for each in _passed(ours, new, theirs)]
-            if options or surplus:  # or else the two are one, whether or not they are equal
+            if options or surplus or _are_parted_by_start_up(old, new):  # or else the two are one, equal or not
                 options.insert(0, (old, new))
             equal = next((pair for pair in options if self._are_equal(*pair)), None)
             old, new = equal or self._unequal(old, new, surplus)
@@ -210,6 +212,8 @@ class Rows:
         if not old or not new:
             return old, new
         lead = self._numbers.get(old.row.exchange, 0) - self._numbers.get(new.row.exchange, 0)
+        if _are_parted_by_start_up(old, new):
+            return (old, None) if lead < 0 else (None, new)
         if (old.row.change == "deleted") != (new.row.change == "deleted"):
             return (None, new) if old.row.change == "deleted" else (old, None)
         if surplus > 0 > lead:
@@ -240,6 +244,16 @@ class Rows:
         key = self._comparer.table_of(row).key
         change = RowChange(row.table, row.change, key, ours, theirs, was[0], was[1], columns, differs)
         writes.by_step.setdefault(step, []).append(change)
+
+
+def _may_be_changed(ours: _History, theirs: _History) -> bool:
+    """Says whether two unequal rows may be one. A row that a migration made is not one that a request made."""
+    is_new = ours.first.change != "found"
+    return not theirs.is_optional and not (is_new and _are_parted_by_start_up(ours.versions[0], theirs.versions[0]))
+
+
+def _are_parted_by_start_up(old: Version | None, new: Version | None) -> bool:
+    return bool(old and new and (old.row.exchange == AT_START_UP) != (new.row.exchange == AT_START_UP))
 
 
 def _next_that_counts(versions: list[Version]) -> Version | None:

@@ -16,7 +16,7 @@ from samewire.model.lazy import regex
 from samewire.model.places import PAGE, Place, is_in_table, selector_for
 from samewire.model.results import RuleLine, Step
 from samewire.model.tags import MARK
-from samewire.model.times import DAY, TIME_PATTERN, parse_time
+from samewire.model.times import DAY, TIME_PATTERN, parse_epoch, parse_time
 from samewire.rules import Rule, Rules
 from samewire.rules.headings import EVERYWHERE, START_UP
 from samewire.rules.limits import Item, item_at, with_limits
@@ -25,6 +25,7 @@ from samewire.rules.verbs import AS_BEFORE, REORDERED, is_retyped
 MAX_VERBS = 200  # a place with more different changes than this needs a wider rule than `accept` writes
 _MANY_LABELS = 3  # a change in every step of more endpoints than this is accepted everywhere
 _TIME = regex(TIME_PATTERN)
+_STRING_OR_NUMBER = regex(r'"(?:[^"\\]|\\.)*+"|[-+.\w]++')  # in JSON
 
 
 class VerbWriter:
@@ -61,6 +62,11 @@ class VerbWriter:
                 return "{time}"
             return found[0]
 
+        def if_epoch(found: re.Match[str]) -> str:
+            moment = parse_epoch(found[0])
+            return '"{time}"' if moment and -DAY < moment.seconds - self._began < 366 * DAY else found[0]
+
+        text = _STRING_OR_NUMBER.sub(if_epoch, text)
         return _TIME.sub(if_recent, ID_OR_TAG.sub(lambda found: "{secret}" if found[0][0] == "<" else "{id}", text))
 
 

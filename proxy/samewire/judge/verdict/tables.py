@@ -10,7 +10,7 @@ from samewire.model.phrases import plural
 from samewire.model.results import Writes
 
 # The table in which a tool notes the migrations that it has run: `django_migrations`, `alembic_version`.
-_LOG_OF_MIGRATIONS = regex(r"(?i)migration|changelog|schema_?(?:history|info)|(?:^|[_.])version(?:_?info)?\Z")
+_LOG_OF_MIGRATIONS = regex(r"(?i)migration|changelog|schema_?(?:history|info|deltas)|(?:^|[_.])version(?:_?info)?\Z")
 
 
 class Tables:
@@ -30,6 +30,7 @@ class Tables:
         self.recorded_rows, self.live_rows = compared(recorded), compared(live)
         rows = [each for each in (*recorded, *live) if isinstance(each, Row) and not each.passing]
         written = {row.table for row in rows if row.exchange != AT_START_UP}
+        self._written_by_old_steps = {row.table for row in self.recorded_rows if row.exchange != AT_START_UP}
         self.writes.unwritten = [name for name in self.writes.tables if name not in written]
         self.writes.summed = sorted({row.table for row in rows if row.change == "many"})
 
@@ -66,7 +67,12 @@ class Tables:
                 yield from ((table, each) for each in table.columns if each not in self._live[name].columns)
 
     def may_be_added(self, row: Row) -> bool:
-        """Says whether a row came with new tables or columns, as the permissions for a new model do, and lists it."""
+        """Says whether a row came with new tables or columns, as the permissions for a new model do, and lists it.
+
+        One in a table that requests write, such as an order, is the users' data, which no migration adds unseen.
+        """
+        if row.table in self._written_by_old_steps:
+            return False
         if not (self._has_migrated and row.exchange == AT_START_UP and row.change == "inserted"):
             return False
         if self._listed[row.table]:

@@ -29,7 +29,10 @@ _CATALOG = f"""
             ) order by attnum)
             from pg_attribute a join pg_type t on t.oid = atttypid left join pg_type e on e.oid = t.typelem
             where attrelid = c.oid and attnum > 0 and not attisdropped) as columns,
-        (select conkey from pg_constraint where conrelid = c.oid and contype = 'p') as key,
+        (select keys from pg_index, lateral (select (indkey::int2[])[:indnkeyatts - 1] as keys) k
+            where indrelid = c.oid and indisunique and indisvalid and indpred is null and keys <@ array(
+                select attnum from pg_attribute where attrelid = c.oid and attnotnull)
+            order by not indisprimary, indnkeyatts, keys limit 1) as key,
         (select json_object_agg(conkey[1], confrelid) from pg_constraint
             where conrelid = c.oid and contype = 'f' and cardinality(conkey) = 1) as targets,
         array(select i.relname::text from pg_index join pg_class i on i.oid = indexrelid

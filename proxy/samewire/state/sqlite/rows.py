@@ -171,11 +171,14 @@ def _tables(connection: sqlite3.Connection, file: str) -> dict[str, Table]:
         listed = pragma("index_list", name)
         key_indexes = [index[1] for index in listed if index[3] == "pk"]
         has_rowid = all(pragma("index_xinfo", index)[-1][1] == -1 for index in key_indexes)
+        required = {column[1] for column in stored if column[3]}
+        whole = (index[1] for index in listed if index[2] and not index[4])  # unique, and not partial
+        unique = sorted(tuple(column[2] or "" for column in pragma("index_info", index)) for index in whole)
         free = {"rowid", "_rowid_", "oid"} - {column[1].lower() for column in info}
         schema = Schema(
             name,
             columns=tuple(column[1] for column in stored),
-            key=tuple(column[1] for column in key),
+            key=tuple(column[1] for column in key) or min(filter(required.issuperset, unique), key=len, default=()),
             counts_keys=len(key) == 1 and not key_indexes,  # only the rowid needs no index
             references={link[3]: spelled.get(link[2].lower(), link[2]) for link in links if widths[link[0]] == 1},
             indexes=tuple(sorted(index[1] for index in listed if index[3] == "c")),

@@ -104,7 +104,10 @@ class Search:
             return
         if ruling is Ruling.KEEP:
             opacity = Opacity.NOTHING
-        children = self._screen.children_of(field)
+        is_base64 = (
+            self._is_row and field.value[0] == "/" and looks.opaque_spans(field.value) == [(0, len(field.value))]
+        )
+        children = None if is_base64 else self._screen.children_of(field)  # it may begin like a path
         if children is None:
             self._in_text(field, opacity, ruling)
         else:
@@ -165,6 +168,8 @@ class Search:
             return False
         if field.codec == "bare" and "." in field.value:
             return False  # a number with a fraction is a price or a rate
+        if self._is_row and field.value in ("0", "1"):
+            return False  # SQLite has no other booleans, as for `must_change_password`
         # A link that a client signed is signed again, for its scope. One that the daemon issued is carried as it is.
         if self._from_client and not self._memory.store.get(field.value):
             span = headers.without_scope(field.value) or span
