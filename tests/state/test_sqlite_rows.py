@@ -13,7 +13,7 @@ import pytest
 
 from samewire.model.errors import Unverified
 from samewire.state import Schema, opened
-from samewire.state.sqlite import mirror
+from samewire.state.sqlite import mirror, trees
 
 
 def connect(path):
@@ -79,7 +79,8 @@ def contents(connection):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_the_changes_lead_from_the_rows_of_the_source_to_those_of_the_copy(tmp_path, seed):
+def test_the_changes_lead_from_the_rows_of_the_source_to_those_of_the_copy(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(trees, "_MAX_SPANS", 100)
     chance, mode = random.Random(seed), ["wal", "delete", "wal", "persist"][seed % 4]
     script = f"pragma page_size = 512; pragma auto_vacuum = {seed % 3};"
     script += "".join(f"create table {name} {columns};" for name, columns in TABLES.items())

@@ -156,24 +156,23 @@ class Mirror:
     def _read_wal(self, header: bytes, leave: int) -> None:
         size = int.from_bytes(header[8:12])
         with open(f"{self._path}-wal", "rb", buffering=0) as file:
-            wal, offset = file.fileno(), self._wal_end
-            commits: list[tuple[dict[int, int], int, bytes]] = []  # each one's pages, and its last frame
-            pages: dict[int, int] = {}  # where each begins, by its number
+            wal, offset, commits = file.fileno(), self._wal_end, []
             while (frame := os.pread(wal, 24, offset))[8:16] == header[16:24]:  # older frames have another salt
-                pages[int.from_bytes(frame[:4])] = offset + 24
-                if any(frame[4:8]):  # the size of the database, which only a commit gives
-                    commits.append((pages, offset, frame))
-                    pages = {}
+                if any(frame[4:8]):  # the size of the database, which only the last frame of a commit gives
+                    commits.append((offset, frame))
                 offset += 24 + size
-            for index, (pages, offset, frame) in enumerate(commits):
+            for index, (offset, frame) in enumerate(commits):
                 if self._changed and index and len(commits) - index <= leave:
                     self.is_behind = True
                     break
                 previous = os.pread(wal, 8, offset - size - 8) if offset > 32 else header[24:]
                 if _checksum(header, previous, frame[:8] + os.pread(wal, size, offset + 24)) != frame[16:]:
                     break  # it is still being written
-                for number, start in pages.items():
-                    self._put(number, os.pread(wal, size, start), size)
+                for start in range(self._wal_end, offset + 1, 24 + size):
+                    data = os.pread(wal, 24 + size, start)
+                    if data[8:16] != header[16:24]:
+                        return  # the build has begun the WAL anew
+                    self._put(int.from_bytes(data[:4]), data[24:], size)
                 self._cut(int.from_bytes(frame[4:8]) * size)
                 self._wal_end = offset + 24 + size
 

@@ -56,8 +56,7 @@ class Watcher:
 
     def __init__(self, path: Path, name: str, seed: Seed, known: Stamp | None, scratch: Path) -> None:
         self._name, self._label, self.tables = name, name or path.name, seed.tables
-        self._trees = Trees()
-        self._trees.parents.update(seed.trees.parents)
+        self._trees = Trees(seed.trees.parents)
         self._folder = Path(mkdtemp(dir=scratch))
         with ExitStack() as stack:
             self._old, self._new = (
@@ -119,7 +118,8 @@ class Watcher:
                 continue
             spans = self._trees.follow(old, was.root if was else 0, new, table.root, dirty)
             with explained(f"cannot watch table {name} of {self._label}"):
-                if was and was.rowid and table.rowid and was.layout == table.layout[: len(was.layout)]:
+                is_alike = was and was.rowid and table.rowid and was.layout == table.layout[: len(was.layout)]
+                if is_alike and spans is not None:
                     self._connection.execute("delete from temp.spans")
                     self._connection.executemany("insert into temp.spans values (?, ?)", spans)
                     yield from _differences(self._connection, was, table, in_spans=True)

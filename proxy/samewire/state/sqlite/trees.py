@@ -2,6 +2,7 @@
 
 import os
 import struct
+from array import array
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import BinaryIO
@@ -9,6 +10,7 @@ from typing import BinaryIO
 from samewire.state.sqlite.mirror import page_size
 
 _INDEX_BRANCH, _TABLE_BRANCH, _INDEX_LEAF, _TABLE_LEAF = 2, 5, 10, 13  # a table WITHOUT ROWID is stored as an index
+_MAX_SPANS = 50_000
 
 
 class Pages:
@@ -60,8 +62,8 @@ class Pages:
 class Trees:
     """Knows the page above each page of each table. What it holds for other pages is stale, and only costs time."""
 
-    def __init__(self) -> None:
-        self.parents: dict[int, int] = {}
+    def __init__(self, parents: Iterable[int] = ()) -> None:
+        self.parents = array("I", parents)  # by the number of the page; 0 for none
 
     def above(self, changed: Iterable[int]) -> set[int]:
         """Returns these pages and all above them, up to the roots of their tables."""
@@ -69,24 +71,34 @@ class Trees:
         for number in changed:
             while number and number not in dirty:
                 dirty.add(number)
-                number = self.parents.get(number, 0)
+                number = self.parents[number] if number < len(self.parents) else 0
         return dirty
 
     def learn(self, pages: Pages, root: int, unchanged: set[int]) -> Iterator[bytes]:
         """Notes the pages of a tree, and yields them."""
+        parents = self.parents
+        parents.extend([0] * (pages.count + 1 - len(parents)))
         for number, page in pages.walk(root, unchanged):
-            self.parents.update(dict.fromkeys((*children(page), *pages.overflow(page)), number))
+            for below in (*children(page), *pages.overflow(page)):
+                parents[below] = number
             yield page
 
-    def follow(self, old: Pages, old_root: int, new: Pages, new_root: int, dirty: set[int]) -> list[list[int]]:
-        """Learns a table's new tree. Returns the ranges of rowids outside which its rows are as they were."""
-        unchanged = {old_root}.union(*(children(page) for _, page in old.walk(old_root, set(), dirty))) - dirty
-        kept, spans = {new_root} & unchanged, []
+    def follow(self, old: Pages, old_root: int, new: Pages, new_root: int, dirty: set[int]) -> list[list[int]] | None:
+        """Learns a table's new tree. Returns the ranges of rowids that may have changed, or None if they are many."""
+        unchanged = {old_root} - dirty
+        for _, page in old.walk(old_root, set(), dirty):
+            unchanged |= set(children(page)) - dirty
+        kept, spans = {new_root} & unchanged, list[tuple[int, int]]()
         for page in self.learn(new, new_root, unchanged):
             kept |= unchanged.intersection(children(page))
-            spans += _span(page)
+            if len(spans) <= _MAX_SPANS:
+                spans += _span(page)
         for _, page in old.walk(old_root, kept):
             spans += _span(page)
+            if len(spans) > _MAX_SPANS:
+                break
+        if len(spans) > _MAX_SPANS:
+            return None
         merged: list[list[int]] = []
         for first, last in sorted(spans):
             if merged and first <= merged[-1][1] + 1:
