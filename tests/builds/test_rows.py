@@ -128,6 +128,10 @@ ALIKE = {
         ["", taken(1), taken(0), "update seats set holder = 'ann'", ""],
         ["", taken(1), "", "update seats set holder = 'ann'", taken(0)],
     ),
+    "a worker and a request that write one row in either order": (
+        ["", ORDER, PAID, "update orders set tax = 30", SENT],
+        ["", ORDER, PAID, SENT, "update orders set tax = 30"],
+    ),
     "a write to a new column alone": (["", AUDIT], [NOTED, AUDIT + "update seats set note = 'aisle'"]),
     "a migration that is only noted": (["", ORDER], ["insert into schema_migrations values ('2')", ORDER]),
     "a version that is replaced": (["", ORDER], ["update schema_migrations set version = '2'", ORDER]),
@@ -146,6 +150,11 @@ UNLIKE = {
     "a value in JSON": (["", JOB], ["", JOB.replace("120", "1.2")], "table outbox.payload.amount"),
     "a lost update that a later one covers": (["", ORDER, PAID, SENT], ["", ORDER, "", SENT], "table orders.state"),
     "two updates in the wrong order": (["", ORDER, PAID, SENT], ["", ORDER, SENT, PAID], "table orders.state"),
+    "a late write of a wrong value": (
+        ["", ORDER, PAID, "update orders set tax = 30", SENT],
+        ["", ORDER, PAID, SENT, "update orders set tax = 31"],
+        "table orders.tax",
+    ),
     "an update that is undone": (
         ["", ORDER, PAID],
         ["", ORDER, PAID + "update orders set state = 'open'"],
@@ -292,6 +301,12 @@ def test_noise_in_rows_is_inferred_and_hides_nothing_else(experiment):
     assert places(result) == ["table audit", "table orders.state"]
 
 
+def test_a_row_of_numbers_that_comes_and_goes_hides_no_other(experiment):
+    beats = "insert into lines (order_id) select 7 from json_each(numbers(40));"
+    assert places(experiment.compare(["", beats + "insert into lines (order_id) values (1)", beats], runs=4)) == []
+    assert places(experiment.replay(experiment.baseline, ["", beats, beats], rules=experiment.noise)) == ["table lines"]
+
+
 def test_an_id_that_every_old_run_wrote_is_no_fresh_one(experiment):
     job = "insert into outbox values (uuid(), '{}', 'new')"
     ours, theirs = "1f0c7a52-93d4-4b6e-8a17-5c2e9d40b3f8", "7be2a9c1-4f30-4d58-9c66-0a8e31d7f245"
@@ -408,6 +423,14 @@ def test_rows_stay_with_a_baseline_that_is_sliced_promoted_or_imported(experimen
     assert places(experiment.replay(sliced, ["", ""])) == ["table outbox", "table users.phone"]
     for capture in (promoted, imported):
         assert places(experiment.replay(capture, broken)) == ["table outbox", "table users.phone"]
+
+
+def test_a_slice_knows_how_a_step_that_it_left_out_found_a_row(experiment):
+    phone = "update users set phone = '{}' where id = 1"
+    experiment.compare(["", phone.format(1), phone.format(2)])
+    Slicer(experiment.baseline).write([2], sliced := experiment.folder / "s.jsonl")
+    assert places(experiment.replay(sliced, ["", phone.format(2)])) == []
+    assert places(experiment.replay(sliced, ["", ""])) == ["table users.phone"]
 
 
 def test_the_rows_of_steps_that_were_not_sent_are_not_missed(experiment):

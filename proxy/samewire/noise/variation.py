@@ -13,7 +13,7 @@ from samewire.judge.verdict.study import Observation
 from samewire.model.phrases import shortened
 from samewire.model.places import BODY, STREAM, Place
 from samewire.model.shapes import is_plain_words, looks_random
-from samewire.model.times import parse_time
+from samewire.model.times import parse_epoch, parse_time
 from samewire.noise import masks
 from samewire.noise.mismatches import (
     ROUNDING,
@@ -199,12 +199,23 @@ def _verbs_for_chatter(mismatches: Iterable[Mismatch]) -> list[str]:
 
 
 def _verbs_for_rows(changes: Iterable[Tree]) -> list[str]:
-    """Returns one verb for the inserted rows and one for the deleted. Each names the words that all of them have."""
+    """Returns one verb for the inserted rows and one for the deleted. Each names the values that all of them have."""
     groups: dict[str, list[Tree]] = {}
     for change in changes:
         for write, row in change.items() if isinstance(change, dict) else ():
             groups.setdefault(write, []).append(row)
-    return [f"ignore rows with {literal({write: _words_in_common(rows) or {}})}" for write, rows in groups.items()]
+    common = {write: _numbers_in_common(rows) | _words_in_common(rows) for write, rows in groups.items()}
+    return [f"ignore rows with {literal({write: values})}" for write, values in common.items()]
+
+
+def _numbers_in_common(rows: list[Tree]) -> dict[str, Tree]:
+    """Returns the columns in which all the rows have one number, but for their own key and times."""
+    return {
+        column: value
+        for column, value in rows[0].items()
+        if isinstance(value, bytes) and column != "id" and not parse_epoch(value.decode())
+        if all(row.get(column) == value for row in rows)
+    }
 
 
 def _words_in_common(values: list[Tree]) -> Tree:

@@ -6,7 +6,7 @@ from pathlib import Path
 from samewire.baseline import joined_header, step_id, write_capture
 from samewire.capture import Reader, replacing
 from samewire.events import Redacted, Request
-from samewire.events.rows import AT_START_UP
+from samewire.events.rows import AT_START_UP, Row
 from samewire.judge.plan import link_steps, make_plan
 from samewire.model.errors import Unverified
 
@@ -43,4 +43,14 @@ class Slicer:
                 yield event.replace(id=step_id("slice", numbers[event.exchange]))  # for the rules that name steps
             elif event.exchange in kept:
                 yield event
-        yield from (row for row in self.reader.rows if row.exchange in kept or row.exchange == AT_START_UP)
+        yield from self._rows(kept | {AT_START_UP})
+
+    def _rows(self, kept: set[int]) -> Iterator[Redacted]:
+        """A row that a step has written comes with the way in which it was found, even if another step found it."""
+        rows = [each for each in self.reader.rows if isinstance(each, Row) and each.exchange in kept]
+        first_writes = {row.row: row.exchange for row in reversed(rows)}
+        for each in self.reader.rows:
+            if each.exchange in kept:
+                yield each
+            elif isinstance(each, Row) and each.change == "found" and each.row in first_writes:
+                yield each.replace(exchange=first_writes[each.row])

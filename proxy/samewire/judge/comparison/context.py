@@ -36,7 +36,7 @@ class Mismatch(NamedTuple):
     item: str = ""  # the name of the list item that it is in
     order: str = ""  # of a new order: the recorded items as they now stand, such as `2 0-1`
     cause: int = 0  # of a blocked step: the step at which the candidate did not give what it needs
-    lone: bool = False  # it is a write to a row that only one side made
+    lone: bool = False  # it is a write to a row that only one side made at this step
 
 
 @dataclass

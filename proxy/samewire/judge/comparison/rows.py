@@ -3,7 +3,7 @@
 A key that the database counts up may be another in each run, as long as the columns that refer to it follow.
 """
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 from samewire.bodies.values import ABSENT, Tree, literal
@@ -18,15 +18,16 @@ from samewire.judge.operation import Operation
 from samewire.judge.values import read_name
 from samewire.model.places import Place
 from samewire.model.times import DAY, Moment, parse_epoch, parse_time
-from samewire.rules import Rule
 from samewire.rules.literals import text_of
 
 
 class Version(NamedTuple):
     row: Row
-    before: Row | None  # None for a new row
+    before: Row | None  # as it was found, or as an earlier step left it; None for a new row
     counts: bool  # a step left it so, and the other side has to show it too
-    renewed: frozenset[str] = frozenset()  # the columns with a time in whole seconds that the other side has too
+
+
+Course = tuple[tuple[int, bool], ...]  # of one column: the indexes of some versions of its row, and whether each counts
 
 
 class RowComparer:
@@ -70,23 +71,23 @@ class RowComparer:
         verbs = [verb for verb in rule.verbs if verb.name == "ignore rows"] if rule else []
         return any(verb.test and verb.test({row.change: row.values}, ABSENT) for verb in verbs)
 
-    def without_renewals(self, own: list[Version], others: list[Version], *, recorded: bool) -> Iterator[Version]:
-        """Yields a row's versions. An update no longer counts if it only wrote new columns, or renewed a time.
-
-        A time in whole seconds changes only if the clock has ticked since the last write, so at other steps in each
-        run. It is enough that the other side had the time of that step too, whenever it wrote it.
-        """
-        renewed: frozenset[str] = frozenset()
-        for version in own:
-            if version.row.change == "updated":
-                changed = self._written(version)
-                renewed = renewed.difference(changed).union(
-                    column for column in changed if self._is_renewed(column, version, others, recorded)
-                )
-                version = version._replace(counts=version.counts and not renewed.issuperset(changed), renewed=renewed)
-            yield version
+    def course(self, column: str, own: list[Version], others: list[Version], *, recorded: bool) -> Course:
+        """Returns the versions of a row that bear on one column, which leaves out the updates of other columns."""
+        course: list[tuple[int, bool]] = []
+        for index, version in enumerate(own):
+            if version.row.change != "updated":
+                course.append((index, version.counts))
+            elif version.counts and _differs(column, version.before, version.row):
+                course.append((index, not self._is_renewed(column, version, others, recorded)))
+            elif index and _differs(column, own[index - 1].row, version.row):
+                course.append((index, False))
+        return tuple(course)
 
     def _is_renewed(self, column: str, version: Version, others: list[Version], recorded: bool) -> bool:
+        """Says whether an update renewed a time in whole seconds, and the other side had the time of that step too.
+
+        Such a time changes only if the clock has ticked since the last write, so at other steps in each run.
+        """
         then, now = _whole_seconds(version.before, column), _whole_seconds(version.row, column)
         if not then or not now or now.seconds <= then.seconds or now.format != then.format:
             return False
@@ -97,31 +98,9 @@ class RowComparer:
         leads = (time.seconds - now.seconds for time in times if time and time.format == now.format)
         return offset is not None and any(offset.allows(lead if recorded else -lead, SLACK + 1) for lead in leads)
 
-    def _written(self, version: Version) -> list[str]:
-        """Returns the columns that a write changed, of those that are compared."""
-        values, before = version.row.values, version.before
-        columns = [each for each in self.table_of(version.row).columns if each in values]
-        if before is None or version.row.change != "updated":
-            return columns
-        changed = (column for column in columns if values[column] != before.values.get(column, values[column]))
-        return [column for column in changed if column not in version.renewed]
-
-    def versions(self, operation: Operation, old: Version, new: Version) -> Comparison:
-        """Compares the columns that either side wrote. The others were compared before, or are the source's."""
-        if old.row.change == "deleted":
-            return self._compare(operation, old.row, new.row, [])
-        ours, theirs = self._written(old), self._written(new)
-        comparison = self._compare(operation, old.row, new.row, list(dict.fromkeys(ours + theirs)))
-        # A time that only one side has renewed is near enough for the clock, but it is stale all the same.
-        comparer = Comparer(self._context(operation, old.row, new.row), comparison.proposal)
-        reported = {each.place for each in comparison.mismatches}
-        reported |= {each.place for each in comparison.proposal.explanations if isinstance(each.reason, Rule)}
-        for column in sorted(set(ours) ^ set(theirs)) if old.before and new.before else ():
-            values, place = (old.row.values.get(column), new.row.values.get(column)), (*old.row.place, column)
-            times = _time_in(old.row, column), _time_in(new.row, column)
-            if place not in reported and all(time and time.precision < 1 for time in times):
-                comparison.mismatches.extend(comparer.forgivable(place, *values))
-        return comparison
+    def versions(self, operation: Operation, old: Row, new: Row, columns: list[str]) -> Comparison:
+        """Compares some columns of two versions. What a deleted row held was compared before, or is the source's."""
+        return self._compare(operation, old, new, [] if old.change == "deleted" else columns)
 
     def _compare(self, operation: Operation, old: Row, new: Row, columns: list[str]) -> Comparison:
         if old.change == "many":
@@ -145,15 +124,15 @@ class RowComparer:
             return self._keys.get((table.references.get(column, table.name), ours), set())
         return {theirs} if ours != theirs and read_name(column).id and (ours, theirs) in self._any_keys else set()
 
-    def lone(self, operation: Operation, version: Version, *, recorded: bool) -> Comparison:
+    def lone(self, operation: Operation, version: Version, columns: list[str], *, recorded: bool) -> Comparison:
         """Reports a change that only one side made. Of an update it names each column, and what the other kept."""
         row, before = version.row, version.before
         comparer, found = self._comparer(operation, row, row), []
         changes: dict[Place, tuple[Tree, Tree]] = {row.place: ({row.change: row.values}, ABSENT)}
         if row.change == "updated" and before:
-            changes = {(*row.place, each): (row.values[each], before.values[each]) for each in self._written(version)}
+            changes = {(*row.place, each): (row.values[each], before.values[each]) for each in columns}
         elif row.change == "many" and row.values.get(COUNT) == b"0":
-            changes = {(*row.place, each): (row.values[each], "unchanged") for each in self._written(version)}
+            changes = {(*row.place, each): (row.values[each], "unchanged") for each in columns if each in row.values}
         for place, values in changes.items():
             report = comparer.part if place == row.place else comparer.forgivable
             found += report(place, *(values if recorded else values[::-1]))
@@ -189,16 +168,19 @@ def _only(row: Row, columns: list[str]) -> Row:
     )
 
 
-def _time_in(row: Row, column: str) -> Moment | None:
-    """Reads a column as a time. A number is one under a name like `created_at`, or if it is near the row's own."""
-    text = _text(row.values.get(column))
-    if epoch := parse_epoch(text):
-        return epoch if read_name(column).time or abs(epoch.seconds - row.time) < DAY else None
-    return parse_time(text)
+def _differs(column: str, before: Row | None, after: Row) -> bool:
+    value = after.values.get(column)
+    return before is None or (column in after.values and value != before.values.get(column, value))
 
 
 def _whole_seconds(row: Row | None, column: str) -> Moment | None:
-    time = _time_in(row, column) if row else None
+    """Reads a column as a time. A number is one under a name like `created_at`, or if it is near the row's own."""
+    if row is None:
+        return None
+    text = _text(row.values.get(column))
+    time = parse_epoch(text)
+    if not time or not (read_name(column).time or abs(time.seconds - row.time) < DAY):
+        time = parse_time(text)
     return time if time and time.precision == 1 else None
 
 

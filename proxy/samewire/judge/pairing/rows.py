@@ -14,7 +14,7 @@ from samewire.bodies.values import literal
 from samewire.events import Event
 from samewire.events.rows import AT_START_UP, Row, counts
 from samewire.judge.comparison import Comparison
-from samewire.judge.comparison.rows import RowComparer, Version
+from samewire.judge.comparison.rows import Course, RowComparer, Version
 from samewire.judge.operation import Operation
 from samewire.judge.pairing.examiner import Examiner
 from samewire.judge.plan import Plan
@@ -93,7 +93,8 @@ class Rows:
         histories: dict[str, _History] = {}
         for row in rows:
             history = histories.setdefault(row.row, _History(step=self._numbers.get(row.exchange, 0)))
-            before = history.versions[-1].row if history.versions else None
+            left = (each.row for each in reversed(history.versions) if counts(each.row) or each.row.change == "found")
+            before = next(left, None)
             history.versions.append(Version(row, before, counts(row) and self._was_sent(row.exchange)))
         for history in histories.values():
             is_ignored = self._comparer.is_ignored(self._operation(history.first), history.first)
@@ -159,19 +160,36 @@ class Rows:
         earliest = self._comparer.identities(operation, old, new)
         return comparison if earliest.mismatches else earliest
 
+    def _changes(self, ours: list[Version], theirs: list[Version]) -> list[tuple[_Pair, list[str]]]:
+        """Returns the versions of a row to compare, each pair with its columns, in the order of their steps.
+
+        Each column is followed by itself, since a worker and a request may write to one row in either order.
+        """
+        comparer = self._comparer
+        together: dict[tuple[Course, Course], list[str]] = defaultdict(list)
+        for column in comparer.table_of((ours or theirs)[0].row).columns:
+            old_course = comparer.course(column, ours, theirs, recorded=True)
+            together[old_course, comparer.course(column, theirs, ours, recorded=False)].append(column)
+        changes: dict[tuple[int, ...], tuple[_Pair, list[str]]] = {}
+        for (old_course, new_course), columns in together.items():
+            for pair in self._aligned(_along(old_course, ours), _along(new_course, theirs), columns):
+                changes.setdefault(tuple(id(each and each.row) for each in pair), (pair, []))[1].extend(columns)
+        return sorted(changes.values(), key=lambda each: self._numbers.get(_known(each[0]).row.exchange, 0))
+
     def _compare_histories(self, ours: _History, theirs: _History) -> None:
-        recorded = self._comparer.without_renewals(ours.versions, theirs.versions, recorded=True)
-        live = self._comparer.without_renewals(theirs.versions, ours.versions, recorded=False)
-        for old, new in self._aligned(list(recorded), list(live)):
-            known = old or new
-            assert known
+        for (old, new), columns in self._changes(ours.versions, theirs.versions):
+            known = _known((old, new))
             operation = self._operation(known.row)
             if old and new:
-                comparison = self._comparer.versions(operation, old, new)
+                comparison = self._comparer.versions(operation, old.row, new.row, columns)
+                if old.row.change == "updated" and old.row.exchange != new.row.exchange:  # such as a worker's cursor
+                    comparison = comparison._replace(
+                        mismatches=[each._replace(lone=True) for each in comparison.mismatches]
+                    )
                 if self._ledger.study:
                     self._ledger.study.note_answers(operation, old.row, new.row)
             else:
-                comparison = self._comparer.lone(operation, known, recorded=old is not None)
+                comparison = self._comparer.lone(operation, known, columns, recorded=old is not None)
             comparison = self._with_key(known.row, comparison)
             self._examiner.settle(operation, comparison, known.row.line if old else operation.step.line)
             self._show(known, old, new, comparison)
@@ -185,7 +203,7 @@ class Rows:
         named = [each._replace(item=f"{key} {each.item}".strip()) for each in comparison.mismatches]
         return comparison._replace(mismatches=named)
 
-    def _aligned(self, ours: list[Version], theirs: list[Version]) -> Iterator[_Pair]:
+    def _aligned(self, ours: list[Version], theirs: list[Version], columns: list[str]) -> Iterator[_Pair]:
         """Yields, in order, each version of a row that counts, with its counterpart if it has one."""
         ours, theirs = ours[::-1], theirs[::-1]  # the next is at the end
         surplus = sum(each.counts for each in ours) - sum(each.counts for each in theirs)
@@ -197,15 +215,15 @@ class Rows:
             options += [(each, new) for each in _passed(ours, new, theirs)]
             if options or surplus or _are_parted_by_start_up(old, new):  # or else the two are one, equal or not
                 options.insert(0, (old, new))
-            equal = next((pair for pair in options if self._are_equal(*pair)), None)
+            equal = next((pair for pair in options if self._are_equal(*pair, columns)), None)
             old, new = equal or self._unequal(old, new, surplus)
             surplus += bool(new and new.counts) - bool(old and old.counts)
             yield _taken(ours, old), _taken(theirs, new)
 
-    def _are_equal(self, old: Version | None, new: Version | None) -> bool:
+    def _are_equal(self, old: Version | None, new: Version | None, columns: list[str]) -> bool:
         if not old or not new or (old.row.change == "deleted") != (new.row.change == "deleted"):
             return False
-        return not self._comparer.versions(self._operation(old.row), old, new).mismatches
+        return not self._comparer.versions(self._operation(old.row), old.row, new.row, columns).mismatches
 
     def _unequal(self, old: Version | None, new: Version | None, surplus: int) -> _Pair:
         """Takes two unequal versions for one that has changed, unless one side has more of them and this is earlier."""
@@ -275,13 +293,20 @@ def _passed(versions: list[Version], wanted: Version | None, its_own: list[Versi
 
 
 def _taken(versions: list[Version], wanted: Version | None) -> Version | None:
-    """Takes the versions up to one off the list. Returns that one, with the row as it was before all of them."""
-    if wanted is None:
-        return None
-    first = versions[-1]
-    while versions.pop() is not wanted:
+    """Takes the versions up to one off the list, and returns that one."""
+    while wanted and versions.pop() is not wanted:
         pass
-    return wanted._replace(before=first.row if first.row.change == "found" else first.before)
+    return wanted
+
+
+def _along(course: Course, versions: list[Version]) -> list[Version]:
+    return [versions[index]._replace(counts=counts) for index, counts in course]
+
+
+def _known(pair: _Pair) -> Version:
+    known = pair[0] or pair[1]
+    assert known
+    return known
 
 
 def _cells(row: Row | None) -> dict[str, str] | None:

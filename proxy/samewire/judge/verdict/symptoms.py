@@ -55,6 +55,7 @@ class Symptoms:
             verb = verb.replace(self._address, "{address}")
         may_be_late = operation.request.sender == "daemon"  # a call, or a row
         is_extra = may_be_late and change == "added" and (mismatch.part or not place)
+        is_extra |= mismatch.lone and not mismatch.part  # an update
         where = () if is_extra else (step.id, operation.label)  # an extra call or row may land beside any step
         recorded = "" if mismatch.old is ABSENT else literal(mismatch.old)
         spot = _digest(where, place, change, recorded, type_of(mismatch.new))
