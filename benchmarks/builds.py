@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 from benchmarks import site
 from benchmarks.captures import Script, write_capture
@@ -53,6 +54,8 @@ def cached(bench: Rig) -> Iterator[Row]:
     folder, address = bench.folder / "cached", f"{HOST}:{free_port()}"
     folder.mkdir()
     start = shlex.join(["nginx", "-p", str(folder), "-e", "stderr", "-c", str(site.write(folder, address))])
+    bench = replace(bench, folder=bench.folder / "repository")  # nginx, run as root, gives its folder to another user
+    bench.folder.mkdir()
     bench.run("git", "init", "-q")
     bench.run("git", "-c", "user.name=B", "-c", "user.email=b@example.test", "commit", "--allow-empty", "-m", "Begin")
     for steps in (200, 3000):
