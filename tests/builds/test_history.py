@@ -2,8 +2,10 @@
 
 import json
 import os
+import sqlite3
 import sys
 import zipfile
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -25,6 +27,9 @@ while True:
         if request := client.recv(9999).decode():
             body = '{"n": %s, "day": %s}' % (read(request[5].upper()), read(os.environ["DAY"]))
             body = read("PIN") if os.path.exists("PIN") else body
+            if "DB" in os.environ:
+                import sqlite3
+                sqlite3.connect(os.environ["DB"]).executescript(read("SQL"))
             head = f"HTTP/1.1 200 OK\\r\\nContent-Type: application/json\\r\\nContent-Length: {len(body)}"
             client.sendall(f"{head}\\r\\nConnection: close\\r\\n\\r\\n{body}".encode())
 """
@@ -44,7 +49,8 @@ class Shop:
     def compare(self, **flags):
         """Returns the result, and how often the old build ran."""
         self.runs.clear()
-        settings = replace(self.settings, old=(f"git:{self.first}",), cache=self.cache, **flags)
+        old = (f"git:{self.first}",)
+        settings = replace(self.settings, old=old, given={"old": old}, cache=self.cache, **flags)
         return comparing.compare(settings, {}, progress=self._note), sum("old" in name for name in self.runs)
 
     def bisect(self, good=None, bad="HEAD", step=0):
@@ -140,6 +146,22 @@ def test_a_build_with_a_short_stored_secret_is_not_cached_so_that_its_change_is_
     shop.first = "HEAD"
     result, _ = shop.compare(runs=2)
     assert (result.verdict, "not cached" in str(result), shop.cache.exists()) == ("verified", True, False)
+
+
+def test_a_password_in_a_written_row_is_neither_cached_nor_unchecked(shop, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "seed.db")) as seed:
+        seed.executescript(
+            "create table users (id integer primary key, password, logins); insert into users values (1, 'tulip-42', 0)"
+        )
+    shop.first = shop.commit(SQL="update users set logins = logins + 1")
+    flags = {"state": (("DB", str(tmp_path / "seed.db")),), "runs": 2, "settle": 0.05}
+    assert outcome(*shop.compare(**flags)) == ("verified", False, 2)
+    assert outcome(*shop.compare(**flags)) == ("verified", True, 0)
+    with zipfile.ZipFile(next(shop.cache.glob("*.zip"))) as entry:
+        assert not any(b"tulip" in entry.read(name) for name in entry.namelist())
+    shop.commit(SQL="update users set logins = logins + 1, password = 'tulip-43'")
+    result, _ = shop.compare(**flags)
+    assert ([each.place for each in result.differences], result.old_runs.is_cached) == (["table users.password"], True)
 
 
 def test_a_cache_that_cannot_be_written_costs_only_a_warning(shop):

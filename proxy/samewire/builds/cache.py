@@ -19,9 +19,11 @@ from samewire.builds.old_side import Standard
 from samewire.builds.runner import Build, Runner
 from samewire.capture import replacing
 from samewire.capture.files import reading
+from samewire.events.rows import Row
+from samewire.judge.offline import admitted
 from samewire.model.errors import Unverified
 from samewire.model.results import RuleLine
-from samewire.model.tags import TAG, is_keyed, parse_tag
+from samewire.model.tags import TAG, is_keyed, parse_tag, tags_in
 from samewire.model.text import to_text
 from samewire.rules import load_rules
 from samewire.settings import CompareSettings, DiffSettings
@@ -77,9 +79,12 @@ class Cache:
         """Writes the entry whole or not at all. If that fails, the verdict stands."""
         if not self._file:
             return
-        if standard.evidence.secrets - self._sent:  # their tags were made with a key that dies with this process
+        # The tags of short secrets were made with a key that dies with this process.
+        stored = standard.evidence.secrets - self._sent
+        if stored and stored - _secrets_in_state(standard.baseline):
             return self._refuse("it shows a stored secret so short that only a run of that build can check it")
-        folder = self._file.parent
+        folder, known = self._file.parent, standard.evidence
+        evidence = known.replace(secrets=known.secrets - stored, words=known.words - stored)
         try:
             if not folder.exists():
                 folder.mkdir(parents=True, exist_ok=True)
@@ -88,7 +93,7 @@ class Cache:
                 replacing(self._file) as file,
                 zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as entry,
             ):
-                entry.writestr("known.json", msgspec.json.encode((self._file.name, standard.evidence, standard.lines)))
+                entry.writestr("known.json", msgspec.json.encode((self._file.name, evidence, standard.lines)))
                 entry.write(standard.baseline, "baseline.jsonl")
             for unused in sorted(folder.glob(_FILES), key=os.path.getmtime)[:-KEPT]:
                 unused.unlink(missing_ok=True)
@@ -99,6 +104,16 @@ class Cache:
         if self._file:
             with suppress(OSError):
                 self._file.unlink()
+
+
+def _secrets_in_state(baseline: Path) -> set[str]:
+    """Returns the ids of the secrets in rows that were there before, as a password's hash is in the row of its user.
+
+    Each run finds the same rows, and so learns which of its own tags stands for each of these.
+    """
+    reader, _ = admitted(baseline, allow_best_effort=True)
+    rows = (event for event in reader.rows if isinstance(event, Row) and event.change == "found")
+    return {tag.id for row in rows for tag in tags_in(row.body)}
 
 
 def _inputs(capture: Path, old: Sequence[Build], runner: Runner, settings: CompareSettings) -> Iterator[object]:
