@@ -262,13 +262,16 @@ def test_what_a_migration_did_to_a_row_is_not_put_down_to_a_step(experiment):
     }
 
 
-def test_an_accepted_row_may_hold_another_time_in_the_next_run(experiment):
+def test_an_accepted_row_may_hold_another_key_and_time_in_the_next_run(experiment):
+    def build(key, name, lead):
+        return ["", f"insert into users (id, name, phone) values ({key}, '{name}', 'x'); {seat.format(name, lead)}"]
+
     seat = "insert into seats values ('1B', '{}', strftime('%s') + {}, 0)"
-    [difference] = experiment.compare(["", ""], ["", seat.format("ann", 0)]).differences
-    [line] = difference.remedy
-    (rules := experiment.folder / "mine.yaml").write_text(json.dumps({line.heading: {line.selector: line.verbs}}))
-    assert places(experiment.replay(experiment.baseline, ["", seat.format("ann", 9)], rules=rules)) == []
-    assert places(experiment.replay(experiment.baseline, ["", seat.format("bob", 9)], rules=rules)) == ["table seats"]
+    lines = [each.remedy[0] for each in experiment.compare(["", ""], build(3, "cy", 0)).differences]
+    (rules := experiment.folder / "mine.yaml").write_text(json.dumps({"POST /a": {e.selector: e.verbs for e in lines}}))
+    assert places(experiment.replay(experiment.baseline, build(4, "cy", 9), rules=rules)) == []
+    other = experiment.replay(experiment.baseline, build(4, "di", 9), rules=rules)
+    assert places(other) == ["table seats", "table users"]
 
 
 def test_a_write_after_the_last_answer_is_awaited(experiment):

@@ -128,7 +128,9 @@ class RowComparer:
         """Reports a change that only one side made. Of an update it names each column, and what the other kept."""
         row, before = version.row, version.before
         comparer, found = self._comparer(operation, row, row), []
-        changes: dict[Place, tuple[Tree, Tree]] = {row.place: ({row.change: row.values}, ABSENT)}
+        # The rule that accepts it must hold in the next run, in which the database may give it another key.
+        cells = {column: value for column, value in row.values.items() if column not in self._fresh_key(row)}
+        changes: dict[Place, tuple[Tree, Tree]] = {row.place: ({row.change: cells}, ABSENT)}
         if row.change == "updated" and before:
             changes = {(*row.place, each): (row.values[each], before.values[each]) for each in columns}
         elif row.change == "many" and row.values.get(COUNT) == b"0":
