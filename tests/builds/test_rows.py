@@ -132,6 +132,10 @@ ALIKE = {
         ["", ORDER, PAID, "update orders set tax = 30", SENT],
         ["", ORDER, PAID, SENT, "update orders set tax = 30"],
     ),
+    "JSON that one build saves again in another spelling": (
+        ["", JOB, ""],
+        ["", JOB, """update outbox set payload = '{"to":"ann","amount":120.0}'"""],
+    ),
     "a write to a new column alone": (["", AUDIT], [NOTED, AUDIT + "update seats set note = 'aisle'"]),
     "a migration that is only noted": (["", ORDER], ["insert into schema_migrations values ('2')", ORDER]),
     "a version that is replaced": (["", ORDER], ["update schema_migrations set version = '2'", ORDER]),
@@ -148,6 +152,16 @@ UNLIKE = {
     "a lost row that a later step deleted": (["", JOB, "delete from outbox"], ["", "", ""], "table outbox"),
     "a row that stays": (["", ORDER, "delete from orders"], ["", ORDER, ""], "table orders"),
     "a value in JSON": (["", JOB], ["", JOB.replace("120", "1.2")], "table outbox.payload.amount"),
+    "a value in JSON that one build saves again": (
+        ["", JOB, ""],
+        ["", JOB, """update outbox set payload = '{"to":"ann","amount":12}'"""],
+        "table outbox.payload.amount",
+    ),
+    "a migration that changes what only sounds like a log": (
+        ["", "insert into schema_migrations values ('9')"],
+        ["update schema_migrations set version = '2'", "insert into schema_migrations values ('9')"],
+        "table schema_migrations",
+    ),
     "a lost update that a later one covers": (["", ORDER, PAID, SENT], ["", ORDER, "", SENT], "table orders.state"),
     "two updates in the wrong order": (["", ORDER, PAID, SENT], ["", ORDER, SENT, PAID], "table orders.state"),
     "a late write of a wrong value": (

@@ -16,7 +16,6 @@ from samewire.judge.comparison.events import Comparison, compare_events
 from samewire.judge.comparison.trees import Comparer
 from samewire.judge.operation import Operation
 from samewire.judge.values import read_name
-from samewire.model.places import Place
 from samewire.model.times import DAY, Moment, parse_epoch, parse_time
 from samewire.rules.literals import text_of
 
@@ -126,19 +125,24 @@ class RowComparer:
 
     def lone(self, operation: Operation, version: Version, columns: list[str], *, recorded: bool) -> Comparison:
         """Reports a change that only one side made. Of an update it names each column, and what the other kept."""
-        row, before = version.row, version.before
+        row, before, side = version.row, version.before, 1 if recorded else -1
         comparer, found = self._comparer(operation, row, row), []
-        # The rule that accepts it must hold in the next run, in which the database may give it another key.
-        cells = {column: value for column, value in row.values.items() if column not in self._fresh_key(row)}
-        changes: dict[Place, tuple[Tree, Tree]] = {row.place: ({row.change: cells}, ABSENT)}
         if row.change == "updated" and before:
-            changes = {(*row.place, each): (row.values[each], before.values[each]) for each in columns}
+            comparer.exact = True  # both values are of one run, so neither the clock nor a binding explains anything
+            for column in columns:
+                old, new = (row.values[column], before.values[column])[::side]
+                is_tree = type(old) is type(new) and (not isinstance(old, str) or old.startswith(("{", "[")))
+                found += (comparer.values if is_tree else comparer.forgivable)((*row.place, column), old, new)
         elif row.change == "many" and row.values.get(COUNT) == b"0":
-            changes = {(*row.place, each): (row.values[each], "unchanged") for each in columns if each in row.values}
-        for place, values in changes.items():
-            report = comparer.part if place == row.place else comparer.forgivable
-            found += report(place, *(values if recorded else values[::-1]))
-        return Comparison([each._replace(lone=True) for each in found], comparer.bindings)
+            for column in filter(row.values.__contains__, columns):
+                old, new = (row.values[column], "unchanged")[::side]
+                found += comparer.forgivable((*row.place, column), old, new)
+        else:
+            # The rule that accepts it must hold in the next run, in which the database may give it another key.
+            cells = {column: value for column, value in row.values.items() if column not in self._fresh_key(row)}
+            found = comparer.part(row.place, *({row.change: cells}, ABSENT)[::side])
+            return Comparison([each._replace(lone=True) for each in found], comparer.bindings)
+        return as_lone(Comparison(found, comparer.bindings))
 
     def lost(self, operation: Operation, table: Table, column: str) -> Comparison:
         """Reports a column that the candidate no longer has, or without one a whole table."""
@@ -154,6 +158,13 @@ class RowComparer:
 
     def _comparer(self, operation: Operation, old: Event, new: Event) -> Comparer:
         return Comparer(self._context(operation, old, new), self._target.bindings.propose())
+
+
+def as_lone(comparison: Comparison) -> Comparison:
+    """Marks the values that an update changed at a step at which the other side made none."""
+    found = comparison.mismatches
+    marked = [each._replace(lone=each.change in ("changed", "type") and not each.part) for each in found]
+    return comparison._replace(mismatches=marked)
 
 
 def _only(row: Row, columns: list[str]) -> Row:

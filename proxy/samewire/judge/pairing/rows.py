@@ -14,7 +14,7 @@ from samewire.bodies.values import literal
 from samewire.events import Event
 from samewire.events.rows import AT_START_UP, Row, counts
 from samewire.judge.comparison import Comparison
-from samewire.judge.comparison.rows import Course, RowComparer, Version
+from samewire.judge.comparison.rows import Course, RowComparer, Version, as_lone
 from samewire.judge.operation import Operation
 from samewire.judge.pairing.examiner import Examiner
 from samewire.judge.plan import Plan
@@ -183,9 +183,7 @@ class Rows:
             if old and new:
                 comparison = self._comparer.versions(operation, old.row, new.row, columns)
                 if old.row.change == "updated" and old.row.exchange != new.row.exchange:  # such as a worker's cursor
-                    comparison = comparison._replace(
-                        mismatches=[each._replace(lone=True) for each in comparison.mismatches]
-                    )
+                    comparison = as_lone(comparison)
                 if self._ledger.study:
                     self._ledger.study.note_answers(operation, old.row, new.row)
             else:

@@ -21,7 +21,9 @@ class Tables:
         )
         self._has_migrated = bool(self.writes.added)
         self._listed: Counter[str] = Counter()
-        logs, shared = self._logs_that_went_on(live), self.recorded.keys() & self._live.keys()
+        # The tables that the recorded requests wrote hold the users' data, whatever their names are.
+        self._of_users = {each.table for each in recorded if isinstance(each, Row) and each.exchange != AT_START_UP}
+        logs, shared = self._logs_that_went_on(live) - self._of_users, self.recorded.keys() & self._live.keys()
 
         def compared(events: Sequence[Event]) -> list[Row]:
             rows = (each for each in events if isinstance(each, Row) and each.table in shared)
@@ -30,7 +32,6 @@ class Tables:
         self.recorded_rows, self.live_rows = compared(recorded), compared(live)
         rows = [each for each in (*recorded, *live) if isinstance(each, Row) and not each.passing]
         written = {row.table for row in rows if row.exchange != AT_START_UP}
-        self._written_by_old_steps = {row.table for row in self.recorded_rows if row.exchange != AT_START_UP}
         self.writes.unwritten = [name for name in self.writes.tables if name not in written]
         self.writes.summed = sorted({row.table for row in rows if row.change == "many"})
 
@@ -71,7 +72,7 @@ class Tables:
 
         One in a table that requests write, such as an order, is the users' data, which no migration adds unseen.
         """
-        if row.table in self._written_by_old_steps:
+        if row.table in self._of_users:
             return False
         if not (self._has_migrated and row.exchange == AT_START_UP and row.change == "inserted"):
             return False
