@@ -255,27 +255,39 @@ def test_a_worker_without_a_timeout_is_never_locked_out_nor_seen_halfway(tmp_pat
         assert (worker.returncode, counts["one"]) == (0, 150)
 
 
-def test_a_row_that_lived_between_two_looks_shows_though_the_build_closes_its_connections(tmp_path):
-    def build(script):
-        program = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.executescript(sys.argv[2]); db.close()"
-        subprocess.run([sys.executable, "-Sc", program, copy.address, script], check=True)
+def run_elsewhere(path, script):
+    """Locks bind only other processes."""
+    program = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1], 0); db.executescript(sys.argv[2]); db.close()"
+    subprocess.run([sys.executable, "-Sc", program, path, script], check=True)
 
+
+@pytest.mark.parametrize("pragma", ["journal_mode = delete", "locking_mode = exclusive"])
+def test_a_build_that_reads_nothing_at_start_up_may_take_the_file_for_itself(tmp_path, pragma):
     with copy_of(tmp_path, NOTES) as copy:
+        run_elsewhere(copy.address, "")
         assert seen(copy.watch()) == []
-        build("delete from notes where id = 2")
+        run_elsewhere(copy.address, f"pragma {pragma}; delete from notes where id = 2")
+        assert seen(copy.changes()) == [("notes", TWO, None)]
+
+
+@pytest.mark.parametrize("at_start_up", [True, False])
+def test_a_row_that_lived_between_two_looks_shows_though_the_build_closes_its_connections(tmp_path, at_start_up):
+    with copy_of(tmp_path, NOTES) as copy:
+        assert at_start_up or seen(copy.watch()) == []
+        run_elsewhere(copy.address, "delete from notes where id = 2")
         assert seen(copy.changes()) == [("notes", TWO, None)]
         for _ in range(2):
-            build("insert into notes values (2, 'two')")
-            build("delete from notes where id = 2")
+            run_elsewhere(copy.address, "insert into notes values (2, 'two')")
+            run_elsewhere(copy.address, "delete from notes where id = 2")
             assert seen(copy.changes()) == [("notes", None, TWO), ("notes", TWO, None)]
 
 
 def test_of_many_commits_the_last_are_told_apart(tmp_path):
     with copy_of(tmp_path, NOTES) as copy, closing(connect(copy.address)) as build:
         assert seen(copy.watch()) == []
-        for number in range(20):
+        for number in range(70):
             build.execute("update notes set text = ? where id = 1", [number])
-        assert [change.after["text"] for change in copy.changes()] == list(range(11, 20))
+        assert [change.after["text"] for change in copy.changes()] == list(range(5, 70))
 
 
 def test_a_commit_that_only_had_its_journal_left_to_delete_is_not_missed(tmp_path, monkeypatch):

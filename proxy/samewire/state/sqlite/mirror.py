@@ -16,6 +16,7 @@ from samewire.model.errors import Unverified
 
 MAGIC = b"SQLite format 3\0"
 _JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
+_IN_WAL_MODE = b"\2"  # the 19th byte of such a database
 _PENDING_BYTE = 1 << 30  # where SQLite's locks begin
 _SHARED = fcntl.LOCK_SH | fcntl.LOCK_NB
 _CHUNK = 1 << 17
@@ -63,13 +64,13 @@ class Mirror:
         self._wal_header, self._wal_end = b"", 0  # the WAL that `file` is up to date with, and how far
         self._open = ExitStack()
         self._live: BinaryIO | None = None  # it stays open, since closing it would drop our lock
-        self._keeps_wal = self._keeps_index = False
+        self._loses_wal = self._keeps_wal = False
         self._changed: set[int] = set()
         self.is_behind = False  # the last update left some commits
 
     def close(self) -> None:
         self._open.close()
-        self._live, self._wal_header, self._keeps_wal, self._keeps_index = None, b"", False, False
+        self._live, self._wal_header, self._keeps_wal = None, b"", False
 
     def update(self, leave: int = 0) -> set[int]:
         """Catches up, and returns the numbers of the pages that may have changed.
@@ -89,21 +90,34 @@ class Mirror:
                 raise Unverified(f"{self._path.name} was written without a pause for {_PATIENCE} s")
         return self._changed
 
-    def keep_wal(self) -> None:
-        """Holds the locks of an idle connection, if the build closes the database between its writes.
+    def keep_wal(self, is_first: bool) -> None:
+        """Holds the locks of an idle connection, if the build is one that closes the database between its writes.
 
-        The last connection to close deletes the WAL, which is all that tells us what each commit wrote.
+        The last connection to close deletes the WAL, which is all that tells us what each commit wrote. We wait until
+        that has happened once, since those locks would keep a build from choosing another journal or locking mode.
         """
-        if not self._live or os.pread(self._live.fileno(), 1, 18) != b"\2" or self._keeps_index:
-            return
-        with suppress(OSError):  # the build is just opening or closing it: the next write is another chance
-            if self._keeps_wal:  # without this, each new connection would index the WAL anew, and never reset it
-                index = Path(f"{self._path}-shm")
-                fcntl.lockf(self._open.enter_context(index.open("rb")), _SHARED, 1, 128)
-                self._keeps_index = True
-            elif not self._wal_header:
-                fcntl.lockf(self._live, _SHARED, 510, _PENDING_BYTE + 2)
-                self._keeps_wal = True
+        with suppress(OSError):  # the build is just opening or closing it: the next look is another chance
+            if is_first:
+                file = self._path.stat()  # a WAL that came and went has changed the time of its folder
+                had_wal = file.st_atime > 0 and self._path.parent.stat().st_mtime > file.st_ctime
+                self._loses_wal = (had_wal or bool(self._live)) and len(stamp(self._path)) == 1
+            if not self._loses_wal or self._keeps_wal:
+                return
+            live = self._opened()
+            if os.pread(live, 1, 18) == _IN_WAL_MODE:
+                fcntl.lockf(live, _SHARED, 510, _PENDING_BYTE + 2)
+            if os.pread(live, 1, 18) != _IN_WAL_MODE:
+                fcntl.lockf(live, fcntl.LOCK_UN)
+                return
+            index = Path(f"{self._path}-shm")  # or else each connection would index the WAL anew, and never reset it
+            fcntl.lockf(self._open.enter_context(index.open("rb")), _SHARED, 1, 128)
+            self._keeps_wal = True
+
+    def _opened(self) -> int:
+        if not self._live or os.fstat(self._live.fileno()).st_ino != self._path.stat().st_ino:
+            self.close()
+            self._live = self._open.enter_context(self._path.open("rb", buffering=0))
+        return self._live.fileno()
 
     def _read(self, before: Stamp, is_recent: bool, leave: int) -> bool:
         """Reads once, and says whether what it read is one committed state."""
@@ -111,10 +125,7 @@ class Mirror:
             self.close()
             self._cut(0)
             return True
-        if not self._live or os.fstat(self._live.fileno()).st_ino != self._path.stat().st_ino:
-            self.close()
-            self._live = self._open.enter_context(self._path.open("rb", buffering=0))
-        live = self._live.fileno()
+        live = self._opened()
         # While one WAL or journal lasts, it holds the committed form of each page that is written to the database.
         followed, self._wal_header = self._wal_header, b""
         if len(header := read(f"{self._path}-wal", 32)) == 32:
@@ -144,7 +155,7 @@ class Mirror:
         while chunk := os.pread(live, _CHUNK, offset):
             held = os.pread(self._file.fileno(), _CHUNK, offset)
             if chunk != held:
-                differed = True
+                differed = self._loses_wal = True
                 for start in range(0, len(chunk), size):
                     if chunk[start : start + size] != held[start : start + size]:
                         self._changed.add((offset + start) // size + 1)

@@ -20,7 +20,7 @@ from samewire.state.sqlite.trees import Pages, Trees
 
 # The tables in which FTS and R*Tree keep their indexes. A full-text table's own rows are in NAME_content.
 _INDEX_TABLES = ("data", "idx", "docsize", "config", "segments", "segdir", "stat", "node", "parent", "rowid")
-_COMMITS_APART = 8  # of those since the last look; any before them count as one
+_COMMITS_APART = 64  # of those since the last look; any before them count as one
 
 
 class Table(NamedTuple):
@@ -81,11 +81,10 @@ class Watcher:
                 if changed := self._mirror.update(leave):
                     if self._mirror.is_behind and 1 in self._trees.above(changed):
                         changed |= self._mirror.update()  # halfway through a migration, a table may have another name
-                    if not is_first:  # the migrations may use the file in another way than the service does
-                        self._mirror.keep_wal()
                     yield from self._advance(changed)
                 if not self._mirror.is_behind:
                     break
+            self._mirror.keep_wal(is_first)
 
     def _advance(self, changed: set[int]) -> Iterator[Change]:
         """Yields how the two mirrors differ, table by table, and then makes them equal."""
