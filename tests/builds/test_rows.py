@@ -503,3 +503,16 @@ def test_a_worker_may_be_quicker_or_slower_than_in_the_baseline(experiment, post
         experiment.baseline, ["", mail + done + "update jobs set state = 'new';" + failed, "", ""]
     )
     assert places(result) == ["table jobs.state"]
+
+
+def test_the_manuals_rules_load_and_a_redaction_file_can_name_a_column(experiment):
+    page = (Path(__file__).parents[2] / "docs" / "state.md").read_text()
+    old, new = ["", ORDER + "update users set name = 'zed'"], ["", ORDER.replace("24", "24.005")]
+    experiment.compare(old, [new[0], new[1] + "update users set name = 'zed'"])
+    assert places(experiment.diff("")) == ["table orders.tax"]
+    assert places(experiment.diff(page.partition("```yaml")[2].partition("```")[0])) == []
+    assert "555-0101" in experiment.stored()
+    (redaction := experiment.folder / "redact.yaml").write_text("everywhere:\n  table users.phone: secret")
+    import_files([experiment.baseline], hidden := experiment.folder / "hidden.jsonl", [redaction], {})
+    assert places(experiment.replay(hidden, old, trace=experiment.trace)) == []
+    assert "555-0101" not in hidden.read_text() + experiment.trace.read_text()

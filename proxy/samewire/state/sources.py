@@ -37,7 +37,7 @@ def _source(address: str) -> AbstractContextManager[Source]:
         try:
             from samewire.state.postgres.source import postgres_source
         except ImportError:
-            raise Unverified("PostgreSQL needs psycopg: pip install 'samewire[postgres]'") from None
+            raise Unverified("PostgreSQL needs psycopg: install samewire with its extra, samewire[postgres]") from None
         return postgres_source(address)
     if file := parsed(address, Path.cwd()):
         return file_source(file)
