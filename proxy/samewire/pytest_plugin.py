@@ -5,7 +5,7 @@ It has no entry point, so it costs nothing until the root `conftest.py` asks for
     pytest_plugins = ["samewire.pytest_plugin"]
 
     @pytest.fixture
-    def samewire_candidate(): ...  # a URL, or a context manager that yields one
+    def samewire_candidate(): ...  # a URL, a command, or a context manager that yields a URL
 
 If it also defines `samewire_old`, each test compares the candidate with that build.
 """
@@ -18,6 +18,7 @@ from typing import Any
 import pytest
 
 from samewire.model.errors import Diverged, Unverified
+from samewire.settings.parsers import is_url
 
 FOLDER = ".replay-snapshots"
 SUFFIXES = (".jsonl", ".jsonl.gz")
@@ -98,7 +99,9 @@ def _replay(
 
     here = Path.cwd()
     capture = samewire_capture.relative_to(here) if samewire_capture.is_relative_to(here) else samewire_capture
-    if samewire_old is None:
+    if samewire_old is None and isinstance(samewire_candidate, str) and not is_url(samewire_candidate):
+        result = replay(capture, **{"start": samewire_candidate or None, **samewire_options})
+    elif samewire_old is None:
         result = replay(capture, samewire_candidate, **samewire_options)
     else:
         result = compare(capture, samewire_old, samewire_candidate, **samewire_options)

@@ -516,3 +516,27 @@ def test_the_manuals_rules_load_and_a_redaction_file_can_name_a_column(experimen
     import_files([experiment.baseline], hidden := experiment.folder / "hidden.jsonl", [redaction], {})
     assert places(experiment.replay(hidden, old, trace=experiment.trace)) == []
     assert "555-0101" not in hidden.read_text() + experiment.trace.read_text()
+
+
+def test_a_row_that_only_the_new_build_sometimes_loses_is_intermittent(experiment):
+    experiment.builds.record(("POST /a", {}))
+    sound, lossy, mark = experiment.command(["", AUDIT]), experiment.command(["", ""]), experiment.folder / "ran"
+    flaky = f"if mkdir {mark}; then {lossy}; else {sound}; fi"
+    result = samewire.compare(experiment.builds.capture, sound, flaky, **experiment.flags(runs=1, confirm=3))
+    assert places(result) == ["table audit"]
+    assert "intermittent" in result.report
+
+
+def test_rows_are_judged_under_mitmdump_and_in_pytest(experiment, project):
+    experiment.compare(["", AUDIT])
+    lossy, state = experiment.command(["", ""]), f"DATABASE={experiment.source}"
+    options = {"capture": experiment.baseline, "start": lossy, "state": state, "settle": 0.05}
+    flags = [word for name, value in options.items() for word in ("--set", f"replay_{name}={value}")]
+    ran = project.run("mitmdump", "-s", Path(__file__).parents[2] / "addons" / "replay.py", *flags)
+    assert (ran.code, "table audit" in ran.output) == (1, True), ran.output
+    project.write(".replay-snapshots/rows.jsonl", experiment.baseline.read_text())
+    fixtures = {"samewire_candidate": lossy, "samewire_options": {"state": state, "settle": 0.05}}
+    defined = "".join(f"@pytest.fixture\ndef {name}(): return {value!r}\n" for name, value in fixtures.items())
+    project.write("conftest.py", f"import pytest\npytest_plugins = ['samewire.pytest_plugin']\n{defined}")
+    ran = project.run("pytest")
+    assert (ran.code, "ROW NO LONGER INSERTED" in ran.output) == (1, True), ran.output
