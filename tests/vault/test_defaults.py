@@ -260,6 +260,12 @@ def test_a_password_field_names_no_other_value():
     assert WEAK in after(form(field + '<input type="text" name="nick">'), post(f"nick={WEAK}&a=1", FORM))
 
 
+def test_a_page_keeps_the_caption_of_a_button_below_a_password_field():
+    login = '<div>Password <input type="password"></div><input type="submit" value="Login">'
+    assert "Login" in after(form(""), form(login))
+    assert WEAK not in after(form(""), form(f'<x-setting name="password" value="{WEAK}">'))
+
+
 def test_a_recording_holds_none_of_them_and_replays_to_a_build_that_reads_its_input(project):
     def sign_up(request):
         fields = {name: value for name, (value,) in parse_qs(request.body.decode()).items()}

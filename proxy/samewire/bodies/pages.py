@@ -263,7 +263,8 @@ def fields(text: str) -> list[FieldSpan]:
                 name = control
             for attribute, (start, end) in spans.items():
                 key = key_of(token.name, attribute, name)
-                found.append(FieldSpan((*place, key), token.start + start, token.start + end, "html"))
+                owner = token.start if key.startswith("@") else -1  # named controls go together, as a form sends them
+                found.append(FieldSpan((*place, key), token.start + start, token.start + end, "html", owner))
         elif span := markup.content_span(text, token):
             key = control if place[-1] == "textarea" and control else TEXT
             found.append(FieldSpan((*place, key), *span, token.codec))
