@@ -19,6 +19,7 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       env:
         TARGET_BRANCH: ${{ github.base_ref || github.event.repository.default_branch }}
+        BEFORE_PUSH: ${{ github.event.before }}
       run: |
         fail() { echo "::error::$1"; exit 2; }
         if [ "$GITHUB_EVENT_NAME" = pull_request_target ]; then
@@ -29,9 +30,14 @@ runs:
           git fetch --quiet --unshallow origin '+refs/heads/*:refs/remotes/origin/*' || fail "Cannot fetch the history. $mend"
         fi
         base=$(git merge-base HEAD "refs/remotes/origin/$TARGET_BRANCH") || fail "The target branch is missing. $mend"
+        if [ "$base" = "$(git rev-parse HEAD)" ]; then # on the default branch itself
+          if [ -z "${BEFORE_PUSH//0/}" ]; then BEFORE_PUSH=HEAD~1; fi
+          base=$(git merge-base HEAD "$BEFORE_PUSH") || fail "There is no earlier commit to compare with."
+        fi
         echo "base=$base" >> "$GITHUB_OUTPUT"
-        # samewire's old build is where HEAD left origin/HEAD, so this serves a pull request into any branch.
-        git symbolic-ref refs/remotes/origin/HEAD "refs/remotes/origin/$TARGET_BRANCH"
+        # samewire's old build is where HEAD left origin/HEAD, unless samewire.yaml names another.
+        git update-ref refs/remotes/origin/samewire-base "$base"
+        git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/samewire-base
 
     - id: python
       uses: actions/setup-python@v6

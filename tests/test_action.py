@@ -128,13 +128,14 @@ class Repository:
         return set(re.findall(r"(?m)^build (\w+)", log))
 
 
-def run_action(project, event="pull_request"):
+def run_action(project, event="pull_request", before=""):
     """Does what GitHub's runner does. Returns the exit code, the log, and the inputs of the other actions by name."""
     context = {
         "inputs.working-directory": "api",
         "inputs.name": ODD,
         "github.event_name": event,
         "github.base_ref": ODD,
+        "github.event.before": before,
         "github.token": TOKEN,
         "github.event.pull_request.number": "5",
         "github.event.pull_request.head.sha": "abc",
@@ -205,6 +206,18 @@ def test_only_a_pull_request_saves_the_cache_and_no_earlier_verdict_outlives_a_f
     code, log, used = run_action(recorded)
     assert code == 2 and "fetch-depth: 0" in log
     assert "samewire: unverified" in comments.all[0]["body"] and not repository.builds()
+
+
+def test_a_push_to_the_default_branch_is_judged_against_the_commit_before_it(recorded, comments):
+    repository = Repository(recorded)
+    last_but_one = repository.commit("first", 2)
+    repository.commit("new", 2)
+    repository.git("update-ref", f"refs/heads/{ODD}", "HEAD")
+    repository.git("clone", "--branch", ODD, "origin", "checkout", inside=".")
+    code, log, _ = run_action(recorded, "push", before=repository.base)
+    assert code == 1 and repository.builds() == {"old", "new"} and not comments.all, log
+    (repository.checkout / "api/capture.jsonl").unlink()  # so that it ends soon
+    assert last_but_one in run_action(recorded, "push", before="0" * 40)[2]["actions/cache/restore"]["key"]
 
 
 def test_the_gitlab_job_fails_and_comments(recorded, comments):
