@@ -129,16 +129,23 @@ def test_a_checkout_knows_its_version_and_has_its_submodules_offline(shop, tmp_p
 
 
 def test_paths_into_the_working_tree_lead_into_the_checkout(shop, tmp_path, monkeypatch):
-    site = tmp_path / "venv/lib/python3.11/site-packages"
-    site.mkdir(parents=True)
-    (site / "shop.pth").write_text(f"{shop}/api\n")
-    monkeypatch.setattr(sys, "prefix", str(tmp_path / "venv"))
+    for name, path in [("ours", f"{shop}/api"), ("named", shop)]:
+        (site := tmp_path / name / "lib/python3.11/site-packages").mkdir(parents=True)
+        (site / "shop.pth").write_text(f"{path}\n")
+    (tmp_path / "link").symlink_to(shop)
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / "ours"))
+    monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("NODE_PATH", f"{shop}:{shop}/node_modules:{shop}2")
+    monkeypatch.setenv("CI_PROJECT_DIR", str(shop))
     monkeypatch.delenv("PYTHONPATH", raising=False)
-    with Trees(ReplaySettings(start=f"'{shop}/api/serve.py' '{shop}/.env'")) as trees:
+    others = f"~/named/bin/python '{shop}/.env' 'sqlite:///{shop}/api/N'"
+    settings = ReplaySettings(start=f"'{shop}/api/serve.py' ~/link/api/ $HOME/link ${{HOME}}/link/built {others}")
+    with Trees(settings) as trees:
         (tree := trees.at("HEAD")).make()
-        root = Path(tree.launch.folder)
-        assert tree.own_settings["start"] == f"'{root}/api/serve.py' '{shop}/.env'"
-        assert tree.launch.variables["NODE_PATH"] == f"{root}:{shop}/node_modules:{shop}2"
-        assert tree.launch.variables["PYTHONPATH"] == f"{root}/api"
+        root = Path(tree.how_to_run(settings)[1].folder)
+        (root / "built").touch()  # as `setup` would
+        own, (variables, _) = tree.how_to_run(settings)
+        assert own.start == f"'{root}/api/serve.py' {root}/api/ {root} {root}/built {others}"
+        assert variables["NODE_PATH"] == f"{root}:{shop}/node_modules:{shop}2"
+        assert (variables["PYTHONPATH"], variables["CI_PROJECT_DIR"]) == (f"{root}/api:{root}", str(root))
     assert not root.exists()

@@ -82,7 +82,9 @@ def outcome(result, old_runs):
     return result.verdict, result.old_runs.is_cached, old_runs
 
 
-def test_with_a_cache_the_old_build_runs_only_after_a_difference_or_if_its_entry_has_aged(shop):
+def test_with_a_cache_the_old_build_runs_only_after_a_difference_or_if_its_entry_has_aged(shop, tmp_path):
+    (tmp_path / "data").mkdir()
+    shop.settings = replace(shop.settings, state=(("DATA", str(tmp_path / "data")),), settle=0.05)
     assert outcome(*shop.compare()) == ("verified", False, 1)
     assert outcome(*shop.compare()) == ("verified", True, 0)
     shop.day.write_text("2")
@@ -92,6 +94,15 @@ def test_with_a_cache_the_old_build_runs_only_after_a_difference_or_if_its_entry
     shop.commit(B="5")
     result, _ = shop.compare()
     assert [each.place for each in result.differences] == ["$.n"] and not list(shop.cache.glob("*.zip"))
+
+
+def test_a_warm_cache_does_not_pass_a_build_that_spoils_the_data_of_both(shop):
+    shop.compare()
+    shop.commit(**{"serve.py": f"open({str(shop.day)!r}, 'w').write('2')\n{SERVICE}"})
+    with pytest.raises(samewire.Unverified, match="new build left behind"):
+        shop.compare()
+    shop.day.unlink()
+    assert outcome(*shop.compare(confirm=3))[:2] == ("diverged", False)
 
 
 def test_a_damaged_or_misnamed_entry_is_made_anew_and_the_folder_stays_small(shop):

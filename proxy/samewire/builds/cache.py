@@ -9,6 +9,7 @@ import shutil
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 
@@ -17,6 +18,7 @@ import msgspec
 from samewire.baseline import Evidence
 from samewire.builds.old_side import Standard
 from samewire.builds.runner import Build, Runner
+from samewire.builds.trees import OF_A_COMMIT, Checkout
 from samewire.capture import replacing
 from samewire.capture.files import reading
 from samewire.events.rows import Row
@@ -125,8 +127,9 @@ def _inputs(capture: Path, old: Sequence[Build], runner: Runner, settings: Compa
         """With a password in it, the name of an entry would let anybody check a guess."""
         return TAG.sub(lambda tag: "" if is_keyed(parse_tag(tag[0]).id) else tag[0], vault.hide(with_stars(text)))
 
-    assert old[0].tree
-    yield version("samewire"), old[0].commit, len(old), old[0].tree.sources_of_commands(), replay.digest
+    assert isinstance(old[0].tree, Checkout)
+    yield version("samewire"), old[0].commit, len(old), replay.digest, None if runner.sources else date.today()
+    yield str(old[0].tree.config), [key for key in OF_A_COMMIT if key in settings.given]
     yield sorted(replay.supplied), {name: source.digest() for name, source in sorted(runner.sources.items())}
     yield [(rule.heading, rule.selector, rule.text) for rule in load_rules(settings.rules).all]
     for setting in (each for each in declared(CompareSettings) if each.name not in _NOT_IN_KEY):

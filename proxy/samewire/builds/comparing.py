@@ -46,6 +46,11 @@ def compare(capture: Path, old: Sequence[Build], new: Build, runner: Runner, set
         if cached := cache.find(Path(scratch)):
             with suppress(_Outdated):
                 return _Judgement(runner, settings, cached, cache).of(capture, old[-1], new)
+            if not runner.sources:  # a fresh baseline would have whatever the new build has done to the data
+                raise Unverified(
+                    "the old build no longer answers as cached, and without --state that may come from data which the "
+                    "new build left behind. The entry is removed: reset the data, and run again"
+                )
         side = OldSide(runner, Path(scratch), capture, old[0])
         if len(old) > 1 and _is_enough(side, settings):
             side.run_again(old[1:])

@@ -124,7 +124,7 @@ class Runner:
             launch = HERE
             if build.tree:
                 self._set_up(replay, build.tree, build.name)
-                settings, launch = replace(settings, **build.tree.own_settings), build.tree.launch
+                settings, launch = build.tree.how_to_run(settings)
             if progress:
                 progress(0, replay.plan.steps)
             return replay.run(
@@ -154,5 +154,5 @@ class Runner:
             tree.make()
         except Unverified as error:  # git may quote a URL with its token
             raise type(error)(replay.hide(str(error))) from None
-        replay.set_up(replace(self.settings, **tree.own_settings), tree.launch)
+        replay.set_up(*tree.how_to_run(self.settings))
         tree.is_set_up = True

@@ -9,6 +9,7 @@ import shutil
 import sys
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,8 @@ from samewire.replayer.processes import Launch
 from samewire.rules.files import refuse_mistakes
 from samewire.settings import COMMANDS, ReplaySettings
 
-_OF_A_COMMIT = (*COMMANDS, "ready")
+OF_A_COMMIT = (*COMMANDS, "ready")
+_HOME = r"~|\$HOME\b|\$\{HOME\}"
 
 
 class Tree:
@@ -30,16 +32,14 @@ class Tree:
     commit = ""
 
     def __init__(self, settings: ReplaySettings) -> None:
-        self.launch = Launch(folder=settings.folder)
-        self.own_settings: dict[str, Any] = {}  # those in which its build departs from the command's
-        self.is_set_up = False
+        self._settings, self.is_set_up = settings, False
 
     def make(self) -> None:
         """Makes its folder, if that is not there."""
 
-    def sources_of_commands(self) -> tuple[str, ...]:
-        """Returns what decides, beside the commit and the settings, which commands it runs and where."""
-        return ()
+    def how_to_run(self, settings: ReplaySettings) -> tuple[ReplaySettings, Launch]:
+        """Returns the settings with this tree's commands, and the folder and variables that those get."""
+        return settings, Launch(folder=self._settings.folder)
 
     def drop(self) -> None:
         """Removes its folder, if that is ours. Another run would make it anew."""
@@ -50,68 +50,73 @@ class Checkout(Tree):
 
     def __init__(self, settings: ReplaySettings, repository: Repository, commit: str) -> None:
         super().__init__(settings)
-        self._settings, self._repository, self.commit = settings, repository, commit
+        self._repository, self.commit = repository, commit
         self._cleanup = ExitStack()
+        within = settings.folder.resolve().relative_to(repository.root)
+        self.config = within / (settings.config.name if settings.config else NAME)  # from the top of the repository
 
     def make(self) -> None:
         self.drop()
         scratch = tempfile.TemporaryDirectory(prefix="samewire-", ignore_cleanup_errors=True)
-        root = Path(self._cleanup.enter_context(scratch)).resolve() / f"build-{self.commit[:7]}"
-        self._repository.check_out(self.commit, root)
-        within = self._settings.folder.resolve().relative_to(self._repository.root)
-        if not (root / within).is_dir():
-            raise NotStarted(f"it has no folder {within}")
-        own = self._commands(root, within / (self._settings.config.name if self._settings.config else NAME))
-        if not own["start"]:
+        self._root = Path(self._cleanup.enter_context(scratch)).resolve() / f"build-{self.commit[:7]}"
+        self._repository.check_out(self.commit, self._root)
+        if not (self._root / self.config.parent).is_dir():
+            raise NotStarted(f"it has no folder {self.config.parent}")
+        self._own = self._commands()
+        if not self._own["start"]:
             raise NotStarted(f"nothing says how to start it: give --start, or write {NAME} with `samewire init`")
-        self.own_settings = own | {key: self._moved(own[key], root) for key in COMMANDS}
-        self.launch = Launch(HOOK_VARIABLES | self._search_paths(root), root / within)
+
+    def how_to_run(self, settings: ReplaySettings) -> tuple[ReplaySettings, Launch]:
+        """Moves the paths in commands and variables, which after `setup` includes those to what that has made."""
+        own: dict[str, Any] = self._own | {key: self._moved(self._own[key]) for key in COMMANDS}
+        variables = {name: self._moved(value) for name, value in os.environ.items()}
+        installed = [moved for path in _editable_installs(own["start"]) if (moved := self._moved(path)) != path]
+        if installed:  # PYTHONPATH overrides `pip install -e`
+            variables["PYTHONPATH"] = os.pathsep.join(filter(None, [variables.get("PYTHONPATH"), *installed]))
+        return replace(settings, **own), Launch(variables | HOOK_VARIABLES, self._root / self.config.parent)
 
     def drop(self) -> None:
         self.is_set_up = False
         self._cleanup.close()
 
-    def sources_of_commands(self) -> tuple[str, ...]:
-        within = self._settings.folder.resolve().relative_to(self._repository.root)
-        name = self._settings.config.name if self._settings.config else NAME
-        return str(within / name), *(key for key in _OF_A_COMMIT if key in self._settings.given)
-
-    def _commands(self, root: Path, name: Path) -> dict[str, str]:
+    def _commands(self) -> dict[str, str]:
         """A key that the commit's own file lacks is empty: today's `ready` path may not have existed then."""
-        ours = {key: getattr(self._settings, key) for key in _OF_A_COMMIT}
-        if not (root / name).is_file():
+        ours = {key: getattr(self._settings, key) for key in OF_A_COMMIT}
+        if not (self._root / self.config).is_file():
             return ours
-        file = ConfigFile(root / name, os.environ)
-        file.name, own = str(name), file.values(_OF_A_COMMIT)
+        file = ConfigFile(self._root / self.config, os.environ)
+        file.name, own = str(self.config), file.values(OF_A_COMMIT)
         try:
             refuse_mistakes([file])
         except Unverified as error:
             raise NotStarted(str(error)) from None
         if "start" not in own:
             return ours
-        return {key: ours[key] if key in self._settings.given else own.get(key, "") for key in _OF_A_COMMIT}
+        return {key: ours[key] if key in self._settings.given else own.get(key, "") for key in OF_A_COMMIT}
 
-    def _moved(self, text: str, root: Path) -> str:
-        """Points each path into the working tree at the checkout, if the commit has that file or folder.
+    def _moved(self, text: str) -> str:
+        """Points each path into the working tree at the checkout, if that has the file or folder.
 
-        With `/home/me/shop/serve` as the command, both builds would run the same code, and always agree.
+        With `~/shop/serve` as the command, both builds would run the same code, and always agree.
         """
-        inside = rf"(?<![\w/.-]){re.escape(str(self._repository.root))}(?![\w.-])([^\s:;'\"&|)]*)"
-        return re.sub(inside, lambda path: f"{root}{path[1]}" if os.path.exists(f"{root}{path[1]}") else path[0], text)
+        top = str(self._repository.root)
 
-    def _search_paths(self, root: Path) -> dict[str, str]:
-        """Moves the variables such as NODE_PATH likewise. PYTHONPATH also overrides `pip install -e`."""
-        paths = {name: self._moved(value, root) for name, value in os.environ.items() if name.endswith("PATH")}
-        installed = [moved for path in _editable_installs() if (moved := self._moved(path, root)) != path]
-        if installed:
-            paths["PYTHONPATH"] = os.pathsep.join(filter(None, [paths.get("PYTHONPATH"), *installed]))
-        return paths
+        def move(found: re.Match[str]) -> str:
+            path = os.path.expanduser(re.sub(_HOME, "~", found[0]))
+            for end in (slash.start() for slash in re.finditer(r"(?<=.)/|\Z", path)):
+                if os.path.realpath(path[:end]) == top and os.path.exists(moved := f"{self._root}{path[end:]}"):
+                    return moved
+            return found[0]
+
+        return re.sub(rf"(?<![\w/.-])(?:{re.escape(top)}|{_HOME}|/(?!/))[^\s:;'\"&|)]*", move, text)
 
 
-def _editable_installs() -> list[str]:
-    """Returns the folders that our Python, or the one on PATH, imports from in place of an installed copy."""
+def _editable_installs(command: str) -> list[str]:
+    """Returns the folders that Python imports from in place of a copy: ours, that on PATH, or one that is named."""
     found = []
-    for prefix in {Path(sys.prefix), Path(shutil.which("python3") or sys.executable).parent.parent}:
+    programs = [shutil.which("python3") or sys.executable, *re.findall(r"[^\s'\"=]+/bin/\w", command)]
+    named = (Path(os.path.expanduser(os.path.expandvars(each))).parent.parent for each in programs)
+    for prefix in dict.fromkeys([Path(sys.prefix), *filter(Path.is_absolute, named)]):
         for file in prefix.glob("lib/python*/site-packages/*.pth"):
             found += re.findall(r"(?m)^/.*", file.read_text(errors="replace"))
         for file in prefix.glob("lib/python*/site-packages/*.dist-info/direct_url.json"):
