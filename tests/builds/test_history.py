@@ -105,6 +105,13 @@ def test_a_warm_cache_does_not_pass_a_build_that_spoils_the_data_of_both(shop):
     assert outcome(*shop.compare(confirm=3))[:2] == ("diverged", False)
 
 
+def test_a_flake_that_confirming_excused_does_not_let_a_warm_cache_pass_a_steady_regression(shop):
+    days = iter("022000" + "20202")  # the builds take turns, and with a warm cache the new one is first
+    shop._note = lambda name, done, total: total and not done and shop.day.write_text(next(days))
+    assert shop.compare(confirm=3)[0].verdict == "verified"
+    assert outcome(*shop.compare(confirm=3))[:2] == ("diverged", True)
+
+
 def test_a_damaged_or_misnamed_entry_is_made_anew_and_the_folder_stays_small(shop):
     shop.compare()
     (entry,) = shop.cache.glob("*.zip")

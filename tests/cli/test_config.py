@@ -90,6 +90,7 @@ def test_it_is_looked_for_only_within_the_repository_and_is_no_rule_file():
 @pytest.mark.parametrize(
     ("line", "message"),
     [
+        ("strat: x", "2:1: unknown key 'strat'; did you mean 'start'"),
         ("raedy: /health", "2:1: unknown key 'raedy'; did you mean 'ready'"),
         ("json: b.json", "2:1: 'json' is given twice"),
         ("ready: health", "2:8: ready must be a path, such as /health"),

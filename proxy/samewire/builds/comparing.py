@@ -108,7 +108,10 @@ class _Judgement:
         save_rules(lines, files.noise, evidence.rare.values())
 
     def _confirmed(self, confirmation: Confirmation, first: Result, files: _Files, rules: Rules) -> Result:
-        """Returns the result after confirming. New noise goes into the files, so that `diff` gives the same."""
+        """Returns the result after confirming. New noise goes into the files, so that `diff` gives the same.
+
+        It stays out of the cache: a 500 that the old build once gave would excuse a later build that always does.
+        """
         result, doubts = first, confirmation.doubts
         if doubts.has_aged():
             self._cache.forget()
@@ -118,8 +121,6 @@ class _Judgement:
             evidence, run = self._standard.evidence, confirmation.run_to_report()
             self._standard = self._standard._replace(evidence=evidence.replace(rare=evidence.rare | noise))
             self._save(files)
-            if not doubts.has_aged():
-                self._cache.keep(self._standard)
             save_as_trace_of(self._runner.load(files.baseline).digest, Path(run.trace), files.trace)
             result = diff(files.baseline, files.trace, rules, allow_best_effort=True)
             result.warnings = list(dict.fromkeys(result.warnings + run.warnings))

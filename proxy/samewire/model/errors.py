@@ -29,7 +29,8 @@ class Diverged(AssertionError):
 def closest(word: str, choices: Iterable[str]) -> str:
     """Returns the choice that a misspelt word most likely stands for, whatever its letter case, or an empty text."""
     by_lower_case = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(word.lower(), list(by_lower_case), n=1, cutoff=0.6)
+    close = difflib.get_close_matches(word.lower(), list(by_lower_case), cutoff=0.6)
+    close.sort(key=lambda choice: sorted(choice) != sorted(word.lower()))  # `strat` is `start` rather than `state`
     return by_lower_case[close[0]] if close else ""
 
 
