@@ -95,6 +95,8 @@ def taken(ago):
 
 NOTED = "alter table seats add column note;"
 BURN = "insert into orders values (40, 1, 0, 'draft');"
+ORDERS = f"insert into orders (tax) select value from json_each('{list(range(100))}');"
+LINES_BACKWARDS = "insert into lines (order_id) select id from orders order by id desc"
 ALIKE = {
     "other statements": (
         ["", ORDER],
@@ -106,6 +108,10 @@ ALIKE = {
     ),
     "a row that comes and goes": (["", ORDER], ["", f"{ORDER} delete from orders; {ORDER}"]),
     "another order": (["", ORDER + line("nut") + line("bolt")], ["", ORDER + line("bolt") + line("nut")]),
+    "many references in another order, to rows with other keys": (
+        ["", ORDERS + "insert into lines (order_id) select id from orders"],
+        ["", f"{BURN} {ORDERS} delete from orders where id = 40; {LINES_BACKWARDS}"],
+    ),
     "replace for update": (
         ["", ORDER, PAID],
         ["", ORDER, "replace into orders values (1, 1, 24, 'paid')"],

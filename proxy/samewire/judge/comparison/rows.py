@@ -33,9 +33,8 @@ class RowComparer:
     def __init__(self, target: TargetState, tables: Mapping[str, Table]) -> None:
         """`tables` are the recorded ones. Columns that only one side has are not compared."""
         self._target, self._tables = target, tables
-        self._keys: dict[
-            tuple[str, str], set[str]
-        ] = {}  # by a table and a recorded key: the live one, or if reused several
+        # The live key, by a table and a recorded key. There are several if the database gave that key out again.
+        self._keys: dict[tuple[str, str], set[str]] = {}
         self._any_keys: set[tuple[str, str]] = set()  # the same pairs of keys, whatever their table
 
     def table_of(self, row: Row) -> Table:
@@ -59,10 +58,16 @@ class RowComparer:
         is_counted = table.counts_keys and row.change == "inserted" and table.key[0] not in table.references
         return table.key if is_counted else ()
 
-    def fingerprint(self, operation: Operation, row: Row, *, recorded: bool) -> Hashable:
+    def fingerprint(self, operation: Operation, row: Row, *, recorded: bool) -> tuple[Hashable, ...]:
+        """Returns one for each column. A reference to a new row goes by that row's live key."""
         table, prints = self.table_of(row), self._comparer(operation, row, row).fingerprints
-        columns = (each for each in table.columns if each not in (*self._fresh_key(row), *table.references))
-        return tuple(prints.of((*row.place, each), row.values.get(each), recorded=recorded) for each in columns)
+
+        def of(column: str) -> Hashable:
+            place, value = (*row.place, column), row.values.get(column)
+            live = self._keys.get((table.references.get(column, ""), _text(value))) if recorded else None
+            return prints.of(place, min(live), recorded=False) if live else prints.of(place, value, recorded=recorded)
+
+        return tuple(of(column) for column in table.columns if column not in self._fresh_key(row))
 
     def is_ignored(self, operation: Operation, row: Row) -> bool:
         """Says whether a rule lets such rows come in any number, so that none of them stands for another row."""
