@@ -37,7 +37,7 @@ App = Callable[[str, list[str], Any, str], Answer]  # method, path segments, JSO
 
 
 class Shop:
-    def __init__(self, bank: str, build: str, database: str) -> None:
+    def __init__(self, bank: str, build: str, database: str = ":memory:") -> None:
         self.bank, self.new = bank, build == "new"
         self.passwords: dict[str, str] = {}
         self.sessions: dict[str, str] = {}
