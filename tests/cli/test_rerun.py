@@ -29,6 +29,13 @@ def test_a_credential_in_a_builds_command_becomes_stars(command, secret):
     assert words[3:] == ["--old", shown, "--new", shown]
 
 
+@pytest.mark.parametrize("password", ["$Hazel", "Hazel nut"])
+@pytest.mark.parametrize("url", ["postgresql://me@server:{}@db/seed", "postgresql://db:5432/seed?password={}"])
+def test_the_password_of_a_database_becomes_stars(url, password):
+    settings = ReplaySettings(capture=Path("c"), state=(("DB", url.format(password)),))
+    assert replay_command(settings, {})[3:] == ["--state", "DB=" + url.format("***")]
+
+
 @pytest.mark.parametrize(
     "command",
     [

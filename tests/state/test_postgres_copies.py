@@ -50,7 +50,7 @@ def test_the_address_of_a_copy_is_spelled_as_the_source_was(url, relay, expected
     assert address.of_database("copy").at(relay, 9).url() == expected
 
 
-@pytest.mark.parametrize("password", ["Hazel/nut", "Hazel?nut", "123/Hazel", "12?Hazel", "a@Hazel/b"])
+@pytest.mark.parametrize("password", ["Hazel/nut", "Hazel?nut", "123/Hazel", "12?Hazel", "a@Hazel/b", "Hazel%00"])
 def test_a_password_that_could_pass_for_another_part_of_the_url_is_not_shown(password):
     with pytest.raises(Unverified, match="write / as %2F") as caught:
         Address.parse(f"postgresql://u:{password}@localhost/db")

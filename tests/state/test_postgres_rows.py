@@ -91,6 +91,16 @@ def test_each_kind_of_write_is_seen_once(watched):
     assert build.execute("select lastval()").fetchone() == (3,)
 
 
+def test_a_row_that_a_trigger_changes_before_ours_has_fired_keeps_the_order_of_its_versions(watched):
+    copy, build = watched
+    build.execute("""
+        create function rename_all() returns trigger language plpgsql as
+            $$ begin update users set name = name || '!' where id = 4; return null; end $$;
+        create trigger renaming after insert on users for each row execute function rename_all();
+        insert into users (name) values ('cy'), ('di')""")
+    assert [after[1] for _, _, after in plain(copy.changes())] == ["cy", "di", "di!", "di!!"]
+
+
 def test_a_transaction_that_commits_late_is_not_lost(watched):
     copy, build = watched
     with psycopg.connect(copy.address) as slow:

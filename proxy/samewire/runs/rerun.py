@@ -14,6 +14,7 @@ from samewire.vault.find.formats import with_stars
 _NOT_REPEATED = {"capture", "trace", "until", "confdir", "log_format", "fail_on_unused_rules", "openapi", *REPORTS}
 _NOT_REPEATED |= {"save_capture", "save_rules", "cache"}  # a rerun is cut short, so it must not replace them
 _COMMAND_FLAGS = ("--setup", "--start", "--stop", "--old", "--new")
+_DATABASE_PASSWORD = re.compile(r"(://[^/:]*:)[^/?]+(?=@)|(password=)[^&]+")  # it may hold a space, or begin with `$`
 _CREDENTIAL = re.compile(
     r"""(?ix)
     ( ://[^/\s:@]*: ) [^/\s]+ (?=@)                  # the password in a URL
@@ -77,7 +78,7 @@ def _flag_words(setting: Setting, value: Any) -> list[str]:
     words = []
     for item in value if setting.repeats else [value]:
         if setting.name == "state":
-            text = f"{item[0]}={_value_text(item[1])}"
+            text = f"{item[0]}=" + _value_text(_DATABASE_PASSWORD.sub(r"\1\2***", item[1]))
         else:
             text = _header_text(*item) if setting.name == "header" else _value_text(item)
         words += [setting.flag, text]

@@ -28,7 +28,7 @@ class Address:
     @staticmethod
     def parse(url: str) -> "Address":
         match = _URL.fullmatch(url.strip())
-        if not match:
+        if not match or "%00" in url:  # libpq would drop all that follows a zero, and go to its default server
             raise Unverified(
                 "the URL is not like postgresql://USER:PASSWORD@HOST:PORT/DATABASE; "
                 "in a password, write / as %2F, ? as %3F and @ as %40"

@@ -22,7 +22,7 @@ LOCK_SECONDS = 30  # how long a transaction of the build may keep us from adding
 _CREATE = f"""
     create schema _samewire;
     create table _samewire.log (
-        part oid, before text, after text,
+        part oid, before text, after text, place tid, replaced tid,
         writer bigint default txid_current(), position pg_lsn default pg_current_wal_insert_lsn());
     create index on _samewire.log (writer);
     create function _samewire.log() returns trigger language plpgsql security definer {" ".join(FORMATS)} as $$
@@ -31,7 +31,8 @@ _CREATE = f"""
             execute format(
                 'insert into _samewire.log select $1, to_json(t.*) from only %s t', tg_relid::regclass) using tg_relid;
         else
-            insert into _samewire.log values (tg_relid, to_json(old), to_json(new));
+            insert into _samewire.log values (
+                tg_relid, to_json(old), to_json(new), new.ctid, case when pg_trigger_depth() > 1 then old.ctid end);
         end if;
         return null;
     end $$
@@ -55,7 +56,15 @@ _NEWS = f"""
         (select sum(xmin::text::bigint) from pg_class where oid >= 16384 and relpersistence <> 't') as tables,
         (select sum(xmin::text::bigint) from pg_trigger) as triggers
 """
-_READ = f"select part, before, after {_UNREAD.format(now='%(now)s')} order by position"
+# A statement writes all its rows before the first trigger fires. So the user's trigger for one row can change another,
+# whose own entry is still to come. That entry is moved before the one that `replaced` its version of the row.
+_READ = f"""
+    with unread as (select * {_UNREAD.format(now="%(now)s")})
+    select part, before, after from unread left join (
+        select part, replaced as place, before as after, min(position) as next from unread
+        where replaced is not null group by 1, 2, 3
+    ) nested using (part, place, after) order by least(position, next), position desc
+"""
 
 
 class Log:
@@ -72,7 +81,7 @@ class Log:
         self._last = self._snapshot()
 
     def read(self) -> Iterator[Change]:
-        if self._snapshot() == self._last:
+        if self._snapshot() == self._last:  # no transaction has ended
             return
         now, unread, *catalog = self._news()
         if catalog != self._catalog:
@@ -87,6 +96,7 @@ class Log:
         return str(next(self._connection.execute("select txid_current_snapshot()::text"))[0])
 
     def _news(self) -> tuple[str, int, object, object]:
+        """Returns a snapshot, how many unread entries it sees, and two sums that change with the catalog."""
         # Not prepared: a plan that was made while the log was short would go on reading all of it.
         return tuple(next(self._connection.execute(_NEWS, {"last": self._last}, prepare=False)))
 

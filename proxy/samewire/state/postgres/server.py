@@ -1,8 +1,8 @@
 """Our connections to a server, and the databases that we make there.
 
 One samewire takes a random name, such as `samewire_1f0c7a52d94be306`. Its databases begin with that name, and its
-connections carry it as their `application_name`. It always holds one connection. So a database with such a name
-and no such connection was left behind, on whichever machine its maker ran.
+connections carry it as their `application_name`. It holds one connection for as long as it runs. So a database
+with such a name and no such connection was left behind, on whichever machine its maker ran.
 """
 
 import secrets

@@ -10,7 +10,7 @@ from samewire.state.postgres.server import Connection, failing_as, stream
 from samewire.state.postgres.tables import Table
 from samewire.state.postgres.template import CHUNK, Template
 
-# The server does the comparing, since it can spill to disk. For each key, what is gone comes before what came.
+# The server does the comparing, since it can spill to disk. For each key, the old row comes before the new one.
 _DIFFERENCES = SQL("""
     select key, shared, max(whole), sum(times) from (
         select key, shared, null as whole, -1 as times from pg_temp.source_rows
@@ -20,7 +20,7 @@ _DIFFERENCES = SQL("""
 
 
 def differences(connection: Connection, table: Table, template: Template, born: int) -> Iterator[Change]:
-    """`born` is a transaction that is older than any in the copy."""
+    """Yields how a table differs from the template's. `born` is the id of a transaction from before the build began."""
     with failing_as(f"cannot watch the table {table.schema.name}"):
         old = template.tables.get(table.schema.name)
         if old is None:

@@ -97,7 +97,7 @@ class Template:
             )
 
     def _clone_source(self, lobby: Connection) -> bool:
-        """The quick way needs the source to itself, so it gives way to anyone who is there or who comes."""
+        """Tries CREATE DATABASE ... TEMPLATE. That keeps users out of the source, so it is cancelled if one comes."""
         source = self._source["datname"]
         if lobby.info.dbname == source or self._server.has_users(lobby, source):
             return False
@@ -142,7 +142,7 @@ def _set(lobby: Connection, database: str, setting: str, for_role: bool) -> None
             lobby.execute("select pg_catalog.set_config(%s, %s, true)", [name, value])
             lobby.execute(SQL(whose + " set {} from current").format(Identifier(database), Identifier(name)))
     except psycopg.errors.InsufficientPrivilege:
-        # The server's own settings for superusers tune its logs and limits. One with a dot is the service's.
+        # A setting such as `log_statement` changes no answer, and is left out. One such as `app.tenant` may.
         if "." in name:
             raise Unverified(
                 f"the role may not give the copy the source's setting {name}; "
@@ -154,25 +154,12 @@ def _dump_and_restore(keywords: dict[str, str], source: str, target: str) -> Non
     if not (shutil.which("pg_dump") and shutil.which("psql")):
         raise Unverified("the database is in use or another role's, so copying it needs pg_dump and psql on the PATH")
     public = {key: value for key, value in keywords.items() if "password" not in key and "secret" not in key}
+    source, target = (make_conninfo("", **public | {"dbname": name}) for name in (source, target))
     environment = {**os.environ, "PGPASSWORD": keywords.get("password", "")}
     left_out = ["--no-owner", "--no-privileges", "--no-tablespaces", "--no-publications", "--no-subscriptions"]
-    dump = [
-        "pg_dump",
-        "-w",
-        "--lock-wait-timeout=60000",
-        *left_out,
-        "-d",
-        make_conninfo("", **{**public, "dbname": source}),
-    ]
-    restore = [
-        "psql",
-        "-wXq",
-        "-vON_ERROR_STOP=1",
-        "-vVERBOSITY=terse",
-        "-c",
-        "set default_transaction_read_only = off",
-    ]
-    restore += ["-f-", "-d", make_conninfo("", **{**public, "dbname": target})]
+    dump = ["pg_dump", "-w", "--lock-wait-timeout=60000", *left_out, "-d", source]
+    writable = "set default_transaction_read_only = off"
+    restore = ["psql", "-wXq", "-vON_ERROR_STOP=1", "-vVERBOSITY=terse", "-c", writable, "-f-", "-d", target]
     pipe = subprocess.PIPE
     with (
         tempfile.TemporaryFile() as errors,
