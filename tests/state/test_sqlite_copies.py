@@ -94,6 +94,8 @@ def test_a_folder_with_odd_signs_can_anchor_an_address(data):
         ("pipe", "pipe is not a SQLite database"),
         ("cut.db", "cut.db: database disk image is malformed"),
         ("mysql://me:hidden@host/seed", "it is no PostgreSQL URL, SQLite file or folder"),
+        ("host=localhost password=hidden dbname=seed", "it is no PostgreSQL URL, SQLite file or folder"),
+        ("me:hidden@tcp(localhost)/seed", "it is no PostgreSQL URL, SQLite file or folder"),
         ("", "it is no PostgreSQL URL, SQLite file or folder"),
         (".", "holds it or its copy"),
     ],
@@ -166,13 +168,14 @@ with opened([("DB", "data")]) as sources, sources["DB"].copy(): print(flush=True
     assert os.listdir(temporary) == ["samewire-state-of-the-user"]
 
 
-def test_a_folder_keeps_its_modes_and_times(data):
+def test_a_folder_keeps_its_bytes_modes_and_times(data):
     (data / "bin").mkdir(0o750)
     (data / "bin" / "hook").touch(0o711)
     for name in ("bin/hook", "bin", "app.db"):
         os.utime(data / name, (5, 5))
     with copy_of(f"{data}/") as copy:
         assert copy.address.endswith("/data/")
+        assert Path(copy.address, "app.db").read_bytes() == (data / "app.db").read_bytes()  # it may be an upload
         for name in ("bin/hook", "bin", "app.db"):
             copied = os.stat(copy.address + name)
             assert (copied.st_mode, copied.st_mtime) == ((data / name).stat().st_mode, 5)

@@ -261,19 +261,19 @@ def run_elsewhere(path, script):
     subprocess.run([sys.executable, "-Sc", program, path, script], check=True)
 
 
-@pytest.mark.parametrize("pragma", ["journal_mode = delete", "locking_mode = exclusive"])
-def test_a_build_that_reads_nothing_at_start_up_may_take_the_file_for_itself(tmp_path, pragma):
+@pytest.mark.parametrize("migration", ["select * from notes", "create table others (a)"])
+@pytest.mark.parametrize("pragma", ["journal_mode = truncate", "locking_mode = exclusive"])
+def test_a_build_that_connects_only_after_its_migrations_may_take_the_file_for_itself(tmp_path, pragma, migration):
     with copy_of(tmp_path, NOTES) as copy:
-        run_elsewhere(copy.address, "")
-        assert seen(copy.watch()) == []
+        run_elsewhere(copy.address, migration)
+        assert seen(copy.watch()) == seen(copy.changes()) == []
         run_elsewhere(copy.address, f"pragma {pragma}; delete from notes where id = 2")
         assert seen(copy.changes()) == [("notes", TWO, None)]
 
 
-@pytest.mark.parametrize("at_start_up", [True, False])
-def test_a_row_that_lived_between_two_looks_shows_though_the_build_closes_its_connections(tmp_path, at_start_up):
+def test_a_row_that_lived_between_two_looks_shows_though_the_build_closes_its_connections(tmp_path):
     with copy_of(tmp_path, NOTES) as copy:
-        assert at_start_up or seen(copy.watch()) == []
+        assert seen(copy.watch()) == []
         run_elsewhere(copy.address, "delete from notes where id = 2")
         assert seen(copy.changes()) == [("notes", TWO, None)]
         for _ in range(2):

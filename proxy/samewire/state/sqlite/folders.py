@@ -112,7 +112,7 @@ class Search:
         self._due = 0.0
 
     def found(self, now: bool) -> list[Path]:
-        """Unless it must search `now`, a search that is slow is made less often, but at least twice a second."""
+        """Returns the new databases. A large folder is searched as seldom as twice a second, unless `now` is set."""
         if not now and time.monotonic() < self._due:
             return []
         began = time.thread_time()

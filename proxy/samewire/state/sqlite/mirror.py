@@ -1,7 +1,7 @@
 """Keeps a private file equal to what is committed in a database that others are writing.
 
-It reads the database and its WAL or journal as plain files. Such a read can overlap a write, so it counts only
-if the files show afterwards that it did not.
+It reads the database and its WAL or journal as plain files, without a lock. A read that may have seen half of a write
+is made again.
 """
 
 import fcntl
@@ -57,14 +57,15 @@ def stamp(path: Path) -> Stamp:
 
 
 class Mirror:
-    """`file` follows the database at `path`. If the two are equal already, `known` is the database's stamp."""
+    """Copies the database at `path` into `file`. If the two are equal already, `known` is the database's stamp."""
 
     def __init__(self, path: Path, file: BinaryIO, known: Stamp | None = None) -> None:
         self._path, self._file, self._known = path, file, known
         self._wal_header, self._wal_end = b"", 0  # the WAL that `file` is up to date with, and how far
         self._open = ExitStack()
         self._live: BinaryIO | None = None  # it stays open, since closing it would drop our lock
-        self._loses_wal = self._keeps_wal = False
+        self._keeps_wal = False
+        self.lost_wal = False  # commits were found without their WAL, or the one that we followed was deleted
         self._changed: set[int] = set()
         self.is_behind = False  # the last update left some commits
 
@@ -75,7 +76,7 @@ class Mirror:
     def update(self, leave: int = 0) -> set[int]:
         """Catches up, and returns the numbers of the pages that may have changed.
 
-        Where a WAL tells the commits apart, it takes at least one, and leaves up to `leave` for the next update.
+        From a WAL it takes at least one commit, and leaves up to `leave` of the newest for later updates.
         """
         deadline = time.monotonic() + _PATIENCE
         self._changed = set()
@@ -90,26 +91,23 @@ class Mirror:
                 raise Unverified(f"{self._path.name} was written without a pause for {_PATIENCE} s")
         return self._changed
 
-    def keep_wal(self, is_first: bool) -> None:
-        """Holds the locks of an idle connection, if the build is one that closes the database between its writes.
+    def keep_wal(self) -> None:
+        """Holds the locks of an idle connection, once a WAL was lost.
 
-        The last connection to close deletes the WAL, which is all that tells us what each commit wrote. We wait until
-        that has happened once, since those locks would keep a build from choosing another journal or locking mode.
+        The last connection to close deletes the WAL, and only the WAL tells us what each commit wrote. Taken any
+        sooner, the locks would keep a build from choosing another journal or locking mode when it first connects.
         """
+        if not self.lost_wal or self._keeps_wal:
+            return
         with suppress(OSError):  # the build is just opening or closing it: the next look is another chance
-            if is_first:
-                file = self._path.stat()  # a WAL that came and went has changed the time of its folder
-                had_wal = file.st_atime > 0 and self._path.parent.stat().st_mtime > file.st_ctime
-                self._loses_wal = (had_wal or bool(self._live)) and len(stamp(self._path)) == 1
-            if not self._loses_wal or self._keeps_wal:
-                return
             live = self._opened()
             if os.pread(live, 1, 18) == _IN_WAL_MODE:
                 fcntl.lockf(live, _SHARED, 510, _PENDING_BYTE + 2)
             if os.pread(live, 1, 18) != _IN_WAL_MODE:
                 fcntl.lockf(live, fcntl.LOCK_UN)
                 return
-            index = Path(f"{self._path}-shm")  # or else each connection would index the WAL anew, and never reset it
+            # Without this second lock, each connection would index the WAL anew, and none would ever reset it.
+            index = Path(f"{self._path}-shm")
             fcntl.lockf(self._open.enter_context(index.open("rb")), _SHARED, 1, 128)
             self._keeps_wal = True
 
@@ -126,13 +124,17 @@ class Mirror:
             self._cut(0)
             return True
         live = self._opened()
-        # While one WAL or journal lasts, it holds the committed form of each page that is written to the database.
+        # A page that is written to the database while we read has its committed form in the WAL or the journal.
+        # So the read counts if that file has the same header afterwards.
         followed, self._wal_header = self._wal_header, b""
-        if len(header := read(f"{self._path}-wal", 32)) == 32:
+        header = read(f"{self._path}-wal", 32)
+        if followed and header != followed and not any(header[12:16]):  # a WAL that is only reset counts up there
+            self.lost_wal = True
+        if len(header) == 32:
             if header != followed:
                 self._read_database(live)
                 self._wal_end = 32
-            # A checkpoint may have put pages of any of its commits in the database: then only all of them fit.
+            # If the database has changed, a checkpoint may have copied any commit into it, so we must take them all.
             self._read_wal(header, 0 if self._changed else leave)
             if read(f"{self._path}-wal", 32) == header:
                 self._wal_header = header
@@ -145,6 +147,7 @@ class Mirror:
             time.sleep(0.0002)
             return False
         found_changes = self._read_database(live)
+        self.lost_wal |= found_changes
         return stamp(self._path) == before and not (is_recent and found_changes)
 
     def _read_database(self, live: int) -> bool:
@@ -155,7 +158,7 @@ class Mirror:
         while chunk := os.pread(live, _CHUNK, offset):
             held = os.pread(self._file.fileno(), _CHUNK, offset)
             if chunk != held:
-                differed = self._loses_wal = True
+                differed = True
                 for start in range(0, len(chunk), size):
                     if chunk[start : start + size] != held[start : start + size]:
                         self._changed.add((offset + start) // size + 1)

@@ -20,7 +20,7 @@ from samewire.state.sqlite.trees import Pages, Trees
 
 # The tables in which FTS and R*Tree keep their indexes. A full-text table's own rows are in NAME_content.
 _INDEX_TABLES = ("data", "idx", "docsize", "config", "segments", "segdir", "stat", "node", "parent", "rowid")
-_COMMITS_APART = 64  # of those since the last look; any before them count as one
+_COMMITS_APART = 64  # so many of a look's newest commits are reported one by one, and the older ones together
 
 
 class Table(NamedTuple):
@@ -84,7 +84,9 @@ class Watcher:
                     yield from self._advance(changed)
                 if not self._mirror.is_behind:
                     break
-            self._mirror.keep_wal(is_first)
+            if is_first:
+                self._mirror.lost_wal = False  # a tool for migrations says nothing of how the service connects
+            self._mirror.keep_wal()
 
     def _advance(self, changed: set[int]) -> Iterator[Change]:
         """Yields how the two mirrors differ, table by table, and then makes them equal."""
@@ -101,10 +103,10 @@ class Watcher:
     def _compare(self, old: Pages, new: Pages, dirty: set[int]) -> Iterator[Change]:
         self._comparisons += 1
         for file, pages in ((self._old, old), (self._new, new)):
-            if pages.count:
-                write(file, b"\1\1", 18)  # it has no WAL
-                write(file, self._comparisons.to_bytes(4), 24)  # another count of changes empties SQLite's cache
-                write(file, bytes(4), 92)  # and its size is that of the file
+            if pages.count:  # the header tells our connection how to read the mirror:
+                write(file, b"\1\1", 18)  # without a WAL,
+                write(file, self._comparisons.to_bytes(4), 24)  # without the pages that it has cached,
+                write(file, bytes(4), 92)  # and up to the end of the file
         before = self.tables
         if 1 in dirty:  # the list of tables is itself a table, which begins on page 1
             self._trees.follow(old, 1, new, 1, dirty)
@@ -219,7 +221,7 @@ def _differences(connection: sqlite3.Connection, was: Table | None, now: Table, 
 def _unmatched(
     side: str, other_side: str, table: Table, other: Table, shared: list[str], columns: tuple[str, ...], in_spans: bool
 ) -> str:
-    """Returns a query for the rows of one side, less those that the other has just so under the same rowid or key."""
+    """Returns a query for the rows of one side, less those that the other has unchanged under the same rowid or key."""
     name = _quoted(table.schema.name)
     # A unary plus keeps SQLite from converting a value to the type of the column that it is compared with.
     selected = [f"+a.{_quoted(column)}" if column in table.schema.columns else "null" for column in columns]

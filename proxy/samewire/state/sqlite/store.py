@@ -19,7 +19,9 @@ from samewire.state.sqlite.rows import Seed, Watcher, explained
 def file_source(address: Address) -> Iterator[Source]:
     with ExitStack() as stack:
         with explained(f"cannot copy {address.path}"):
-            if not address.path.exists():
+            if not os.path.exists(address.path):
+                if {"=", "@"} & set(str(address.path)):  # it may be `host=db password=...`, so it is not quoted
+                    raise Unverified("it is no PostgreSQL URL, SQLite file or folder")
                 raise Unverified(f"{address.path} does not exist")
             source = _Source(address, stack.enter_context(scratch()))
         yield source
@@ -42,7 +44,9 @@ class _Source(Source):
         with explained(f"cannot copy {database}"):
             with path.open("w+b") as file, closing(Mirror(database, file)) as mirror:
                 mirror.update()
-                write(file, b"\2\2", 18)  # WAL mode, in which SQLite lists the pages that each commit wrote
+                # In WAL mode SQLite lists the pages that each commit wrote. But a file in a folder may be an upload.
+                if not self.is_folder:
+                    write(file, b"\2\2", 18)
             self.seeds[name] = Seed(path, name)
 
     @contextmanager
@@ -77,7 +81,7 @@ class _Copy(Copy):
             shutil.copytree(source.root, self._root, symlinks=True)
         else:
             shutil.copy2(source.root, self._root)
-        # A read moves a file's time of access on from zero, unless the file system keeps none.
+        # These times are zeroed for `was_opened`. A read changes the file's, and a -wal file changes its folder's.
         for path in (self._root / name for name in source.seeds):
             os.utime(path, ns=(0, path.stat().st_mtime_ns))
         os.utime(self._root.parent, (0, 0))
@@ -133,7 +137,7 @@ class _Copy(Copy):
         return read(self._source.root, 19)[18:] == b"\2" and not self._root.parent.stat().st_mtime
 
     def _was_touched(self, name: str) -> bool:
-        """We read a copy ourselves only after its stamp has changed."""
+        """Says whether the build wrote or read a database. We read one only after the build has changed its stamp."""
         path = self._root / name
         return stamp(path) != self._stamps[name] or path.stat().st_atime > 0 or not path.stat().st_size
 

@@ -24,7 +24,7 @@ class Pages:
         self._usable = self.size - int.from_bytes(header[20:21])
 
     def walk(self, root: int, skipped: set[int], only: set[int] | None = None) -> Iterator[tuple[int, bytes]]:
-        """Yields the pages of a tree by their numbers, but for those that are passed over and all below them."""
+        """Yields the number and bytes of each page of a tree. It enters no page in `skipped`, or outside `only`."""
 
         def wanted(numbers: Iterable[int]) -> set[int]:
             return set(numbers) - skipped if only is None else only.intersection(numbers) - skipped
@@ -60,7 +60,7 @@ class Pages:
 
 
 class Trees:
-    """Knows the page above each page of each table. What it holds for other pages is stale, and only costs time."""
+    """Knows the parent of each page of each table. A freed page keeps its old one, which only costs a comparison."""
 
     def __init__(self, parents: Iterable[int] = ()) -> None:
         self.parents = array("I", parents)  # by the number of the page; 0 for none
