@@ -175,9 +175,9 @@ ODD = 'a "b"; drop table x --'
             [("t", None, dict.fromkeys(WIDE) | {"c0": 1})],
         ),
         (
-            "create virtual table t using fts5 (a); create table t_settings (a)",
-            "insert into t values ('word'); insert into t (t) values ('optimize'); insert into t_settings values (1)",
-            [("t_content", None, {"id": 1, "c0": "word"}), ("t_settings", None, {"a": 1})],
+            "create virtual table t using fts5 (a); create table t_stat (a)",
+            "insert into t values ('word'); insert into t (t) values ('optimize'); insert into t_stat values (1)",
+            [("t_content", None, {"id": 1, "c0": "word"}), ("t_stat", None, {"a": 1})],
         ),
     ],
     ids=lambda value: value[:40] if isinstance(value, str) else "",

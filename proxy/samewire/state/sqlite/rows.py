@@ -18,8 +18,12 @@ from samewire.state.interface import Change, Schema, Values
 from samewire.state.sqlite.mirror import Mirror, Stamp, write
 from samewire.state.sqlite.trees import Pages, Trees
 
-# The tables in which FTS and R*Tree keep their indexes. A full-text table's own rows are in NAME_content.
-_INDEX_TABLES = ("data", "idx", "docsize", "config", "segments", "segdir", "stat", "node", "parent", "rowid")
+# The tables in which a module keeps its index, such as NAME_idx. A full-text table's own rows are in NAME_content.
+_INDEX_TABLES = {
+    "fts5": ("data", "idx", "docsize", "config"),
+    "fts[34]": ("segments", "segdir", "docsize", "stat"),
+    "rtree|geopoly": ("node", "parent", "rowid"),
+}
 _COMMITS_APART = 64  # so many of a look's newest commits are reported one by one, and the older ones together
 
 
@@ -158,7 +162,11 @@ def _tables(connection: sqlite3.Connection, file: str) -> dict[str, Table]:
 
     connection.text_factory = _text
     roots = dict(connection.execute("select name, rootpage from main.sqlite_master where type = 'table' order by 1"))
-    indexes = {f"{name}_{suffix}" for name, root in roots.items() if not root for suffix in _INDEX_TABLES}
+    indexes = set()
+    for name, sql in connection.execute("select name, sql from main.sqlite_master where rootpage = 0"):
+        for module, suffixes in _INDEX_TABLES.items():
+            if re.match(rf"(?is)create virtual table .*\busing\W+({module})", str(sql)):
+                indexes |= {f"{name}_{suffix}" for suffix in suffixes}
     spelled = {name.lower(): name for name in roots}
     tables = {}
     for name, root in roots.items():
