@@ -250,3 +250,11 @@ def test_tls_keeps_working_and_is_counted_unless_the_source_asks_for_it(postgres
                 assert not copy.was_opened()
                 assert run_sql(copy.address, encrypted) == [(True,)]
                 assert copy.was_opened() and copy.statements() == 0
+
+
+def test_a_source_in_use_keeps_its_extensions_but_for_those_that_watch_the_server(postgres, postgres_url):
+    postgres.as_superuser("create extension pg_stat_statements", name_of(postgres_url))
+    run_sql(postgres_url, 'create extension citext; create extension "uuid-ossp"')
+    run_sql(postgres_url, "create table t as select 'Ann'::citext as name")
+    with psycopg.connect(postgres_url), copied(postgres_url) as copy:
+        assert run_sql(copy.address, "select uuid_generate_v4() is not null from t where name = 'ANN'") == [(True,)]

@@ -39,6 +39,9 @@ _WAITING = "select from pg_locks where classid = 'pg_database'::regclass and obj
 
 class Template:
     def __init__(self, server: Server, source: Connection) -> None:
+        # Only a superuser may create those that watch the server, such as pg_stat_statements. No service needs them.
+        extensions = source.execute("select quote_ident(extname) from pg_extension where extname !~ '^pg_stat_'")
+        self._extensions = [f"--extension={name}" for (name,) in extensions]
         """Reads what a clone does not inherit from its template."""
         self._server = server
         self._names = (f"{server.name}_{number}" for number in itertools.count())
@@ -129,7 +132,7 @@ class Template:
         provider = SQL(providers.get(source.get("datlocprovider"), "")).format(locale, source.get("daticurules"))
         lobby.execute(create + SQL(" ") + provider)
         self._grant(lobby, self._name)
-        _dump_and_restore(self._server.keywords, source["datname"], self._name)
+        _dump_and_restore(self._server.keywords, source["datname"], self._name, self._extensions)
         with self.connected() as connection:
             connection.execute("analyze")
 
@@ -150,14 +153,14 @@ def _set(lobby: Connection, database: str, setting: str, for_role: bool) -> None
             ) from None
 
 
-def _dump_and_restore(keywords: dict[str, str], source: str, target: str) -> None:
+def _dump_and_restore(keywords: dict[str, str], source: str, target: str, flags: list[str]) -> None:
     if not (shutil.which("pg_dump") and shutil.which("psql")):
         raise Unverified("the database is in use or another role's, so copying it needs pg_dump and psql on the PATH")
     public = {key: value for key, value in keywords.items() if "password" not in key and "secret" not in key}
     source, target = (make_conninfo("", **public | {"dbname": name}) for name in (source, target))
     environment = {**os.environ, "PGPASSWORD": keywords.get("password", "")}
     left_out = ["--no-owner", "--no-privileges", "--no-tablespaces", "--no-publications", "--no-subscriptions"]
-    dump = ["pg_dump", "-w", "--lock-wait-timeout=60000", *left_out, "-d", source]
+    dump = ["pg_dump", "-w", "--lock-wait-timeout=60000", *left_out, *flags, "-d", source]
     writable = "set default_transaction_read_only = off"
     restore = ["psql", "-wXq", "-vON_ERROR_STOP=1", "-vVERBOSITY=terse", "-c", writable, "-f-", "-d", target]
     pipe = subprocess.PIPE
