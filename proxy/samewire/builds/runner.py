@@ -102,9 +102,9 @@ class Runner:
         allow_best_effort = self.settings.allow_best_effort or self._first is not None
         replay = Replay(capture, self._environ, allow_best_effort=allow_best_effort, key_of=self._first)
         if self._progress and not (self._first or self.settings.script or self.settings.header):
-            from samewire import logs  # structlog is slow to import, and only a run that shows progress logs
-
             for line in secrets_to_supply(replay.plan, self._environ):
+                from samewire import logs  # structlog is slow to import, and most runs log nothing
+
                 logs.get(self.settings.log_format).info(line)
         self._first = self._first or replay
         return replay
@@ -116,9 +116,8 @@ class Runner:
         if not build.tree:
             settings = replace(settings, target=build.url, stop="")
         if len(replay.plan.origins) == 1 and replay is not self._first:
-            settings = replace(
-                settings, origin=""
-            )  # the old build's answers came from the target, whatever was recorded
+            # The old build's answers came from the target, whatever was recorded.
+            settings = replace(settings, origin="")
         progress = partial(self._progress, build.name) if self._progress else None
         try:
             launch = HERE

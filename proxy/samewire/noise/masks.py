@@ -12,6 +12,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from samewire.model import tags
+from samewire.model.lazy import regex
 from samewire.model.shapes import ID, ID_PATTERN, is_plain_words
 from samewire.model.times import TIME_PATTERN, parse_time
 from samewire.rules.patterns import MASKED
@@ -22,12 +23,12 @@ _OPEN_SET = 3  # after this many different words in one place, expect another
 _ALPHABETS = (r"[\w+/=-]", r"[\w+/=.:~-]")
 _LONGEST = 20_000  # characters; aligning is quadratic
 _NEAR = 16  # two varying pieces this close share one pattern, or the first would use up the anchor of the second
-_FRESH = re.compile(rf"{tags.PATTERN}|{ID_PATTERN}|{TIME_PATTERN}|{MASKED}")  # the judge may explain these itself
-_TOKEN = re.compile(rf"{_FRESH.pattern}|{_NUMBER}(?=(?:[mnµu]?s|[kKMG]i?B)?(?![^\W_]))|[^\W_]+|.", re.S)
+_FRESH = regex(rf"{tags.PATTERN}|{ID_PATTERN}|{TIME_PATTERN}|{MASKED}")  # the judge may explain these itself
+_TOKEN = regex(rf"{_FRESH.pattern}|{_NUMBER}(?=(?:[mnµu]?s|[kKMG]i?B)?(?![^\W_]))|[^\W_]+|.", re.S)
 _COMMON_BY_CHANCE = re.compile(r"[+/_=-][A-Za-z0-9+/_=-]{0,3}")  # in the middle of two random strings
 _LEFT_ANCHOR = re.compile(r"[^\W\d_]{0,20}[^\w\n]{0,3}_?\Z")
 _RIGHT_ANCHOR = re.compile(r"[^\w\n]{0,3}[^\W\d_]{0,20}")
-_NOT_IN_PATTERNS = re.compile(rf"{_FRESH.pattern}|[\ud800-\udfff\n]")
+_NOT_IN_PATTERNS = regex(rf"{_FRESH.pattern}|[\ud800-\udfff\n]")
 
 Frame = tuple[str, ...]  # the patterns for the steady text before, between and after some varying pieces
 _WHOLE_TEXT: Frame = ("^", "$")
