@@ -546,3 +546,16 @@ def test_rows_are_judged_under_mitmdump_and_in_pytest(experiment, project):
     project.write("conftest.py", f"import pytest\npytest_plugins = ['samewire.pytest_plugin']\n{defined}")
     ran = project.run("pytest")
     assert (ran.code, "ROW NO LONGER INSERTED" in ran.output) == (1, True), ran.output
+
+
+def test_a_table_of_data_is_no_log_of_migrations_whatever_its_name(experiment):
+    with contextlib.closing(sqlite3.connect(experiment.source)) as connection:
+        connection.executescript("""
+            create table changelog_entries (body text); insert into changelog_entries values ('one'), ('two');
+            create table product_version (id integer primary key, name text);
+            insert into product_version values (1, 'a');
+        """)
+    step = "insert into product_version (name) values ('b')"
+    damage = "update changelog_entries set body = ''; update product_version set name = ''"
+    result = experiment.compare(["", step], [damage, step])
+    assert places(result) == ["table changelog_entries", "table product_version.name"]

@@ -54,7 +54,7 @@ class Tables:
             name
             for name in filter(_LOG_OF_MIGRATIONS.search, self._live)
             if changes[name, "deleted"] <= changes[name, "inserted"]
-            if changes[name, "updated"] <= 1 and not changes[name, "many"]
+            if changes[name, "updated"] + changes[name, "deleted"] <= 1 and not changes[name, "many"]
         }
 
     def lost(self, was_sent: Callable[[int], bool]) -> Iterator[tuple[Table, str]]:
