@@ -113,7 +113,7 @@ class Position(NamedTuple):
         return any(map(str.isdigit, keys)) and any(map(is_binary, (self.context.operation.request, self.context.old)))
 
     def is_used_later(self, recorded: str) -> bool:
-        return self.context.target.usage.used_after(recorded, self.context.exchange + 1)
+        return self.context.target.usage.used_after(recorded, self.context.exchange + 1, self.context.old.time)
 
     def is_cursor(self, recorded: str) -> bool:
         """Says whether a value is a cursor: it is named so, and a request uses it, or used the one before it here."""

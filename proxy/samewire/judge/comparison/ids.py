@@ -53,7 +53,7 @@ def bind_if_generated(here: Position, old: str, new: str, *, in_link: bool = Fal
 
     From then on the recorded one is looked for inside longer text too. `in_link`: they are segments of a link's path.
     """
-    if MARK in old or here.context.target.usage.sent_by(old, here.context.exchange):
+    if MARK in old or here.context.target.usage.sent_by(old, here.context.exchange, here.context.old.time):
         return False
     if not _may_be_generated(here, old, new, in_link) or _existed_before(here, old, new) or not bind(here, old, new):
         return False

@@ -219,7 +219,8 @@ class _Planner:
             first = min([event.exchange, *self._waiting])
             plan.usage.note(text, first=first, last=plan.last_exchange, echoed=self._keys_in_calls)
         else:
-            plan.usage.note(text, first=event.exchange, last=plan.last_exchange)
+            time = event.time if isinstance(event, Message) else 0
+            plan.usage.note(text, first=event.exchange, last=plan.last_exchange, time=time)
         for written in _ISO_WITH_FRACTION.findall(text):
             if moment := parse_time(written):
                 plan.clock_readings.append(moment.seconds)

@@ -5,6 +5,7 @@ its runs of letters and digits, so it does not matter how a request encodes it. 
 """
 
 from functools import lru_cache
+from math import inf
 from urllib.parse import unquote
 
 from samewire.events import Event, Request
@@ -48,14 +49,20 @@ class Usage:
     def __init__(self) -> None:
         self._first: dict[str, int] = {}  # by key: the first exchange that sends it
         self._last: dict[str, int] = {}
+        # A stream's messages are all one exchange, so only their times say whether one came before an answer.
+        self._first_message: dict[str, float] = {}  # by key, unless a request sent it earlier
+        self._last_message: dict[str, float] = {}
         self.random_runs: set[str] = set()  # those that may be generated ids
 
-    def note(self, text: str, *, first: int, last: int, echoed: set[str] | None = None) -> None:
+    def note(self, text: str, *, first: int, last: int, echoed: set[str] | None = None, time: float = 0) -> None:
         """Notes that a peer sent a text, and counts it as sent in each exchange from `first` to `last`.
 
-        The keys in `echoed` came from the daemon, so the peer was not the first to send those.
+        The keys in `echoed` came from the daemon, so the peer was not the first to send them. A message has a `time`.
         """
         keys = keys_in(text)
+        if time:
+            self._first_message.update(dict.fromkeys((key for key in keys if key not in self._first), time))
+            self._last_message.update(dict.fromkeys(keys, time))
         for key in keys:
             if key not in self._last and key.isalnum() and looks_random(key) and f"{MARK}{key}:" not in text:
                 self.random_runs.add(key)
@@ -63,15 +70,17 @@ class Usage:
                 self._first[key] = first
             self._last[key] = last
 
-    def used_after(self, value: str, exchange: int) -> bool:
-        """Says whether a peer sends the value, or the secret with this id, in this exchange or a later one."""
-        keys = self._keys_of(value)
-        return bool(keys) and all(self._last.get(key, 0) >= exchange for key in keys)
+    def used_after(self, value: str, exchange: int, time: float = inf) -> bool:
+        """Says whether a peer sends a value or a secret's id from this exchange on, or in a message after `time`."""
+        keys, messages = self._keys_of(value), self._last_message
+        return bool(keys) and all(self._last.get(key, 0) >= exchange or messages.get(key, 0) > time for key in keys)
 
-    def sent_by(self, value: str, exchange: int) -> bool:
-        """Says whether a peer had sent the value in this exchange or an earlier one."""
-        keys = self._keys_of(value)
-        return bool(keys) and all(self._first.get(key, exchange + 1) <= exchange for key in keys)
+    def sent_by(self, value: str, exchange: int, time: float = inf) -> bool:
+        """Says whether a peer had sent the value in this exchange or an earlier one. Messages count up to `time`."""
+        keys, messages = self._keys_of(value), self._first_message
+        return bool(keys) and all(
+            self._first.get(key, inf) <= exchange and messages.get(key, 0) <= time for key in keys
+        )
 
     def first_sent_after(self, keys: set[str], exchange: int) -> list[str]:
         """Picks the keys that peers send, but not before the end of this exchange."""
