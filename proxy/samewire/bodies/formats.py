@@ -8,14 +8,15 @@ To add a format, write a module with a `Format` and a function that recognises i
 
 from collections.abc import Callable
 
-from samewire.bodies import forms, http_messages, jsons, multipart, pages, xmls, zips
+from samewire.bodies import forms, frames, http_messages, jsons, multipart, pages, xmls, zips
 from samewire.bodies.values import Format
 from samewire.model import tags
 from samewire.model.lazy import regex
 
 # The first row that recognises a text decides. Its formats are tried in turn, and what none can read is plain text.
 _TABLE: tuple[tuple[Callable[[str, str], bool], tuple[Format, ...]], ...] = (
-    (jsons.recognises, (jsons.JSON, jsons.JSON_LINES)),
+    (frames.is_command, (frames.COMMAND,)),
+    (jsons.recognises, (jsons.JSON, jsons.JSON_LINES, frames.FRAMED_JSON)),
     (pages.recognises, (pages.HTML,)),
     (xmls.is_declared, (xmls.XML, pages.ILL_FORMED_XML)),
     (xmls.recognises, (xmls.XML, pages.HTML)),
@@ -24,6 +25,7 @@ _TABLE: tuple[tuple[Callable[[str, str], bool], tuple[Format, ...]], ...] = (
     (zips.recognises, (zips.ZIP,)),
     (forms.is_form, (forms.FORM,)),
     (forms.is_url, (forms.URL,)),
+    (frames.recognises, (frames.FRAMED_JSON,)),
 )
 
 # Most strings inside a body are like this, and skip the table. A format that can look like one must narrow this.

@@ -44,6 +44,14 @@ def tree(text: str) -> Tree:
         raise ValueError("nested too deep") from None
 
 
+def tree_at(text: str, start: int) -> tuple[Tree, int]:
+    """Returns the value that begins at a position of a longer text, and where it ends."""
+    try:
+        return _DECODER.raw_decode(text, start)
+    except RecursionError:
+        raise ValueError("nested too deep") from None
+
+
 def fields(text: str) -> list[FieldSpan]:
     """Returns where every key, string and number stands."""
     _validate(text)

@@ -20,7 +20,7 @@ from samewire.vault.store.spellings import unescaped
 
 _BINARY = regex(r"(?:image|font|audio|video)/|application/(?:wasm|(?:x-)?font-|vnd\.ms-fontobject)")
 _PROGRAM = regex(r"text/css|(?:text|application)/(?:x-)?(?:java|ecma)script")
-_JSONP = regex(r"""[\s/*]*+(?:typeof [^(]{0,200})?[\w$.]++\(\s*+\[?\s*+\{\s*+\"""")
+_JSONP = regex(r"""[\s/*]*+(?:(?:typeof [^(]{0,200})?[\w$.]++\(|[^{\[\n]{1,20}[;'],?)\s*+\[?\s*+\{\s*+\"""")
 _OPENS_LIKE_JSON = regex(r"[\ufeff\s]*+[\[{]")
 _PEM_WITH_A_KEY = regex(rf"{formats.PEM_BEGINS}(?:\s|\\[rn])++(?:Proc-Type|[A-Za-z0-9+/]{{32}})")
 
