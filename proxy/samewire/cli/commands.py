@@ -304,7 +304,7 @@ def slice_(capture: Path, session: tuple[int, ...], step: tuple[int, ...], filte
 @click.option("--redact", type=_FILE, multiple=True, metavar="FILE", help="More redaction rules. Repeatable.")
 @_out_flag("The capture to write.")
 def import_(files: tuple[Path, ...], redact: tuple[Path, ...], out: Path) -> None:
-    """Make a capture from HAR, mitmproxy flows or a log.
+    """Make a capture from HAR, mitmproxy, GoReplay or a log.
 
     A FILE may also be a capture, to redact it again. Several files are merged by time.
     """

@@ -1,4 +1,4 @@
-"""Makes a capture from files that people already have: HAR files, mitmproxy's flows, logs, and other captures."""
+"""Makes a capture from files that people already have: those of browsers, mitmproxy and GoReplay, logs, captures."""
 
 from samewire.importers.importing import import_files
 

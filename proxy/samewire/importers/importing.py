@@ -16,7 +16,7 @@ from samewire.capture import Header, Reader, replacing
 from samewire.capture.outputs import prepare_derived
 from samewire.events import Redacted, Request
 from samewire.events.rows import AT_START_UP
-from samewire.importers.sources import Source, open_source
+from samewire.importers.sources import Source, open_sources
 from samewire.importers.summary import summary
 from samewire.judge import make_plan
 from samewire.model.errors import Unverified
@@ -31,7 +31,7 @@ def import_files(paths: Sequence[Path], out: Path, redact_files: Sequence[Path],
     """Writes the capture, and returns what to tell the user. `out` stays as it was if anything fails."""
     prepare_derived(out, paths)
     given_rules, supplied = load_redaction(redact_files), supplied_secrets(environ)
-    sources = [open_source(path) for path in paths]
+    sources = open_sources(paths)
     _refuse_duplicates(sources)
     redaction = _joined_rules(sources, given_rules)
     vault = _informed_vault(sources, redaction, supplied)
@@ -43,7 +43,7 @@ def import_files(paths: Sequence[Path], out: Path, redact_files: Sequence[Path],
         if not plan.steps:
             notes = [note for source in sources for note in source.notes]
             raise Unverified("; ".join([f"{some(paths)} holds no request that can be replayed", *notes, *gaps[:1]]))
-    return summary(sources, out, plan, gaps)
+    return summary(paths, sources, out, plan, gaps)
 
 
 def _redacted_again(sources: Sequence[Source], vault: Vault, gaps: list[str]) -> Iterator[Redacted]:

@@ -4,13 +4,13 @@ import codecs
 import hashlib
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from samewire.capture import Header, Reader
 from samewire.capture.files import reading
 from samewire.events import Redacted, Request
-from samewire.importers import flows, har, relay
+from samewire.importers import flows, goreplay, har, relay
 from samewire.importers.traffic import MAX_FILE, Traffic
 from samewire.model.errors import Unverified
 from samewire.model.tags import is_keyed, tags_in
@@ -74,13 +74,11 @@ class _Capture(Source):
 class _ForeignFile(Source):
     """A file of another format. It is held whole, since its entries come in any order."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        data = _start_of(path, MAX_FILE + 4)
-        traffic = _traffic_in(path, data)
+    def __init__(self, traffic: Traffic, digest: str) -> None:
+        super().__init__(traffic.path)
         self._plain = traffic.events()
         self._redacted: list[Redacted] = []
-        self.digest = hashlib.sha256(data).hexdigest()
+        self.digest = digest
         self.headers = [Header(machine="imported", started=self._plain[0].time if self._plain else 0)]
         self.gaps, self.notes, self.placeholders = traffic.gaps, traffic.counted_notes(), traffic.placeholders
 
@@ -93,8 +91,20 @@ class _ForeignFile(Source):
         return self._redacted
 
 
-def open_source(path: Path) -> Source:
-    return _Capture(path) if _CAPTURE.match(_start_of(path, 4096)) else _ForeignFile(path)
+def open_sources(paths: Sequence[Path]) -> list[Source]:
+    """Returns a source for each file, but one for all of GoReplay's, since an exchange may span two of them."""
+    parts = dict.fromkeys(filter(goreplay.recognises, paths))
+    sources = [_open_source(path) for path in paths if path not in parts]
+    if parts:
+        sources.append(_ForeignFile(goreplay.read(list(parts)), digest=""))
+    return sources
+
+
+def _open_source(path: Path) -> Source:
+    if _CAPTURE.match(_start_of(path, 4096)):
+        return _Capture(path)
+    data = _start_of(path, MAX_FILE + 4)
+    return _ForeignFile(_traffic_in(path, data), hashlib.sha256(data).hexdigest())
 
 
 def _start_of(path: Path, size: int) -> bytes:
@@ -112,4 +122,4 @@ def _traffic_in(path: Path, data: bytes) -> Traffic:
             traffic = Traffic(path)
             read(data, traffic)
             return traffic
-    raise Unverified(f"{path} is not a HAR file, mitmproxy flows, a relay's log or a capture")
+    raise Unverified(f"{path} is not a HAR file, mitmproxy flows, GoReplay's file, a relay's log or a capture")

@@ -11,9 +11,8 @@ from samewire.model.phrases import plural, some, visible
 LISTED = 20  # gaps, and secrets
 
 
-def summary(sources: Sequence[Source], out: Path, plan: Plan, gaps: Sequence[str]) -> str:
-    paths = some([source.path for source in sources])
-    lines = [f"Imported {plural(plan.steps, 'step')} from {paths} into {out}."]
+def summary(paths: Sequence[Path], sources: Sequence[Source], out: Path, plan: Plan, gaps: Sequence[str]) -> str:
+    lines = [f"Imported {plural(plan.steps, 'step')} from {some(paths)} into {out}."]
     for source in sources:
         lines += [f"{source.path}: {note}" if len(sources) > 1 else note for note in source.notes]
     lines += [f"Gap, which makes the capture best-effort: {reason}" for reason in gaps[:LISTED]]
