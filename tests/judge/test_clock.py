@@ -36,10 +36,51 @@ def test_a_date_moves_only_by_the_midnights_that_passed():
     assert compared(["1990-04-01"], ["1990-04-02"], later=5).result.verdict == "diverged"
 
 
-def test_a_number_is_a_time_only_under_a_name_that_says_so():
-    old, new = int(RECORDED_AT) * 1000, int(RECORDED_AT + 1000) * 1000
-    verdicts = [compared({name: old}, {name: new}).result.verdict for name in ("createdAt", "views")]
-    assert verdicts == ["verified", "diverged"]
+EPOCHS = {
+    "any name": lambda time: {"rendered": int(time)},
+    "milliseconds": lambda time: {"t": int(time * 1000) + 7},
+    "a fraction": lambda time: [time + 0.123456],
+    "a lifetime": lambda time: {"good_till": str(int(time) + 86400 * 30)},
+    "a revision": lambda time: {"rev": int(time)},
+    "prose": lambda time: {"note": f"Saved at {int(time)}, by ann."},
+    "a file": lambda time: {"file": f"/exports/orders_{int(time)}.csv"},
+    "a bare query": lambda time: say(f'<html><img src="/run?id=start&amp;{int(time)}">', Content_Type="text/html"),
+    "a redirect": lambda time: say(status=302, Location=f"/start?v={int(time)}"),
+}
+
+
+@pytest.mark.parametrize("form", EPOCHS.values(), ids=EPOCHS)
+def test_seconds_since_1970_move_with_the_clock_wherever_they_stand(form):
+    verdicts = [compared(form(RECORDED_AT), form(RECORDED_AT + 1000 + bug)).result.verdict for bug in (0, 18000, -60)]
+    assert verdicts == ["verified", "diverged", "diverged"]
+
+
+@pytest.mark.parametrize(
+    ("name", "ahead", "later", "verdict"),
+    [
+        ("stock", 600, 1, "verified"),
+        ("stock", 630, 1, "diverged"),
+        ("stock", 630, 1000, "verified"),
+        ("stock", 2 * YEAR, 1000, "diverged"),
+        ("order_id", 600, 1000, "diverged"),
+        ("totalAmount", 0, 1000, "diverged"),
+    ],
+)
+def test_an_id_or_an_amount_that_looks_like_a_time_is_none(name, ahead, later, verdict):
+    old = int(RECORDED_AT + ahead)
+    assert compared({name: old}, {name: old + later}, later=later).result.verdict == verdict
+
+
+def test_a_time_in_a_link_goes_back_as_the_candidates_and_one_that_a_client_chose_stays():
+    old, new = int(RECORDED_AT), int(RECORDED_AT) + 1000
+    given = play((ask("GET /"), [f"/a.png?{old}"], [f"/a.png?{new}"]), (ask(f"GET /a.png?{old}"), {}, {}))
+    assert (given.result.verdict, given.sent[2].target) == ("verified", f"/a.png?{new}")
+    assert play((ask("POST /", {"mark": old}), {"mark": old}, {"mark": new})).result.verdict == "diverged"
+
+
+def test_lines_pair_although_each_has_another_time():
+    old, new = ([f"{int(RECORDED_AT) + later} {word}" for word in ("open", "pay", "ship")] for later in (0, 1000))
+    assert compared("\n".join(old), "\n".join(new[::2])).places == [("whole body", "removed")]
 
 
 @pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M:%S.%f", "%a, %d %b %Y %H:%M:%S GMT", "%Y-%m-%d %H:%M:%S.%fZ"])

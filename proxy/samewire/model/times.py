@@ -60,6 +60,7 @@ def _pattern_for_searching() -> str:
 
 
 TIME_PATTERN = _pattern_for_searching()
+EPOCH_PATTERN = r"(?a:(?<![0-9A-Za-z])(?<![0-9]\.)[1-3]\d{9}(?:\d{3}){0,3}(?:\.\d{1,9})?(?![0-9A-Za-z]))"  # in a text
 
 _EPOCH = regex(r"[1-3]\d{9}(?P<finer_digits>(?:\d{3}){0,3})(?P<fraction>\.\d{1,9})?", re.ASCII)
 _TIME_NAME = regex(
@@ -162,7 +163,7 @@ def zone_offset(zone: str) -> int:
 
 
 def parse_epoch(text: str) -> Moment | None:
-    """Reads seconds, or milli-, micro- or nanoseconds, from 2001 to 2096. Only its name tells that from a count."""
+    """Reads seconds, or milli-, micro- or nanoseconds, from 2001 to 2096. It may as well be an id or a count."""
     found = _EPOCH.fullmatch(text)
     if not found:
         return None

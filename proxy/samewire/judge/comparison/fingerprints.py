@@ -16,13 +16,13 @@ from samewire.judge.values import ID_OR_TAG, binding_key, read_name
 from samewire.model.lazy import regex
 from samewire.model.places import Place, name_of
 from samewire.model.shapes import looks_random
-from samewire.model.times import TIME_PATTERN, parse_epoch
+from samewire.model.times import DAY, EPOCH_PATTERN, TIME_PATTERN, parse_epoch
 from samewire.rules import Rule
 from samewire.rules.verbs import FOR_ONE_VALUE, KEEPING_THE_VALUE
 
 ANY = "\0"  # stands for a value that may be another on the other side
 
-_VOLATILE = regex(rf"({ID_OR_TAG.pattern})|{TIME_PATTERN}")
+_VOLATILE = regex(rf"({ID_OR_TAG.pattern})|({EPOCH_PATTERN})|{TIME_PATTERN}")
 _MAY_BE_VOLATILE = regex(r"\d[:./ -]\d|\d{4}|[<-]|[0-9A-Z]{26}")
 _NAMING_KEYS = ("name", "key", "sku", "uri", "title")
 _LIKENESS_DEPTH = 6  # deeper values do not count for likeness, or a deep tree would be read at each level
@@ -87,6 +87,8 @@ class Fingerprints:
         """Returns a text with each bound id as its live value, and each time or new id as `ANY`."""
 
         def stable(found: re.Match[str]) -> str:
+            if found[2] and not self._may_be_now(found[2]):
+                return found[2]
             key = binding_key(found[1]) if found[1] else ""
             if recorded:
                 return self._bindings.ids.live.get(key) or ANY
@@ -98,6 +100,13 @@ class Fingerprints:
         if not recorded:
             return text
         return self._bindings.with_live_values(self._target.kinds.with_live_ids(self._bindings.ids, text))
+
+    def _may_be_now(self, number: str) -> bool:
+        """Says whether a number that is no bound id reads as a time from the days of the recording or the replay."""
+        moment, offset, ids = parse_epoch(number), self._context.offset, self._bindings.ids
+        if moment is None or number in ids.live or number in ids.recorded:
+            return False
+        return min(abs(moment.seconds - offset.now - shift) for shift in (0, offset.most)) < DAY
 
     def blocks_of_texts(self, old: list[str], new: list[str]) -> Iterator[Block]:
         """Aligns recorded lines with live ones, so that two which differ only in ids and times count as equal."""

@@ -73,7 +73,7 @@ def _same_value(here: Position, old: str, new: str, number: bool = False) -> boo
         return ids.are_same_uuid(here, old, new)
     if tags.TAG.fullmatch(old) and tags.TAG.fullmatch(new):
         return secrets.are_same(here, old, new)
-    if old != new and times.are_times(here, old, new, number):
+    if old != new and times.are_times(here, old):
         return times.are_same(here, old, new)
     if old in here.bindings.ids.live:
         return ids.bind(here, old, new)
@@ -158,8 +158,10 @@ def _same_token(here: Position, old: str, new: str) -> bool:
 
 def _same_query(here: Position, old: str, new: str) -> bool:
     ours, theirs = forms.pairs(old), forms.pairs(new)
-    if len(here.parameters) == _MAX_QUERIES or [name for name, _ in ours] != [name for name, _ in theirs]:
+    if len(here.parameters) == _MAX_QUERIES or len(ours) != len(theirs):
         return old == new
+    if any(times.with_live_epochs(here, a, b) != b for (a, _), (b, _) in zip(ours, theirs, strict=True) if a != b):
+        return False  # only a name that is a time may be another, as in `?id=7&1800000000`
     same = True
     for (name, a), (_, b) in zip(ours, theirs, strict=True):
         same &= _same_value(here._replace(parameters=(*here.parameters, name), carried=False), a or "", b or "")
@@ -168,6 +170,8 @@ def _same_query(here: Position, old: str, new: str) -> bool:
 
 def _same_literal(here: Position, old: str, new: str) -> bool:
     """Compares the text between two tokens, which may hold ids that are bound, and new ids in a link."""
+    if old != new:
+        old = times.with_live_epochs(here, old, new)
     if old != new and ids.differ_only_in_bound_ids(here, old, new):
         return here.explain(Reason.ID, old, new)
     expected = here.context.target.kinds.with_live_ids(here.bindings.ids, old)

@@ -5,26 +5,51 @@ from samewire.events.rows import Row
 from samewire.judge.carrying.clock import SLACK, START_UP, ClockOffset, RoundTrip
 from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
-from samewire.model.places import general, is_in_table
-from samewire.model.times import DAY, MILLISECOND, Moment, parse_epoch, parse_time, readings, zone_offset
+from samewire.model.lazy import regex
+from samewire.model.places import general, name_of, words_of
+from samewire.model.times import DAY, EPOCH_PATTERN, MILLISECOND, Moment, parse_epoch, parse_time, readings, zone_offset
 
 _YEAR = 366 * DAY
 _LONG_AGO = 2 * _YEAR  # a time from before that, such as a date of birth, does not move with the clock
 _HALF_HOUR = 1800  # time zones are that far apart
 _HOUR = 3600
 _PROVEN = -1.0  # in `lost_digits`
+_EPOCHS = regex(f"({EPOCH_PATTERN})")
+_AMOUNT_NAME = regex(r"(?:^|_)(?:amount|balance|bytes|cents|cost|count|price|quantity|revenue|size|sum|total|views)\Z")
 
 
-def are_times(here: Position, old: str, new: str, number: bool) -> bool:
-    """Says whether two values are to be compared as times. In an answer, a number needs a name like `created_at`."""
-    if parse_time(old) or (here.name.time and parse_epoch(old)):
-        return True
-    if not number:
+def are_times(here: Position, old: str) -> bool:
+    """Says whether a whole value can only be a time. For that, a number needs a name like `created_at`."""
+    return bool(parse_time(old) or (here.name.time and parse_epoch(old)))
+
+
+def with_live_epochs(here: Position, old: str, new: str) -> str:
+    """Returns a recorded text, such as `/a.png?1800000000`, with the live time for each number that is one."""
+    ours, theirs = _EPOCHS.split(old), _EPOCHS.split(new)
+    if len(ours) == len(theirs):
+        for index in range(1, len(ours), 2):
+            pair = ours[index], theirs[index]
+            if pair[0] != pair[1] and _may_be_epochs(here, *pair) and are_same(here, *pair):
+                ours[index] = theirs[index]
+    return "".join(ours)
+
+
+def _may_be_epochs(here: Position, old: str, new: str) -> bool:
+    """Says whether two numbers may be times, though no name says so. They still have to move with the clock.
+
+    An id or an amount that is off by one also moves as the clock does in a quick replay. So there, a number that is
+    not the present must lie whole minutes from it, as the end of a lifetime does.
+    """
+    context, ours, theirs = here.context, _readings(old)[0], _readings(new)[0]
+    if _AMOUNT_NAME.search(words_of(name_of(here.key_place))) or old in here.bindings.ids.live:
         return False
-    # Where fields have no names, both must be near: a random id of 64 bits is now and then a time in nanoseconds.
-    moments = parse_epoch(old), parse_epoch(new)
-    are_near = all(each and abs(each.seconds - here.context.offset.now) < _YEAR for each in moments)
-    return are_near and (is_in_table(here.place) or here.is_unnamed)
+    if context.target.usage.sent_by(old, context.exchange) and old not in here.bindings.searched.echoes:
+        return False  # a client chose it
+    if not _is_remote(here, ours) or (old, new) in here.bindings.times.moved:
+        return True
+    distance = abs(ours.seconds - context.offset.now)
+    is_lifetime = (distance + SLACK) % 60 <= 2 * SLACK
+    return distance < _YEAR and not here.name.id and (is_lifetime or abs(theirs.seconds - ours.seconds) > 2 * SLACK)
 
 
 def are_same(here: Position, old: str, new: str) -> bool:
