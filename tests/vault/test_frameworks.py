@@ -170,3 +170,19 @@ def test_at_replay_a_secret_is_found_at_the_start_of_a_text_and_beside_another(t
     live = "d47a1e09-3b6c-4f25-8e90-51c7b2a6f3d8"
     like = vault().redact_again(say({"note": text.format("<REDACTED:k1:uuid:json>")}))
     assert live not in vault().redact(say({"note": text.format(live)}), like).body
+
+
+@pytest.mark.parametrize(
+    ("body", "is_readable"),
+    [
+        ('<html><a accesskey="e">Edit</a><script>link.accessKey = "x"</script>', True),
+        ('<html><script>var SIG=" --- //[[ann@example.test|Ann Lee]] 2027/01/15 08:00//";</script>', True),
+        ("<html><p>SIG: Storage</p>", True),
+        (f'<html><s3-upload accesskey="{WEAK}">', False),
+        (f'{{"accessKey": "{WEAK}"}}', False),
+        (f'<html><script>var SIG="{WEAK}";</script>', False),
+        ("<html><p>Open /file?sig=quince now</p>", False),
+    ],
+)
+def test_a_keyboard_shortcut_and_a_signature_in_words_are_no_secrets(body, is_readable):
+    assert (vault().redact(say(body, Content_Type="text/html")).body == body) == is_readable

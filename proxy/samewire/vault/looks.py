@@ -46,6 +46,12 @@ def is_sentence(value: str) -> bool:
     return bool(_SENTENCE.fullmatch(value) or (_COMPLAINT.search(value) and _PHRASE.fullmatch(value)))
 
 
+def is_prose(value: str) -> bool:
+    """Says that a value is one plain word, or several words of which none is like a password."""
+    words = value.split()
+    return is_plain_words(value) or (len(words) > 1 and not any(map(is_like_a_password, words)))
+
+
 def is_random(value: str) -> bool:
     """Says that a value was drawn and not chosen: it is a UUID, or has 12 characters that are no name and no path."""
     if ID.fullmatch(value):

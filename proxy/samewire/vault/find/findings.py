@@ -69,6 +69,8 @@ class Findings:
         value = escapes.decode(raw, codec)
         if looks.is_never_secret(value) or (self._again and TAG.search(value)):
             return True
+        if len(value) == 1 and name.lower().endswith("accesskey"):  # a page's keyboard shortcut
+            return True
         if found_by is not FoundBy.PLACE and not self._is_known(value) and self._stays_readable(field, span, name):
             return False
         secret = self._secret_for(value, name, shape)

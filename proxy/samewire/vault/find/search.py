@@ -8,7 +8,7 @@ from samewire.bodies.layers import Field
 from samewire.bodies.values import FieldSpan
 from samewire.events import Event
 from samewire.events.texts import CONTENT
-from samewire.model.places import PAGE, name_of
+from samewire.model.places import BODY, PAGE, name_of
 from samewire.model.shapes import looks_random
 from samewire.model.tags import OPENING
 from samewire.rules.redaction import Ruling
@@ -274,8 +274,14 @@ class Search:
 
     def _add_named(self, field: Field, values: Iterable[prose.Named]) -> None:
         for span, name, codec in values:
-            if self._fits(field.value[span[0] : span[1]], self._ruling_in_text(name)):
+            value = field.value[span[0] : span[1]]
+            if codec != "url" and self._is_secret_only_in_links(name) and looks.is_prose(value):
+                continue  # as in `SIG = "Regards, Ann"`
+            if self._fits(value, self._ruling_in_text(name)):
                 self._findings.add_named(field, span, "password" if name in self._typed else name, codec)
+
+    def _is_secret_only_in_links(self, name: str) -> bool:
+        return name not in self._typed and self._redaction.ruling(BODY, name) is Ruling.NONE
 
     def _add_formatted(self, field: Field, values: Iterable[formats.SecretSpan]) -> None:
         for span, name, codec, shape in values:
