@@ -115,6 +115,7 @@ class Judge:
         operation = self._operation_for(request, self.begun)
         operation.step.label, operation.step.line = operation.label, request.line
         step = self._open[request.exchange] = StepPairing(self._examiner, operation, request)
+        step.wait = self.plan.waits.get(self.begun)
         if self.plan.rows:
             self.rows.scopes[request.exchange] = operation.scope
         self._ledger.findings.verbs.note_request(request.time)
@@ -213,6 +214,9 @@ class Judge:
         if unsent := self._withheld(event, operation, rewritten, now):
             return unsent
         self._note_sent(step, event, now)
+        if step.wait and isinstance(event, Request):
+            awaits, endings = tuple(sorted(step.wait.awaits)), tuple(sorted(step.wait.endings))
+            return self._addressed(rewritten.event.replace(awaits=awaits, endings=endings))
         return self._addressed(rewritten.event)
 
     def preview(self, request: Redacted, number: int, now: float) -> Redacted | None:

@@ -113,6 +113,8 @@ class ReadAhead:
         """Whether a step only reads, and neither a call, a pause nor a client's clock ties it to its place in time."""
         if not self._plan.step(number).reads or request.stream or number in self._steps_with_calls:
             return False
+        if number in self._plan.waits:
+            return False
         kept_pause = min(request.time - self._recorded_now, self._settings.pace)
         return kept_pause < _NOTABLE_PAUSE and not self._plan.pause_before(request, self._recorded_now)
 

@@ -8,9 +8,11 @@ steps in a row time out: the later steps fail without being sent.
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
+from typing import cast
 
 from samewire.computed.refusals import Refusal
 from samewire.events import TIMED_OUT, End, Message, Redacted, Request, Response
+from samewire.judge.plan.waits import Wait, whole_answer
 from samewire.model.results import Step
 from samewire.replayer.calls import CallAnswerer
 from samewire.replayer.clock import Clock
@@ -25,6 +27,7 @@ from samewire.vault.trusted import bare_end
 QUIET = 0.3  # a stream that has said nothing for this many seconds has nothing more to say
 _HEAD_START = 0.2  # a step that overlapped the next one gets this long to be answered first
 _LAST_WAIT = 2.0  # how many seconds of a recorded silence before a client's close are waited out
+_SHORTEST_POLL, _LONGEST_POLL = 0.05, 1.0  # seconds between two polls
 _MAX_EXTRA = 1000  # messages, after which a stream is taken to be endless
 _MAX_SILENT_STEPS = 5  # in a row, after which the candidate is taken to hang
 GIVEN_UP = f"not sent, since the candidate had stopped answering: {_MAX_SILENT_STEPS} steps in a row timed out"
@@ -35,6 +38,7 @@ class OpenStep:
     """A step that has been sent, and whose answer the judge has not seen whole."""
 
     step: Step
+    live: Redacted  # its request, as the trace has it
     request: Request  # as it was sent
     pending: Pending
     timeout: float  # seconds that its next message is waited for: 0 once it has been silent for too long
@@ -61,6 +65,7 @@ class Scheduler:
         self._ahead = ReadAhead(capture, target, transport, clock, settings)
         self._open: dict[int, OpenStep] = {}  # by exchange
         self._silent_steps = 0  # how many in a row got no answer within --timeout
+        self._waited_in_vain = False  # a job has not ended within --timeout
 
     async def walk(self) -> None:
         """Sends each event that a peer sent, and awaits each that the daemon sent."""
@@ -110,7 +115,7 @@ class Scheduler:
         request = early.request if early else await self._target.final_request(live, planned.refusal)
         self._calls.step_sent()
         pending = early.pending if early else await self._send(request)
-        self._open[recorded.exchange] = OpenStep(step, request, pending, self._settings.timeout)
+        self._open[recorded.exchange] = OpenStep(step, live, request, pending, self._settings.timeout)
         if self._settings.jobs > 1 and planned.reads and not self._silent_steps:
             await self._send_next_reads()
 
@@ -123,6 +128,8 @@ class Scheduler:
 
     async def _send_next_reads(self) -> None:
         """Sends further reads beside the one that has just gone out, unless a write is still under way."""
+        if any(opened.step.number in self._plan.waits for opened in self._open.values()):  # they may need its job done
+            return
         unfinished = [opened for opened in self._open.values() if not opened.pending.closed]
         if all(self._plan.step(opened.step.number).reads for opened in unfinished):
             await self._ahead.send(sum(not opened.pending.answered for opened in unfinished))
@@ -169,6 +176,9 @@ class Scheduler:
         """Takes the candidate's response. Where the recorded exchange ends, it takes all the rest of the live one."""
         if isinstance(recorded, Response):
             await self._wait_for_response(recorded, opened)
+            wait = self._plan.waits.get(opened.step.number)
+            if wait and wait.last_step == opened.step.number:
+                await self._poll(wait, recorded, opened)
             if not await self._take(opened, 0, recorded):
                 self._silent_steps += 1
                 self._give_up(opened)
@@ -195,6 +205,28 @@ class Scheduler:
             opened.pending.close()
             opened.pending = await self._transport.send(opened.request)
             retries += 1
+
+    async def _poll(self, wait: Wait, recorded: Response, opened: OpenStep) -> None:
+        """Sends the last poll of a wait again, ever less often, until it is over. Only its last answer is traced.
+
+        Once one job has run out of time, the later ones get little more than they took in the recording.
+        """
+        began, patience = self._clock.monotonic(), self._settings.timeout
+        if self._waited_in_vain:
+            patience = min(2 * (recorded.time - wait.began) + 1, patience)
+        while opened.pending.answered and await self._wait_for_close(opened.pending, self._settings.timeout):
+            answer = whole_answer(list(opened.pending.events))
+            if answer is None or not wait.goes_on_after(cast(Response, self._target.vault.redact(answer, None))):
+                return
+            waited = self._clock.monotonic() - began
+            if waited >= patience:
+                self._waited_in_vain = True
+                return
+            await self._clock.sleep(min(max(waited / 10, _SHORTEST_POLL), _LONGEST_POLL))
+            self._watcher.statements()  # those of a poll that is not traced do not count
+            request = await self._target.final_request(opened.live, self._plan.step(opened.step.number).refusal)
+            opened.pending = await self._transport.send(request)
+            await self._wait_for_response(recorded, opened)
 
     async def _leave(self, end: Redacted, opened: OpenStep) -> None:
         """Closes where the client did. First it sees whether the candidate has more to say than the daemon had."""

@@ -11,6 +11,7 @@ from samewire.judge.comparison.heads import FRAMING_HEADERS, POSITION, compare_h
 from samewire.judge.operation import Operation
 from samewire.judge.pairing.examiner import Examiner
 from samewire.judge.pairing.streams import Arrival, MessagePairing
+from samewire.judge.plan.waits import Wait, ending_of, whole_answer
 from samewire.judge.values import read_name
 from samewire.judge.verdict.causes import quote
 from samewire.model.places import CLOSE
@@ -29,6 +30,8 @@ class StepPairing:
         self.messages: MessagePairing | None = None
         self.skipped_ids: set[str] = set()  # of the requests in messages that a rule held back
         self.compared = False
+        self.wait: Wait | None = None  # of which this step is a poll
+        self._polled: tuple[list[Event], list[Event]] = [], []  # a poll's recorded and live answer
         self._last: Event | None = None  # the event that completes the recorded answer
         self._live_last: Event | None = None
         self._last_message_time = 0.0
@@ -39,8 +42,13 @@ class StepPairing:
         """Says whether both answers have ended, or replay has closed the exchange and so expects nothing more."""
         return self._live_last is not None and (self._last is not None or self._live_last.sender == "peer")
 
+    @property
+    def _is_early_poll(self) -> bool:
+        return self.wait is not None and self.operation.step.number < self.wait.last_step
+
     def expect(self, recorded: Event) -> None:
         """Takes the recorded response or end."""
+        self._polled[0].append(recorded)
         if isinstance(recorded, Response):
             self.response = recorded
         if recorded.is_last:
@@ -48,15 +56,19 @@ class StepPairing:
 
     def feed(self, live: Event) -> None:
         """Takes the live response or end."""
+        self._polled[1].append(live)
         if isinstance(live, Response):
             self.live_response = live
-            if self.response:
+            if self.response and not self._is_early_poll:
                 self._compare_responses(self.response, live)
         if live.is_last:
             self._live_last = live
 
     def add_message(self, arrival: Arrival, *, recorded: bool) -> None:
         if self.response is None:  # the recorded client left before any answer, so there is nothing to compare with
+            return
+        if self._is_early_poll:
+            self._polled[0 if recorded else 1].append(arrival.event)
             return
         self.messages = self.messages or MessagePairing(self._examiner, self.operation)
         if recorded:
@@ -74,6 +86,10 @@ class StepPairing:
         comparison = examiner.compare(operation, old, new, offset, FRAMING_HEADERS if reframed else frozenset())
         if comparison.mismatches and (error := new_syntax_error(old, new)):
             operation.hints.append(f"the candidate's answer is not well-formed XML: {error}")
+        if self.wait and self._is_early_poll and ending_of(new) in self.wait.endings:
+            comparison = self._as_poll(self.wait, comparison, old, new)
+        elif self.wait and not new.stream and self.wait.goes_on_after(new):
+            operation.hints.append("the client waited here, and its answer never came; this is the candidate's last")
         examiner.settle(operation, comparison, self._request.line)
         self.compared = True
         if operation.stand_ins:
@@ -84,6 +100,22 @@ class StepPairing:
             self._add_body_as_messages(new, old.stream, recorded=False)
         elif new.stream and not old.stream:
             self._add_body_as_messages(old, new.stream, recorded=True)
+
+    def _as_poll(self, wait: Wait, comparison: Comparison, old: Response, new: Response) -> Comparison:
+        """The job may be at any stage. So only what stayed the same until the recorded wait ended is compared."""
+        assert wait.answer
+        if not comparison.mismatches:
+            return comparison
+        offset = self._examiner.target.clock.offset(old, new)
+        found = []
+        if new.status == old.status and wait.is_over(old) == wait.is_over(new):
+            at_last = self._examiner.compare(self.operation, wait.answer, new, offset).mismatches
+            lasting = [_what_was(each) for each in at_last if each.change != "added"]
+            found = [each for each in comparison.mismatches if _what_was(each) in lasting]
+        cookies = [tuple(pair for pair in each.headers if pair[0].lower() == "set-cookie") for each in (old, new)]
+        renewed = old.replace(headers=cookies[0], body=""), new.replace(headers=cookies[1], body="")
+        proposal = self._examiner.compare(self.operation, *renewed, offset).proposal
+        return Comparison(found, proposal, comparison.events if found else None)
 
     def _add_body_as_messages(self, response: Response, stream: Stream, *, recorded: bool) -> None:
         """Splits a whole body into messages, so that it can be compared with the stream that the other side sent."""
@@ -96,6 +128,9 @@ class StepPairing:
         """Judges what is left once both answers are whole: unpaired messages, and how the answer ended."""
         if self.response is None:  # the recorded client left before any answer, so there is nothing to compare with
             return
+        if self._is_early_poll and self.live_response:
+            old, new = map(whole_answer, self._polled)
+            self._compare_responses(old or self.response, new or self.live_response)
         if self.messages:
             self.messages.settle(final=True)
         ending = self._live_last
@@ -142,6 +177,11 @@ class StepPairing:
 
     def _report(self, mismatch: Mismatch) -> None:
         self._examiner.ledger.report(self.operation, [mismatch], self._request.line)
+
+
+def _what_was(mismatch: Mismatch) -> tuple[object, ...]:
+    """Of a key that is lost, the value does not matter."""
+    return mismatch.place, "" if mismatch.change == "removed" and not mismatch.part else mismatch.old
 
 
 def _may_lose_an_id(mismatch: Mismatch) -> bool:

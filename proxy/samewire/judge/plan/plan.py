@@ -13,6 +13,7 @@ from samewire.judge.plan.edits import WAIT, EditSurvey, Move
 from samewire.judge.plan.needs import needs_in
 from samewire.judge.plan.stamps import GAP, Stamping, StampSurvey
 from samewire.judge.plan.usage import Usage, keys_in, sent_text
+from samewire.judge.plan.waits import Wait, WaitSurvey
 from samewire.model.lazy import regex
 from samewire.model.needs import Need
 from samewire.model.tags import tags_in
@@ -74,6 +75,7 @@ class Plan:
     overlapped: bool = False
     stamping: Stamping = field(default_factory=Stamping)
     moves: dict[int, Move] = field(default_factory=dict)  # see `edits.py`
+    waits: dict[int, Wait] = field(default_factory=dict)  # by the step of each poll
     replies: set[float] = field(default_factory=set)  # when a client sent a message after one of the daemon's
     clock_readings: list[float] = field(default_factory=list)  # the times with milliseconds that requests hold, sorted
 
@@ -115,12 +117,13 @@ def make_plan(events: Iterable[Redacted]) -> Plan:
     planner.plan.clock_readings.sort()
     planner.plan.stamping = planner.survey.stamping()
     planner.plan.moves = planner.edits.moves
+    planner.plan.waits = planner.polls.waits
     return planner.plan
 
 
 class _Planner:
     def __init__(self) -> None:
-        self.plan, self.survey, self.edits = Plan(), StampSurvey(), EditSurvey()
+        self.plan, self.survey, self.edits, self.polls = Plan(), StampSurvey(), EditSurvey(), WaitSurvey()
         self._requests: dict[int, Request] = {}  # by exchange, until their response
         self._daemon_spoke = False  # the event before this one was a message of the daemon
         self._waiting: dict[int, int] = {}  # by exchange: the number of each step that waits for its answer
@@ -145,6 +148,7 @@ class _Planner:
             self._add_answer(event)
         if event.exchange not in plan.calls:
             self._note_stamps(event)
+            self.polls.add(event, plan.steps, reads=plan.planned[-1].reads)
         self._note_values(event)
         self._note_secrets(event)
 

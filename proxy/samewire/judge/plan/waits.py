@@ -1,0 +1,180 @@
+"""Finds where a client waited for a job: equal reads, with no write between them, that end in another answer.
+
+Answers are told apart by their facts, such as `$.status done`. Numbers, ids and times are no facts, so a counter that
+is read three times is no wait.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from samewire.bodies.values import Tree
+from samewire.events import Event, Request, Response
+from samewire.judge.places import members
+from samewire.judge.values import ID_OR_TAG, runs_in
+from samewire.model.lazy import regex
+from samewire.model.places import BODY, Place, name_of, selector_for
+from samewire.model.tags import tags_in
+from samewire.protocols import is_refusal, messages_in
+
+_MAX_RUNS = 256  # that are watched at one time
+_MAX_BODY = 100_000  # characters; of a longer answer, only the status is a fact
+_CACHE_BUSTER = regex(r"(?i)(?<=[?&])(?:(?:_|cb|rand\w*|\w*cache\w*)=[^&]*|(?:(?:[rtv]|ts|time\w*)=)?[\d.]{10,}(?!\w))")
+_NEW_EACH_TIME = regex(r"(?i)^if-|^content-|^authorization|^baggage|(?:request|correlation|invocation)-?id|trace|date")
+_PROGRESS = regex(r"(?i)progress|percent")
+_SAYS_A_STAGE = regex(
+    r"(?i)stat(?:us|e)\b|phase|done|ready|complet|finish|pending|queued|running|process|progress|wait"
+)
+_WORD = regex(r"(?<![\w-])[^\W\d]++(?![\w-])")
+
+
+@dataclass
+class Wait:
+    began: float  # when its first poll was recorded
+    last_step: int = 0
+    answer: Response | None = None  # of that step
+    awaits: frozenset[str] = frozenset()  # the facts that end the wait
+    endings: set[str] = field(default_factory=set)  # those that an answer may have meanwhile: see `ending_of`
+
+    def is_over(self, answer: Response) -> bool:
+        return self.awaits <= _facts_of(answer)
+
+    def goes_on_after(self, answer: Response) -> bool:
+        return ending_of(answer) in self.endings and not self.is_over(answer)
+
+
+@dataclass
+class _Run:
+    """Equal reads so far."""
+
+    session: set[str]
+    id: str  # the last in the path
+    answer: Response  # the latest
+    wait: Wait
+    steps: list[int] = field(default_factory=list)  # those that are not yet known to be polls
+    earlier: set[str] = field(default_factory=set)  # the facts of the answers before the latest
+    repeats: bool = False  # two answers in a row had the same facts
+    disturbed: bool = False  # another session has written since the latest answer
+
+
+class WaitSurvey:
+    def __init__(self) -> None:
+        self.waits: dict[int, Wait] = {}  # by the step of each poll
+        self._runs: dict[Hashable, _Run] = {}
+        self._open: dict[int, tuple[int, Request, list[Event]]] = {}  # reads by exchange: step, request and answer
+        self._accepted = ""  # the text of the latest answers with status 202
+
+    def add(self, event: Event, number: int, *, reads: bool) -> None:
+        """Takes an event of a step. `number` and `reads` describe the latest step."""
+        if not isinstance(event, Request):
+            self._add_answer(event)
+        elif reads:
+            self._open[event.exchange] = number, event, []
+        elif self._runs:
+            self._add_write(event)
+
+    def _add_write(self, request: Request) -> None:
+        """Ends each run of the writer's session, and each that reads an id which the write names."""
+        session, named = _session_of(request), set(runs_in(f"{request.target} {request.body[:_MAX_BODY]}"))
+        for key, run in list(self._runs.items()):
+            if session == run.session or session & run.session or run.id in named:
+                del self._runs[key]
+            run.disturbed = True
+
+    def _add_answer(self, event: Event) -> None:
+        if isinstance(event, Response) and event.status == 202:
+            self._accepted = (event.text() + self._accepted)[:2000]
+        if event.exchange not in self._open:
+            return
+        number, request, events = self._open[event.exchange]
+        events.append(event)
+        if event.is_last or len(events) > _MAX_RUNS:
+            del self._open[event.exchange]
+            if event.is_last and (answer := whole_answer(events)):
+                self._add_read(number, request, answer if len(answer.body) <= _MAX_BODY else answer.replace(body=""))
+
+    def _add_read(self, number: int, request: Request, answer: Response) -> None:
+        key = _key_of(request)
+        run = self._runs.pop(key, None) or _Run(_session_of(request), _id_in(request), answer, Wait(request.time))
+        self._runs[key], wait = run, run.wait
+        if len(self._runs) > _MAX_RUNS:
+            del self._runs[next(iter(self._runs))]
+        run.steps.append(number)
+        if run.answer is not answer:
+            wait.endings.add(ending_of(run.answer))
+        if run.disturbed and (run.answer.status == 202 or (run.id and run.id in runs_in(self._accepted))):
+            run.disturbed = False  # a job that was accepted ends by itself
+        awaits = _awaited(run, answer)
+        if request.awaits:  # the old build may have been done at once, so a baseline says what the recording showed
+            awaits = _facts_of(answer).intersection(request.awaits) or awaits
+            wait.endings.update(request.endings)
+        if awaits:
+            wait.last_step, wait.answer, wait.awaits = number, answer, frozenset(awaits)
+            wait.endings.add(ending_of(answer))
+            self.waits.update(dict.fromkeys(run.steps, wait))
+            run.steps.clear()
+        run.answer, run.disturbed = answer, False
+
+
+def _awaited(run: _Run, answer: Response) -> set[str]:
+    """Returns the facts with which an answer ends a wait, if it does. No client waits for an error or a new quote."""
+    if (answer.status, answer.body) == (run.answer.status, run.answer.body):
+        run.repeats |= answer is not run.answer
+        return set()
+    before, facts = _facts_of(run.answer), _facts_of(answer)
+    run.repeats |= before == facts
+    run.earlier |= before
+    new, gone = facts - run.earlier, run.earlier - facts
+    if not (run.repeats or _SAYS_A_STAGE.search(" ".join(new | gone))) or run.disturbed:
+        return set()
+    if answer.status >= 400 or answer.status == 304 or not run.wait.endings.isdisjoint(("401", "403", "429")):
+        return set()
+    # Other data gives other words. So where a word took another's place, or a key came, only that is awaited.
+    places = {fact.rpartition(" ")[0] for fact in gone if not fact.endswith(" ")}
+    replaced = {fact for fact in new if fact.rpartition(" ")[0] in places}
+    return replaced or {fact for fact in new if fact.endswith(" ")} or new
+
+
+def whole_answer(events: Sequence[Event]) -> Response | None:
+    """Returns an answer as one event. Of a stream, the last message is the body, as when MCP answers a read."""
+    head = events[0] if events else None
+    if not isinstance(head, Response) or not head.stream:
+        return head if isinstance(head, Response) else None
+    is_rpc = len(events) > 2 and messages_in(events[-2]) and head.stream != "websocket"
+    return head.replace(stream="", body=events[-2].body) if is_rpc else None
+
+
+def ending_of(answer: Response) -> str:
+    return f"{answer.status} with an error" if answer.status < 400 and is_refusal(answer) else str(answer.status)
+
+
+def _facts_of(answer: Response) -> set[str]:
+    tree = answer.document.tree if len(answer.body) <= _MAX_BODY else ""
+    return {f"status {answer.status}", *_facts_at(BODY, tree, answer)}
+
+
+def _facts_at(place: Place, value: Tree, answer: Response) -> Iterator[str]:
+    """Yields each word after its place. A place with no word after it says that it has a value."""
+    inner = members(place, value, answer)
+    for each in inner:
+        yield from _facts_at(*each, answer)
+    if isinstance(value, bytes) and _PROGRESS.search(name_of(place)):
+        value = "full" if value in (b"100", b"100.0", b"1.0") else "partial"
+    if value is not None and not inner:
+        words = _WORD.findall(ID_OR_TAG.sub("", str(value))) if isinstance(value, str | bool) else []
+        yield from (f"{ID_OR_TAG.sub('', selector_for(place))} {word}" for word in ["", *words])
+
+
+def _key_of(request: Request) -> Hashable:
+    """Returns what equal reads share. A signature comes after the first secret in `Authorization`."""
+    headers = tuple(pair for pair in request.headers if not _NEW_EACH_TIME.search(pair[0]))
+    body = str([message | {"id": None} for message in messages_in(request)] or request.body)
+    user = request.header("authorization").partition(">")[0]
+    return request.method, _CACHE_BUSTER.sub("", request.target), request.connection, headers, user, body
+
+
+def _session_of(request: Request) -> set[str]:
+    return {tag.id for tag in tags_in(request.head_text())}
+
+
+def _id_in(request: Request) -> str:
+    return next((each for each in reversed(runs_in(request.path)) if not each.isalpha()), "")
