@@ -6,6 +6,7 @@ import threading
 import uuid
 from contextlib import contextmanager, suppress
 
+import msgpack
 import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
@@ -165,3 +166,20 @@ def test_learn_writes_a_rule_for_messages_that_come_and_go_and_others_still_coun
     for build, verdict in ((Chatty, "verified"), (ChattyAndExtra, "diverged")):
         with build().running() as url:
             assert replay(capture, url, learned).verdict == verdict
+
+
+class Packer(Chat):
+    def transform(self, data):
+        return msgpack.packb({"welcome": list(msgpack.unpackb(data))})
+
+
+def test_binary_messages_in_messagepack_hide_a_password_and_are_sent_as_bytes(project, replay):
+    with Packer().running() as url, project.recording(url) as recording:
+        with connect(f"ws://127.0.0.1:{recording.port}/chat", subprotocols=["chat.v1"], proxy=None) as peer:
+            peer.recv(30)
+            peer.send(msgpack.packb({"password": "Damson-Wharf-6203"}))
+            peer.recv(30)
+    stored = project.capture.read_text()
+    assert "Damson" not in stored and '{\\"welcome\\": [' in stored
+    with Packer().running() as url:
+        assert replay(project.capture, url).verdict == "verified"

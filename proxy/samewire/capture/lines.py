@@ -19,7 +19,7 @@ import msgspec
 from samewire.capture.records import FEATURES, FORMAT, VERSION, Footer, Gap, Header, Time
 from samewire.events import End, Event, Message, Redacted, Request, Response
 from samewire.events.rows import Row, Table
-from samewire.model.text import to_bytes, to_text
+from samewire.model.text import PACKINGS, to_bytes, to_text
 from samewire.vault.trusted import stored
 
 MAX_LINE = 128 << 20  # a body of 16 MB fits, even if JSON spends six bytes on each of its own
@@ -210,7 +210,7 @@ def _event_line(line: Any, layout: _Layout) -> EventLine:
             line.body = to_text(base64.b64decode(line.base64, validate=True))
         except ValueError:
             raise Malformed("the field 'base64' is not base64") from None
-    if line.charset and not _is_charset(line.charset):
+    if line.charset and line.charset not in PACKINGS and not _is_charset(line.charset):
         raise _wrong_value("the field 'charset'")
     event = stored(layout.event_type(*layout.copy_fields(line)))
     return EventLine(event, line.body_id, line.same_body, line.schema_id)

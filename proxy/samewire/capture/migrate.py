@@ -10,6 +10,7 @@ from typing import Any
 
 from samewire.capture.records import Header
 from samewire.events import Redacted, Request
+from samewire.events.contents import may_be_packed
 
 _MARK_OF_VERSION_2 = "edition: 2"  # it stood among the redaction rules
 _ERROR_DETAILS = '"@type": "type.googleapis.com/google.rpc.'
@@ -31,7 +32,8 @@ class _FromVersion1:
 class _FromVersion2:
     """Version 2 named the steps of a baseline by their numbers, and copied the evidence into each trace.
 
-    It also held the standard details of a gRPC error by number.
+    It also held the standard details of a gRPC error by number, and MessagePack and CBOR as bytes. Those stay bytes,
+    since a tag in them has changed the length of a string.
     """
 
     def __init__(self, header: Header) -> None:
@@ -60,6 +62,8 @@ class _FromVersion2:
         return new
 
     def event(self, event: Redacted) -> Redacted:
+        if may_be_packed(event):
+            event = event.replace(packed=True)
         if event.trailers or _ERROR_DETAILS in event.body:
             trailers = tuple((name, _with_names(value)) for name, value in event.trailers)
             event = event.replace(body=_with_names(event.body), trailers=trailers)

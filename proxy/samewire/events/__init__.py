@@ -33,7 +33,8 @@ class Event(msgspec.Struct, frozen=True, dict=True):
     sender: Sender
     headers: Headers = ()  # on a message, these are the fields of a server-sent event
     body: str = ""
-    charset: str = ""  # of the body on the wire, if that was not UTF-8
+    charset: str = ""  # of the body on the wire, if that was not UTF-8; also `msgpack` or `cbor`, whose text is JSON
+    packed: bool = False  # the body may be MessagePack or CBOR, but is kept as bytes, as an earlier release kept it
     digest: str = ""  # length and SHA-256, in place of a body over the limit
     trailers: Headers = ()  # on the last event of a request or an answer
     claims: dict[str, str] = {}  # for each JWT, by its tag's id: its header and claims, as redacted JSON

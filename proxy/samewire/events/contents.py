@@ -6,9 +6,10 @@ import io
 import re
 from typing import NamedTuple, TypeVar
 
-from samewire.events import Event, Headers
+from samewire.events import Event, Headers, Message
+from samewire.model.errors import Unverified
 from samewire.model.lazy import regex
-from samewire.model.text import to_bytes, to_text
+from samewire.model.text import PACKINGS, to_bytes, to_text
 
 _CHARSET = regex(r"""(?i)charset\s*=\s*["']?([\w.:-]+)""")
 _NO_CHARSETS = ("punycode", "unicode-escape")  # Python has codecs of these names, but no client does
@@ -17,6 +18,7 @@ _WIDE_OPENING = re.compile(
     rb"(?P<utf_32_le>\xff\xfe\0\0)|(?P<utf_32_be>\0\0\xfe\xff)"
     rb"|(?P<utf_16_le>\xff\xfe|(?:[\s -~]\0){8})|(?P<utf_16_be>\xfe\xff|(?:\0[\s -~]){8})"
 )
+_WORD = re.compile(rb"[a-z]{4}")
 
 E = TypeVar("E", bound=Event)
 
@@ -68,6 +70,42 @@ class Collector:
             if charset and _is_in_charset(data, charset):
                 return Content(data.decode(charset), charset)
         return Content(to_text(data))
+
+
+def may_be_packed(event: Event) -> bool:
+    """Says that an event is a binary message, or that its body begins as a map or list does in MessagePack or CBOR."""
+    if not event.body or event.charset in PACKINGS:
+        return False
+    if isinstance(event, Message):
+        return event.binary
+    return "\udc80" <= event.body[0] <= "\udcdf" or (event.body[0] > "\x7f" and _is_named_packed(event))
+
+
+def _is_named_packed(event: Event) -> bool:
+    return any(word in event.header("content-type").lower() for word in ("pack", "cbor"))
+
+
+def unpacked(event: E) -> E:
+    """Returns the event with JSON in place of MessagePack or CBOR. Too much of that is kept as its digest."""
+    from samewire.model import packed
+
+    data = to_bytes(event.body, event.charset)
+    is_likely = _is_named_packed(event) or bool(_WORD.search(data))  # other bytes may parse by chance
+    likeliest = event
+    for packing in sorted(PACKINGS, key=lambda name: name not in event.header("content-type")):
+        try:
+            readable = event.replace(body=packed.unpack(data, packing), charset=packing)
+        except ValueError:
+            continue
+        except packed.TooLarge:
+            if is_likely and event.sender == "peer":  # replay would have to send it
+                raise Unverified("a client's MessagePack or CBOR has over 1,000,000 values or 100 levels") from None
+            return event.replace(body="", digest=digest_of(event)) if is_likely else event
+        if to_bytes(readable.body, packing) == data:
+            return readable
+        if is_likely and likeliest is event:  # its writer spent more bytes on some value than ours does
+            likeliest = readable
+    return likeliest
 
 
 def digest_of(event: Event) -> str:

@@ -19,6 +19,7 @@ CLOSE: Place = ("close",)
 WHOLE = {BODY: "whole body", STATUS: "http status", STREAM: "whole stream", CLOSE: "close code"}
 NAMED_HEADERS: dict[Place, str] = {("header", "grpc-status"): "grpc status"}  # known by the name of what they hold
 PAGE = "#page"  # the keys after this one are a chain of HTML elements
+AS = "#as "  # begins a key that names a type which JSON lacks, as in `{"#as bytes": "abc"}`
 
 _ANY_INDEX = -1
 _NEEDS_NO_QUOTES = regex(r"[^\W\d]\w*")
@@ -30,9 +31,9 @@ class Nth(int):
 
 
 def name_of(place: Place) -> str:
-    """Returns the last key of a place that is no index."""
+    """Returns the last key of a place that is neither an index nor a type."""
     for key in reversed(place):
-        if isinstance(key, str):
+        if isinstance(key, str) and not key.startswith(AS):
             return key
     return ""
 

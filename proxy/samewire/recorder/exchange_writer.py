@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 
 from samewire.events import Event, Message, Redacted, Request, Sender
+from samewire.model.errors import Unverified
 from samewire.protocols import label_of
 from samewire.recorder.journal import CAPPED, PATIENCE, Journal
 from samewire.recorder.queue import LARGE, Job
@@ -122,7 +123,7 @@ class ExchangeWriter:
         if self._finished:  # the line is dropped, so no later one may refer to its body
             journal.encoder.forget_bodies()
         elif isinstance(line, Exception):
-            journal.note_gap(our_fault(line))
+            journal.note_gap(str(line) if isinstance(line, Unverified) else our_fault(line))
             self._cut_short(journal)
         elif not journal.append(line):
             self._cut_short(journal)

@@ -16,6 +16,7 @@ from typing import cast
 from samewire.bodies.forms import cookie_pairs
 from samewire.computed import bodies, pkce
 from samewire.events import Event, Message, Redacted, Request, Response
+from samewire.events.contents import E, may_be_packed, unpacked
 from samewire.model.shapes import UUID
 from samewire.model.tags import Tag, tags_in
 from samewire.model.text import to_text
@@ -42,6 +43,7 @@ class Vault:
         """`supplied` has the operator's secrets by id. Vaults with one `key` give the same ids and stand-ins."""
         self._memory = Memory(redaction, Store(supplied, key or secrets.token_bytes(32)))
         self._claims_of_peers: dict[str, str] = {}  # by tag id, since a client sends the same JWT again and again
+        self._keeps_packed: Callable[[], bool] = lambda: False
 
     @property
     def forgotten(self) -> int:
@@ -71,20 +73,27 @@ class Vault:
         """Returns a copy that leaves readable what a capture shows in plain. It reads the capture only if in doubt."""
         twin = self.snapshot()
         twin._memory.readable = cache(lambda: _readable_in(read_capture(), self._memory.redaction))
+        twin._keeps_packed = cache(lambda: any(event.packed for event in read_capture()))
         return twin
 
     def redact(self, event: Event, like: Redacted | None = None) -> Redacted:
         """Returns the event with tags for its secrets. At replay, `like` is the recorded event that it stands for."""
         if isinstance(event, Request) and event.sender == "peer":
-            request = bodies.noted(event)
+            request = self._unpacked(bodies.noted(event))
             redacted = self._redact(request, like, again=False)
             if pairs := self._pkce_pairs(request):  # only now has the verifier an id
                 redacted = redacted.replace(computed=request.computed | pairs)
         else:
             sent = bodies.checked(event, like) if event.sender == "daemon" else event
-            redacted = self._redact(sent, like, again=False)
+            redacted = self._redact(self._unpacked(sent), like, again=False)
         self._memory.note_short_secrets(redacted)
         return redacted
+
+    def _unpacked(self, event: E) -> E:
+        """Turns MessagePack and CBOR into JSON, unless the capture that is replayed holds them as bytes."""
+        if not may_be_packed(event):
+            return event
+        return event.replace(packed=True) if self._keeps_packed() else unpacked(event)
 
     def _pkce_pairs(self, request: Request) -> dict[str, str]:
         """Notes which earlier challenge each verifier fits. Replay could not tell that from their tags."""
@@ -97,7 +106,7 @@ class Vault:
 
     def redact_again(self, event: Redacted) -> Redacted:
         """Redacts an event with what is known by now. The tags that it has stay."""
-        return self._redact(event, None, again=True)
+        return self._redact(unpacked(event.replace(packed=False)) if event.packed else event, None, again=True)
 
     def _redact(self, event: Event, like: Event | None, again: bool) -> Redacted:
         self._memory.note_path_name(event)

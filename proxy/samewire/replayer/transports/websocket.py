@@ -46,7 +46,7 @@ class WebSocket:
                 return
 
     def send(self, message: Message) -> None:
-        data = to_bytes(message.body)
+        data = to_bytes(message.body, message.charset)
         self._send(frames.BytesMessage(data) if message.binary else frames.TextMessage(data.decode(errors="replace")))
 
     def close(self, end: End) -> bool:
