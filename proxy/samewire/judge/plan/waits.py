@@ -135,7 +135,7 @@ def _awaited(run: _Run, answer: Response) -> set[str]:
 
 
 def whole_answer(events: Sequence[Event]) -> Response | None:
-    """Returns an answer as one event. Of a stream, the last message is the body, as when MCP answers a read."""
+    """Returns an answer as one event. Where a stream answers a request by its id, its last message is the body."""
     head = events[0] if events else None
     if not isinstance(head, Response) or not head.stream:
         return head if isinstance(head, Response) else None
