@@ -10,7 +10,6 @@ from samewire.advice import accept, promote
 from samewire.builds import old_side
 from samewire.importers import import_files
 from samewire.slicing import Slicer
-from support import answer
 
 A, B, C = (f"0b9c1d52-7f0e-4c55-9a31-6d2f8e4b7a1{n}" for n in range(3))
 
@@ -26,13 +25,13 @@ def shop(run, **changed):
     now = right | changed
     answers = {
         "/owner": {"id": now["owner"]},
-        "/stored": answer({}, 200, {"ETag": f'"{now["etag"]}"'}),
-        "/fresh": answer({}, 200, {"ETag": f'"{draw.randbytes(5).hex()}"'}),
+        "/stored": {"etag": now["etag"]},
+        "/fresh": {"etag": draw.randbytes(5).hex()},
         "/items/1": {"size": draw.randrange(10**9), "names": draw.sample("abcdefgh", 8)},
         "/items/2": {"size": now["size"], "names": now["names"]},
         "/loads": {"loads": [draw.randrange(10**9), now["steady"]]},
         "/busy": (503 if run == 1 else now["busy"], {}),
-        "/other": answer({}, 200, {"ETag": f'"{draw.randbytes(5).hex()}"'}),
+        "/other": {"etag": draw.randbytes(5).hex()},
     }
     return lambda request: answers[request.target]
 
@@ -89,7 +88,7 @@ def merged_with_a_recording(builds, out):
     builds.record(("GET /other", {}))
     builds.replay(builds.capture, shop, trace=builds.folder / "other.trace")
     lenient = builds.folder / "lenient.yaml"
-    lenient.write_text("GET /other:\n  header *: ignore\n")
+    lenient.write_text("GET /other:\n  header *: ignore\n  etag: ignore\n")
     promote(builds.capture, builds.folder / "other.trace", [lenient], builds.folder / "other.jsonl")
     import_files([builds.folder / "other.jsonl", saved.capture], out, [], {})
     return [saved.rules]
@@ -122,7 +121,7 @@ def test_the_next_capture_forgives_the_same_noise_and_catches_the_same_regressio
     broken = builds.replay(out, lambda _: shop(31, **REGRESSIONS), rules=rules)
     assert {(each.labels[0], each.place) for each in broken.differences} == {
         ("GET /owner", "$.id"),
-        ("GET /stored", "header etag"),
+        ("GET /stored", "$.etag"),
         ("GET /items/{id}", "$.size"),
         ("GET /items/{id}", "$.names"),
         ("GET /loads", "$.loads[*]"),

@@ -15,6 +15,7 @@ class Reason(StrEnum):
     SECRET = "secrets"
     UNCOMPARED_SECRET = "secrets that could not be compared"
     ETAG = "ETags"
+    FILE_DATE = "dates of files"
     TIME = "times"
     ADDRESS = "the server's address"
     RARE_NOISE = "what the old build showed too"

@@ -148,6 +148,8 @@ class Renewals(_Tables):
 class ETagBindings(_Tables):
     live: Table[str, str]  # by recorded ETag
     recorded: Table[tuple[str, str], str]  # by path and live ETag
+    served: Table[tuple[str, str], str]  # the live ETag or date of a file, by its URL and the recorded one
+    first_read: Table[str, bool]  # the recorded ETags that were first shown in the header of a read
 
 
 class TimeBindings(_Tables):

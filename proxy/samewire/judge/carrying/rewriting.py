@@ -151,10 +151,14 @@ class _Rewriter:
     def _edits(self, field: Field) -> Iterator[_Edit]:
         if self._target.kinds and not field.key:
             yield from self._small_ids(field)
+        etags, url = self._bindings.etags, self._event.target if isinstance(self._event, Request) else ""
         if field.name.lower() in _ETAG_CONDITIONS or read_name(field.name).etag:
             for found in _ETAG_IN_LIST.finditer(field.value):
                 group = found.lastindex or 0
-                yield _Edit(*found.span(group), self._bindings.etags.live.get(found[group]) or found[group])
+                live = etags.served.get((url, found[group])) or etags.live.get(found[group])
+                yield _Edit(*found.span(group), live or found[group])
+        if field.place in _TIME_CONDITIONS and (date := etags.served.get((url, field.value))):
+            yield _Edit(0, len(field.value), date)
         for start, end in self._bindings.searched.spans_in(field.value):
             recorded = field.value[start:end]
             yield _Edit(start, end, self._bindings.searched.echoes.get(recorded) or self._live(recorded))

@@ -27,7 +27,7 @@ class TargetState:
         self.kinds = Kinds(rules, plan.collections)
         self.origins = Origins(origins)
         self.clock = ServerClock(plan.stamping.skew)
-        self.moves = plan.moves
+        self.moves, self.cached = plan.moves, plan.cached
         self.around_edits = {*plan.moves, *(move.earlier for move in plan.moves.values())}  # exchanges
         self.bindings = Bindings()
         # By recorded value: the step at which the daemon gave it. No request can use it until it is bound.

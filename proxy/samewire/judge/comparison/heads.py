@@ -9,6 +9,7 @@ from samewire.events import Event, Headers, Message, Response
 from samewire.judge.carrying.origins import Origins
 from samewire.judge.comparison.context import Mismatch
 from samewire.judge.comparison.trees import Comparer
+from samewire.judge.comparison.validators import CONDITIONS
 from samewire.model.lazy import regex
 from samewire.model.places import STATUS, Place
 from samewire.protocols.codecs import keeps_trailers_apart
@@ -52,7 +53,7 @@ def compare_headers(
     found = []
     for name in ours | theirs:
         before, after = ours.get(name, ABSENT), theirs.get(name, ABSENT)
-        if name == "etag" and before == after:  # even an equal one may be stale
+        if name in CONDITIONS and before == after:  # even an equal one may be stale
             if not comparer.scalar((part, name), ours[name], theirs[name]):
                 found += comparer.part((part, name), before, after)
         elif name not in unheeded and (before != after or comparer.visits_equal):

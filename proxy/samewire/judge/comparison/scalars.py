@@ -4,19 +4,16 @@ A text is split at its tags, ids, times and queries. Each of those goes to the m
 them must be equal, but for the ids in it that are bound.
 """
 
-import re
-
 from samewire.bodies import forms
 from samewire.bodies.values import Tree
 from samewire.judge.carrying.bindings import SHORTEST_SEARCHED, Proposal
-from samewire.judge.comparison import ids, secrets, times
+from samewire.judge.comparison import ids, secrets, times, validators
 from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
 from samewire.judge.values import ID_OR_TAG, binding_key
 from samewire.model import tags
 from samewire.model.lazy import regex
-from samewire.model.randomness import has_degenerated
-from samewire.model.shapes import ID, ID_PATTERN, UUID, are_generated_ids, is_plain_words, is_still_an_id, looks_random
+from samewire.model.shapes import ID, ID_PATTERN, UUID, are_generated_ids, is_still_an_id, looks_random
 from samewire.model.times import TIME_PATTERN
 from samewire.rules import Rule
 
@@ -24,7 +21,6 @@ _QUERY = rf"""\?[\w.%$\[\]-]++=(?:{tags.PATTERN}|[^\s"'<>])*+"""
 _TOKENS = regex(rf"({tags.PATTERN}|{ID_PATTERN}|{TIME_PATTERN}|{_QUERY})")
 _PATH_SEGMENTS = regex(r"(?<=/)([\w-]++)")
 _LINK_OR_PROSE = regex(r"[/\s]")
-_ETAG = regex(r'(?P<weak>W/)?(?P<quote>"?)(?P<value>.+?)(?P=quote)', re.S)
 _MAX_QUERIES = 8  # one within the other
 
 
@@ -68,7 +64,9 @@ def _same_value(here: Position, old: str, new: str, number: bool = False) -> boo
     if live is not None:
         return live == new and (old == new or here.explain(Reason.ID, old, new))
     if here.name.etag:
-        return _same_etag(here, old, new)
+        return validators.same_etag(here, old, new)
+    if here.place[0] == "header" and validators.is_file_date(here, old):
+        return validators.same_file_date(here, old, new)
     if UUID.fullmatch(old) and UUID.fullmatch(new):
         return ids.are_same_uuid(here, old, new)
     if tags.TAG.fullmatch(old) and tags.TAG.fullmatch(new):
@@ -78,29 +76,6 @@ def _same_value(here: Position, old: str, new: str, number: bool = False) -> boo
     if old in here.bindings.ids.live:
         return ids.bind(here, old, new)
     return _same_text(here, old, new) or ids.bind_if_generated(here, old, new)
-
-
-def _same_etag(here: Position, recorded: str, live: str) -> bool:
-    """Binds two ETags. The live one may differ from the recorded one, but it must change exactly when that did."""
-    ours, theirs = _ETAG.fullmatch(recorded), _ETAG.fullmatch(live)
-    if not ours or not theirs or ours.group("weak", "quote") != theirs.group("weak", "quote"):
-        return recorded == live
-    old, new, bindings = ours["value"], theirs["value"], here.bindings
-    if tags.TAG.fullmatch(old) and tags.TAG.fullmatch(new):
-        return secrets.are_same(here._replace(carried=True), old, new)
-    is_stored = here.context.target.evidence.holds_etag(here.context.operation.step.id, old)
-    if old != new and (is_stored or is_plain_words(new) or has_degenerated(old, new)):
-        return False
-    # A digest stands for one content wherever it is served. A counter or a time can be the same on two paths.
-    is_digest = new.isalnum() and not new.isdigit() and looks_random(new)
-    key = "" if is_digest else here.context.operation.path, new
-    if bindings.etags.live.get(old) not in (None, new) or bindings.etags.recorded.get(key) not in (None, old):
-        return False
-    bindings.etags.live[old], bindings.etags.recorded[key] = new, old
-    if old == new:
-        return True
-    times.echo(here, old, new)
-    return here.explain(Reason.ETAG, recorded, live)
 
 
 def _same_under_carry(here: Position, old: str, new: str, rule: Rule) -> bool:

@@ -8,6 +8,7 @@ from samewire.judge.carrying.clock import RoundTrip
 from samewire.judge.comparison import Comparison, Mismatch
 from samewire.judge.comparison.events import new_syntax_error
 from samewire.judge.comparison.heads import FRAMING_HEADERS, POSITION, compare_headers
+from samewire.judge.comparison.validators import has_moved, with_content
 from samewire.judge.operation import Operation
 from samewire.judge.pairing.examiner import Examiner
 from samewire.judge.pairing.streams import Arrival, MessagePairing
@@ -81,6 +82,11 @@ class StepPairing:
         examiner, operation = self._examiner, self.operation
         operation.step.recorded_seconds = old.time - self._request.time
         operation.step.live_seconds = new.time - self.trip.live_sent
+        if (old.status, new.status) == (304, 200) and has_moved(examiner.target.bindings, self._request, new):
+            if held := examiner.target.cached.get(old.exchange):
+                old = with_content(old, held)
+            else:
+                operation.hints.append("the capture lacks what the client had cached; record with an empty cache")
         reframed = old.stream != new.stream and old.status == new.status and _may_be_framed_so(self._request, new)
         offset = examiner.target.clock.answered(self.trip, old, new)
         comparison = examiner.compare(operation, old, new, offset, FRAMING_HEADERS if reframed else frozenset())

@@ -76,6 +76,7 @@ class Plan:
     stamping: Stamping = field(default_factory=Stamping)
     moves: dict[int, Move] = field(default_factory=dict)  # see `edits.py`
     waits: dict[int, Wait] = field(default_factory=dict)  # by the step of each poll
+    cached: dict[int, Response] = field(default_factory=dict)  # by exchange: a later 200 with what a 304 left out
     replies: set[float] = field(default_factory=set)  # when a client sent a message after one of the daemon's
     clock_readings: list[float] = field(default_factory=list)  # the times with milliseconds that requests hold, sorted
 
@@ -125,6 +126,7 @@ class _Planner:
     def __init__(self) -> None:
         self.plan, self.survey, self.edits, self.polls = Plan(), StampSurvey(), EditSurvey(), WaitSurvey()
         self._requests: dict[int, Request] = {}  # by exchange, until their response
+        self._unmodified: dict[tuple[str, str], list[int]] = {}  # the exchanges with a 304, by URL and validator
         self._daemon_spoke = False  # the event before this one was a message of the daemon
         self._waiting: dict[int, int] = {}  # by exchange: the number of each step that waits for its answer
         self._streaming: set[int] = set()  # those of the exchanges whose answer has begun to stream
@@ -188,6 +190,7 @@ class _Planner:
             step.status, step.refusal = event.status, refusal_in(event)
             if request := self._requests.pop(event.exchange, None):
                 self.edits.add(request, event, reads=step.reads)
+                self._note_cached(request, event)
             answered |= step.reads  # whereas the answer to a write may come at the end of its stream
         elif isinstance(event, End):
             step.reached = event.error != UNREACHED
@@ -198,6 +201,16 @@ class _Planner:
         if answered:
             del self._waiting[event.exchange]
             self._streaming.discard(event.exchange)
+
+    def _note_cached(self, request: Request, answer: Response) -> None:
+        """Finds the content behind each 304, in the next 200 that has the same URL and validator."""
+        if answer.status == 304:
+            validator = answer.header("etag") or request.header("if-none-match") or request.header("if-modified-since")
+            self._unmodified.setdefault((request.target, validator), []).append(answer.exchange)
+        elif self._unmodified and answer.status == 200 and request.method == "GET" and not answer.stream:
+            for name in ("etag", "last-modified"):
+                exchanges = self._unmodified.pop((request.target, answer.header(name)), [])
+                self.plan.cached.update(dict.fromkeys(exchanges, answer))
 
     def _note_stamps(self, event: Event) -> None:
         """Shows the survey each answer and each write. A client's message may be one, if it waited for its turn."""
