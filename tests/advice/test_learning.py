@@ -151,3 +151,14 @@ def test_a_signature_or_a_lifetime_is_never_forgiven(release, recorded, replayed
 def test_a_lifetime_may_round_either_way(release):
     release.record(("GET /a", {"ttl": 600}))
     assert learned(release, [{"ttl": 599}])[0] == ["GET /a:", "$.ttl: within 2"]
+
+
+def test_a_render_time_gets_one_rule_for_all_pages(release):
+    def pages(*times):
+        return [f"<html><body><footer>Rendered in {time}</footer></body></html>" for time in times]
+
+    release.record(*zip(("GET /orders", "GET /help"), pages("3ms", "3ms"), strict=True))
+    release.replay(*pages("5ms", "3ms"))
+    learn(release.capture, release.traces, [], release.out)
+    assert release.replay(*pages("3ms", "1.2s"), rules=[release.out]).verdict == "verified"
+    assert release.replay(*pages("3ms", "NaNms"), rules=[release.out]).verdict == "diverged"

@@ -36,3 +36,21 @@ def test_patterns_from_three_runs_nearly_always_hold_on_the_next_and_keep_the_re
         held += explained(verbs, old, fresh)
         assert not explained(verbs, old, fresh + " again")
     assert held >= 98
+
+
+@pytest.mark.parametrize("frame", ["{}", "Packed by ann {}.", "({})"])
+@pytest.mark.parametrize(
+    ("seen", "next_run", "wrong"),
+    [
+        (("just now", "5 seconds ago"), "a minute ago", "5 hours ago"),
+        (("1 minute ago", "2 minutes ago"), "Just now", "57 years ago"),
+        (("58\xa0minutes ago", "59\xa0minutes ago"), "1\xa0hour, 3\xa0minutes ago", "in 59 minutes"),
+        (("about 22 hours ago", "about 23 hours ago"), "yesterday", "never"),
+        (("in 2 hours", "in an hour"), "in less than a minute", "2 hours ago"),
+        (("45s", "5m"), "1h2m", "NaNm"),
+    ],
+)
+def test_a_relative_time_may_reach_the_next_unit_and_keeps_its_tense(frame, seen, next_run, wrong):
+    old, new = map(frame.format, seen)
+    verbs = list(map(parse_verb, verbs_for([(old, new)], whole=True, fresh_too=False)))
+    assert [explained(verbs, old, frame.format(each)) for each in (seen[1], next_run, wrong)] == [True, True, False]

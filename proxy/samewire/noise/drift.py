@@ -14,6 +14,7 @@ from samewire.bodies.values import Tree
 from samewire.judge.comparison import Mismatch
 from samewire.judge.values import ID_OR_TAG
 from samewire.judge.verdict.study import Observation, Study
+from samewire.model.elapsed import WITH_A_TENSE
 from samewire.model.lazy import regex
 from samewire.model.phrases import shortened
 from samewire.model.places import Place, is_in_table, name_of, words_of
@@ -22,7 +23,7 @@ from samewire.noise.mismatches import Spot, is_lifetime, is_stopwatch, lone_valu
 from samewire.rules.literals import text_of
 
 _NUMBER = re.compile(r"(?<![\w.])-?(?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]{1,30})(?:\.[0-9]{1,30})?(?![\w])")
-_TIME_OR_ID = regex(f"{TIME_PATTERN}|{ID_OR_TAG.pattern}")
+_TIME_OR_ID = regex(f"{TIME_PATTERN}|{ID_OR_TAG.pattern}|{WITH_A_TENSE}")
 _OF_THE_PROCESS = re.compile(r"(?:^|_)(?:pid|ppid|port|process|thread|worker|inode)(?:_|\Z)")  # counted by the machine
 _ROUNDING = Decimal("1e-9")  # of a sum of floats, relative to its size
 

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from samewire.model import tags
+from samewire.model import elapsed, tags
 from samewire.model.lazy import regex
 from samewire.model.shapes import ID, ID_PATTERN, is_plain_words
 from samewire.model.times import TIME_PATTERN, parse_time
@@ -25,6 +25,10 @@ _LONGEST = 20_000  # characters; aligning is quadratic
 _NEAR = 16  # two varying pieces this close share one pattern, or the first would use up the anchor of the second
 _FRESH = regex(rf"{tags.PATTERN}|{ID_PATTERN}|{TIME_PATTERN}|{MASKED}")  # the judge may explain these itself
 _TOKEN = regex(rf"{_FRESH.pattern}|{_NUMBER}(?=(?:[mnµu]?s|[kKMG]i?B)?(?![^\W_]))|[^\W_]+|.", re.S)
+_RELATIVE_TIME = regex(f"(?<![.,:])(?:{elapsed.RELATIVE_TIME})")
+_TOKEN_OR_RELATIVE_TIME = regex(f"{_FRESH.pattern}|{_RELATIVE_TIME.pattern}|{_TOKEN.pattern}", re.S)
+_RENDER_TIME = regex(rf"(?<![\w.,])(?=[0-9]+(?:[.,]| ?[mnuµμ]s))({elapsed.PLACEHOLDERS['{duration}']})")  # below 1 s
+_TWO_WORDS = re.compile(r"(?:[^\s0-9]+\s*){0,2}\Z")
 _COMMON_BY_CHANCE = re.compile(r"[+/_=-][A-Za-z0-9+/_=-]{0,3}")  # in the middle of two random strings
 _LEFT_ANCHOR = re.compile(r"[^\W\d_]{0,20}[^\w\n]{0,3}_?\Z")
 _RIGHT_ANCHOR = re.compile(r"[^\w\n]{0,3}[^\W\d_]{0,20}")
@@ -62,6 +66,18 @@ def verbs_for(pairs: Iterable[tuple[str, str]], *, whole: bool, fresh_too: bool,
     return [verb for verb in verbs if verb]
 
 
+def verbs_for_render_times(old: str, new: str) -> list[str]:
+    """Returns a verb such as `mask Rendered in {duration}` for each time like `3ms` or `0.02 s` that differs."""
+    ours, theirs, verbs = _RENDER_TIME.split(old), _RENDER_TIME.split(new), []
+    for index in range(1, len(ours), 2):
+        if len(ours) == len(theirs) and ours[index] != theirs[index]:
+            words = _TWO_WORDS.search(_NOT_IN_PATTERNS.split(ours[index - 1])[-1][-40:])
+            before = _escaped(words[0]) if words else ""
+            after = "" if any(map(str.isalpha, before)) else _right_anchor(ours[index + 1]).rstrip()
+            verbs.append(f"mask {before}{{duration}}{after}")
+    return verbs
+
+
 def common_start(texts: Sequence[str]) -> str:
     """Returns what all the texts begin with."""
     return os.path.commonprefix(texts)  # noqa: RUF071 - these are no paths
@@ -83,7 +99,9 @@ def _verb(frame: Frame, slots: list[set[str]], whole: bool, few: bool) -> str:
 
 def _varying_pieces(old: str, new: str, fresh_too: bool) -> list[_Stretch]:
     """Returns where two texts differ. Pieces that touch, or that only a chance likeness parts, are one."""
-    (ours, our_starts), (theirs, their_starts) = _tokens(old, fresh_too), _tokens(new, fresh_too)
+    are_relative = len(_RELATIVE_TIME.findall(old)) == len(_RELATIVE_TIME.findall(new))
+    token = _TOKEN_OR_RELATIVE_TIME if are_relative else _TOKEN
+    (ours, our_starts), (theirs, their_starts) = (_tokens(list(token.finditer(each)), fresh_too) for each in (old, new))
     pieces: list[_Stretch] = []
     for first, end, live_first, live_end in _differing_tokens(ours, theirs):
         piece = _Stretch(our_starts[first], our_starts[end], their_starts[live_first], their_starts[live_end])
@@ -94,11 +112,10 @@ def _varying_pieces(old: str, new: str, fresh_too: bool) -> list[_Stretch]:
     return pieces
 
 
-def _tokens(text: str, fresh_too: bool) -> tuple[list[str], list[int]]:
+def _tokens(found: list[re.Match[str]], fresh_too: bool) -> tuple[list[str], list[int]]:
     """Returns the words, numbers and signs of a text, and where each begins. The last position is the text's end."""
-    found = list(_TOKEN.finditer(text))
     tokens = [MASKED if not fresh_too and _FRESH.fullmatch(token[0]) else token[0] for token in found]
-    return tokens, [*(token.start() for token in found), len(text)]
+    return tokens, [0, *(token.end() for token in found)]
 
 
 def _differing_tokens(ours: list[str], theirs: list[str]) -> list[tuple[int, int, int, int]]:
@@ -161,6 +178,8 @@ def _pattern_for(values: Collection[str], *, alone: bool, few: bool) -> str:
     if _all_match(f"-?{_NUMBER}", values):
         signs = "".join(sign for sign in ".,:-" if sign in "".join(values))
         return f"[0-9{signs}]+"
+    if placeholder := elapsed.placeholder_for(values):
+        return placeholder
     if all(map(is_plain_words, values)):
         return _either(values) if len(values) < _OPEN_SET and not few else "[A-Za-z_-]+"
     return _for_generated(values, _count(set(map(len, values)), few) if alone else "+")

@@ -12,6 +12,7 @@ from samewire.model.places import BODY, PAGE, STREAM, Place, is_in_table, name_o
 from samewire.model.shapes import ID, are_drawn_letters, is_plain_words, looks_random
 from samewire.model.tags import MARK, tags_in
 from samewire.model.times import parse_time
+from samewire.noise.masks import verbs_for_render_times
 from samewire.protocols import pairing_keys
 from samewire.rules.headings import EVERYWHERE, START_UP
 from samewire.rules.literals import number_of, text_of
@@ -22,6 +23,7 @@ ROUNDING = 2  # seconds by which a lifetime differs when the clock ticks during 
 _NUMBER_IN_PATH = re.compile(r"/([0-9]+)(?=[/?]|\Z)")
 _NAMES_OF_LINKS = ("location", "content-location", "href", "@href", "url", "self")
 _LAST_WORDS_OF_IDS = ("pk", "number", "no", "key", "code")
+_ROWS = frozenset(("tr", "li", "dd"))
 _LONG_NUMBER = 6  # digits, from which a number is not in a later request by chance
 _NAMED_VALUE = re.compile(r"([\w-]{1,40})=([^&;,\s]*)")  # in a link, or in a header such as Cache-Control
 _SIGNATURE = re.compile(r"(?:^|_)(?:sig|signature|hmac)(?:_|\Z)")
@@ -45,6 +47,23 @@ def spot_of(seen: Observation) -> Spot:
     if is_key_of_body and seen.mismatch.change in ("added", "removed") and looks_random(name_of(place)):
         place = (*place[:-1], "*")
     return seen.label, selector_for(place)
+
+
+def spot_of_render_time(seen: Observation) -> Spot | None:
+    """Returns where a rule for a page's `3ms` would stand, so that it covers each page with the same footer.
+
+    With no word beside it, only the chain of its elements tells it from others. In a table or a list it is data.
+    """
+    place, old, new = seen.mismatch.place, seen.mismatch.old, seen.mismatch.new
+    if place[:2] != (*BODY, PAGE) or place[-1] != "#text" or not (isinstance(old, str) and isinstance(new, str)):
+        return None
+    chain = place[place.index("footer") if "footer" in place else 2 : -1]
+    verbs = verbs_for_render_times(old, new)
+    if not verbs or (chain[:1] != ("footer",) and not _ROWS.isdisjoint(chain)):
+        return None
+    if "mask {duration}" in verbs:
+        return EVERYWHERE, selector_for(("body", *chain, "#text")).replace("$.", "$..", 1)
+    return EVERYWHERE, selector_for(place)
 
 
 def is_exact(seen: Observation) -> bool:

@@ -22,9 +22,11 @@ from samewire.noise.mismatches import (
     is_sent_back,
     is_stopwatch,
     spot_of,
+    spot_of_render_time,
 )
 from samewire.noise.variation import Treatment, Variation
 from samewire.rules.headings import EVERYWHERE
+from samewire.rules.verbs import AS_BEFORE
 
 _RECURS = 3  # a rule that this many endpoints need moves to `everywhere`
 _COMMON_NAMES = ("id", "value", "text", "data", "name", "message", "count", "total", "result", "status", "body")
@@ -55,6 +57,7 @@ class Proposals:
         """Yields what to explain, causes first, each with the sort of rule for it."""
         yield self._new_ids(noise), Treatment.CARRY
         yield [each for each in noise if is_reordering(each.mismatch)], Treatment.NARROW
+        yield list(filter(spot_of_render_time, noise)), Treatment.RENDER_TIME
         yield [each for each in noise if not is_chatter(each.mismatch)], Treatment.NARROW
         yield noise, Treatment.NARROW
 
@@ -74,7 +77,8 @@ class Proposals:
         """Gives the places of these observations a sort of rule, and returns whether it has other lines now."""
         by_spot = defaultdict(list)
         for each in observations:
-            by_spot[spot_of(each)].append(each)
+            shared = spot_of_render_time(each) if treatment is Treatment.RENDER_TIME else None
+            by_spot[shared or spot_of(each)].append(each)
         for spot, seen in by_spot.items():
             self._add_at(self._variations[spot], seen, treatment)
         if not by_spot:
@@ -93,7 +97,12 @@ class Proposals:
         ours = {(line.heading, line.selector) for line in self.explained}
         for each in seen:
             rule = each.mismatch.rule
-            if rule is None or rule.shipped or (rule.heading, rule.selector) in ours:
+            if (
+                rule is None
+                or rule.shipped
+                or treatment is Treatment.RENDER_TIME
+                or (rule.heading, rule.selector) in ours
+            ):
                 continue
             if rule.where and rule.where.selects(each.mismatch.place):
                 variation.kept.update(dict.fromkeys(verb.text for verb in rule.verbs))
@@ -101,10 +110,13 @@ class Proposals:
     def _lines(self) -> Iterator[tuple[RuleLine, Variation]]:
         """Yields one line for each spot, or for all those that share a selector or a key and need the same verbs."""
         groups: dict[tuple[str, ...], list[Spot]] = defaultdict(list)
+        footers = {each.place[-2:] for each in self._variations.values() if each.treatment is Treatment.RENDER_TIME}
         for spot, variation in self._variations.items():
             verbs = variation.verbs()
             if not verbs:
                 continue
+            if variation.place[-2:] in footers:  # or one line at such an element would hide the others
+                variation.kept[AS_BEFORE] = None
             sorts = sorted({verb if verb.startswith("any") else verb.partition(" ")[0] for verb in verbs})
             if variation.kept or not _may_share_a_line(variation):
                 groups[(*spot, "alone")].append(spot)

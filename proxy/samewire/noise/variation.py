@@ -39,6 +39,7 @@ class Treatment(Enum):
     """The sort of rule that a place gets."""
 
     CARRY = "carry"
+    RENDER_TIME = "a mask for all pages, since runs agree on a few milliseconds by chance"
     NARROW = "the narrowest verbs that fit the values"
     WIDE = "verbs that keep little more than the type, since no narrow one fits"
 
@@ -105,6 +106,8 @@ class Variation:
         """Returns the verbs for its line, or none if nothing fits."""
         if self.treatment is Treatment.CARRY:
             return ["carry"]
+        if self.treatment is Treatment.RENDER_TIME:
+            return [verb for each in self.samples for verb in masks.verbs_for_render_times(each.old, each.new)]
         if not self.place:
             return ["any count"]
         verbs = ["any order"] if any(map(is_reordering, self.samples)) else []
@@ -143,7 +146,7 @@ class Variation:
     @property
     def has_many_possible_values(self) -> bool:
         """Whether each run gave a quite different value, so that runs would not agree on one by chance."""
-        if is_stopwatch(self.place):  # a cold start can spread what is otherwise 0 or 1
+        if is_stopwatch(self.place) or self.treatment is Treatment.RENDER_TIME:  # a cold start can spread 0 or 1
             return False
         if any(is_reordering(sample) and not isinstance(sample.old, list) for sample in self.samples):
             return False

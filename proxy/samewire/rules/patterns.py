@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import re2
 
+from samewire.model.elapsed import PLACEHOLDERS
 from samewire.model.text import to_bytes, to_text
 
 MASKED = "\ufffc"
@@ -23,6 +24,8 @@ class Pattern:
     def __init__(self, text: str) -> None:
         options = re2.Options()
         options.log_errors = False  # or it also writes to stderr
+        for placeholder, pattern in PLACEHOLDERS.items():
+            text = text.replace(placeholder, pattern)
         try:
             self._compiled = re2.compile(to_bytes(text), options)
         except re2.error as error:
