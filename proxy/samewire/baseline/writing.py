@@ -3,10 +3,9 @@
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
-from samewire.baseline.evidence import Evidence, step_id
+from samewire.baseline.evidence import Evidence
 from samewire.capture import Header, Reader, Writer, lines, replacing
 from samewire.events import UNREACHED, End, Redacted, Request, Response
 from samewire.events.rows import AT_START_UP
@@ -39,16 +38,16 @@ def write_capture(
 
 
 def write_from_trace(
-    capture: Path, trace: Path, out: Path, evidence: Evidence, gaps: Iterable[str] = (), name: str = ""
+    capture: Path, trace: Path, out: Path, evidence: Evidence, gaps: Iterable[str] = (), ids: Sequence[str] = ()
 ) -> None:
     """Writes what a replay of the capture sent and got as a capture, with the same steps.
 
-    `gaps` are those of the capture. The steps keep their ids, unless the `name` of a new baseline is given.
+    `gaps` are those of the capture. The steps keep their ids, unless new `ids` are given.
     """
     reader = Reader(trace)
     events = map(_as_recorded, _with_unsent_steps(reader, Reader(capture, as_capture=True)))
     header = replace(reader.header, trace={}, evidence=evidence.stored())
-    write_capture(out, header, _with_ids(events, name) if name else events, gaps)
+    write_capture(out, header, _with_ids(events, iter(ids)) if ids else events, gaps)
 
 
 def save_with_evidence(baseline: Path, evidence: Evidence, out: Path) -> None:
@@ -97,8 +96,7 @@ def _as_recorded(event: Redacted) -> Redacted:
     return event.replace(walked=0, supplied=())
 
 
-def _with_ids(events: Iterable[Redacted], name: str) -> Iterator[Redacted]:
-    numbers = count(1)
+def _with_ids(events: Iterable[Redacted], ids: Iterator[str]) -> Iterator[Redacted]:
     for event in events:
         is_step = isinstance(event, Request) and event.sender == "peer"
-        yield event.replace(id=step_id(name, next(numbers))) if is_step else event
+        yield event.replace(id=next(ids)) if is_step else event

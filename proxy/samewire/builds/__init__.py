@@ -7,8 +7,8 @@
 
 `runner` starts and ends the builds, `old_side` does the first two steps, and `comparing` is the whole. `shrinking`
 repeats it on fewer and fewer steps, and `bisecting` on the commits between two. After a difference, `confirming` runs
-both builds again for as long as `doubts` asks. `cache` keeps what the first two steps gave.
-`trees` has the builds' folders, which `git` checks out.
+both builds again for as long as `doubts` asks. `cache` keeps what the first two steps gave, and `probing` adds probes
+to it. `trees` has the builds' folders, which `git` checks out.
 """
 
 from samewire.builds.bisecting import bisect

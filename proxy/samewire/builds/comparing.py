@@ -2,8 +2,9 @@
 
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from samewire.baseline import save_as_trace_of, save_with_evidence
 from samewire.builds.cache import Cache
 from samewire.builds.confirming import Confirmation
 from samewire.builds.old_side import OldSide, Standard
+from samewire.builds.probing import ProbedSide, refuse_running_instances
 from samewire.builds.runner import Build, Runner
 from samewire.builds.saving import check_outputs, save_rules
 from samewire.judge.offline import diff
@@ -21,6 +23,9 @@ from samewire.model.results import Result
 from samewire.replayer.origins import split_origin
 from samewire.rules import Rules, load_rules
 from samewire.settings import CompareSettings
+
+_AFTER_PROBES = "a recorded request, after the probes before it"
+_FirstRun = Callable[[Path], OldSide]  # runs the old build once, with its files in that folder
 
 
 class _Files(NamedTuple):
@@ -37,29 +42,84 @@ def compare(capture: Path, old: Sequence[Build], new: Build, runner: Runner, set
     The result names the baseline as its capture, and the inferred rules among its rule files. Those that were not to be
     saved stay in a temporary folder if there is a difference to look into, or a trace that needs them.
     """
+    if settings.probe:
+        refuse_running_instances([*old, new])
     _check_builds(old, new)
     if settings.until and settings.save_capture:
         raise Unverified("--save-capture does not go with --until: that capture would pass without its later steps")
     check_outputs([capture, *settings.rules], settings.save_capture, settings.save_rules, settings.trace)
-    cache = Cache(capture, old, new, runner, settings)
     with tempfile.TemporaryDirectory(prefix="samewire-") as scratch:
-        if cached := cache.find(Path(scratch)):
+        experiment = _Experiment(capture, old, new, Path(scratch))
+        if settings.probe and not runner.load(capture).plan.has_probes:
+            return experiment.with_probes(runner, settings)
+        return experiment.run(runner, settings)
+
+
+class _Experiment:
+    def __init__(self, capture: Path, old: Sequence[Build], new: Build, scratch: Path) -> None:
+        self._capture, self._old, self._new, self._scratch = capture, old, new, scratch
+        self._standard: Standard | None = None  # of the last experiment
+
+    def run(self, runner: Runner, settings: CompareSettings, first_run: _FirstRun | None = None) -> Result:
+        """Runs the old build, unless the cache has what that showed, and then judges the new one."""
+        capture, old, new, folder = self._capture, self._old, self._new, Path(tempfile.mkdtemp(dir=self._scratch))
+        cache = Cache(capture, old, new, runner, settings)
+        if cached := cache.find(folder):
             with suppress(_Outdated):
+                self._standard = cached
                 return _Judgement(runner, settings, cached, cache).of(capture, old[-1], new)
             if not runner.sources:  # a fresh baseline would have whatever the new build has done to the data
                 raise Unverified(
                     "the old build no longer answers as cached, and without --state that may come from data which the "
                     "new build left behind. The entry is removed: reset the data, and run again"
                 )
-        side = OldSide(runner, Path(scratch), capture, old[0])
+        side = first_run(folder) if first_run else OldSide(runner, folder, capture, old[0])
         if len(old) > 1 and _is_enough(side, settings):
             side.run_again(old[1:])
         if not _is_enough(side, settings):
             return _too_little(capture, side, settings)
+        self._standard = side.standard
         cache.keep(side.standard)
         result = _Judgement(runner, settings, side.standard, cache).of(capture, old[-1], new)
-    result.missing = side.missing or result.missing
-    return result
+        result.missing = side.missing or result.missing
+        return result
+
+    def with_probes(self, runner: Runner, settings: CompareSettings) -> Result:
+        """Runs the experiment as it is, and again with probes between its steps.
+
+        The second result has all the steps, and so it is the one to report. But a probe that both builds accept changes
+        the data, which could hide a difference. So the first must pass too.
+        """
+        whole = runner.without_until()
+        unsaved = replace(settings, probe=False, until=0, trace=None, save_capture=None, save_rules=None)
+        plain = self.run(whole, unsaved)
+        if plain.verdict == "unverified":
+            return _saved(plain, settings) if plain.differences else plain
+        recorded = self._standard
+        assert recorded
+        with ExitStack() as cleanup:
+            if plain.differences:
+                cleanup.callback(shutil.rmtree, Path(plain.trace).parent)
+            probed = self.run(runner, settings, lambda folder: ProbedSide(whole, folder, recorded, self._old[0]))
+            if plain.differences and not (probed.differences or settings.until):
+                cleanup.pop_all()
+                plain.warnings.append("the probes showed no difference, so this is the report without them")
+                return _saved(plain, settings)
+        seen = {each.id for each in plain.differences}
+        for difference in probed.differences:
+            difference.probe = "" if difference.id in seen else difference.probe or _AFTER_PROBES
+        if hidden := 0 if settings.until else len(seen - {each.id for each in probed.differences}):
+            probed.warnings.append(f"a run without --probe also shows {plural(hidden, 'other difference')}")
+        return probed
+
+
+def _saved(plain: Result, settings: CompareSettings) -> Result:
+    """Makes the files that were to be saved those of the result without probes."""
+    saved = (settings.save_capture, settings.save_rules, settings.trace)
+    for file, out in zip((plain.capture, plain.rule_files[-1], plain.trace), saved, strict=True):
+        if out:
+            shutil.copyfile(file, out)
+    return plain
 
 
 class _Outdated(Exception):

@@ -38,41 +38,42 @@ class OldSide:
 
     def __init__(self, runner: Runner, folder: Path, capture: Path, build: Build) -> None:
         """`folder` takes the traces and the baseline."""
-        self._runner, self._folder, self._name = runner, folder, secrets.token_hex(3)
+        self._runner, self._folder = runner, folder
         self.draft = Draft(folder / "inferred.yaml", runner.settings.rules)  # never saved, so it holds no earlier lines
         self.baseline = folder / "baseline.jsonl"  # without the evidence in its header
 
         replay, trace = runner.load(capture), folder / "old-1.trace.jsonl"
-        finder = noise.CarryFinder(replay.plan, self.draft.rules)
-        self._first = Study(only_observes=True, rules_to_add=finder.rules_for)
-        result = runner.run(replay, build, self.draft.rules([]), trace, self._first)
+        plan, name = replay.plan, secrets.token_hex(3)
+        # Between probes a step keeps its id, so that a rule which names it holds with and without them.
+        keeps_ids = plan.has_probes and all(step.id for step in plan.planned)
+        ids = [step.id if keeps_ids else step_id(name, number) for number, step in enumerate(plan.planned, 1)]
+        finder = noise.CarryFinder(plan, self.draft.rules)
+        self.first = Study(only_observes=True, borrowed_answers=True, rules_to_add=finder.rules_for)
+        result = runner.run(replay, build, self.draft.rules([]), trace, self.first)
         self._first_ended = time.monotonic()
-        write_from_trace(capture, trace, self.baseline, Evidence(), replay.gaps, self._name)
+        write_from_trace(capture, trace, self.baseline, Evidence(), replay.gaps, ids)
 
         self.lines, self.missing = finder.lines, result.missing
         self.steps = [
-            Step(each.number, each.label, "skipped", each.line, id=self._id(each.number)) for each in result.steps
+            Step(each.number, each.label, "skipped", each.line, id=ids[each.number - 1], probe=each.probe)
+            for each in result.steps
         ]
-        departures, pace = sorted(self._first.departures.items()), runner.settings.pace
+        self._probes = {step.id for step in self.steps if step.probe}
+        departures = [each for number, each in sorted(self.first.departures.items()) if not plan.step(number).probe]
         # These steps count: no rule or flag left them out, and the recording has an answer for them.
-        sent = {
-            step.number for step in result.steps if step.outcome != "skipped" and replay.plan.step(step.number).status
-        }
-        self.tried = len(sent | self._first.departures.keys())
+        sent = {step.number for step in result.steps if step.outcome != "skipped" and plan.step(step.number).status}
+        self.tried = sum(not plan.step(number).probe for number in sent | self.first.departures.keys())
         self._known = Evidence(
-            runs={self._name: 1},
-            lost={self._id(number): departure.what for number, departure in departures},
-            causes={self._id(number): likely_causes(first, capture, pace) for number, first in departures[:1]},
+            runs={id.rpartition("-")[0]: 1 for id in ids},
+            lost={ids[each.step - 1]: each.what for each in departures},
+            causes={ids[each.step - 1]: likely_causes(each, capture, runner.settings.pace) for each in departures[:1]},
             limits=tuple(map(InferredRule.without_limit, finder.lines)),
         )
-
-    def _id(self, number: int) -> str:
-        return step_id(self._name, number)
 
     @property
     def reproduced(self) -> int:
         """How many steps the old build answered as recorded, and alike in all its runs."""
-        return max(self.tried - len(self._known.lost.keys() | self._known.unstable.keys()), 0)
+        return max(self.tried - len((self._known.lost.keys() | self._known.unstable.keys()) - self._probes), 0)
 
     @property
     def evidence(self) -> Evidence:
@@ -107,7 +108,7 @@ class OldSide:
         found.refuse_drift()
         self.lines = found.lines
         causes = {step: [_CAUSE_OF_UNCHECKED] for step in found.evidence.lost}
-        later = found.evidence.replace(runs={self._name: len(runs) + 1}, causes=causes)
+        later = found.evidence.replace(runs=dict.fromkeys(self._known.runs, len(runs) + 1), causes=causes)
         self._known = later.joined_with(self._known).replace(runs=later.runs, limits=later.limits)
 
     def _noise_between(self, runs: list[Study], traces: list[Path], carried: list[RuleLine]) -> noise.Noise:
@@ -118,4 +119,4 @@ class OldSide:
             return studies
 
         baseline, user_carries = Reader(self.baseline), self.draft.rules([]).carries
-        return noise.between_old_runs(baseline, runs, judged_under, self._first, carried, user_carries=user_carries)
+        return noise.between_old_runs(baseline, runs, judged_under, self.first, carried, user_carries=user_carries)

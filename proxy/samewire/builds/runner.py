@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -95,6 +96,12 @@ class Runner:
         """Where the time of all its runs went."""
         return dict(self._first.stopwatch.seconds) if self._first else {}
 
+    def without_until(self) -> "Runner":
+        """Returns a runner with the same secrets, whose runs go all the way. A capture must have been loaded."""
+        whole = copy(self)
+        whole.settings = replace(self.settings, until=0)
+        return whole
+
     def load(self, capture: Path) -> Replay:
         """Reads and plans a capture. Any but the first is one that was made from the first."""
         if self._first and capture == self._first.path:
@@ -133,7 +140,7 @@ class Runner:
                 at=self._at,
                 progress=progress,
                 study=study,
-                must_survive=True,
+                must_survive=not replay.plan.has_probes,  # to die of a probe is a difference
                 sources=self.sources,
                 launch=launch,
             )

@@ -11,6 +11,7 @@ from samewire.advice.draft import Draft
 from samewire.baseline import Evidence, save_with_evidence, write_from_trace
 from samewire.bodies.values import literal
 from samewire.builds.old_side import OldSide
+from samewire.builds.probing import ProbedSide
 from samewire.builds.runner import Build, Runner
 from samewire.builds.saving import check_outputs, save_rules
 from samewire.judge.verdict.study import Study
@@ -32,6 +33,7 @@ class Goal:
     out: Path
     budget: int  # runs of either build
     save_rules: Path | None = None
+    among_probes: bool = False  # the step is numbered as `compare --probe` numbers it
 
 
 def shrink(
@@ -48,9 +50,19 @@ def shrink(
     check_outputs([capture, *runner.settings.rules], goal.out, goal.save_rules)
     with tempfile.TemporaryDirectory(prefix="samewire-") as scratch:
         shrinker = _Shrinker(goal, replace(old[0], name="the old build"), new, runner, Path(scratch), say)
-        shrinker.begin(capture, old)
+        shrinker.begin(_with_probes(capture, old, runner, Path(scratch)) if goal.among_probes else capture, old)
         is_smallest = shrinker.search()
     return shrinker.account(capture, is_smallest)
+
+
+def _with_probes(capture: Path, old: Sequence[Build], runner: Runner, scratch: Path) -> Path:
+    """Returns a baseline with the same steps as that of `compare --probe`."""
+    if runner.load(capture).plan.has_probes:
+        return capture
+    side = OldSide(runner, Path(tempfile.mkdtemp(dir=scratch)), capture, old[0])
+    if len(old) > 1:
+        side.run_again(old[1:])
+    return ProbedSide(runner, Path(tempfile.mkdtemp(dir=scratch)), side.standard, old[0]).baseline
 
 
 class _Shrinker:

@@ -190,7 +190,7 @@ def shrink(step: int, out: Path, budget: int, **given: Any) -> None:
     from samewire.runs import comparing
 
     settings = _settings_of_run(CompareSettings, given)
-    goal = Goal(step, out, budget, settings.save_rules)
+    goal = Goal(step, out, budget, settings.save_rules, settings.probe)
     say(comparing.shrink(settings, os.environ, goal, lambda text: say(f"samewire: {text}", sys.stderr)))
 
 

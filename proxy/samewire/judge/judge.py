@@ -100,7 +100,8 @@ class Judge:
             return False
         if event.sender == "daemon":
             self._target.await_ids_and_tags(event, step.operation.step.number)
-            self._tally.recorded_refusals += is_refusal(event)
+            self._tally.recorded_refusals += is_refusal(event) and not step.operation.step.probe
+            self._tally.bad_requests += isinstance(event, Response) and event.status in (400, 409, 422)
             step.operation.step.recorded_statements += event.statements
         if isinstance(event, Message):
             return event.sender == "peer" or self._expect_message(step, event)
@@ -114,6 +115,7 @@ class Judge:
         self.begun += 1
         operation = self._operation_for(request, self.begun)
         operation.step.label, operation.step.line = operation.label, request.line
+        operation.step.probe, operation.step.probe_kind = request.probe, request.probe_kind
         step = self._open[request.exchange] = StepPairing(self._examiner, operation, request)
         step.wait = self.plan.waits.get(self.begun)
         if self.plan.rows:

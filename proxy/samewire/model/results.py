@@ -32,6 +32,8 @@ class Step:
     note: str = ""  # why it was skipped, if no rule or flag says so
     open_until: int = 0  # of a stream: the last step that began before it ended
     id: str = ""  # in a baseline, whose evidence names it so, and in a slice
+    probe: str = ""  # if `--probe` made it: what that changed, in words
+    probe_kind: str = ""
 
     @property
     def first_number(self) -> int:
@@ -109,6 +111,8 @@ class Difference:
     error: str = ""  # what that error says
     refused: bool = False  # the recording has a success here, and the candidate gave an error
     title: str = ""  # of a write that only one side made, such as `row no longer inserted`, or of a dropped table
+    probe: str = ""  # if only `--probe` shows it: what that changed, in words
+    is_grave: bool = False  # a probe that the old build refused now does its work, or the new build fails on one
     shown: Shown | None = None  # if `compare` ran the builds again to confirm it
 
     @property
@@ -223,6 +227,8 @@ class OldRuns:
     causes: tuple[str, ...]  # the likely ones for the first lost step
     noise: list[RuleLine] = field(default_factory=list)  # the rules that were inferred
     is_cached: bool = False  # they were runs of an earlier `compare`
+    probe_notes: tuple[str, ...] = ()  # under `--probe`: what could not be tried, and why
+    refusals: int = 0  # how many requests it refused
 
 
 @dataclass(repr=False)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from samewire.events import Event, Message, Request, Response
+from samewire.model.places import Place
 from samewire.model.shapes import ID, looks_random, reads_like_words
 from samewire.model.tags import MARK
 from samewire.protocols.base import Protocol
@@ -24,6 +25,7 @@ from samewire.protocols.jsonrpc import pairing_keys as pairing_keys
 from samewire.protocols.stdio import Stdio
 
 PLUGINS: tuple[Protocol, ...] = (Grpc(), JsonRpc(), GraphQl(), Stdio())
+HANDSHAKES = frozenset(label for plugin in PLUGINS for label in plugin.handshakes)
 
 
 def labels_of(request: Request) -> list[str]:
@@ -54,13 +56,13 @@ def label_of(request: Request) -> str:
 
 def endpoint_of(request: Request, is_known_id: Callable[[str], bool] = lambda _: False) -> str:
     """Returns the method and the path without its ids, such as `GET /orders/{id}`."""
-    segments = ["{id}" if _looks_like_id(each) or is_known_id(each) else each for each in request.path.split("/")]
+    segments = ["{id}" if looks_like_id(each) or is_known_id(each) else each for each in request.path.split("/")]
     endpoint = f"{request.method} {'/'.join(segments)}"
     return f"call {endpoint}" if request.sender == "daemon" else endpoint
 
 
 @lru_cache(maxsize=4096)
-def _looks_like_id(segment: str) -> bool:
+def looks_like_id(segment: str) -> bool:
     if segment.isdigit() or MARK in segment or ID.search(segment):
         return True
     return len(segment) >= 8 and looks_random(segment) and not reads_like_words(segment)
@@ -69,6 +71,11 @@ def _looks_like_id(segment: str) -> bool:
 def only_reads(request: Request) -> bool:
     """Says that a request changes nothing, by its HTTP method or by its protocol."""
     return request.method in ("GET", "HEAD", "OPTIONS") or any(plugin.only_reads(request) for plugin in PLUGINS)
+
+
+def arguments_of(request: Request) -> Place:
+    """Returns the place under which a request holds its caller's values, or none if they may stand anywhere."""
+    return next(filter(None, (plugin.arguments(request) for plugin in PLUGINS)), ())
 
 
 def is_refusal(answer: Event) -> bool:

@@ -2,6 +2,7 @@
 
 from samewire.events import Event, Message, Request
 from samewire.model.lazy import regex
+from samewire.model.places import Place
 
 NAME = regex(r"[^\s<>]{1,200}")  # what can stand in a heading
 # This stands in a label for a name that cannot be read. Any `skip` rule of that kind may be meant for such a request.
@@ -35,6 +36,10 @@ class Protocol:
     def only_reads(self, request: Request) -> bool:
         """Says that a request changes nothing, though its HTTP method would allow that."""
         return False
+
+    def arguments(self, request: Request) -> Place:
+        """Returns the place under which a request holds its caller's values, if the rest is the protocol's own."""
+        return ()
 
     def is_refusal(self, answer: Event) -> bool:
         """Says that an answer is an error, whatever its HTTP status."""

@@ -12,6 +12,7 @@ from samewire.bodies.values import Tree, literal
 from samewire.events import Event, Message, Request, Response
 from samewire.model.lazy import regex
 from samewire.model.literals import holds
+from samewire.model.places import Place
 from samewire.model.tags import MARK, TAG
 from samewire.protocols.base import NAME, UNNAMED, Protocol
 
@@ -61,6 +62,9 @@ class GraphQl(Protocol):
     def only_reads(self, request: Request) -> bool:
         operations = _operations_in_request(request)
         return bool(operations) and all(operation.only_reads for operation in operations)
+
+    def arguments(self, request: Request) -> Place:
+        return ("body", "variables") if _operations_in_request(request) else ()
 
     def is_refusal(self, answer: Event) -> bool:
         if isinstance(answer, Response) and answer.status >= 300:

@@ -6,6 +6,7 @@ from samewire.bodies import jsons
 from samewire.bodies.values import Tree, literal
 from samewire.events import Event, Message, Request
 from samewire.model.literals import holds
+from samewire.model.places import Place
 from samewire.model.tags import tags_in
 from samewire.protocols.base import NAME, UNNAMED, Protocol
 
@@ -55,6 +56,13 @@ class JsonRpc(Protocol):
     def only_reads(self, request: Request) -> bool:
         methods = [message.get("method") for message in messages_in(request)]
         return bool(methods) and all(method in _READING_METHODS for method in methods)
+
+    def arguments(self, request: Request) -> Place:
+        messages = messages_in(request)
+        if not messages:
+            return ()
+        has_arguments = messages[0].get("method") in ("tools/call", "prompts/get")
+        return ("body", "params", "arguments") if has_arguments else ("body", "params")
 
     def is_refusal(self, answer: Event) -> bool:
         """Says that an answer is a JSON-RPC error, or the result of an MCP tool with `isError`."""

@@ -130,7 +130,8 @@ class Replay:
         self.supplied, self.warnings, self.blank_vault = source.supplied, source.warnings, source.blank_vault
         known = {need.tag_id: need for need in source.plan.needs}
         self.plan.needs = [known.get(need.tag_id, need) for need in self.plan.needs]
-        self.plan.session_of = source.plan.session_of
+        if not self.plan.has_probes:
+            self.plan.session_of = source.plan.session_of
 
 
 class _Run:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from samewire.model.results import Difference, OldRuns, Result, Step, ValuePair, Writes
-from samewire.reports.sections import timing_caveats
+from samewire.reports.sections import probe_counts, timing_caveats
 
 
 def render(result: Result) -> str:
@@ -38,6 +38,7 @@ def render(result: Result) -> str:
     if result.old_runs:
         document["old_commit"], document["new_commit"] = (commit or None for commit in result.commits)
         document |= _old_runs(result.old_runs)
+        document["probes"] = {"endpoints": probe_counts(result), "notes": result.old_runs.probe_notes}
     return json.dumps(document) + "\n"
 
 
@@ -66,6 +67,7 @@ def _step(step: Step) -> dict[str, Any]:
     return {
         "step": step.number,
         "label": step.label,
+        "probe": step.probe,
         "outcome": step.outcome,
         "line": step.line,
         "recorded_seconds": _rounded(step.recorded_seconds),

@@ -31,6 +31,7 @@ def render(result: Result) -> str:
 def _add_case(suite: Element, result: Result, step: Step, found: list[Difference], texts: dict[int, str]) -> None:
     """Adds the test case of a step. `texts` describes each difference, by its number."""
     name = f"step {step.number}: {step.label}" if step.number else step.label
+    name = f"{name}, {step.probe}" if step.probe else name
     case = _child(suite, "testcase", classname=result.capture, name=name, time=f"{step.live_seconds or 0:.3f}")
     if step.outcome in wording.FAILED:
         message = some([_headline(difference, step) for difference in found]) or step.outcome

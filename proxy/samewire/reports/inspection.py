@@ -84,7 +84,7 @@ def _step(reader: Reader, number: int) -> list[str]:
     if isinstance(first, End):
         return [f"Step {number} was not sent: it was {first.unsent} ({reader.path}:{first.line})"]
     assert isinstance(first, Request)
-    lines = [f"Step {number}: {first.label}"]
+    lines = [f"Step {number}: {first.label}" + (f", a probe: {first.probe}" if first.probe else "")]
     for event in (first, *rest):
         where = f"{reader.path}:{event.line}, +{event.time - first.time:.3f} s"
         lines += ["", f"{event.kind} from the {event.sender} ({where})"]

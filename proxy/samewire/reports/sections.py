@@ -25,6 +25,7 @@ def sections(result: Result) -> list[Section]:
     found = [
         _drifted(result),
         *_of_old_runs(result),
+        _probes(result),
         _explained(result),
         _rules_used(result),
         _rules_unused(result),
@@ -75,6 +76,23 @@ def _of_old_runs(result: Result) -> list[Section]:
         Section("Unstable in the old build, and judged only in part", columns, rows(old.unstable)),
         Section("Noise in the old build", ("Heading", "Inferred rule", "For example"), noise),
     ]
+
+
+def probe_counts(result: Result) -> dict[str, Counter[str]]:
+    """Returns how many probes of each kind were judged, by endpoint."""
+    counts: dict[str, Counter[str]] = {}
+    for step in result.steps:
+        if step.probe and step.outcome not in ("skipped", "blocked"):
+            counts.setdefault(step.label, Counter())[step.probe_kind] += 1
+    return counts
+
+
+def _probes(result: Result) -> Section:
+    counts = probe_counts(result).items()
+    rows = [(label, ", ".join(f"{kind} {count}" for kind, count in kinds.items())) for label, kinds in counts]
+    return Section(
+        "Probes", ("Endpoint or tool", "Kinds"), rows, result.old_runs.probe_notes if result.old_runs else ()
+    )
 
 
 def _explained(result: Result) -> Section:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from samewire.model import alphabets
 from samewire.model.phrases import plural, shared_start, shortened, some
-from samewire.model.results import Change, Difference, Result, Step, Strictness, ValuePair
+from samewire.model.results import EXIT_CODES, Change, Difference, Result, Step, Strictness, ValuePair
 from samewire.model.tags import Tag, tags_in
 from samewire.reports import commands
 from samewire.rules.headings import START_UP
@@ -31,7 +31,7 @@ _PAIRS = 12  # how many of them a report in text lists
 
 
 def title(difference: Difference) -> str:
-    return "REFUSED" if difference.refused else difference.title.upper() or TITLES[difference.change]
+    return difference.title.upper() or ("REFUSED" if difference.refused else TITLES[difference.change])
 
 
 def steps_of(result: Result, found: Difference | ValuePair) -> list[int]:
@@ -124,10 +124,11 @@ def unlisted(difference: Difference) -> str:
 
 def notes(result: Result, difference: Difference) -> list[Row]:
     """Returns what else there is to say about a difference."""
-    blocked = difference.blocked
+    blocked, has_cause = difference.blocked, difference.error or difference.is_grave
     rows = [
+        ("probe", difference.probe),
         ("error", difference.error if len(difference.pairs) < 2 else ""),
-        ("values", difference.pairs[0].note if len(difference.pairs) == 1 and not difference.error else ""),
+        ("values", difference.pairs[0].note if len(difference.pairs) == 1 and not has_cause else ""),
         ("secret", _secret_change(difference)),
         ("rows" if difference.is_in_rows else "items", some(difference.items)),
         ("also in", some(difference.labels[1:])),
@@ -200,11 +201,21 @@ def dates(result: Result) -> str:
 
 
 def circumstances(result: Result) -> dict[str, str]:
-    """Names the builds that came from git, and says where the time went, the largest share first."""
+    """Counts the probes, names the builds from git, and says where the time went, the largest share first."""
     commits = [f"{which} {commit[:7]}" for which, commit in zip(("old", "new"), result.commits, strict=True) if commit]
     shares = sorted(result.seconds.items(), key=lambda share: -share[1])
     listed = ", ".join(f"{what} {seconds:.1f}" for what, seconds in shares if seconds >= 0.05)
-    return {"Commits": ", ".join(commits), "Time": listed and f"{sum(result.seconds.values()):.1f} s ({listed})"}
+    time = listed and f"{sum(result.seconds.values()):.1f} s ({listed})"
+    return {"Probes": _probes(result), "Commits": ", ".join(commits), "Time": time}
+
+
+def _probes(result: Result) -> str:
+    """Counts the probes. Without any, a pass says if it has tested no refusal."""
+    if count := sum(bool(step.probe) for step in result.steps):
+        return f"{count:,} of the steps, which are numbered with them"
+    if result.old_runs and not (result.old_runs.refusals or result.old_runs.probe_notes or EXIT_CODES[result.verdict]):
+        return "none, so no refusal was tested; `compare --probe` tries requests that the old build refuses"
+    return ""
 
 
 def summary(result: Result) -> list[tuple[str, int]]:

@@ -1,6 +1,7 @@
 """Runs that judge a new build against the old one: from settings to builds, and on to a finished result."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from samewire import builds, state
@@ -34,7 +35,8 @@ def compare(
         result.warnings += warnings
         result.seconds, result.commits = runner.seconds, (old_builds[0].commit, new_build.commit)
         if not old and not new:
-            result.rerun = compare_command(settings, environ)
+            has_probes = any(step.probe for step in result.steps)  # or else its steps are numbered without them
+            result.rerun = compare_command(replace(settings, probe=settings.probe and has_probes), environ)
         return result
 
     return run(settings, judge)

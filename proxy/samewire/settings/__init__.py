@@ -122,6 +122,7 @@ class CompareSettings(ReplaySettings):
     confirm: int = setting(
         40, "N", parsers.confirm, "Confirm a difference with up to this many old runs in all; 0 for no more runs (40)."
     )
+    probe: bool = switch("Also try requests that nobody recorded: other users, missing fields, wrong values.")
     cache: Path | None = setting(None, "FOLDER", Path, "Keep what the old commit's runs showed here, and use it again.")
     min_reproduced: float = setting(
         90.0, "PERCENT", parsers.percent, "Exit 2 if the old build reproduces fewer of the recorded steps (90)."

@@ -29,6 +29,9 @@ class Examiner:
 
     def settle(self, operation: Operation, comparison: Comparison, line: int) -> None:
         """Adopts what a comparison proposes, even if it found mismatches, and enters both in the ledger."""
+        if operation.step.probe and self.ledger.study and self.ledger.study.borrowed_answers:
+            self.ledger.report(operation, comparison.mismatches, line, comparison.events)
+            return
         if self.ledger.study and comparison.events:
             self.ledger.study.note_answers(operation, *comparison.events)
             comparison = self._under_added_rules(operation, comparison, *comparison.events)

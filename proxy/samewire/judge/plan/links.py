@@ -28,9 +28,8 @@ from samewire.judge.plan.sessions import Groups, Sessions, credentials_in, find_
 from samewire.judge.plan.usage import keys_in, sent_text
 from samewire.model.shapes import UUID, looks_random
 from samewire.model.tags import tags_in
-from samewire.protocols import PLUGINS, answer_id, messages_in
+from samewire.protocols import HANDSHAKES, answer_id, messages_in
 
-_HANDSHAKES = frozenset(label for plugin in PLUGINS for label in plugin.handshakes)
 _LONG_ID = 12  # characters; a shorter word, such as `sha256`, is an id only if an answer gave it
 _MAX_READERS = 500_000  # pairs of a value and a session that read it; past this, the first reader serves all
 _REFUSALS = (401, 403)
@@ -241,7 +240,7 @@ class _Linker:
     def _setup_for(self, request: Request, step: int, session: int) -> list[int]:
         """Returns the latest login or handshake of a step's session, and of its connection. It may be the next one."""
         needed = [self._last_setups.get(session, 0), self._last_setups.get(request.connection, 0)]
-        shakes_hands = request.label in _HANDSHAKES
+        shakes_hands = request.label in HANDSHAKES
         if session and (self._passwords_in(request.body) or (shakes_hands and not request.connection)):
             self._last_setups[session] = step
         if request.connection and (shakes_hands or request.connection not in self._last_setups):

@@ -32,6 +32,7 @@ class PlannedStep:
     label: str
     reads: bool  # it changes nothing
     id: str = ""  # in a baseline
+    probe: str = ""  # see `Request`
     status: int = 0  # of the recorded answer; 0 if there is none
     refusal: Refusal = Refusal.NONE  # what that answer says of the values that the client computed
     reached: bool = True  # false if the recorded request never got to the daemon
@@ -83,6 +84,10 @@ class Plan:
     @property
     def steps(self) -> int:
         return len(self.planned)
+
+    @property
+    def has_probes(self) -> bool:
+        return any(step.probe for step in self.planned)
 
     def step(self, number: int) -> PlannedStep:
         return self.planned[number - 1]
@@ -156,7 +161,7 @@ class _Planner:
 
     def _add_step(self, request: Request) -> None:
         plan = self.plan
-        step = PlannedStep(request.exchange, sys.intern(request.label), only_reads(request), request.id)
+        step = PlannedStep(request.exchange, sys.intern(request.label), only_reads(request), request.id, request.probe)
         plan.planned.append(step)
         plan.labels[request.label] += 1
         plan.origins[request.origin] += 1
@@ -198,6 +203,8 @@ class _Planner:
             self._streaming.add(event.exchange)
         if event.trailers and (error := credential_error(event)):
             step.refusal = refusal_in(Response(0, 0, "daemon", status=401, body=error))
+        if step.probe:  # its signatures are as right as those of its source, whatever it was refused for
+            step.refusal = Refusal.NONE
         if answered:
             del self._waiting[event.exchange]
             self._streaming.discard(event.exchange)

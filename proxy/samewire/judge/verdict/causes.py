@@ -56,6 +56,14 @@ class Answer:
         """Says whether just one of the two responses is a redirect. Many sites refuse by redirecting to a login."""
         return sum(response.status // 100 == 3 for response in self.unequal_statuses or ()) == 1
 
+    def grave_change(self) -> str:
+        """Says in words that the candidate crashed, or did what the old build had refused or sent to its login."""
+        old, new = (each.status for each in self.unequal_statuses) if self.unequal_statuses else (0, 0)
+        if new >= 500:
+            return "server error"
+        was_refused = self.recorded_error or old // 100 == 3
+        return "no longer refused" if was_refused and not self.live_error else ""
+
     def what_the_error_says(self) -> str:
         """Quotes the candidate's error or redirect, or else the recorded error that has gone."""
         if self.live_error:

@@ -17,7 +17,7 @@ from samewire.judge.values import ID_OR_TAG, binding_key, ids_and_tags_in
 from samewire.judge.verdict.causes import Answer
 from samewire.judge.verdict.hints import hints_for
 from samewire.judge.verdict.remedies import MAX_VERBS, RuleDraft, StepsUnder, VerbWriter, for_any_value, own_rule
-from samewire.model.phrases import cut_alike, shortened
+from samewire.model.phrases import cut_alike, shortened, some
 from samewire.model.places import STATUS, STREAM, selector_for
 from samewire.model.results import CHANGES, Difference, Step, ValuePair
 from samewire.rules import Rules
@@ -33,11 +33,12 @@ class _Occurrences:
 
     steps: set[int] = field(default_factory=set)
     labels: dict[str, None] = field(default_factory=dict)  # an ordered set
+    probes: dict[str, None] = field(default_factory=dict)  # the same; a recorded step is an empty text
     draft: RuleDraft = field(default_factory=RuleDraft)
 
     def add(self, operation: Operation) -> None:
         self.steps.add(operation.step.number)
-        self.labels[operation.label] = None
+        self.labels[operation.label] = self.probes[operation.step.probe] = None
 
 
 @dataclass
@@ -96,13 +97,16 @@ class Findings:
         """Enters an answer as one difference, whose pairs are the distinct errors."""
         operation, selector = answer.operation, selector_for(cause.place)
         status_verb = self.verbs.exact(cause) if cause.change == "status" else ""
-        group = self._enter((selector, cause.change, status_verb or "error"), operation, cause, line)
+        key, probe = (selector, cause.change, status_verb or "error"), operation.step.probe
+        group = self._enter((*key, operation.label) if probe else key, operation, cause, line)
         said = answer.what_the_error_says()
+        if probe and (title := answer.grave_change()):
+            group.difference.title, group.difference.is_grave = title, True
         group.difference.error = group.difference.error or said
         group.difference.refused = bool(answer.live_error and not answer.recorded_error)
         drafts = [group.draft]
-        if seen := _enter_pair(group, self.verbs.with_placeholders(said), operation, cause):
-            seen.pair.note = seen.pair.note or said
+        if seen := _enter_pair(group, probe or self.verbs.with_placeholders(said), operation, cause):
+            seen.pair.note = seen.pair.note or probe or said
             drafts.append(seen.draft)
         for mismatch in (each for each, _ in answer.mismatches if each.place):
             verb = for_any_value(mismatch, self.verbs.exact(mismatch))
@@ -124,7 +128,7 @@ class Findings:
         return group
 
     def differences(self, rules: Rules, steps: list[Step]) -> list[Difference]:
-        """Returns the differences by their first step, so that causes lead. Harmless additions come last."""
+        """Returns the differences in the order of the report."""
         self._fold_blocked_steps()
         all_pairs = _pairs_by_selector(self._groups.values())
         ids: set[str] = set()
@@ -132,7 +136,7 @@ class Findings:
         for key, group in self._groups.items():
             group.difference.id = _new_id("", repr(key), 6, ids)
             found.append(_finished(group, rules, under, all_pairs))
-        found.sort(key=lambda each: (_is_harmless_addition(each), each.steps[0], CHANGES.index(each.change)))
+        found.sort(key=_report_order)
         for number, difference in enumerate(found, 1):
             difference.number = number
         return found
@@ -155,6 +159,11 @@ class Findings:
             else:  # a rule forgave the loss of the value, so the first blocked step is the difference
                 group = self._enter(("", "blocked", str(mismatch.cause)), operation, mismatch, line)
             gravest.setdefault(operation.step.number, group)
+
+
+def _report_order(each: Difference) -> tuple[bool, bool, int, int]:
+    """The gravest come first, and harmless additions last. The others go by their first step, so that causes lead."""
+    return not each.is_grave, _is_harmless_addition(each), each.steps[0], CHANGES.index(each.change)
 
 
 def _blame_order(difference: Difference) -> tuple[bool, int]:
@@ -182,6 +191,7 @@ def _finished(group: _Group, rules: Rules, under: StepsUnder, all_pairs: Counter
     """Fills in a difference and its pairs. `all_pairs` is `_pairs_by_selector` of the whole result."""
     difference, own_pairs = group.difference, _pairs_by_selector([group])
     difference.steps, difference.labels = sorted(group.steps), list(group.labels)
+    difference.probe = "" if "" in group.probes else some(list(group.probes), limit=3)
     difference.blocked = list(dict.fromkeys(difference.blocked))
     difference.effects = [selector for selector in group.draft.places if selector != difference.place]
     difference.remedy = group.draft.lines(rules, under, lambda selector: all_pairs[selector] > own_pairs[selector])

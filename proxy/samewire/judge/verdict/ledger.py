@@ -38,6 +38,7 @@ class Tally:
     compared: int = 0  # identical steps whose answers were compared
     uncompared: int = 0  # identical steps for which the recording has no answer
     recorded_refusals: int = 0
+    bad_requests: int = 0  # other refusals in the recording, such as a 400
     retries: int = 0  # answers with status 429 that were waited out
 
 
@@ -73,6 +74,8 @@ class Ledger:
         instability = self._plan.evidence.unstable.get(operation.step.id)
         if mismatches and instability and operation.label != START_UP:
             mismatches = old_runs.unexcused(instability, mismatches, events)
+        if operation.step.probe:
+            mismatches = old_runs.outside_crashes(mismatches, events)
         if mismatches and self._plan.evidence.runs and not (self.study and self.study.only_observes):
             mismatches = self._without_rare_noise(operation, mismatches)
         if not mismatches:
@@ -161,6 +164,8 @@ class Ledger:
             result.warnings.append(f"{self.forgiven.unlisted_guesses:,} more guesses are at places that are not listed")
         result.warnings += self.new_cookies.warnings()
         old_runs.add_to(result, plan.evidence, same_key=terms.same_key)
+        if result.old_runs:
+            result.old_runs.refusals = self.tally.recorded_refusals + self.tally.bad_requests
         if self.study:
             self.study.result = result
         return result
@@ -177,7 +182,7 @@ class Ledger:
             hint = "; if it asks for a client certificate, give one that it accepts with --client-cert"
             is_tls = self._terms.target.startswith("https:")
             return "unverified", f"the candidate at {self._terms.target} answered no request{hint if is_tls else ''}"
-        if first.stand_ins and first.live_refusal and not first.recorded_refusal:
+        if first.stand_ins and first.live_refusal and not (first.recorded_refusal or first.step.probe):
             return "unverified", refused_stand_in(first, missing, self._plan)
         return "diverged", ""
 

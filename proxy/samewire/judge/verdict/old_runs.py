@@ -18,7 +18,8 @@ def summary(evidence: Evidence, steps: list[Step]) -> OldRuns:
     unstable = {step.number: evidence.unstable[step.id].why for step in steps if step.id in evidence.unstable}
     causes = tuple(evidence.causes.get(steps[min(lost) - 1].id, ())) if lost else ()
     noise = list(dict.fromkeys(evidence.rare.values()))
-    return OldRuns(min(evidence.runs.values()), evidence.reproduced, lost, unstable, causes, noise)
+    runs = min(evidence.runs.values())
+    return OldRuns(runs, evidence.reproduced, lost, unstable, causes, noise, probe_notes=evidence.probe_notes)
 
 
 def add_to(result: Result, evidence: Evidence, *, same_key: bool) -> None:
@@ -60,6 +61,13 @@ def unexcused(
     if changed[-1] in instability.endings:
         return [each for each in mismatches if each.change == "status" and _is_pinned(each)]
     return [each for each in mismatches if each.change in ("status", "errored", "blocked")] or mismatches
+
+
+def outside_crashes(mismatches: list[Mismatch], events: tuple[Event, Event] | None) -> list[Mismatch]:
+    """Where a probe crashes both builds, only their statuses count. The rest may be a traceback, with its lines."""
+    if events and all(isinstance(each, Response) and each.status >= 500 for each in events):
+        return [each for each in mismatches if each.change == "status"]
+    return mismatches
 
 
 def changed_ending(mismatches: list[Mismatch], events: tuple[Event, Event] | None) -> tuple[str, ...] | None:

@@ -1,0 +1,93 @@
+"""Puts probes between the steps of a baseline.
+
+A probe is sent just before the step that it was made from, where it meets the state in which that step succeeded. One
+that spoils a later step, as a second sign-up with the same name does, is postponed.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from samewire.baseline import step_id, write_capture
+from samewire.capture import Reader
+from samewire.events import End, Message, Redacted, Request, Response
+from samewire.judge.plan import Plan
+from samewire.probes.choosing import Probe
+from samewire.protocols import answered_id, asks_in, only_reads
+from samewire.vault.trusted import bare_end
+
+
+def write_with_probes(
+    baseline: Reader, plan: Plan, probes: Sequence[Probe], unsent: Collection[Probe], out: Path
+) -> None:
+    """Writes a capture with all probes but the `unsent`. Rules number the probes on from the last recorded step.
+
+    A probe has no answer yet. It borrows that of its source, which says where secrets stand and what a success is.
+    """
+    name = plan.step(1).id.rpartition("-")[0]
+    sources = _exchanges(baseline, {plan.step(probe.source).exchange for probe in probes})
+    waiting: dict[int, list[list[Redacted]]] = defaultdict(list)
+    for index, probe in enumerate(probes, 1):
+        if probe not in unsent:
+            (kind, words, made), (source, *answer) = probe.change, sources[plan.step(probe.source).exchange]
+            request = source.replace(target=made.target, headers=made.headers, body=made.body, claims=made.claims)
+            events = [request.replace(id=step_id(name, plan.steps + index), probe=words, probe_kind=kind), *answer]
+            waiting[probe.before].append([each.replace(exchange=plan.last_exchange + index) for each in events])
+
+    def events_with_probes() -> Iterator[Redacted]:
+        numbers, time = plan.step_numbers(), 0.0
+        for event in baseline:
+            time = event.time
+            if isinstance(event, Request) and event.exchange in numbers:
+                yield from _at(time, waiting[numbers[event.exchange]])
+            yield event
+        yield from _at(time, waiting[plan.steps + 1])
+
+    write_capture(out, replace(baseline.header, evidence={}), events_with_probes(), baseline.gaps)
+
+
+def _at(time: float, exchanges: list[list[Redacted]]) -> Iterator[Redacted]:
+    return (event.replace(time=time) for events in exchanges for event in events)
+
+
+def _exchanges(baseline: Iterable[Redacted], wanted: set[int]) -> dict[int, list[Redacted]]:
+    """Returns the events of some exchanges. Where the client has a part in a stream, a probe leaves after the head."""
+    exchanges: dict[int, list[Redacted]] = {exchange: [] for exchange in wanted}
+    for event in baseline:
+        events = exchanges.get(event.exchange)
+        if events is None or (events and events[-1].is_last):
+            continue
+        events.append(event)
+        is_socket = isinstance(event, Response) and event.stream == "websocket"
+        has_left = isinstance(event, End) and event.sender == "peer" and not any(map(answered_id, events))
+        if is_socket or has_left or (isinstance(event, Message) and asks_in(event)):
+            events[2:] = [bare_end(event.exchange, event.time, "peer")]
+    return exchanges
+
+
+def postpone(
+    probes: Sequence[Probe], refused: Mapping[Probe, str], spoiled: Mapping[int, str], end: int, *, in_haste: bool
+) -> bool:
+    """Moves the probes that are likeliest to have spoiled recorded steps. Returns whether it found any.
+
+    `refused` and `spoiled` say how the old build failed probes and steps. A probe moves to just before its session's
+    last step, and from there to the `end`. `in_haste`, so do those that failed just as their own step did.
+    """
+    movable = [each for each in probes if each.before < end]
+    if not any(each.before in spoiled for each in movable):
+        return False
+    first = min(spoiled)
+    wrote = [each for each in movable if each not in refused and not only_reads(each.change.request)]
+    suspects = [each for each in wrote if each.before in spoiled]
+    if not any(each.before == first for each in suspects):
+        # A refused probe can do harm too: it may use up a code, or lock an account.
+        earlier = [each for each in movable if each.before <= first]
+        own = [each for each in earlier if each.before == first]
+        suspects += [each for each in wrote if each.before < first] or own or earlier
+    if in_haste:
+        used_up = {each.before for each in suspects}.intersection(spoiled)
+        suspects += [each for each in movable if each.before in used_up and refused.get(each) == spoiled[each.before]]
+    for probe in dict.fromkeys(suspects):
+        probe.before = probe.session_ends if probe.session_ends > probe.before else end
+    return bool(suspects)
