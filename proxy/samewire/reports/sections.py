@@ -89,7 +89,7 @@ def probe_counts(result: Result) -> dict[str, Counter[str]]:
 
 def _probes(result: Result) -> Section:
     counts = probe_counts(result).items()
-    rows = [(label, ", ".join(f"{kind} {count}" for kind, count in kinds.items())) for label, kinds in counts]
+    rows = [(label, ", ".join(f"{kind} {count}" for kind, count in sorted(kinds.items()))) for label, kinds in counts]
     return Section(
         "Probes", ("Endpoint or tool", "Kinds"), rows, result.old_runs.probe_notes if result.old_runs else ()
     )
