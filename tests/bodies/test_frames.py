@@ -108,3 +108,13 @@ def test_the_fields_of_any_framed_text_cover_all_of_it():
             framed += 1
             assert "".join(text[field.start : field.end] for field in FRAMED_JSON.fields(text)) == text
     assert framed > 100
+
+
+@pytest.mark.parametrize("spell", [str, lambda frame: json.dumps([frame])], ids=["alone", "in a string"])
+def test_a_command_loses_a_length_that_a_stand_in_would_spoil(spell):
+    def stored(name):
+        body = json.dumps({name: PASSWORD})
+        return recorded([ask("POST /send", spell(f"SEND\nid:1\ncontent-length:{len(body)}\nto:a\n\n{body}\0"))])[0].body
+
+    assert stored("password").startswith(spell("SEND\nid:1\nto:a\n\n{").removesuffix('"]'))
+    assert "content-length" in stored("note")

@@ -104,7 +104,7 @@ def test_every_type_comes_back_byte_for_byte(pack):
         if not depth:
             return draw.choice(SCALARS + OWN[pack])
         items = [value(draw.randrange(depth)) for _ in range(draw.randrange(1, 4))]
-        return items if draw.random() < 0.5 else {draw.choice([*SCALARS, (1, (2,))]): item for item in items}
+        return items if draw.random() < 0.5 else {draw.choice([*SCALARS, (1, 2)]): item for item in items}
 
     for _ in range(300):
         data = pack(value(3))

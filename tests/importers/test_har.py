@@ -240,3 +240,27 @@ def test_the_retry_that_chrome_does_not_list_is_not_compared(tmp_path, stream, v
     with Server(answer(stream, headers=kind)) as server:
         result = samewire.replay(capture, server.url, strict=False)
     assert result.verdict == verdict, str(result)
+
+
+PHOTO = b"\xff\xd8\xff\xe0\x00\x10\x80\x93 JFIF\xff\xd9"
+FORM = b'--X\r\nContent-Disposition: form-data; name="f"; filename="a.jpg"\r\n\r\n%s\r\n--X--\r\n'
+
+
+def upload(body, post, length=True):
+    kind = "multipart/form-data; boundary=X" if body.startswith(b"--") else "image/jpeg"
+    return entry(sent={"content-length": str(len(body))} if length else {}, post={"mimeType": kind} | post)
+
+
+@pytest.mark.parametrize("body", [PHOTO, FORM % PHOTO], ids=["alone", "in a form"])
+def test_a_binary_upload_arrives_whole_in_any_encoding_or_is_a_gap(imported, body):
+    encoded = base64.b64encode(body).decode()
+    whole = [{"text": text} for text in (body.decode("latin-1"), body.decode("cp1252"), encoded)]
+    whole.append({"text": encoded, "encoding": "base64"})
+    lossy = [{"text": body.decode(errors="replace")}, {"text": encoded[:-4], "encoding": "base64"}]
+    if body != PHOTO:
+        whole.append({"params": [{"name": "f", "fileName": "a.jpg", "value": PHOTO.decode("latin-1")}]})
+        lossy.append({"text": (FORM % base64.b64encode(PHOTO)).decode()})
+    entries = [upload(body, post) for post in whole + lossy]
+    capture = imported(har(*entries, upload(body, whole[0], length=False)))
+    assert [to_bytes(request.body) for request in capture.requests] == [body] * len(whole)
+    assert all("a request's" in gap for gap in capture.gaps) and capture.gaps

@@ -8,7 +8,7 @@ To add a format, write a module with a `Format` and a function that recognises i
 
 from collections.abc import Callable
 
-from samewire.bodies import forms, frames, http_messages, jsons, multipart, pages, xmls, zips
+from samewire.bodies import archives, forms, frames, http_messages, jsons, multipart, pages, stamps, xmls
 from samewire.bodies.values import Format
 from samewire.model import tags
 from samewire.model.lazy import regex
@@ -22,7 +22,8 @@ _TABLE: tuple[tuple[Callable[[str, str], bool], tuple[Format, ...]], ...] = (
     (xmls.recognises, (xmls.XML, pages.HTML)),
     (multipart.recognises, (multipart.MULTIPART,)),
     (http_messages.recognises, (http_messages.HTTP_MESSAGE,)),
-    (zips.recognises, (zips.ZIP,)),
+    (archives.recognises, (archives.ARCHIVE,)),
+    (stamps.recognises, (stamps.STAMPED,)),
     (forms.is_form, (forms.FORM,)),
     (forms.is_url, (forms.URL,)),
     (frames.recognises, (frames.FRAMED_JSON,)),

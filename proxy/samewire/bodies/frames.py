@@ -3,7 +3,6 @@
 `42["join", {}]` is read as the frame `42`, the JSON, and an empty frame. The frames are compared as they stand.
 """
 
-import re
 from collections.abc import Iterator
 
 from samewire.bodies import jsons
@@ -20,11 +19,12 @@ _UP_TO_JSON = regex(rf"(?:[^\n\x1e]*+[\n\x1e])*?{_PREFIX}")
 _AFTER_JSON = regex(rf" *+{_CODE} *+(?:[\r\n\x1e\[{{]|\Z)")
 
 _COMMAND = regex(
-    r"[\r\n]*+(?P<command>[A-Z]{3,12}+)\r?\n(?P<headers>(?:[^:\r\n]++:[^\r\n]*+\r?\n)*+)\r?\n"
-    r"(?P<body>[^\0]*+)\0(?P<rest>.*)",
-    re.S,
+    r"(?s)[\r\n]*+(?P<command>[A-Z]{3,12}+)\r?\n(?P<headers>(?:[^:\r\n]++:[^\r\n]*+\r?\n)*+)\r?\n"
+    r"(?P<body>[^\0]*+)\0(?P<rest>.*)"
 )
 _HEADER = regex(r"(?P<name>[^:\r\n]++):(?P<value>[^\r\n]*+)")
+# A command may do without this header. A line ends in an escape where the command stands in a JSON string.
+COMMAND_LENGTH = regex(r"((?:\A|\[\"|\",\")[A-Z]{3,12}+(?:(?:\n|\\n)[^\n\\]++)*?)(?:\n|\\n)content-length:\d++")
 
 
 def recognises(text: str, media_type: str) -> bool:
@@ -58,18 +58,15 @@ def is_command(text: str, media_type: str) -> bool:
 def _command_fields(text: str) -> list[FieldSpan]:
     found = _COMMAND.match(text)
     assert found, "the table asks `is_command` first"
-    spans = [FieldSpan(("#command",), *found.span("command"))]
-    for header in _HEADER.finditer(text, *found.span("headers")):
-        spans.append(FieldSpan(("headers",), *header.span("name"), key=True))
-        spans.append(FieldSpan(("headers", header["name"]), *header.span("value")))
-    return [*spans, FieldSpan(("body",), *found.span("body")), FieldSpan(("#rest",), *found.span("rest"))]
+    command, *rest = (FieldSpan((f"#{part}",), *found.span(part)) for part in ("command", "body", "rest"))
+    headers = _HEADER.finditer(text, *found.span("headers"))
+    return [command, *(FieldSpan((header["name"],), *header.span("value")) for header in headers), *rest]
 
 
 def _command_tree(text: str) -> Tree:
-    """The value of `content-length` is left out, as it is in HTTP."""
-    values = [(span.place, text[span.start : span.end]) for span in _command_fields(text) if not span.key]
-    headers = gather((str(place[1]), value) for place, value in values if place[1:] not in ((), ("content-length",)))
-    return {place[0]: value for place, value in values} | {"headers": headers}
+    """The header `content-length` is left out, as it is in HTTP."""
+    spans = (span for span in _command_fields(text) if span.place != ("content-length",))
+    return gather((str(span.place[0]), text[span.start : span.end]) for span in spans)
 
 
 FRAMED_JSON = Format("framed JSON", _tree, lambda text: [span for span, _ in _pieces(text)])

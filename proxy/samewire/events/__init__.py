@@ -37,7 +37,7 @@ class Event(msgspec.Struct, frozen=True, dict=True):
     packed: bool = False  # the body may be MessagePack or CBOR, but is kept as bytes, as an earlier release kept it
     digest: str = ""  # length and SHA-256, in place of a body over the limit
     trailers: Headers = ()  # on the last event of a request or an answer
-    claims: dict[str, str] = {}  # for each JWT, by its tag's id: its header and claims, as redacted JSON
+    claims: dict[str, str] = {}  # by the id of a tag: the redacted contents of a JWT, or of a document in base64
     computed: dict[str, str] = {}  # how to compute again what the client computed: see `samewire.computed`
     lacks: tuple[str, ...] = ()  # what an imported file did not hold: status, headers, cookies, body
     statements: int = 0  # under `--state`: how many the database got since the daemon's event before this one

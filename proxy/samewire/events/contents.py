@@ -95,14 +95,14 @@ def unpacked(event: E) -> E:
     for packing in sorted(PACKINGS, key=lambda name: name not in event.header("content-type")):
         try:
             readable = event.replace(body=packed.unpack(data, packing), charset=packing)
+            if packed.pack(readable.body, packing) == data:
+                return readable
         except ValueError:
             continue
         except packed.TooLarge:
             if is_likely and event.sender == "peer":  # replay would have to send it
                 raise Unverified("a client's MessagePack or CBOR has over 1,000,000 values or 100 levels") from None
             return event.replace(body="", digest=digest_of(event)) if is_likely else event
-        if to_bytes(readable.body, packing) == data:
-            return readable
         if is_likely and likeliest is event:  # its writer spent more bytes on some value than ours does
             likeliest = readable
     return likeliest

@@ -144,7 +144,7 @@ class _EntryReader:
             head = head.replace(headers=(*head.headers, ("Cookie", cookies)))
         if posted.get("mimeType") and not head.header("content-type"):
             head = head.replace(headers=(*head.headers, ("Content-Type", posted["mimeType"])))
-        return with_posted_body(head, asked, self._stored_bytes(posted))
+        return with_posted_body(head, asked, self._stored_bytes(posted or asked.get("_content") or {}))
 
     def _answer_if_valid(self, number: int, entry: Json, asked: Request) -> list[Event]:
         """Returns the answer's events. In place of an odd answer comes a client that left, so the request is sent."""

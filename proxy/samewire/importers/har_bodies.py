@@ -4,22 +4,25 @@ A browser drops a byte-order mark, guesses a charset, replaces what it cannot de
 way back is tried, and the body's stated length decides among them.
 """
 
+import base64
 import codecs
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
+from samewire.bodies.document import Document
 from samewire.bodies.headers import parameter_of
 from samewire.events import Event, Request, Response
 from samewire.events.contents import charset_named
 from samewire.importers.traffic import Lost, request_with_body
-from samewire.model.text import to_bytes
+from samewire.model.lazy import regex
+from samewire.model.text import to_bytes, to_text
 
 Json = dict[str, Any]
 
 _REPLACEMENT = "\ufffd"  # stands for bytes that could not be decoded
+_BINARY = regex("[\0-\x08\x0e-\x1a\x80-\x9f\ufffd]")
 _CUT_AT = 1_000_000  # Firefox cuts a body at 1 MiB
 # Browsers read Latin-1 and ASCII as Windows-1252, and so also text that names no charset.
 _READ_AS_WINDOWS_1252 = ("", "iso8859-1", "ascii", "cp1252")
@@ -49,7 +52,7 @@ def _encoded(text: str, head: Response, length: int) -> bytes | None:
     if matching := [data for data in readings if len(data) == length]:
         return matching[0]
     # No reading fits. A body that someone edited, as to take a secret out, is still worth comparing.
-    edited = _REPLACEMENT not in text and (_is_json(text) or (text.isascii() and len(text) > length))
+    edited = _REPLACEMENT not in text and (Document(text).format == "JSON" or (text.isascii() and len(text) > length))
     return readings[0] if edited else None
 
 
@@ -106,19 +109,12 @@ def _as_windows_1252(text: str) -> bytes:
         return b""
 
 
-def _is_json(text: str) -> bool:
-    try:
-        return isinstance(json.loads(text), dict | list)
-    except (ValueError, RecursionError):
-        return False
-
-
 def with_posted_body(head: Request, asked: Json, stored: bytes) -> Request:
     """Returns a request with its body. Raises Lost if the file cannot give that back."""
     posted = asked.get("postData") or {}
     length = _content_length(head) or max(int(asked.get("bodySize") or 0), 0)
-    text = "" if stored else posted.get("text") or ""
-    data = stored or _posted_bytes(text, head, length) or _from_params(posted.get("params") or [], head)
+    text = "" if stored else posted.get("text") or to_text(_from_params(posted.get("params") or [], head))
+    data = stored or _posted_bytes(text, head, length)
     _check_whole(data, text, head, length)
     # A browser does not open what a page compressed, but a proxy that writes HAR does.
     return request_with_body(head, data, compressed=len(data) == length and bool(head.header("content-encoding")))
@@ -127,20 +123,21 @@ def with_posted_body(head: Request, asked: Json, stored: bytes) -> Request:
 def _check_whole(data: bytes, text: str, head: Request, length: int) -> None:
     """Raises Lost if `data`, which was made from `text`, is not all of what the client sent."""
     # Browsers leave out a large body, and the files in a form. Any other short body was edited, and can be sent.
-    may_be_cut = not data or len(data) >= _CUT_AT or (text and head.header("content-type").startswith("multipart/"))
+    is_form = head.header("content-type").startswith("multipart/")
+    may_be_cut = not data or len(data) >= _CUT_AT or is_form or not (text or head.header("content-encoding"))
     if may_be_cut and len(data) < length:
         raise Lost("the file does not hold all of a request's body")
-    if _REPLACEMENT in text and len(data) != length:
+    is_binary = (_BINARY.search(text) and not text.isascii()) or (is_form and length and "filename=" in text)
+    if is_binary and len(data) != length:
         raise Lost("the file holds a request's binary body as text, and has lost some of its bytes")
 
 
 def _posted_bytes(text: str, head: Request, length: int) -> bytes:
-    """Encodes a request's text. Chrome writes a body that is not valid UTF-8 as Latin-1."""
-    data = to_bytes(text, charset_named(head.header("content-type")))
-    if len(data) != length and len(text) == length:
-        with suppress(UnicodeEncodeError):
-            return text.encode("latin-1")
-    return data
+    """Encodes a request's text. Tools write bytes as Latin-1, Windows-1252 or base64, and the length tells which."""
+    readings = [to_bytes(text, charset_named(head.header("content-type"))), _as_windows_1252(text)]
+    with suppress(ValueError):
+        readings.append(base64.b64decode("".join(text.split()), validate=True))
+    return next((data for data in readings if data and len(data) == length), readings[0])
 
 
 def _from_params(params: list[Json], head: Request) -> bytes:

@@ -6,8 +6,8 @@ the key 7. A *packing* is the name of a format, with `+sized` if each value foll
 
 import io
 import json
+import re
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
 from itertools import count
 from typing import Any
 
@@ -20,8 +20,8 @@ _MOST_VALUES = 1_000_000
 _DEEPEST = 100
 _KEY_DEPTH = 30  # what a key counts for, since each key within a key doubles the escapes
 _LONGEST_HEX = 64  # bytes; ids and tokens are no longer
+_LENGTH = re.compile(rb"[\x80-\xff]{0,4}[\x01-\x7f]")
 _UNDEFINED = 23  # its number among the simple values of CBOR
-_TIMES = range(-62_135_596_800, 253_402_300_800)  # the years 1 to 9999
 
 
 class TooLarge(Exception):
@@ -41,10 +41,13 @@ class _RawTags(dict[int, Any]):
 
 def unpack(data: bytes, packing: str) -> str:
     """Raises TooLarge, or ValueError unless the data is nothing but maps and lists in that packing."""
-    counter = count()
+    counter, lines = count(), []
     try:
         pieces = _sized_pieces(data) if "+sized" in packing else [data]
-        lines = [_line(value, counter) for piece in pieces for value in _values(piece, packing)]
+        for value in (value for piece in pieces for value in _values(piece, packing)):
+            if not isinstance(value, list | Mapping | cbor2.CBORTag):
+                raise ValueError("almost any bytes are a row of numbers and texts")
+            lines.append(json.dumps(_spelled(value, counter, 0), ensure_ascii=False))
     except (msgpack.UnpackException, cbor2.CBORError) as error:
         if isinstance(error, msgpack.StackError) or "nesting depth" in str(error):
             raise TooLarge from None
@@ -54,17 +57,12 @@ def unpack(data: bytes, packing: str) -> str:
 
 def _sized_pieces(data: bytes) -> Iterator[bytes]:
     """Each piece follows its length, which has seven bits in each byte, the lowest first."""
-    stream = io.BytesIO(data)
-    while stream.tell() < len(data):
-        size = 0
-        for shift in range(0, 35, 7):
-            byte = int.from_bytes(stream.read(1))
-            size |= (byte & 0x7F) << shift
-            if byte < 0x80:
-                break
-        if not 0 < size <= len(data) - stream.tell():
-            raise ValueError("no such length")
-        yield stream.read(size)
+    end = 0
+    while length := _LENGTH.match(data, end):
+        end = length.end() + sum((byte & 0x7F) << 7 * index for index, byte in enumerate(length[0]))
+        yield data[length.end() : end]
+    if end != len(data):
+        raise ValueError("the lengths do not add up")
 
 
 def _with_size(data: bytes) -> bytes:
@@ -81,12 +79,6 @@ def _values(data: bytes, packing: str) -> Iterator[Any]:
     unpacker = msgpack.Unpacker(stream, max_buffer_size=len(data), strict_map_key=False, object_pairs_hook=_Pairs)
     while unpacker.tell() < len(data):
         yield unpacker.unpack()
-
-
-def _line(value: Any, counter: Iterator[int]) -> str:
-    if not isinstance(value, list | Mapping | cbor2.CBORTag):
-        raise ValueError("almost any bytes are a row of numbers and texts")
-    return json.dumps(_spelled(value, counter, 0), ensure_ascii=False)
 
 
 def _spelled(value: Any, counter: Iterator[int], depth: int) -> Any:
@@ -107,11 +99,8 @@ def _spelled(value: Any, counter: Iterator[int], depth: int) -> Any:
             )
         case float() if value.is_integer():
             return {f"{AS}float": value}
-        case msgpack.Timestamp() if value.seconds in _TIMES:
-            whole = datetime.fromtimestamp(value.seconds, UTC).isoformat().removesuffix("+00:00")
-            return {f"{AS}time": f"{whole}.{value.nanoseconds:09}Z"}
         case msgpack.Timestamp():
-            return {f"{AS}seconds": [value.seconds, value.nanoseconds]}
+            return {f"{AS}nanoseconds": value.to_unix_nano()}
         case msgpack.ExtType():
             return {f"{AS}extension {value.code}": _spelled(value.data, counter, depth + 1)}
         case cbor2.CBORTag():
@@ -132,7 +121,7 @@ def _key(key: Any, counter: Iterator[int], depth: int) -> str:
 def pack(text: str, packing: str) -> bytes:
     """Raises ValueError if an edit has left a text that does not fit the packing."""
     try:
-        values = [_parsed(line) for line in text.split("\n")]
+        values = [json.loads(line, object_hook=_unspelled) for line in text.split("\n")]
         if packing.startswith("cbor"):
             pieces = [cbor2.dumps(value) for value in values]
         else:
@@ -142,15 +131,11 @@ def pack(text: str, packing: str) -> bytes:
     return b"".join(map(_with_size, pieces) if "+sized" in packing else pieces)
 
 
-def _parsed(text: str) -> Any:
-    return json.loads(text, object_hook=_unspelled)
-
-
 def _unspelled(members: dict[str, Any]) -> Any:
     """Undoes `_spelled` for one object, whose members are done already."""
     name = next(iter(members), "")
     if not name.startswith(AS):
-        return {_as_key(_parsed(key[1:])) if key.startswith("#") else key: each for key, each in members.items()}
+        return {_unspelled_key(key): each for key, each in members.items()}
     value = members[name]
     match name.removeprefix(AS).split():
         case ["bytes"]:
@@ -159,11 +144,8 @@ def _unspelled(members: dict[str, Any]) -> Any:
             return bytes.fromhex(value)
         case ["float"]:
             return float(value)
-        case ["time"]:
-            whole, _, fraction = value.removesuffix("Z").partition(".")
-            return msgpack.Timestamp(int(datetime.fromisoformat(f"{whole}Z").timestamp()), int(fraction.ljust(9, "0")))
-        case ["seconds"]:
-            return msgpack.Timestamp(*value)
+        case ["nanoseconds"]:
+            return msgpack.Timestamp.from_unix_nano(value)
         case ["extension", code]:
             return msgpack.ExtType(int(code), value)
         case ["tag", tag]:
@@ -171,5 +153,6 @@ def _unspelled(members: dict[str, Any]) -> Any:
     return cbor2.undefined if value == _UNDEFINED else cbor2.CBORSimpleValue(value)
 
 
-def _as_key(value: Any) -> Any:
-    return tuple(map(_as_key, value)) if isinstance(value, list) else value
+def _unspelled_key(key: str) -> Any:
+    value = json.loads(key[1:], object_hook=_unspelled) if key.startswith("#") else key
+    return tuple(value) if isinstance(value, list) else value

@@ -24,9 +24,11 @@ from samewire.rules import Redaction
 from samewire.rules.redaction import Ruling
 from samewire.vault import fill, looks
 from samewire.vault.find import headers
+from samewire.vault.find.hits import Hit
 from samewire.vault.find.memory import Memory
 from samewire.vault.find.readable import Readable, without_opaque_tags
 from samewire.vault.find.sieve import Scan
+from samewire.vault.store import wrapped
 from samewire.vault.store.index import SHORTEST
 from samewire.vault.store.secrets import Store, Strength, described, plain_digest
 from samewire.vault.tag.redacting import EventRedaction, note_first_uses
@@ -122,7 +124,18 @@ class Vault:
             note_first_uses(work.hits, redacted, self._memory)
         if event.claims or any(hit.secret.shape == "jwt" for hit in work.hits):
             redacted = redacted.replace(claims=self._claims_in(redacted, like, again))
+        if event.sender == "daemon" and (documents := self._documents_in(work.hits, event)):
+            redacted = redacted.replace(claims=redacted.claims | documents)
         return cast(Redacted, redacted)
+
+    def _documents_in(self, hits: list[Hit], event: Event) -> dict[str, str]:
+        """Returns, redacted, the documents that hidden base64 holds. Each key is a tag's id and `gzip` or `base64`."""
+        found = ((hit.secret.id, wrapped.document_in(hit.secret.value)) for hit in hits if hit.secret.opaque)
+        return {
+            f"{tag_id} {'gzip' if 'gzip' in each.spelling else 'base64'}": self._redact_claims(each.text, event, "")
+            for tag_id, each in found
+            if each
+        }
 
     def _claims_in(self, redacted: Event, like: Event | None, again: bool) -> dict[str, str]:
         """Returns the redacted contents of each JWT that has a tag in the event, by the tag's id.
@@ -130,8 +143,9 @@ class Vault:
         The first JWT is redacted like the first of `like`, the recorded event, and so on. With `again`, the event
         has been redacted before, and the contents that it already holds are searched once more.
         """
-        recorded = list(like.claims.values()) if like else []
-        claims: dict[str, str] = {}
+        recorded = [text for key, text in like.claims.items() if " " not in key] if like else []
+        documents = ((key, text) for key, text in redacted.claims.items() if " " in key)  # see `_documents_in`
+        claims = {key: self._redact_claims(text, redacted, "", again) for key, text in documents}
         for tag in tags_in(redacted.text()):
             if tag.shape != "jwt" or tag.piece or tag.id in claims:
                 continue

@@ -31,6 +31,15 @@ def of_changed_tokens(context: Context, old: str, new: str) -> Iterator[tuple[Cl
             yield _renamed(old_header, taken) | old_claims, _renamed(new_header, taken) | new_claims
 
 
+def documents_in_base64(context: Context, old: str, new: str) -> tuple[str, str] | None:
+    """Returns the documents that two tags hide, if both are wrapped in the same way."""
+    for wrapper in ("base64", "gzip") if TAG.fullmatch(old) and TAG.fullmatch(new) else ():
+        ours = context.old.claims.get(f"{parse_tag(old).id} {wrapper}")
+        if ours and (theirs := context.new.claims.get(f"{parse_tag(new).id} {wrapper}")):
+            return ours, theirs
+    return None
+
+
 def _jwts_in(text: str) -> list[Tag]:
     return [tag for tag in tags_in(text) if tag.shape == "jwt" and not tag.piece]
 

@@ -186,6 +186,8 @@ class Comparer:
             return inside._documents(place, *documents, rule)
         found = self._texts(place, old, new, rule)
         if self.context.old.claims:
+            if found and (texts := claims.documents_in_base64(self.context, old, new)):
+                return replace(self, layers=self.layers + 1)._strings(place, *texts, rule)
             found += _compare_claims(self, place, old, new)
         return found
 

@@ -3,11 +3,11 @@
 A program is full of words such as `token:` that name no value, so a name counts only before a quoted text.
 """
 
-import json
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from samewire.bodies import jsons
 from samewire.events import Event
 from samewire.model.lazy import regex
 from samewire.rules.redaction import Redaction, Ruling
@@ -21,7 +21,6 @@ from samewire.vault.store.spellings import unescaped
 _BINARY = regex(r"(?:image|font|audio|video)/|application/(?:wasm|(?:x-)?font-|vnd\.ms-fontobject)")
 _PROGRAM = regex(r"text/css|(?:text|application)/(?:x-)?(?:java|ecma)script")
 _JSONP = regex(r"""[\s/*]*+(?:(?:typeof [^(]{0,200})?[\w$.]++\(|[^{\[\n]{1,20}[;'],?)\s*+\[?\s*+\{\s*+\"""")
-_OPENS_LIKE_JSON = regex(r"[\ufeff\s]*+[\[{]")
 _PEM_WITH_A_KEY = regex(rf"{formats.PEM_BEGINS}(?:\s|\\[rn])++(?:Proc-Type|[A-Za-z0-9+/]{{32}})")
 
 # For RE2: a quoted word after `name:`, `name =`, `name ||` or `("name",`, and an object under a plural.
@@ -50,17 +49,7 @@ def is_asset(event: Event) -> bool:
     is_served_program = event.kind == "response" and _PROGRAM.match(media_type)
     if not is_served_program and not _BINARY.match(media_type):
         return False
-    return not _JSONP.match(event.body) and not _is_json(event.body)
-
-
-def _is_json(text: str) -> bool:
-    if not _OPENS_LIKE_JSON.match(text):
-        return False
-    try:
-        json.loads(text.removeprefix("\ufeff"), parse_int=len)
-    except (ValueError, RecursionError):
-        return False
-    return True
+    return not _JSONP.match(event.body) and not (jsons.recognises(event.body, "") and event.document.format == "JSON")
 
 
 def search(text: str, redaction: Redaction) -> Searched:

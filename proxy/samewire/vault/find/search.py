@@ -9,7 +9,7 @@ from samewire.bodies.values import FieldSpan
 from samewire.events import Event
 from samewire.events.texts import CONTENT
 from samewire.model.places import BODY, PAGE, name_of
-from samewire.model.shapes import looks_random
+from samewire.model.shapes import ID, looks_random
 from samewire.model.tags import OPENING
 from samewire.rules.redaction import Ruling
 from samewire.vault import looks
@@ -259,7 +259,10 @@ class Search:
         if store.get(encoded) or (opacity is Opacity.SECRET and looks.opaque_spans(encoded)):
             return ""
         redacted = self._redact(text)
-        if OPENING not in redacted or store.get(text):
+        is_upload = self._from_client and encoded not in self._memory.ids
+        if not redacted and is_upload and ID.search(text) and wrapped.document_in(encoded):
+            redacted = text  # replay may have to put other ids in it
+        elif OPENING not in redacted or store.get(text):
             return ""
         store.note_wrapped(text, escaped := wrapped.escaped(redacted))
         return escaped

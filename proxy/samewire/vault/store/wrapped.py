@@ -12,6 +12,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from samewire.bodies import escapes
+from samewire.bodies.document import Document
 from samewire.model.lazy import regex
 from samewire.model.tags import MARK, TAG
 from samewire.model.text import to_bytes, to_text
@@ -55,6 +56,12 @@ def _begins_as_text(head: str) -> bool:
     if head.startswith(_GZIP):
         return True
     return not _NO_TEXT.search(from_base64(head)[:-3])  # the last character may be cut short
+
+
+def document_in(encoded: str) -> Wrapped | None:
+    """Returns the JSON or XML that a whole value holds in base64."""
+    found = next(texts_in(encoded, [(0, len(encoded.rstrip("=")))]), None)
+    return found if found and Document(found.text).format in ("JSON", "XML") else None
 
 
 def _read(text: str, span: Span) -> Wrapped | None:

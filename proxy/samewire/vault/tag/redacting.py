@@ -7,6 +7,7 @@ found. At replay, last of all comes whatever stands where the capture has a tag.
 import re
 from functools import cached_property
 
+from samewire.bodies.frames import COMMAND_LENGTH
 from samewire.bodies.layers import Field
 from samewire.events import Event, Message, Request
 from samewire.events.texts import CONTENT, TARGET, Splice, root, spliced
@@ -177,7 +178,8 @@ def _with_opened_headers(event: Event) -> Event:
 def _without_content_length(event: Event) -> Event:
     """The length of the body would give away the length of a secret in it."""
     headers = [(name, "" if name.lower() == "content-length" else value) for name, value in event.headers]
-    return event.replace(headers=tuple(headers))
+    has_nul = "\0" in event.body[-2:] or "\\u0000" in event.body[-8:]
+    return event.replace(headers=tuple(headers), body=COMMAND_LENGTH.sub(r"\1", event.body) if has_nul else event.body)
 
 
 def note_first_uses(hits: list[Hit], redacted: Event, memory: Memory) -> None:
