@@ -18,13 +18,13 @@ def issuers_first(events: Iterable[Redacted]) -> Iterator[Redacted]:
     known: set[str] = set()  # the tags that cookies have held
     held: list[Redacted] = []
     unexplained: set[str] = set()  # the new tags in the cookies of held requests
-    suspects: set[int] = set()  # the exchanges that were waiting when the first of those came
+    suspects: set[int] = set()  # the exchanges that were waiting when one of those came
     for event in events:
         cookies = _tags_in_cookies(event)
         if isinstance(event, Request) and event.sender == "peer":
             if waiting and not cookies <= known:
                 unexplained |= cookies - known
-                suspects = suspects or set(waiting)
+                suspects |= waiting
             waiting.add(event.exchange)
         elif event.sender == "daemon" or event.is_last:
             waiting.discard(event.exchange)
@@ -32,11 +32,11 @@ def issuers_first(events: Iterable[Redacted]) -> Iterator[Redacted]:
         if not suspects:
             yield event
             continue
-        if event.exchange in suspects and cookies & unexplained:
-            yield from (each for each in held if each.exchange == event.exchange)  # the rest of its request
-            held = [each for each in held if each.exchange != event.exchange]
+        if isinstance(event, Response) and event.exchange in suspects and cookies & unexplained:
+            first = next(index for index, each in enumerate(held) if _tags_in_cookies(each) & cookies & unexplained)
+            # The rest of its request moves with it.
+            held[first:] = sorted([*held[first:], event], key=lambda each: each.exchange != event.exchange)
             unexplained -= cookies
-            yield event
         else:
             held.append(event)
         suspects &= waiting
