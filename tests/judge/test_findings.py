@@ -153,3 +153,19 @@ def test_the_rule_for_a_pair_or_a_difference_removes_just_that_from_under_any_ot
     differences, before = left("")
     for chosen in (differences[0], differences[-1].pairs[-1]):
         assert left(render(chosen.remedy))[1] == {each for each in before if not each[0].startswith(chosen.id)}
+
+
+@pytest.mark.parametrize(
+    ("first", "live", "is_hinted"),
+    [
+        ("POST /jobs", say({"state": "pending"}), True),
+        ("POST /jobs", say({}, 404), True),
+        ("GET /menu", say({}, 429), True),
+        ("GET /menu", say({"state": "pending"}), False),
+        ("POST /jobs", say({"state": "done", "owner": "ann"}), False),
+        ("POST /jobs", say({"state": "done"}, Vary="Cookie"), False),
+    ],
+)
+def test_pace_is_suggested_only_where_a_pause_could_be_the_cause(first, live, is_hinted):
+    result = play((ask(first), {}, {}), (ask("GET /job"), {"state": "done"}, live), gap=3).result
+    assert any("--pace" in hint for hint in result.differences[0].hints) == is_hinted

@@ -89,21 +89,23 @@ def likely_causes(departure: Departure, capture: Path, pace: float) -> list[str]
         causes.append(f"a missing key: the step was sent with a stand-in, so {how_to_supply(departure.stand_ins)}")
     if departure.raced:
         causes.append("a race: in the recording the step overlapped a write")
-    seconds, step = _longest_pause(capture, departure.step)
+    seconds, step = _longest_pause(capture, departure.step, counts="429" in departure.what)
     if seconds >= _NOTABLE_PAUSE and seconds > pace:
         causes.append(f"a dropped pause: the recording waited {seconds:.1f} s before step {step}, which --pace keeps")
     causes.append("another starting state: the service lacks, or already has, something that the step names")
     return causes
 
 
-def _longest_pause(capture: Path, last_step: int) -> tuple[float, int]:
-    """Returns the longest silence before any step up to this one, and the step that followed it."""
+def _longest_pause(capture: Path, last_step: int, *, counts: bool) -> tuple[float, int]:
+    """Returns the longest silence up to a step, and the step after it. Unless it `counts`, a write must precede it."""
     longest, step, latest = (0.0, 0), 0, 0.0
     for event in Reader(capture):
         if isinstance(event, Request) and event.sender == "peer":
             step += 1
             if step > last_step:
                 break
-            longest = max(longest, (event.time - (latest or event.time), step))
+            if counts:
+                longest = max(longest, (event.time - (latest or event.time), step))
+            counts = counts or event.method not in ("GET", "HEAD")
         latest = max(latest, event.time)
     return longest

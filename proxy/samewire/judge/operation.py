@@ -15,6 +15,7 @@ class Operation:
     scope: Scope  # the rules that apply to it
     request: Event  # as recorded; on a WebSocket it can be a message, and under `--state` a row
     hints: list[str] = field(default_factory=list)  # to be shown with any difference in its answer
+    pause: tuple[str, bool] = "", False  # the hint about a dropped pause, and whether a write came before that
     stand_ins: list[Need] = field(default_factory=list)  # the credentials that it carried as untried stand-ins
     recorded_refusal: bool = False
     live_refusal: bool = False

@@ -10,11 +10,12 @@ from samewire.judge.plan import Plan, PlannedStep
 from samewire.judge.terms import Terms
 from samewire.model.needs import Need, how_to_supply
 from samewire.model.phrases import shortened, some
-from samewire.model.places import STATUS
+from samewire.model.places import BODY, STATUS, STREAM
 from samewire.model.tags import PATTERN, tags_in, variable
 from samewire.protocols import PLUGINS
 
 _NOTABLE_PAUSE = 1.0  # seconds
+_OF_SHAPE = ("added", "removed", "order")
 _SESSION_HEADERS = {name.lower(): name for plugin in PLUGINS for name in plugin.session_headers}
 _VARYING = re.compile(rf"{PATTERN}|[A-Za-z0-9]*[0-9][A-Za-z0-9]*")  # a name may hold a port, or the id of one login
 _DELETES = re.compile(r"(?i)^[^=;]*=(?:\"\")?(?:;|$)|;\s*max-age=(?:0+|-\d+)\s*(?:;|$)|;\s*expires=[^;]*1970")
@@ -27,12 +28,13 @@ class Hints:
         self._terms = terms
         # By tag id: the credentials that are sent as stand-ins, and have not yet worked.
         self._untried = {need.tag_id: need for need in plan.needs if not need.is_met_by(terms.supplied)}
-        self._dropped_pause = ""
+        self._dropped_pause, self._has_written = ("", False), False
 
     def note_pause(self, seconds: float, step: int) -> None:
         """Notes how long the recording was silent before a step."""
         if seconds >= _NOTABLE_PAUSE and seconds > self._terms.pace:
-            self._dropped_pause = f"a pause of {seconds:.0f} s before step {step} was dropped; --pace keeps it"
+            hint = f"a pause of {seconds:.0f} s before step {step} was dropped; --pace keeps it"
+            self._dropped_pause = hint, self._has_written
 
     def note_supplied(self, operation: Operation, tag_ids: Iterable[str]) -> None:
         """Notes that these tags were sent with real values after all, which a script gave, for example."""
@@ -55,8 +57,9 @@ class Hints:
             carried = [self._untried[tag.id] for tag in tags_in(sent.text()) if tag.id in self._untried]
             operation.stand_ins = list(dict.fromkeys([*operation.stand_ins, *carried]))
         hints = []
-        if self._dropped_pause and first_to_fail:
-            hints.append(self._dropped_pause)
+        # The pauses of a baseline are replay's own, and its builds are spared the same ones.
+        operation.pause = self._dropped_pause if first_to_fail and not planned.id else ("", False)
+        self._has_written |= not planned.reads or sent.kind == "message"
         if planned.raced and not planned.id:  # the old build's answers came one at a time
             hints.append(
                 "in the recording it overlapped a write, so its answer may depend on which came first; "
@@ -72,6 +75,12 @@ def hints_for(operation: Operation, mismatch: Mismatch) -> list[str]:
         hints.append(f"it carried a stand-in; {how_to_supply(operation.stand_ins)}")
     if operation.request.sender == "daemon" and (advice := _signature_advice(mismatch)):
         hints.append(advice)
+    pause, follows_a_write = operation.pause
+    # In a pause, a limit is lifted, or what a write began ends or expires. No header, key or order changes by it.
+    is_content = mismatch.place[:1] in ((), BODY, STREAM) and (mismatch.part or mismatch.change not in _OF_SHAPE)
+    is_limited = mismatch.place == STATUS and mismatch.new in (b"429", b"503")
+    if pause and ((follows_a_write and (is_content or mismatch.place == STATUS)) or is_limited):
+        hints.append(pause)
     return hints + operation.hints
 
 
