@@ -4,6 +4,7 @@ import pytest
 
 from samewire.events import TIMED_OUT, End, Message, Request
 from samewire.replayer.listeners import Call
+from samewire.rules.editor import render
 from support.fakes import FakeClock, FakeTransport
 from support.paper import RECORDED_AT, ask, recorded, replayed, say
 
@@ -132,3 +133,39 @@ def test_a_candidate_that_has_stopped_answering_is_given_up_on():
     assert (len(replay.sent_at), replay.elapsed, replay.result.verdict) == (11, 9 * 30, "diverged")
     assert replay.outcomes.count("errored") == 198
     assert "stopped answering" in replay.result.differences[-1].candidate
+
+
+SOCKET = say(status=101).replace(stream="websocket")
+
+
+def test_a_websocket_that_the_candidate_now_closes_can_be_accepted_with_just_that_code():
+    def closed(code, rules=""):
+        timeline = [(0, 1, ask("GET /live")), (0.1, 1, SOCKET), (0.2, 1, tells("hello")), (9, 1, LEAVES)]
+        return Replay(timeline, [SOCKET, tells("hello"), END.replace(status=code)], rules=rules).run().result
+
+    accepted = render(closed(1000).differences[0].remedy)
+    assert [closed(code, accepted).verdict for code in (1000, 1011)] == ["verified", "diverged"]
+
+
+@pytest.mark.parametrize("head", [STREAM, SOCKET], ids=["events", "websocket"])
+@pytest.mark.parametrize(
+    ("value", "beat", "other"),
+    [
+        ('{"type":"ping"}', tells('{"type": "ping", "at": 7}'), '{"type": "order", "then": {"type": "ping"}}'),
+        ("ping", tells('{"op": "ping", "at": 7}'), '{"text": "ping me"}'),
+        ("ping", tells('42["ping", 7]'), '42["chat", "ping me"]'),
+        ('{"type":6}', tells('{"type":6}\x1e'), '{"type":6}\x1e{"type":1}\x1e'),
+        ("ping", tells("ping 7"), "shipping"),
+        ('"ping"', tells('"ping"'), '"pong"'),
+        ("2", tells("2"), '{"total": 2}'),
+        ("ping", tells("{}").replace(headers=(("type", "ping"),)), "{}"),
+        ('{"type":"ping"}', tells("7").replace(headers=(("type", "ping"),)), "7"),
+    ],
+)
+def test_ignore_messages_matches_a_heartbeat_and_nothing_else(head, value, beat, other):
+    timeline = [(0, 1, ask("GET /live")), (0.1, 1, head), (0.2, 1, beat), (0.3, 1, tells("done")), (0.4, 1, END)]
+    rules = f"everywhere:\n  whole stream: 'ignore messages with {value}'"
+    runs = [
+        Replay(timeline, [head, *extra, tells("done"), END], rules=rules) for extra in ([], [beat] * 3, [tells(other)])
+    ]
+    assert [each.run().result.verdict for each in runs] == ["verified", "verified", "diverged"]

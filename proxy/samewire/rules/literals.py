@@ -61,6 +61,14 @@ class Literal:
         """Says that the value holds this one: an object may have more keys."""
         return _is_in(self._tree, value)
 
+    def names(self, message: Tree) -> bool:
+        """Says that a message holds this value. A text may be one of its members or items, or some of its words."""
+        if self._tree and isinstance(self._tree, str) and isinstance(message, str) and '"' not in message:
+            return bool(re.search(rf"(?<!\w){_template(self._tree).pattern}(?!\w)", message))
+        if self._tree and isinstance(self._tree, str) and isinstance(message, dict | list):
+            return self._tree in (message.values() if isinstance(message, dict) else message)
+        return self.is_in(message) or message in (self._text, literal(self._tree))
+
 
 def _is_in(wanted: Tree, value: Tree) -> bool:
     if isinstance(wanted, dict) and isinstance(value, dict):

@@ -119,7 +119,7 @@ def _removed(argument: str) -> Test:
 
 def _ignore_messages(argument: str) -> Test:
     value = Literal(argument)
-    return lambda old, new: (old is ABSENT or new is ABSENT) and value.is_in(new if old is ABSENT else old)
+    return lambda old, new: (old is ABSENT or new is ABSENT) and value.names(new if old is ABSENT else old)
 
 
 def _ignore_rows(argument: str) -> Test:

@@ -158,13 +158,15 @@ class StepPairing:
             self._compare_closings(old, new)
         elif old and breaks_off(new):
             self._report(Mismatch((), "errored", "the stream stayed open", f"it ended with {quote(new)}"))
-        elif old and self._ended_early(response, old, new):
+        elif old and response.stream == "websocket":  # it has a place, so that a rule can accept it
+            comparer = self._examiner.comparer(self.operation, old, new)
+            found = comparer.forgivable(CLOSE, "the stream stayed open", f"it ended with {new.status}")
+            self._examiner.settle(self.operation, Comparison(found, comparer.bindings), self._request.line)
+        elif old and self._ended_early(old, new):
             self._report(Mismatch((), "removed", "the stream stayed open", "it ended"))
 
-    def _ended_early(self, response: Response, old: End, new: End) -> bool:
+    def _ended_early(self, old: End, new: End) -> bool:
         """Says whether the candidate was too early to end a stream that, as recorded, only the client had ended."""
-        if response.stream == "websocket":
-            return True
         if self._has_answered and self._request.method != "GET":  # a client may leave once it has its answer
             return False
         return self._examiner.target.clock.outlived(old.time, new.time, self._last_message_time)

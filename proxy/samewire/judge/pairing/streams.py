@@ -65,7 +65,7 @@ class MessagePairing:
 
     def _is_ignored(self, message: Event) -> bool:
         verbs = [verb for verb in self._rule.verbs if verb.name == "ignore messages"] if self._rule else []
-        return any(verb.test and verb.test(ABSENT, _value(message)) for verb in verbs)
+        return any(verb.test and verb.test(ABSENT, each) for verb in verbs for each in _readings(message))
 
     def _pair_answers(self) -> bool:
         """Settles two answers to one request, if only other answers wait before them."""
@@ -180,3 +180,9 @@ def _value(message: Event) -> Tree:
     if message.document.format == "JSON":
         return message.document.tree
     return message.digest or message.body
+
+
+def _readings(message: Event) -> list[Tree]:
+    """Returns what `ignore messages` may name: the message or the JSON in its frame, and an event's type."""
+    value = message.document.tree["json"] if message.document.format == "framed JSON" else _value(message)
+    return [value, {"type": kind, "event": kind}] if (kind := message.header("type")) else [value]
