@@ -16,9 +16,8 @@ everywhere:
   idempotency_key: carry
   uptime_seconds: any number
   grace_seconds: within 1              # the difference of two clock readings: 599 or 600
-
-tool get_messages:
-  # The same, in the fenced JSON of a rotation notice. A bare `content` would be MCP's own result.content too.
+  # The same, in the fenced JSON of a rotation notice, which get_messages and the dashboard's /api/snapshot show.
+  # A bare `content` would be MCP's own result.content too.
   $..messages[*].content: 'mask "grace_seconds": ?[0-9]+'
 
 # These act on the outside world, so they are never sent. To replay them in a sandbox,

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from support import Server, answer, send
+from support.paper import ask, play
 
 TOKENS = []
 
@@ -126,3 +127,13 @@ def test_a_changed_error_code_diverges(capture, replay):
         result = replay(capture, server.url, "include: [relay]")
     assert (result.verdict, result.alarms) == ("diverged", ["tool get_messages"]), str(result)
     assert "error_code" in str(result)
+
+
+@pytest.mark.parametrize(("rotator", "verdict"), [("self", "verified"), ("admin", "diverged")])
+def test_the_dashboards_snapshot_may_show_a_second_less_of_grace(rotator, verdict):
+    def snapshot(seconds, rotator):
+        notice = json.dumps({"grace_seconds": seconds, "rotator": rotator}, indent=2)
+        return {"messages": [{"content": f"[RELAY SECURITY] Token rotated.\n```json\n{notice}\n```\n"}]}
+
+    step = ask("GET /api/snapshot"), snapshot(600, "self"), snapshot(599, rotator)
+    assert play(step, rules="include: [relay]").result.verdict == verdict
