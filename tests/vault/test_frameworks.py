@@ -186,3 +186,9 @@ def test_at_replay_a_secret_is_found_at_the_start_of_a_text_and_beside_another(t
 )
 def test_a_keyboard_shortcut_and_a_signature_in_words_are_no_secrets(body, is_readable):
     assert (vault().redact(say(body, Content_Type="text/html")).body == body) == is_readable
+
+
+@pytest.mark.parametrize(("value", "is_readable"), [("\udc8f\x1eq\udcc4T9", True), (WEAK, False)])
+def test_bytes_of_an_upload_that_spell_a_secret_name_are_left_whole(value, is_readable):
+    body = f"\udc89PNG\0\0\x03pw={value} \0"
+    assert (vault().redact(post(body, "application/octet-stream")).body == body) == is_readable

@@ -47,9 +47,7 @@ def is_sentence(value: str) -> bool:
 
 
 def is_prose(value: str) -> bool:
-    """Says that a value is one plain word, or several words of which none is like a password."""
-    words = value.split()
-    return is_plain_words(value) or (len(words) > 1 and not any(map(is_like_a_password, words)))
+    return is_plain_words(value) or (" " in value and not any(map(is_like_a_password, value.split())))
 
 
 def is_random(value: str) -> bool:

@@ -22,6 +22,7 @@ from samewire.vault.store import wrapped
 from samewire.vault.store.spellings import unescaped
 
 _SHORTEST_LAYER = 6  # a shorter value holds no other
+_PRINTABLE = re.compile(r"[ -~]{4}")
 _DECISIVE = (Ruling.SECRET, Ruling.KEEP)
 _HIDING = (Ruling.SECRET, Ruling.SECRET_IF_RANDOM)
 
@@ -278,13 +279,13 @@ class Search:
     def _add_named(self, field: Field, values: Iterable[prose.Named]) -> None:
         for span, name, codec in values:
             value = field.value[span[0] : span[1]]
-            if codec != "url" and self._is_secret_only_in_links(name) and looks.is_prose(value):
+            is_name_for_links = name not in self._typed and self._redaction.ruling(BODY, name) is Ruling.NONE
+            if is_name_for_links and codec != "url" and looks.is_prose(value):
                 continue  # as in `SIG = "Regards, Ann"`
+            if len(name) < 5 and "\0" in field.value and not _PRINTABLE.match(value):
+                continue  # the bytes of an image spell `pw=` by chance
             if self._fits(value, self._ruling_in_text(name)):
                 self._findings.add_named(field, span, "password" if name in self._typed else name, codec)
-
-    def _is_secret_only_in_links(self, name: str) -> bool:
-        return name not in self._typed and self._redaction.ruling(BODY, name) is Ruling.NONE
 
     def _add_formatted(self, field: Field, values: Iterable[formats.SecretSpan]) -> None:
         for span, name, codec, shape in values:
