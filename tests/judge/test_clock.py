@@ -209,3 +209,12 @@ def test_an_expiry_that_was_renewed_within_its_second_may_part_in_a_slower_repla
         events += [ask("GET /a").replace(exchange=number, time=sent), expiry(0).replace(exchange=number, time=sent)]
     transport = FakeTransport(slow_candidate, FakeClock(RECORDED_AT + 1000))
     assert replayed(recorded(events), transport).result.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("new", "verdict"),
+    [("ann, 12 seconds ago", "verified"), ("ann, 3601 seconds ago", "diverged"), ("ann, -1 seconds ago", "diverged"),
+     ("ann, 5 hours ago", "diverged"), ("bob, 2 seconds ago", "diverged")],
+)  # fmt: skip
+def test_an_age_under_a_minute_needs_no_rule(new, verdict):
+    assert compared(["ann, 1 second ago"], [new]).result.verdict == verdict

@@ -154,3 +154,21 @@ def test_a_cookie_that_skipped_steps_renewed_is_sent_as_it_was_before():
     )
     assert played.outcomes == ["identical", "skipped", "skipped", "divergent"]
     assert played.sent[4].header("cookie") == f"sid={LIVE_TOKENS[0]}"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_bound"),
+    [
+        ("DW54efea07b92cea1e6899f63ae1257661", "DW1cadb6afe83fcdf751213483ff9bd98e", True),
+        ("site_logged_in_54efea07b92cea1e", "site_logged_in_1cadb6afe83fcdf7", True),
+        (".App.Antiforgery.9fXoN5jHCXs", ".App.Antiforgery.VyLW6ORzMgk", True),
+        ("site_logged_in_54efea07b92cea1e", "site_settings_1cadb6afe83fcdf7", False),
+        ("session_v1", "session_v2", False),
+        ("JSESSIONID", "PHPSESSID", False),
+    ],
+)
+def test_a_cookie_whose_name_is_drawn_goes_back_under_the_candidates_name(old, new, is_bound):
+    login = ask("POST /login"), say(Set_Cookie=f"{old}={TOKENS[0]}"), say(Set_Cookie=f"{new}={LIVE_TOKENS[0]}")
+    played = play(login, (ask("GET /me", Cookie=f"theme=dark; {old}={TOKENS[0]}"), {}, {}))
+    assert (played.result.verdict == "verified") == is_bound
+    assert played.sent[2].header("cookie") == (f"theme=dark; {new}={LIVE_TOKENS[0]}" if is_bound else "theme=dark")

@@ -54,3 +54,8 @@ def test_a_relative_time_may_reach_the_next_unit_and_keeps_its_tense(frame, seen
     old, new = map(frame.format, seen)
     verbs = list(map(parse_verb, verbs_for([(old, new)], whole=True, fresh_too=False)))
     assert [explained(verbs, old, frame.format(each)) for each in (seen[1], next_run, wrong)] == [True, True, False]
+
+
+def test_seconds_since_1970_beside_noise_are_left_to_the_clock():
+    pair = "/a?t=1800000000&size=large&tok=592ff5", "/a?t=1800000005&size=large&tok=b5e050"
+    assert verbs_for([pair], whole=True, fresh_too=False) == ["mask tok=[0-9a-f]+$"]

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from samewire.model import elapsed, tags
 from samewire.model.lazy import regex
 from samewire.model.shapes import ID, ID_PATTERN, is_plain_words
-from samewire.model.times import TIME_PATTERN, parse_time
+from samewire.model.times import EPOCH_PATTERN, TIME_PATTERN, parse_time
 from samewire.rules.patterns import MASKED
 
 _NUMBER = r"[0-9]+(?:[.,:][0-9]+)*"
@@ -23,7 +23,7 @@ _OPEN_SET = 3  # after this many different words in one place, expect another
 _ALPHABETS = (r"[\w+/=-]", r"[\w+/=.:~-]")
 _LONGEST = 20_000  # characters; aligning is quadratic
 _NEAR = 16  # two varying pieces this close share one pattern, or the first would use up the anchor of the second
-_FRESH = regex(rf"{tags.PATTERN}|{ID_PATTERN}|{TIME_PATTERN}|{MASKED}")  # the judge may explain these itself
+_FRESH = regex(rf"{tags.PATTERN}|{ID_PATTERN}|{TIME_PATTERN}|{EPOCH_PATTERN}|{MASKED}")  # the judge may explain these
 _TOKEN = regex(rf"{_FRESH.pattern}|{_NUMBER}(?=(?:[mnµu]?s|[kKMG]i?B)?(?![^\W_]))|[^\W_]+|.", re.S)
 _RELATIVE_TIME = regex(f"(?<![.,:])(?:{elapsed.RELATIVE_TIME})")
 _TOKEN_OR_RELATIVE_TIME = regex(f"{_FRESH.pattern}|{_RELATIVE_TIME.pattern}|{_TOKEN.pattern}", re.S)

@@ -103,6 +103,7 @@ class _Rewriter:
             sources = [pending[tag.id] for tag in tags_in(value) if tag.id in pending]
             self._lacks_cookies_from += sources
             if not sources:
+                name = name.replace(name.strip(), self._bindings.ids.live.get(name.strip()) or name.strip())
                 kept.append(self._target.origins.cookie_name(name) + equals + value)
         return ";".join(kept).strip()
 

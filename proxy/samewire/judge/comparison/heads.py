@@ -6,8 +6,8 @@ from samewire.bodies import forms
 from samewire.bodies.headers import comparable, one_form
 from samewire.bodies.values import ABSENT, Tree, gather
 from samewire.events import Event, Headers, Message, Response
-from samewire.judge.carrying.origins import Origins
-from samewire.judge.comparison.context import Mismatch
+from samewire.judge.comparison import ids
+from samewire.judge.comparison.context import Mismatch, Position
 from samewire.judge.comparison.trees import Comparer
 from samewire.judge.comparison.validators import CONDITIONS
 from samewire.model.lazy import regex
@@ -134,10 +134,13 @@ def _attribute(name: str, value: str) -> tuple[str, Tree]:
 
 
 def _paired_cookies(
-    old: list[_Cookie], new: list[_Cookie], origins: Origins
+    old: list[_Cookie], new: list[_Cookie], comparer: Comparer
 ) -> list[tuple[_Cookie | None, _Cookie | None]]:
-    """Pairs cookies of one name and scope, and then those of one name, whose domain or path has changed."""
-    unpaired = list(new)
+    """Pairs cookies of one name and scope, and then those of one name, whose domain or path has changed.
+
+    Last come names that each instance draws, such as `auth_3f9a1c7e`. Those are bound like ids.
+    """
+    unpaired, origins = list(new), comparer.context.target.origins
     partners: list[_Cookie | None] = [None] * len(old)
     for same_scope in (True, False):
         for index, recorded in enumerate(old):
@@ -146,12 +149,18 @@ def _paired_cookies(
             if fitting and not partners[index]:
                 partners[index] = fitting[0]
                 unpaired.remove(fitting[0])
+    for index, recorded in enumerate(old):
+        here, partner = Position(comparer.context, comparer.bindings, ("cookie", recorded.name)), partners[index]
+        for live in [partner] if partner else unpaired:
+            if ids.bind_names(here, recorded.name, live.name) and not partner:
+                partners[index] = unpaired.pop(unpaired.index(live))
+                break
     return [*zip(old, partners, strict=True), *((None, live) for live in unpaired)]
 
 
 def _compare_cookies(comparer: Comparer, old: Event, new: Event) -> list[Mismatch]:
     found = []
-    for recorded, live in _paired_cookies(_cookies(old), _cookies(new), comparer.context.target.origins):
+    for recorded, live in _paired_cookies(_cookies(old), _cookies(new), comparer):
         if recorded and live:
             place = ("cookie", recorded.name)
             found += comparer.values(place, recorded.value, live.value)

@@ -20,6 +20,7 @@ from samewire.rules import Rule
 
 _CURSOR_PLACES = (("event", "id"), ("query", "code"))  # where a stream resumes, and OAuth's code
 _SMALL_NUMBER = regex(r"(?<!\d)\d{1,5}(?!\d)")
+_STEM_AND_END = regex(r"(.*\.|.*[_-]|)(.*)")
 _NUMBERS = regex(r"(\d+)")
 
 
@@ -33,6 +34,13 @@ def bind(here: Position, old: str, new: str) -> bool:
     # It is no guess if a write made the id, and a later request then works with it.
     has_evidence = here.context.operation.may_create and here.is_used_later(old)
     return here.explain(Reason.ID, old, new, guess=is_new and not has_evidence and not here.carried)
+
+
+def bind_names(here: Position, old: str, new: str) -> bool:
+    """Binds two names with a drawn end. An equal one is bound too, so that old runs can show that it never changes."""
+    (our_stem, ours), (their_stem, theirs) = (_STEM_AND_END.findall(name)[0] for name in (old, new))
+    is_drawn = looks_random(ours) if old == new else our_stem == their_stem and are_generated_ids(ours, theirs)
+    return is_drawn and bind(here, old, new)
 
 
 def are_same_uuid(here: Position, old: str, new: str) -> bool:

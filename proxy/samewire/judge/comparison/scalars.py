@@ -14,13 +14,14 @@ from samewire.judge.values import ID_OR_TAG, binding_key
 from samewire.model import tags
 from samewire.model.lazy import regex
 from samewire.model.shapes import ID, ID_PATTERN, UUID, are_generated_ids, is_still_an_id, looks_random
-from samewire.model.times import TIME_PATTERN
+from samewire.model.times import TIME_PATTERN, parse_epoch, parse_time
 from samewire.rules import Rule
 
 _QUERY = rf"""\?[\w.%$\[\]-]++=(?:{tags.PATTERN}|[^\s"'<>])*+"""
 _TOKENS = regex(rf"({tags.PATTERN}|{ID_PATTERN}|{TIME_PATTERN}|{_QUERY})")
 _PATH_SEGMENTS = regex(r"(?<=/)([\w-]++)")
 _LINK_OR_PROSE = regex(r"[/\s]")
+_SECONDS_AGO = regex(r"(?<![\w.,-])[1-5]?[0-9]\s?(?:s|secs?|seconds?) ago")  # it says only how quick the replay was
 _MAX_QUERIES = 8  # one within the other
 
 
@@ -71,7 +72,7 @@ def _same_value(here: Position, old: str, new: str, number: bool = False) -> boo
         return ids.are_same_uuid(here, old, new)
     if tags.TAG.fullmatch(old) and tags.TAG.fullmatch(new):
         return secrets.are_same(here, old, new)
-    if old != new and times.are_times(here, old):
+    if old != new and (parse_time(old) or (here.name.time and parse_epoch(old))):
         return times.are_same(here, old, new)
     if old in here.bindings.ids.live:
         return ids.bind(here, old, new)
@@ -147,6 +148,8 @@ def _same_literal(here: Position, old: str, new: str) -> bool:
     """Compares the text between two tokens, which may hold ids that are bound, and new ids in a link."""
     if old != new:
         old = times.with_live_epochs(here, old, new)
+        if " ago" in old and _SECONDS_AGO.split(old) == _SECONDS_AGO.split(new):
+            return here.explain(Reason.TIME, old, new)
     if old != new and ids.differ_only_in_bound_ids(here, old, new):
         return here.explain(Reason.ID, old, new)
     expected = here.context.target.kinds.with_live_ids(here.bindings.ids, old)

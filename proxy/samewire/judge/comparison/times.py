@@ -7,7 +7,7 @@ from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
 from samewire.model.lazy import regex
 from samewire.model.places import general, name_of, words_of
-from samewire.model.times import DAY, EPOCH_PATTERN, MILLISECOND, Moment, parse_epoch, parse_time, readings, zone_offset
+from samewire.model.times import DAY, EPOCH_PATTERN, MILLISECOND, Moment, parse_epoch, readings, zone_offset
 
 _YEAR = 366 * DAY
 _LONG_AGO = 2 * _YEAR  # a time from before that, such as a date of birth, does not move with the clock
@@ -16,11 +16,6 @@ _HOUR = 3600
 _PROVEN = -1.0  # in `lost_digits`
 _EPOCHS = regex(f"({EPOCH_PATTERN})")
 _AMOUNT_NAME = regex(r"(?:^|_)(?:amount|balance|bytes|cents|cost|count|price|quantity|revenue|size|sum|total|views)\Z")
-
-
-def are_times(here: Position, old: str) -> bool:
-    """Says whether a whole value can only be a time. For that, a number needs a name like `created_at`."""
-    return bool(parse_time(old) or (here.name.time and parse_epoch(old)))
 
 
 def with_live_epochs(here: Position, old: str, new: str) -> str:
