@@ -14,7 +14,7 @@ from samewire.events.texts import roots
 from samewire.judge.places import Placed, head_values, members, plain_tree
 from samewire.model.errors import Unverified, closest
 from samewire.model.phrases import plural, shortened, visible
-from samewire.model.places import BODY, STREAM, Place, name_of, selector_for
+from samewire.model.places import ASSET, BODY, STREAM, Place, name_of, selector_for
 from samewire.protocols import PLUGINS, answer_id, asks_in, endpoint_of, labels_of, messages_in
 from samewire.rules import Rule, Rules, Subject, load_rules
 from samewire.rules.checking import is_redaction_file
@@ -126,7 +126,7 @@ class _Search:
             if progress and not progress.value:
                 progress.heading = True
                 # What only the candidate will have cannot be found in a capture.
-                if not rule.where or rule.verb("added") or rule.verb("ignore rows"):
+                if not rule.where or rule.verb("added") or rule.verb("ignore rows") or rule.where.selects(ASSET):
                     progress.place = progress.value = True
                 elif rule.where.request == (event.sender == "peer"):
                     unmatched.append(rule)

@@ -16,6 +16,7 @@ class Reason(StrEnum):
     UNCOMPARED_SECRET = "secrets that could not be compared"
     ETAG = "ETags"
     FILE_DATE = "dates of files"
+    ASSET_NAME = "names of assets"
     TIME = "times"
     ADDRESS = "the server's address"
     RARE_NOISE = "what the old build showed too"

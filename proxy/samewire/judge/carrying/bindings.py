@@ -105,6 +105,7 @@ class SearchedValues(_Tables):
     lengths: Table[str, frozenset[int]]  # by the first characters of a value
     # The live text of each time or ETag among them, which a later request sends back.
     echoes: Table[str, str]
+    queries: Table[str, dict[str, str]]  # by an asset's recorded query, such as `?v=1a2b`: the live one of each path
 
     def add(self, value: str) -> None:
         if len(value) >= SHORTEST_SEARCHED:
@@ -149,7 +150,6 @@ class ETagBindings(_Tables):
     live: Table[str, str]  # by recorded ETag
     recorded: Table[tuple[str, str], str]  # by path and live ETag
     served: Table[tuple[str, str], str]  # the live ETag or date of a file, by its URL and the recorded one
-    first_read: Table[str, bool]  # the recorded ETags that were first shown in the header of a read
 
 
 class TimeBindings(_Tables):

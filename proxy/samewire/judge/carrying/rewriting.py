@@ -67,7 +67,11 @@ class _Rewriter:
                 for field in root(self._event, slot).walk():
                     splices += self._splices(field)
         live = spliced(self._event, splices)
-        if isinstance(live, Request):
+        if isinstance(live, Request) and isinstance(self._event, Request):
+            path, query = self._event.path, self._event.target.removeprefix(self._event.path)
+            for link, renamed in (self._bindings.searched.queries.get(query) or {}).items():
+                if path.endswith(f"/{link}") or link.endswith(path):  # a link may be relative, or have a host
+                    live = live.replace(target=live.path + renamed)
             live = live.replace(target=self._with_live_ids_and_tags(live.target))
         headers = []
         for name, value in live.headers:

@@ -37,6 +37,8 @@ class Mismatch(NamedTuple):
     order: str = ""  # of a new order: the recorded items as they now stand, such as `2 0-1`
     cause: int = 0  # of a blocked step: the step at which the candidate did not give what it needs
     lone: bool = False  # it is a write to a row that only one side made at this step
+    parts: tuple["Mismatch", ...] = ()  # of a changed asset: what differs within it
+    note: str = ""  # a few words in place of the text of an asset, which has changed or is gone
 
 
 @dataclass

@@ -8,11 +8,12 @@ from samewire.events import Event, Message, Request, Response
 from samewire.events.contents import charset_named, digest_of
 from samewire.events.rows import Row
 from samewire.judge.carrying.bindings import Proposal
-from samewire.judge.comparison.context import Context, Mismatch
+from samewire.judge.comparison import assets, releases
+from samewire.judge.comparison.context import Context, Mismatch, Position
 from samewire.judge.comparison.heads import compare_heads
 from samewire.judge.comparison.trees import Comparer
 from samewire.judge.values import ids_and_tags_in
-from samewire.model.places import BODY, STREAM
+from samewire.model.places import BODY, PAGE, STREAM
 from samewire.rules import Rule
 
 
@@ -36,6 +37,9 @@ def compare_events(context: Context, *, unheeded: frozenset[str] = frozenset(), 
     stale = [key for key in shared if not proposal.ids.pair(key, key)]
     equal_may_matter = bool(stale) or (studied and bool(shared)) or context.exchange in target.around_edits
     found = _compare(context, proposal, unheeded, equal_may_matter or _body_holds_any(context, target.changed_runs))
+
+    if any(PAGE in each.place or each.part for each in found):  # where tags came or went, others may be ill paired
+        releases.without_renamed(Position(context, proposal, BODY), context.old.body, context.new.body)
 
     # An id with no pattern may have been met, in a link say, before the name that marks it as an id.
     learned = proposal.changed_runs()
@@ -70,7 +74,7 @@ def _compare(context: Context, proposal: Proposal, unheeded: frozenset[str], equ
     old, new, target = context.old, context.new, context.target
     in_body = Comparer(context, proposal, visits_equal=equal_may_matter or target.kinds.may_be_in_body(old))
     in_head = Comparer(context, proposal, visits_equal=equal_may_matter or bool(target.kinds))
-    found = _compare_bodies(in_body, old, new)  # first, since it is here that a name says what is an id
+    found = assets.compare(in_body, lambda: _compare_bodies(in_body, old, new))  # first: here names say what is an id
     if isinstance(old, Request) and isinstance(new, Request):
         found += in_head.values(("query",), _query_of(old), _query_of(new))
     return compare_heads(in_head, unheeded) + _compare_delivery(in_head) + found

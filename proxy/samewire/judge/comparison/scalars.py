@@ -7,7 +7,7 @@ them must be equal, but for the ids in it that are bound.
 from samewire.bodies import forms
 from samewire.bodies.values import Tree
 from samewire.judge.carrying.bindings import SHORTEST_SEARCHED, Proposal
-from samewire.judge.comparison import ids, secrets, times, validators
+from samewire.judge.comparison import ids, releases, secrets, times, validators
 from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
 from samewire.judge.values import ID_OR_TAG, binding_key
@@ -66,7 +66,7 @@ def _same_value(here: Position, old: str, new: str, number: bool = False) -> boo
         return live == new and (old == new or here.explain(Reason.ID, old, new))
     if here.name.etag:
         return validators.same_etag(here, old, new)
-    if here.place[0] == "header" and validators.is_file_date(here, old):
+    if here.place == ("header", "last-modified") and validators.is_file_date(here, old):
         return validators.same_file_date(here, old, new)
     if UUID.fullmatch(old) and UUID.fullmatch(new):
         return ids.are_same_uuid(here, old, new)
@@ -76,7 +76,12 @@ def _same_value(here: Position, old: str, new: str, number: bool = False) -> boo
         return times.are_same(here, old, new)
     if old in here.bindings.ids.live:
         return ids.bind(here, old, new)
-    return _same_text(here, old, new) or ids.bind_if_generated(here, old, new)
+    if old == new and here.bindings.searched.values and "." in new and releases.names_a_former_asset(here, new):
+        return False
+    if _same_text(here, old, new) or ids.bind_if_generated(here, old, new):
+        return True
+    ours, theirs = releases.without_renamed(here, here.context.target.origins.live(old), new)
+    return theirs != new and _same_text(here, ours, theirs)
 
 
 def _same_under_carry(here: Position, old: str, new: str, rule: Rule) -> bool:

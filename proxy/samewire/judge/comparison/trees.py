@@ -15,7 +15,7 @@ from samewire.bodies.layers import MAX_LAYERS
 from samewire.bodies.pages import Page, Piece, key_of
 from samewire.bodies.values import ABSENT, MAX_DEPTH, ORDER, Repeated, Tree
 from samewire.judge.carrying.bindings import Proposal
-from samewire.judge.comparison import align, claims, defaults, exact, folding, scalars
+from samewire.judge.comparison import align, claims, defaults, exact, folding, releases, scalars
 from samewire.judge.comparison.context import Context, Mismatch, Position
 from samewire.judge.comparison.fingerprints import Fingerprints, item_name, likeness
 from samewire.judge.explanation import Explanation
@@ -257,7 +257,8 @@ def _compare_objects(comparer: Comparer, place: Place, old: Object, new: Object)
         other = new.get(renamed.get(key, key), ABSENT)
         if key == ORDER or (value == other and (not comparer.visits_equal or key in only_pairing)):
             continue
-        found += comparer.values(_place_of(place, key), value, other)
+        if comparer.exact or not releases.has_digest_of_renamed(key, old, new):
+            found += comparer.values(_place_of(place, key), value, other)
         if found and comparer.probing:
             return found
     if renamed or old.keys() != new.keys():
@@ -439,7 +440,8 @@ def _compare_pieces(comparer: Comparer, place: Place, old: Piece, new: Piece) ->
         found += comparer.values(place, old.text, new.text)
     for name in old.attributes | new.attributes:
         values = old.attributes.get(name, ABSENT), new.attributes.get(name, ABSENT)
-        found += comparer.values((*place, key_of(old.tag, name, old.text)), *values)
+        if comparer.exact or not releases.has_digest_of_renamed(name, old.attributes, new.attributes):
+            found += comparer.values((*place, key_of(old.tag, name, old.text)), *values)
     if not found and not old.is_laid_out_like(new):
         found += comparer.forgivable(place, old.source(), new.source())
     return found

@@ -3,8 +3,6 @@
 The live one may differ from the recorded one, but it must change exactly when that did.
 """
 
-import re
-
 from samewire.events import Request, Response
 from samewire.judge.carrying.bindings import Bindings
 from samewire.judge.comparison import secrets, times
@@ -18,7 +16,7 @@ from samewire.model.times import parse_time
 
 CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}  # the header that sends each one back
 
-_ETAG = regex(r'(?P<weak>W/)?(?P<quote>"?)(?P<value>.+?)(?P=quote)', re.S)
+_ETAG = regex(r'(?s)(?P<weak>W/)?(?P<quote>"?)(?P<value>.+?)(?P=quote)')
 
 
 def same_etag(here: Position, recorded: str, live: str) -> bool:
@@ -34,24 +32,19 @@ def same_etag(here: Position, recorded: str, live: str) -> bool:
     if old != new and (is_stored or is_plain_words(new) or has_degenerated(old, new)):
         return False
     # Two files may share an ETag in one install only. One that a write or a body gave is the same wherever it stands.
-    expected = etags.served.get((url, old)) if url and old in etags.first_read else etags.live.get(old)
+    expected = (etags.served.get((url, old)) or etags.served.get(("", old))) if url else etags.live.get(old)
     # A digest stands for one content wherever it is served. A counter, or a file's size and date, need not.
     is_digest = new.isalnum() and not new.isdigit() and looks_random(new) and not (url and "." in operation.path)
     key = "" if is_digest else url or operation.path, new
     if expected not in (None, new) or etags.recorded.get(key) not in (None, old):
         return False
-    if url and old not in etags.live:
-        etags.first_read[old] = True
     etags.live[old], etags.recorded[key], etags.served[url, old] = new, old, new
-    if old == new:
-        return True
-    times.echo(here, old, new)
-    return here.explain(Reason.ETAG, recorded, live)
+    return old == new or _echoed(here, Reason.ETAG, old, new)
 
 
 def is_file_date(here: Position, old: str) -> bool:
-    """Says whether a value is the `Last-Modified` of something older than the recording. Any other is a plain time."""
-    moment = parse_time(old) if here.place == ("header", "last-modified") and _url_read(here) else None
+    """Says whether a `Last-Modified` is that of something older than the recording. Any other is a plain time."""
+    moment = parse_time(old) if _url_read(here) else None
     return moment is not None and here.context.target.clock.is_before_recording(moment.seconds + moment.precision)
 
 
@@ -63,10 +56,12 @@ def same_file_date(here: Position, old: str, new: str) -> bool:
     if etags.served.get((url, old)) not in (None, new):
         return False
     etags.served[url, old] = new
-    if old == new:
-        return True
+    return old == new or _echoed(here, Reason.FILE_DATE, old, new)
+
+
+def _echoed(here: Position, reason: Reason, old: str, new: str) -> bool:
     times.echo(here, old, new)
-    return here.explain(Reason.FILE_DATE, old, new)
+    return here.explain(reason, old, new)
 
 
 def _url_read(here: Position) -> str:

@@ -169,7 +169,8 @@ def _key_of(request: Request) -> Hashable:
     headers = tuple(pair for pair in request.headers if not _NEW_EACH_TIME.search(pair[0]))
     body = str([message | {"id": None} for message in messages_in(request)] or request.body)
     user = request.header("authorization").partition(">")[0]
-    return request.method, _CACHE_BUSTER.sub("", request.target), request.connection, headers, user, body
+    is_cached = bool(request.header("if-none-match") or request.header("if-modified-since"))  # a 304 is no "not yet"
+    return is_cached, request.method, _CACHE_BUSTER.sub("", request.target), request.connection, headers, user, body
 
 
 def _session_of(request: Request) -> set[str]:

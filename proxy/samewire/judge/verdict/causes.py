@@ -10,6 +10,7 @@ from samewire.events import Event, Message, Response
 from samewire.judge.comparison import Mismatch
 from samewire.judge.operation import Operation
 from samewire.model.phrases import shortened
+from samewire.model.places import BODY
 from samewire.protocols import is_refusal
 
 _QUOTED = 300  # characters of an error
@@ -41,12 +42,14 @@ class Answer:
     def cause(self) -> tuple[Mismatch, int] | None:
         """Returns the mismatch that caused all the others, with its line in the capture.
 
-        There is one only if the answer has turned into an error or a redirect, or has stopped being one.
+        There is one only if the answer has turned into an error or a redirect, or has stopped being one, or an asset.
         """
         placed = [entry for entry in self.mismatches if entry[0].place]
         of_status = next((entry for entry in placed if entry[0].change == "status"), None)
         if of_status:
             return of_status if self.recorded_error or self.live_error or self._redirects_on_one_side() else None
+        if lost := next((entry for entry in placed if entry[0].note and entry[0].place == BODY), None):
+            return lost
         # If a rule forgave the new status, the reader wants to see what else has changed.
         if not placed or self.unequal_statuses or bool(self.recorded_error) == bool(self.live_error):
             return None

@@ -18,7 +18,7 @@ from samewire.judge.verdict.causes import Answer
 from samewire.judge.verdict.hints import hints_for
 from samewire.judge.verdict.remedies import MAX_VERBS, RuleDraft, StepsUnder, VerbWriter, for_any_value, own_rule
 from samewire.model.phrases import cut_alike, shortened, some
-from samewire.model.places import STATUS, STREAM, selector_for
+from samewire.model.places import ASSET, STATUS, STREAM, selector_for
 from samewire.model.results import CHANGES, Difference, Step, ValuePair
 from samewire.rules import Rules
 
@@ -90,6 +90,7 @@ class Findings:
         group.draft.add(answer, mismatch, for_any_value(mismatch, verb))
         if seen := _enter_pair(group, verb, operation, mismatch):
             seen.draft.add(answer, mismatch, verb)
+            seen.pair.note = mismatch.note
             if verb.startswith("now a "):
                 seen.pair.note = f"each is the same as before, but {verb}"
 
@@ -99,7 +100,7 @@ class Findings:
         status_verb = self.verbs.exact(cause) if cause.change == "status" else ""
         key, probe = (selector, cause.change, status_verb or "error"), operation.step.probe
         group = self._enter((*key, operation.label) if probe else key, operation, cause, line)
-        said = answer.what_the_error_says()
+        said = answer.what_the_error_says() or cause.note
         if probe and (title := answer.grave_change()):
             group.difference.title, group.difference.is_grave = title, True
         group.difference.error = group.difference.error or said
@@ -174,7 +175,7 @@ def _blame_order(difference: Difference) -> tuple[bool, int]:
 def _enter_pair(group: _Group, key: str, operation: Operation, mismatch: Mismatch) -> _PairGroup | None:
     """Returns the pair that a mismatch belongs to, or None if the difference has no room for another."""
     if key not in group.pairs:
-        if len(group.pairs) >= MAX_VERBS:
+        if len(group.pairs) >= MAX_VERBS and mismatch.place != ASSET:
             group.difference.unlisted += 1
             return None
         group.pairs[key] = _PairGroup(ValuePair("", *_shown(operation, mismatch)))
@@ -252,6 +253,8 @@ def _shown(operation: Operation, mismatch: Mismatch) -> tuple[str, str]:
     """Writes both values with their types, as in `number 19.99`, and a whole row as in `inserted {"id": 7}`."""
     if isinstance(operation.request, Table):
         return mismatch.old, "nothing"
+    if mismatch.note:
+        return mismatch.old, mismatch.new
     if title := _title(operation, mismatch):
         done, (values,) = title.split()[-1], (mismatch.new if mismatch.old is ABSENT else mismatch.old).values()
         row = f"{done} {shortened(literal(values), _SHOWN)}"

@@ -13,7 +13,7 @@ from samewire.judge.comparison import Mismatch
 from samewire.judge.values import ID_OR_TAG
 from samewire.judge.verdict.causes import Answer
 from samewire.model.lazy import regex
-from samewire.model.places import PAGE, Place, is_in_table, selector_for
+from samewire.model.places import ASSET, PAGE, Place, is_in_table, selector_for
 from samewire.model.results import RuleLine, Step
 from samewire.model.tags import MARK
 from samewire.model.times import DAY, TIME_PATTERN, parse_epoch, parse_time
@@ -124,12 +124,11 @@ class RuleDraft:
         """Notes the verb that a mismatch needs. With `only_here`, it is never moved under `everywhere`."""
         operation, selector, rule = answer.operation, selector_for(mismatch.place), own_rule(mismatch)
         self.places.setdefault(selector, mismatch.place)
-        verbs = self._verbs.setdefault(selector, {}).setdefault(
-            EVERYWHERE if operation.is_late else operation.label, {}
-        )
-        if len(verbs) <= MAX_VERBS:
+        is_anywhere = operation.is_late or mismatch.place == ASSET  # the verb for an asset names it
+        verbs = self._verbs.setdefault(selector, {}).setdefault(EVERYWHERE if is_anywhere else operation.label, {})
+        if len(verbs) <= MAX_VERBS or mismatch.place == ASSET:
             seen = verbs.setdefault(verb, _Sightings())
-            if not (operation.scope.any_count or operation.is_late):  # such a call or row may come at any step
+            if not (operation.scope.any_count or is_anywhere):  # such a call or row may come at any step
                 seen.counts[operation.step.first_number, item_at(mismatch.place, is_added=mismatch.old is ABSENT)] += 1
                 seen.may_repeat |= answer.is_streamed or _may_repeat(mismatch)
         if not rule and mismatch.rule and mismatch.rule.verb("exact"):
@@ -151,7 +150,7 @@ class RuleDraft:
             is_shared = others_need(selector) or _may_have_a_rule(rules, place) or _overlap(list(by_heading))
             kept = (AS_BEFORE,) if is_shared else ()
             for heading, verbs in by_heading.items():
-                if len(verbs) > MAX_VERBS:
+                if len(verbs) > MAX_VERBS and place != ASSET:
                     return []
                 limited = [seen.limited(verb, under[heading]) for verb, seen in verbs.items()]
                 lines.append(RuleLine(heading, selector, (*limited, *kept)))

@@ -89,9 +89,8 @@ class Study:
 
 
 def observations_of(operation: Operation, mismatches: list[Mismatch]) -> list[Observation]:
-    return [
-        Observation(operation.step.number, operation.request.exchange, operation.label, each) for each in mismatches
-    ]
+    parts = (part for each in mismatches for part in each.parts or (each,))  # noise in an asset gets a narrow rule
+    return [Observation(operation.step.number, operation.request.exchange, operation.label, each) for each in parts]
 
 
 def _departure(mismatches: list[Mismatch], events: tuple[Event, Event] | None, same_state: bool) -> str:

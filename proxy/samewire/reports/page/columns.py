@@ -22,7 +22,7 @@ MAX_LINE = 2_000  # characters
 _CONTEXT = 5  # equal lines that stay round a change, when a body is over its budget
 _ROW_COST = 12  # characters of JSON round the text of a row
 _VARYING = re.compile(f"{TAG_PATTERN}|{ID_PATTERN}|{TIME_PATTERN}")
-_WHOLE_BODY = ("whole body", "whole stream")
+_WHOLE_BODY = ("whole body", "whole stream", "asset content")
 
 LinePair = tuple[Line | None, Line | None]
 

@@ -9,12 +9,16 @@ from typing import NamedTuple
 from samewire.bodies.document import Document
 from samewire.bodies.values import MAX_DEPTH, ORDER, Tree, literal
 from samewire.events import End, Event, Message, Request, Response
+from samewire.events.contents import digest_of
 from samewire.judge.places import claims_in
 from samewire.model.places import BODY, STATUS, Place, selector_for
+from samewire.vault.find.assets import is_asset
 
 MAX_LINES = 20_000  # of one side
 ANYWHERE_IN_THE_BODY = "$"
 _BETWEEN_TAGS = re.compile(r"(?<=>)(?=<(?!/|REDACTED))|(?<=/>)(?=</)")
+_SOURCE_MAP = re.compile(r'(?s)\{\s*"version": ?3,.*"mappings"')
+_SMALL_ASSET = 200  # characters
 _SENDERS = {"peer": "the client", "daemon": "the service"}
 
 
@@ -36,6 +40,8 @@ def _event(event: Event) -> Iterator[Line]:
     yield from _headers(event, event.headers, "event" if isinstance(event, Message) else "header")
     if event.digest:
         yield Line(f"(a body over the limit: {event.digest})", ANYWHERE_IN_THE_BODY)
+    elif len(event.body) > _SMALL_ASSET and (is_asset(event) or _SOURCE_MAP.match(event.body)):
+        yield Line(f"(an asset: {digest_of(event)})", ANYWHERE_IN_THE_BODY)
     elif event.body:
         if not isinstance(event, Message):
             yield Line("")

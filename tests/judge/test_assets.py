@@ -1,0 +1,220 @@
+"""A release renames its assets and changes their content."""
+
+import base64
+import hashlib
+import random
+
+import pytest
+
+from samewire.reports import as_json, as_junit, as_markdown
+from samewire.rules.editor import render
+from support.paper import ask, play, say
+
+
+def page(head):
+    return say(f"<!doctype html><html><head>{head}</head><body>Anvils</body></html>", Content_Type="text/html")
+
+
+def script(text):
+    return say(text, Content_Type="text/javascript")
+
+
+def style(text):
+    return say(text, Content_Type="text/css")
+
+
+def tag(link):
+    return page(f'<script src="{link.replace("&", "&amp;")}"></script>')
+
+
+def digest(seed, name="md5"):
+    return hashlib.new(name, seed.encode()).hexdigest()
+
+
+RENAMED = [
+    ("/static/app.3f9a1c.js", "/static/app.b82e07.js"),
+    ("/static/app.483920.chunk.js", "/static/app.b82e07.chunk.js"),
+    ("/assets/index-BxK3_9aZ.js", "/assets/index-D-qwTrkM.js"),
+    ("/out/BxK3_9aZ.js", "/out/DiwrgTda.js"),
+    ("/chunk-5FJ2KQ7X.js", "/chunk-ZMWQH3PA.js"),
+    ("/static/V1StGXR8_Z5jdHi6B-myT/manifest.js", "/static/k3Jq9-XbTz0PwLmN8cR2a/manifest.js"),
+    (f"/assets/application-{digest('a', 'sha256')}.js", f"/assets/application-{digest('b', 'sha256')}.js"),
+    ("/app.js?v=1a2b", "/app.js?v=9c8d"),
+    ("/app.js?ver=3.1.0", "/app.js?ver=3.2"),
+    ("/app.js?1a2b3c", "/app.js?9c8d7e"),
+    ("/app.js?id=3f9a1c77e0", "/app.js?id=b82e07c41d"),
+    (f"/lib/all.php?t=wiki&seed={digest('a')}", f"/lib/all.php?t=wiki&seed={digest('b')}"),
+]
+CARRIERS = {
+    "page": tag,
+    "header": lambda link: say({}, Link=f"<{link}>; rel=preload; as=script"),
+    "manifest": lambda link: say({"main": {"file": link}}),
+    "style": lambda link: style(f"@import url({link});"),
+    "script": lambda link: script(f'import("{link}");'),
+}
+
+
+@pytest.mark.parametrize(("old", "new"), RENAMED)
+def test_a_renamed_asset_is_fetched_by_its_new_name(old, new):
+    for carrier in [tag] if ".php" in old else CARRIERS.values():
+        named = ask("GET /entry"), carrier(old), carrier(new)
+        played = play(named, (ask(f"GET {old}"), script("go()"), script("go()")), named)
+        assert (played.places, played.sent[2].target) == ([], new)
+        warm = play(named).result
+        assert warm.verdict == "verified" and [each.kind for each in warm.guesses] == ["names of assets"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("/app.3f9a1c.js", "/admin.b82e07.js"),
+        ("/app.3f9a1c.js", "/old/app.b82e07.js"),
+        ("/app.3f9a1c.js", "/app.b82e07.css"),
+        ("/app.3f9a1c.js", "/app.js"),
+        ("/app.3f9a1c.js", "/app.undefined.js"),
+        ("/app.3f9a1c77e0.js", "/app.0000000000.js"),
+        ("/index-BxK3_9aZ.js", "/index-fallback.js"),
+        ("/main.es2015.js", "/main.es2020.js"),
+        ("/view-UserList.js", "/view-UserEdit.js"),
+        ("/static/icon-192x192.png", "/static/icon-512x512.png"),
+        ("/avatars/3f9a1c77.png", "/avatars/b82e07c4.png"),
+        ("/app.js?v=1a2b", "/app.js?v=undefined"),
+        ("/app.js?v=1a2b", "/app.js?v="),
+        ("/app.js?lang=de&v=1", "/app.js?lang=fr&v=2"),
+        ("/count.js?id=G-4K7Q2ZX9", "/count.js?id=G-8M3P5WT1"),
+    ],
+)
+def test_another_asset_is_a_difference(old, new):
+    assert play((ask("GET /"), tag(old), tag(new))).result.verdict == "diverged"
+
+
+@pytest.mark.parametrize(("old", "new"), RENAMED[:7])
+def test_a_page_that_still_names_the_old_asset_is_a_difference(old, new):
+    played = play((ask("GET /"), tag(old), tag(new)), (ask("GET /cart"), tag(old), tag(old)))
+    assert played.outcomes == ["identical", "divergent"]
+
+
+def test_a_dropped_asset_is_a_difference_and_the_others_are_still_found():
+    old = page('<script src="/ads.77e0aa.js"></script><script src="/app.3f9a1c.js"></script>')
+    played = play((ask("GET /"), old, tag("/app.b82e07.js")), (ask("GET /app.3f9a1c.js"), script("a"), script("a")))
+    assert (played.outcomes, played.sent[2].target) == (["divergent", "identical"], "/app.b82e07.js")
+    assert [each.change for each in played.result.differences] == ["removed"]
+
+
+def test_a_version_belongs_to_its_own_path():
+    def links(version):
+        return page(f'<link href="/a/style.css?ver=1.0"><link href="http://shop.test:8000/b/style.css?ver={version}">')
+
+    fetches = [(ask(f"GET /{name}/style.css?ver=1.0"), style("a{}"), style("a{}")) for name in "ab"]
+    played = play(
+        (
+            ask("GET /"),
+            links("1.0"),
+            links("1.1").replace(body=links("1.1").body.replace("shop.test:8000", "127.0.0.1:9000")),
+        ),
+        *fetches,
+    )
+    assert played.places == []
+    assert [played.sent[step].target for step in (2, 3)] == ["/a/style.css?ver=1.0", "/b/style.css?ver=1.1"]
+
+
+def test_a_chunk_is_found_in_the_table_of_a_script_that_changed():
+    loader = 'r.u=%s=>"js/"+e+"."+{7:"%s",9:"%s"}[e]+".chunk.js"'
+    old, new = script(loader % ("e", "3f9a1c77", "0d4e5b21")), script(loader % ("(e)", "b82e07c4", "91ac6f30"))
+    played = play((ask("GET /main.js"), old, new), (ask("GET /js/9.0d4e5b21.chunk.js"), script("a"), script("a")))
+    assert (played.places, played.sent[2].target) == ([("asset content", "changed")], "/js/9.91ac6f30.chunk.js")
+
+
+@pytest.mark.parametrize(
+    "form", ["0123456789abcdef", "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"]
+)
+def test_drawn_hashes_are_known_as_such(form):
+    draw = random.Random(1)
+
+    def links():
+        return say([f"/assets/part{n}-{''.join(draw.choices(form, k=8))}.js" for n in range(200)])
+
+    assert play((ask("GET /"), links(), links())).places == []
+
+
+@pytest.mark.parametrize("in_page", [True, False])
+def test_the_digest_of_an_asset_changes_only_with_its_name(in_page):
+    def named(link, seed):
+        integrity = seed and "sha384-" + base64.b64encode(hashlib.sha384(seed.encode()).digest()).decode()
+        return (
+            page(f'<script integrity="{integrity}" src="{link}"></script>')
+            if in_page
+            else {"integrity": integrity, "src": link}
+        )
+
+    def verdict(link, seed):
+        return play((ask("GET /"), named("/app.3f9a1c.js", "a"), named(link, seed))).result.verdict
+
+    assert verdict("/app.b82e07.js", "b") == "verified"
+    assert verdict("/app.3f9a1c.js", "b") == verdict("/app.b82e07.js", "") == "diverged"
+
+
+def bundle(word, times=300):
+    return f"function {word}(e){{return e.minified}};" * times
+
+
+def release(word, total=19, last=None):
+    return {
+        "/app.js": last or script(bundle(word, 4000)),
+        "/css.php": style(f"a{{color:{word}}}" * 100),
+        "/app.js.map": say({"version": 3, "mappings": bundle(word)}),
+        "/logo.png": say(f"\udc89PNG\0{word}", Content_Type="image/png"),
+        "/font.woff2": say(f"wOF2\0{word}", Content_Type="application/octet-stream"),
+        "/cart.js": script(f'{{"total": {total}}}'),
+        "/chart": say(f"\udc89PNG\0{total}", Content_Type="image/png"),
+    }
+
+
+def upgraded(new, rules=""):
+    return play(*((ask(f"GET {path}"), old, new[path]) for path, old in release("navy").items()), rules=rules)
+
+
+def is_short(result):
+    reports = [form.render(result) for form in (as_json, as_junit, as_markdown)]
+    return all("minified" not in report and len(report) < 20_000 for report in reports)
+
+
+def test_changed_assets_are_one_difference_whose_rule_forgives_no_more():
+    result = upgraded(release("teal")).result
+    [difference] = result.differences
+    assert [pair.recorded for pair in difference.pairs] == list(release(""))[:5]
+    assert is_short(result) and len(difference.remedy) == 1
+    rules = render(difference.remedy)
+    assert upgraded(release("teal"), rules).result.verdict == "verified"
+    assert upgraded(release("plum"), rules).places == [("asset content", "changed")]
+    for rule in (rules, "everywhere:\n  asset content: ignore\n"):
+        assert upgraded(release("teal", total=20), rule).places == [("$.total", "changed"), ("whole body", "changed")]
+
+
+@pytest.mark.parametrize(
+    ("instead", "place"),
+    [(say("Not found", 404), "http status"), (page(""), "whole body"), (script(page("").body), "whole body")],
+)
+def test_a_missing_asset_is_its_own_difference(instead, place):
+    result = upgraded(release("teal", last=instead)).result
+    assert [each.place for each in result.differences] == [place, "asset content"] and is_short(result)
+    assert upgraded(release("teal", last=instead), "everywhere:\n  asset content: ignore\n").outcomes[0] == "divergent"
+
+
+@pytest.mark.parametrize("times", [1, 4000])
+def test_what_explains_any_text_explains_an_asset(times):
+    old, new = (script(f'{bundle("a", times)}api="http://{host}"') for host in ("shop.test:8000", "127.0.0.1:9000"))
+    assert play((ask("GET /app.js"), old, new)).places == []
+
+
+def test_rules_on_the_body_still_hold():
+    step = ask("GET /app.js"), script("pid=17"), script("pid=18")
+    assert play(step).result.differences[0].pairs[0].note == '"pid=17" became "pid=18"'
+    assert play(step, rules="GET /app.js:\n  whole body: mask [0-9]+\n").places == []
+    assert play(step, rules="everywhere:\n  asset content: ignore\nGET /app.js:\n  whole body: exact\n").places
+
+
+def test_one_rule_accepts_any_number_of_assets():
+    steps = [(ask(f"GET /part{n}.js"), script("a"), script("b")) for n in range(210)]
+    [difference] = play(*steps).result.differences
+    assert len(difference.pairs) == 210 and play(*steps, rules=render(difference.remedy)).places == []
