@@ -56,6 +56,8 @@ def progress(*figures):
         ([QUEUED, PENDING, DONE, DONE], [PENDING] * 7 + [DONE]),
         ([say("", 202), say("a,b")], [say("", 202)] * 5 + [say("a,b")]),
         ([say("", 404), say("", 404), say("", 303, Location="/f")], [say("", 303, Location="/f")]),
+        ([PENDING, say("", 304), say("", 304), DONE], [PENDING] * 6 + [DONE]),
+        ([PENDING, {"rows": 12}], [{"rows": 12}]),
         (progress(10, 60, 100), progress(0, 5, 20, 70, 99, 100)),
         ([{"done": False, "ok": True}, {"done": True, "ok": True}], [{"done": True, "ok": True}]),
         ([{"items": []}] * 2 + [{"items": [{"n": 1}]}], [{"items": []}] * 5 + [{"items": [{"n": 1}]}]),

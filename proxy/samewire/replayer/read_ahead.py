@@ -110,13 +110,12 @@ class ReadAhead:
         return True
 
     def _is_plain_read(self, request: Request, number: int) -> bool:
-        """Whether a step only reads, and neither a call, a pause nor a client's clock ties it to its place in time."""
+        """Whether a step only reads, and no call, wait, pause or a client's clock ties it to its place in time."""
         if not self._plan.step(number).reads or request.stream or number in self._steps_with_calls:
             return False
-        if number in self._plan.waits:
-            return False
         kept_pause = min(request.time - self._recorded_now, self._settings.pace)
-        return kept_pause < _NOTABLE_PAUSE and not self._plan.pause_before(request, self._recorded_now)
+        is_timed = kept_pause >= _NOTABLE_PAUSE or number in self._plan.waits
+        return not is_timed and not self._plan.pause_before(request, self._recorded_now)
 
     def _may_need_an_answer(self, request: Request) -> bool:
         """Whether a request may send something back from an answer that the judge has not seen yet."""

@@ -8,7 +8,6 @@ steps in a row time out: the later steps fail without being sent.
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
-from typing import cast
 
 from samewire.computed.refusals import Refusal
 from samewire.events import TIMED_OUT, End, Message, Redacted, Request, Response
@@ -158,9 +157,7 @@ class Scheduler:
             opened.overlapped, opened.message_times = True, []
             if opened.timeout == 0:
                 opened.timeout = QUIET  # what we send may wake it
-            elif not self._judge.is_behind(
-                exchange
-            ):  # an extra message may have been paired in place of one on its way
+            elif not self._judge.is_behind(exchange):  # an extra message may have been paired in place of one to come
                 await self._take_while(opened, self._judge.awaits, QUIET)
 
     async def _receive_message(self, recorded: Redacted, opened: OpenStep) -> None:
@@ -207,16 +204,14 @@ class Scheduler:
             retries += 1
 
     async def _poll(self, wait: Wait, recorded: Response, opened: OpenStep) -> None:
-        """Sends the last poll of a wait again, ever less often, until it is over. Only its last answer is traced.
-
-        Once one job has run out of time, the later ones get little more than they took in the recording.
-        """
+        """Sends the last poll of a wait again, ever less often, until it is over. Only its last answer is traced."""
         began, patience = self._clock.monotonic(), self._settings.timeout
-        if self._waited_in_vain:
+        if self._waited_in_vain:  # so a dead worker does not cost a whole timeout for each job
             patience = min(2 * (recorded.time - wait.began) + 1, patience)
-        while opened.pending.answered and await self._wait_for_close(opened.pending, self._settings.timeout):
+        while opened.pending.events and await self._wait_for_close(opened.pending, self._settings.timeout):
             answer = whole_answer(list(opened.pending.events))
-            if answer is None or not wait.goes_on_after(cast(Response, self._target.vault.redact(answer, None))):
+            shown = answer and self._target.vault.redact(answer)
+            if not isinstance(shown, Response) or not wait.goes_on_after(shown):
                 return
             waited = self._clock.monotonic() - began
             if waited >= patience:

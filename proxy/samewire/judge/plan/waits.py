@@ -17,13 +17,12 @@ from samewire.model.tags import tags_in
 from samewire.protocols import is_refusal, messages_in
 
 _MAX_RUNS = 256  # that are watched at one time
-_MAX_BODY = 100_000  # characters; of a longer answer, only the status is a fact
+_MAX_BODY = 30_000  # characters; of a longer answer, only the status is a fact
 _CACHE_BUSTER = regex(r"(?i)(?<=[?&])(?:(?:_|cb|rand\w*|\w*cache\w*)=[^&]*|(?:(?:[rtv]|ts|time\w*)=)?[\d.]{10,}(?!\w))")
 _NEW_EACH_TIME = regex(r"(?i)^if-|^content-|^authorization|^baggage|(?:request|correlation|invocation)-?id|trace|date")
 _PROGRESS = regex(r"(?i)progress|percent")
-_SAYS_A_STAGE = regex(
-    r"(?i)stat(?:us|e)\b|phase|done|ready|complet|finish|pending|queued|running|process|progress|wait"
-)
+_BUSY = regex(r"(?i)pending|queued|running|process|progress|wait")
+_DONE = regex(r"(?i)status|state|phase|done|ready|complet|finish")
 _WORD = regex(r"(?<![\w-])[^\W\d]++(?![\w-])")
 
 
@@ -42,18 +41,17 @@ class Wait:
         return ending_of(answer) in self.endings and not self.is_over(answer)
 
 
-@dataclass
 class _Run:
     """Equal reads so far."""
 
-    session: set[str]
-    id: str  # the last in the path
-    answer: Response  # the latest
-    wait: Wait
-    steps: list[int] = field(default_factory=list)  # those that are not yet known to be polls
-    earlier: set[str] = field(default_factory=set)  # the facts of the answers before the latest
-    repeats: bool = False  # two answers in a row had the same facts
-    disturbed: bool = False  # another session has written since the latest answer
+    def __init__(self, request: Request, answer: Response) -> None:
+        self.session = {tag.id for tag in tags_in(request.head_text())}
+        self.id = next((each for each in reversed(runs_in(request.path)) if not each.isalpha()), "")
+        self.answer, self.wait = answer, Wait(request.time)
+        self.steps: list[int] = []  # those that are not yet known to be polls
+        self.earlier: set[str] = set()  # the facts of the answers before the latest
+        self.repeats = False  # two answers in a row had the same words
+        self.disturbed = False  # another session has written since the latest answer
 
 
 class WaitSurvey:
@@ -74,7 +72,8 @@ class WaitSurvey:
 
     def _add_write(self, request: Request) -> None:
         """Ends each run of the writer's session, and each that reads an id which the write names."""
-        session, named = _session_of(request), set(runs_in(f"{request.target} {request.body[:_MAX_BODY]}"))
+        session = {tag.id for tag in tags_in(request.head_text())}
+        named = set(runs_in(f"{request.target} {request.body[:_MAX_BODY]}"))
         for key, run in list(self._runs.items()):
             if session == run.session or session & run.session or run.id in named:
                 del self._runs[key]
@@ -94,13 +93,14 @@ class WaitSurvey:
 
     def _add_read(self, number: int, request: Request, answer: Response) -> None:
         key = _key_of(request)
-        run = self._runs.pop(key, None) or _Run(_session_of(request), _id_in(request), answer, Wait(request.time))
+        run = self._runs.pop(key, None)
+        if run is None or (run.answer.status == 304 and not run.earlier):  # that did not say what it stood for
+            run = _Run(request, answer)
         self._runs[key], wait = run, run.wait
         if len(self._runs) > _MAX_RUNS:
             del self._runs[next(iter(self._runs))]
         run.steps.append(number)
-        if run.answer is not answer:
-            wait.endings.add(ending_of(run.answer))
+        wait.endings.add(ending_of(run.answer))
         if run.disturbed and (run.answer.status == 202 or (run.id and run.id in runs_in(self._accepted))):
             run.disturbed = False  # a job that was accepted ends by itself
         awaits = _awaited(run, answer)
@@ -117,16 +117,17 @@ class WaitSurvey:
 
 def _awaited(run: _Run, answer: Response) -> set[str]:
     """Returns the facts with which an answer ends a wait, if it does. No client waits for an error or a new quote."""
-    if (answer.status, answer.body) == (run.answer.status, run.answer.body):
+    old, body = run.answer.body, answer.body  # their words are quicker to find than their facts
+    is_alike = old == body or (_WORD.findall(old) == _WORD.findall(body) and not _PROGRESS.search(body))
+    if is_alike and answer.status == run.answer.status:
         run.repeats |= answer is not run.answer
         return set()
-    before, facts = _facts_of(run.answer), _facts_of(answer)
-    run.repeats |= before == facts
-    run.earlier |= before
+    run.earlier |= _facts_of(run.answer)
+    facts = _facts_of(answer)
     new, gone = facts - run.earlier, run.earlier - facts
-    if not (run.repeats or _SAYS_A_STAGE.search(" ".join(new | gone))) or run.disturbed:
-        return set()
-    if answer.status >= 400 or answer.status == 304 or not run.wait.endings.isdisjoint(("401", "403", "429")):
+    is_refused = answer.status >= 400 or answer.status == 304 or run.wait.endings & {"401", "403", "429"}
+    has_grown = run.repeats and not any(fact.endswith(" ") for fact in gone)
+    if is_refused or run.disturbed or not (has_grown or _BUSY.search(" ".join(gone)) or _DONE.search(" ".join(new))):
         return set()
     # Other data gives other words. So where a word took another's place, or a key came, only that is awaited.
     places = {fact.rpartition(" ")[0] for fact in gone if not fact.endswith(" ")}
@@ -136,11 +137,10 @@ def _awaited(run: _Run, answer: Response) -> set[str]:
 
 def whole_answer(events: Sequence[Event]) -> Response | None:
     """Returns an answer as one event. Where a stream answers a request by its id, its last message is the body."""
-    head = events[0] if events else None
-    if not isinstance(head, Response) or not head.stream:
-        return head if isinstance(head, Response) else None
-    is_rpc = len(events) > 2 and messages_in(events[-2]) and head.stream != "websocket"
-    return head.replace(stream="", body=events[-2].body) if is_rpc else None
+    head = events[0]
+    if isinstance(head, Response) and head.stream == "events" and len(events) > 2 and messages_in(events[-2]):
+        return head.replace(stream="", body=events[-2].body)
+    return head if isinstance(head, Response) and not head.stream else None
 
 
 def ending_of(answer: Response) -> str:
@@ -154,13 +154,12 @@ def _facts_of(answer: Response) -> set[str]:
 
 def _facts_at(place: Place, value: Tree, answer: Response) -> Iterator[str]:
     """Yields each word after its place. A place with no word after it says that it has a value."""
-    inner = members(place, value, answer)
-    for each in inner:
+    for each in (inner := members(place, value, answer)):
         yield from _facts_at(*each, answer)
     if isinstance(value, bytes) and _PROGRESS.search(name_of(place)):
         value = "full" if value in (b"100", b"100.0", b"1.0") else "partial"
-    if value is not None and not inner:
-        words = _WORD.findall(ID_OR_TAG.sub("", str(value))) if isinstance(value, str | bool) else []
+    if value is not None:
+        words = _WORD.findall(ID_OR_TAG.sub("", str(value))) if isinstance(value, str | bool) and not inner else []
         yield from (f"{ID_OR_TAG.sub('', selector_for(place))} {word}" for word in ["", *words])
 
 
@@ -169,13 +168,4 @@ def _key_of(request: Request) -> Hashable:
     headers = tuple(pair for pair in request.headers if not _NEW_EACH_TIME.search(pair[0]))
     body = str([message | {"id": None} for message in messages_in(request)] or request.body)
     user = request.header("authorization").partition(">")[0]
-    is_cached = bool(request.header("if-none-match") or request.header("if-modified-since"))  # a 304 is no "not yet"
-    return is_cached, request.method, _CACHE_BUSTER.sub("", request.target), request.connection, headers, user, body
-
-
-def _session_of(request: Request) -> set[str]:
-    return {tag.id for tag in tags_in(request.head_text())}
-
-
-def _id_in(request: Request) -> str:
-    return next((each for each in reversed(runs_in(request.path)) if not each.isalpha()), "")
+    return request.method, _CACHE_BUSTER.sub("", request.target), request.connection, headers, user, body
