@@ -48,6 +48,10 @@ everywhere:
   header X-Runtime: *duration
   header X-Envoy-Upstream-Service-Time: *duration
 
+  # What an SDK tells its server about the timing of its earlier calls
+  header *Client-Telemetry: ignore
+  header Amz-Sdk-Request: mask ttl=\w+
+
   # A digest follows from the content, so no binding may explain a new one.
   sha256: exact
   md5: exact

@@ -14,7 +14,7 @@ from samewire.judge.values import binding_key, longest_run, runs_in
 from samewire.model.lazy import regex
 from samewire.model.places import PAGE
 from samewire.model.randomness import has_become_a_pattern, has_degenerated, repeats_in
-from samewire.model.shapes import are_generated_ids, is_plain_words, looks_random
+from samewire.model.shapes import ID, are_generated_ids, is_plain_words, looks_random
 from samewire.model.tags import MARK, TAG, parse_tag
 from samewire.rules import Rule
 
@@ -63,6 +63,8 @@ def bind_if_generated(here: Position, old: str, new: str, *, in_link: bool = Fal
     """
     if MARK in old or here.context.target.usage.sent_by(old, here.context.exchange, here.context.old.time):
         return False
+    if not all(are_same_uuid(here, *pair) for pair in zip(ID.findall(old), ID.findall(new), strict=False)):
+        return False  # as in `retry-UUID`, where the UUID is bound to another
     if not _may_be_generated(here, old, new, in_link) or _existed_before(here, old, new) or not bind(here, old, new):
         return False
     here.bindings.searched.add(old)
