@@ -1,10 +1,10 @@
-"""Computes again, for one candidate, what the recorded clients computed: PKCE, JWTs and AWS signatures."""
+"""Computes again, for one candidate, what the recorded clients computed: PKCE, JWTs, HTTP Digest and AWS signatures."""
 
-from samewire.computed import bodies, jwts, noted_seconds, pkce, sigv4
+from samewire.computed import bodies, http_digest, jwts, noted_seconds, pkce, sigv4
 from samewire.computed.refusals import Refusal
 from samewire.events import Event, Redacted, Request
 from samewire.model.needs import AWS_ACCESS_KEY, AWS_SECRET_KEY, AWS_SESSION_TOKEN, JWT_KEY
-from samewire.model.tags import tags_in, variable
+from samewire.model.tags import is_keyed, tags_in, variable
 from samewire.vault import Vault
 
 _WRONG_KEY = "a wrong key"
@@ -21,6 +21,7 @@ class Computer:
 
     def __init__(self, vault: Vault) -> None:
         self._jwts, self._pkce, self._aws = JwtMinting(vault), Pkce(vault), AwsSigning(vault)
+        self._vault = vault
 
     def learn_from(self, answer: Event) -> None:
         """Notes the AWS keys that the candidate gives out, since later requests may be signed with them."""
@@ -43,7 +44,17 @@ class Computer:
 
     def finish(self, live: Request, request: Request, refusal: Refusal) -> Request:
         """Signs the final request, and frames its body. `live` is that request before it was filled and edited."""
-        return self._aws.signed(live, request, refusal) or bodies.framed(request)
+        return self._aws.signed(live, request, refusal) or self._with_digest(live, bodies.framed(request), refusal)
+
+    def _with_digest(self, live: Request, request: Request, refusal: Refusal) -> Request:
+        """Computes HTTP Digest. Only its answer tells whether a password was wrong that the recorder was not given."""
+        tags, sent = tags_in(http_digest.parameters_of(live).get("response", "")), http_digest.parameters_of(request)
+        if not tags or sent.get("response") != "":  # or a script or --header has put in its own
+            return request
+        is_wrong = is_keyed(tags[0].id) and refusal is not Refusal.NONE
+        request = http_digest.with_parameters(request, uri=sent.get("uri") or request.target)
+        response = http_digest.response_for(request, _WRONG_KEY if is_wrong else self._vault.value_of(tags[0]))
+        return http_digest.with_parameters(request, response=response)
 
 
 def _ages(recorded: Event) -> dict[str, str]:

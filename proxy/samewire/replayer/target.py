@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-from samewire.computed import bodies
+from samewire.computed import bodies, http_digest
 from samewire.computed.refusals import Refusal
 from samewire.events import Event, Headers, Redacted, Request, Response
 from samewire.events.contents import digest_of
@@ -71,6 +71,8 @@ class Target:
         """
         assert isinstance(live, Request)
         with_cookies = self._cookies.added_to(live, live.path) if "cookies" in live.lacks else live
+        if http_digest.parameters_of(live):  # the tag there is the password's, which is never sent
+            with_cookies = http_digest.with_parameters(with_cookies, response="")
         request = bodies.with_digests(self.filled(with_cookies, Request))
         if self._headers or self._scripts.watch_traffic:
             edited = await self._edited(request)

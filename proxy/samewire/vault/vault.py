@@ -14,7 +14,7 @@ from functools import cache
 from typing import cast
 
 from samewire.bodies.forms import cookie_pairs
-from samewire.computed import bodies, pkce
+from samewire.computed import bodies, http_digest, pkce
 from samewire.events import Event, Message, Redacted, Request, Response
 from samewire.events.contents import E, may_be_packed, unpacked
 from samewire.model.shapes import UUID
@@ -82,7 +82,7 @@ class Vault:
         """Returns the event with tags for its secrets. At replay, `like` is the recorded event that it stands for."""
         if isinstance(event, Request) and event.sender == "peer":
             request = self._unpacked(bodies.noted(event))
-            redacted = self._redact(request, like, again=False)
+            redacted = self._redact_request(request, like)
             if pairs := self._pkce_pairs(request):  # only now has the verifier an id
                 redacted = redacted.replace(computed=request.computed | pairs)
         else:
@@ -96,6 +96,17 @@ class Vault:
         if not may_be_packed(event):
             return event
         return event.replace(packed=True) if self._keeps_packed() else unpacked(event)
+
+    def _redact_request(self, request: Request, like: Redacted | None) -> Redacted:
+        """Puts the tag of a password in the place of the hash of HTTP Digest, from which it could be guessed."""
+        sent, store = http_digest.parameters_of(request), self._memory.store
+        if "response" not in sent:
+            return self._redact(request, like, again=False)
+        fitting = (each for each in store.supplied if http_digest.response_for(request, each.value) == sent["response"])
+        password = next(fitting, None) or store.learn(f"\0{sent.get('username')}\0password", Strength.PASSWORD)
+        uri = {"uri": ""} if sent.get("uri") == request.target else {}  # replay puts in the target that it sends
+        redacted = self._redact(http_digest.with_parameters(request, response="", **uri), like, again=False)
+        return http_digest.with_parameters(redacted, response=str(password.tag()))
 
     def _pkce_pairs(self, request: Request) -> dict[str, str]:
         """Notes which earlier challenge each verifier fits. Replay could not tell that from their tags."""

@@ -11,6 +11,7 @@ from samewire.model.tags import Tag, is_keyed, parse_tag
 
 _NAME_OF_A_DRAWN_SECRET = regex(r"(?i)refresh|key|secret|passw|code")
 _ROTATION = regex(r"(?i)rotat|regenerat|reissue")
+_CHALLENGES = (("header", "www-authenticate"), ("header", "authentication-info"))  # their nonces are always new
 _LONGEST_SESSION_ID = 64
 
 
@@ -37,7 +38,7 @@ def are_same(here: Position, recorded: str, live: str) -> bool:
 
 def _may_be_fresh(here: Position, opaque: Tag) -> bool:
     """Says whether a value that only looks secret is a cursor, a new id, or used later. Any other may be a checksum."""
-    if here.is_cursor(opaque.id) or here.may_be_new_id:
+    if here.is_cursor(opaque.id) or here.may_be_new_id or here.place in _CHALLENGES:
         return True
     return here.context.target.usage.used_after(opaque.id, here.context.exchange)
 
