@@ -218,3 +218,10 @@ def test_an_expiry_that_was_renewed_within_its_second_may_part_in_a_slower_repla
 )  # fmt: skip
 def test_an_age_under_a_minute_needs_no_rule(new, verdict):
     assert compared(["ann, 1 second ago"], [new]).result.verdict == verdict
+
+
+@pytest.mark.parametrize(("bug", "verdict"), [(0, "verified"), (18000, "diverged")])
+def test_the_present_time_is_no_fresh_id_though_a_later_request_uses_it(bug, verdict):
+    old, new = (f"/notes/{int(RECORDED_AT + later) * 1000 + 7}" for later in (0, 1000 + bug))
+    played = play((ask("POST /notes"), [old], [new]), (ask(f"GET {old}"), {}, {}))
+    assert (played.result.verdict, played.sent[2].target) == (verdict, new)

@@ -41,10 +41,7 @@ RELATIVE_TIME = f"{WITH_A_TENSE}|{PLACEHOLDERS['{years}']}"
 
 
 def placeholder_for(values: Collection[str]) -> str:
-    """Returns `{hours ago}` for `just now` and `3 minutes ago`, since the next run may reach the next unit.
-
-    It returns an empty text unless all the values are relative times of one tense.
-    """
+    """Returns one for times of one tense, if any: `{hours ago}` for minutes, since a later run may reach hours."""
     units = list(_UNITS)
     for unit, following in zip(units, [*units[1:], units[-1]], strict=True):
         for tense in _TENSES:

@@ -23,7 +23,6 @@ ROUNDING = 2  # seconds by which a lifetime differs when the clock ticks during 
 _NUMBER_IN_PATH = re.compile(r"/([0-9]+)(?=[/?]|\Z)")
 _NAMES_OF_LINKS = ("location", "content-location", "href", "@href", "url", "self")
 _LAST_WORDS_OF_IDS = ("pk", "number", "no", "key", "code")
-_ROWS = frozenset(("tr", "li", "dd"))
 _LONG_NUMBER = 6  # digits, from which a number is not in a later request by chance
 _NAMED_VALUE = re.compile(r"([\w-]{1,40})=([^&;,\s]*)")  # in a link, or in a header such as Cache-Control
 _SIGNATURE = re.compile(r"(?:^|_)(?:sig|signature|hmac)(?:_|\Z)")
@@ -59,7 +58,7 @@ def spot_of_render_time(seen: Observation) -> Spot | None:
         return None
     chain = place[place.index("footer") if "footer" in place else 2 : -1]
     verbs = verbs_for_render_times(old, new)
-    if not verbs or (chain[:1] != ("footer",) and not _ROWS.isdisjoint(chain)):
+    if not verbs or (chain[:1] != ("footer",) and {"tr", "li", "dd"}.intersection(chain)):
         return None
     if "mask {duration}" in verbs:
         return EVERYWHERE, selector_for(("body", *chain, "#text")).replace("$.", "$..", 1)

@@ -136,10 +136,7 @@ def _attribute(name: str, value: str) -> tuple[str, Tree]:
 def _paired_cookies(
     old: list[_Cookie], new: list[_Cookie], comparer: Comparer
 ) -> list[tuple[_Cookie | None, _Cookie | None]]:
-    """Pairs cookies of one name and scope, and then those of one name, whose domain or path has changed.
-
-    Last come names that each instance draws, such as `auth_3f9a1c7e`. Those are bound like ids.
-    """
+    """Pairs cookies of one name and scope, then those of one name, and then those with drawn names, as `id_3f9a1c`."""
     unpaired, origins = list(new), comparer.context.target.origins
     partners: list[_Cookie | None] = [None] * len(old)
     for same_scope in (True, False):

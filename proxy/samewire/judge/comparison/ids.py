@@ -16,6 +16,7 @@ from samewire.model.places import PAGE
 from samewire.model.randomness import has_become_a_pattern, has_degenerated, repeats_in
 from samewire.model.shapes import ID, are_generated_ids, is_plain_words, looks_random
 from samewire.model.tags import MARK, TAG, parse_tag
+from samewire.model.times import parse_epoch
 from samewire.rules import Rule
 
 _CURSOR_PLACES = (("event", "id"), ("query", "code"))  # where a stream resumes, and OAuth's code
@@ -27,6 +28,8 @@ _NUMBERS = regex(r"(\d+)")
 def bind(here: Position, old: str, new: str) -> bool:
     """Says whether two ids are bound to each other. They become so if both are new."""
     is_new = old not in here.bindings.ids.live
+    if is_new and (time := parse_epoch(old)) and abs(time.seconds - here.context.offset.now) < 60:
+        return False  # it is the present time, which only the clock may move
     if not here.bindings.ids.pair(old, new):
         return False
     if old == new:

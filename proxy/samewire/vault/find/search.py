@@ -22,7 +22,6 @@ from samewire.vault.store import wrapped
 from samewire.vault.store.spellings import unescaped
 
 _SHORTEST_LAYER = 6  # a shorter value holds no other
-_PRINTABLE = re.compile(r"[ -~]{4}")
 _DECISIVE = (Ruling.SECRET, Ruling.KEEP)
 _HIDING = (Ruling.SECRET, Ruling.SECRET_IF_RANDOM)
 
@@ -282,7 +281,7 @@ class Search:
             is_name_for_links = name not in self._typed and self._redaction.ruling(BODY, name) is Ruling.NONE
             if is_name_for_links and codec != "url" and looks.is_prose(value):
                 continue  # as in `SIG = "Regards, Ann"`
-            if len(name) < 5 and "\0" in field.value and not _PRINTABLE.match(value):
+            if len(name) < 5 and "\0" in field.value and (len(value) < 4 or not value[:4].isprintable()):
                 continue  # the bytes of an image spell `pw=` by chance
             if self._fits(value, self._ruling_in_text(name)):
                 self._findings.add_named(field, span, "password" if name in self._typed else name, codec)
