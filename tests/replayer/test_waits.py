@@ -58,6 +58,8 @@ def progress(*figures):
         ([say("", 404), say("", 404), say("", 303, Location="/f")], [say("", 303, Location="/f")]),
         ([PENDING, say("", 304), say("", 304), DONE], [PENDING] * 6 + [DONE]),
         ([PENDING, {"rows": 12}], [{"rows": 12}]),
+        ([QUEUED, PENDING | {"by": "w"}, DONE | {"by": "w"}], [QUEUED] * 4 + [DONE | {"by": "w"}]),
+        ([PENDING | {"by": "w"}, DONE | {"by": "w"}], [QUEUED | {"by": None}, DONE | {"by": "w"}]),
         (progress(10, 60, 100), progress(0, 5, 20, 70, 99, 100)),
         ([{"done": False, "ok": True}, {"done": True, "ok": True}], [{"done": True, "ok": True}]),
         ([{"items": []}] * 2 + [{"items": [{"n": 1}]}], [{"items": []}] * 5 + [{"items": [{"n": 1}]}]),

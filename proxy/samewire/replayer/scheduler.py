@@ -207,7 +207,7 @@ class Scheduler:
         """Sends the last poll of a wait again, ever less often, until it is over. Only its last answer is traced."""
         began, patience = self._clock.monotonic(), self._settings.timeout
         if self._waited_in_vain:  # so a dead worker does not cost a whole timeout for each job
-            patience = min(2 * (recorded.time - wait.began) + 1, patience)
+            patience = min(2 * (recorded.time - wait.first.time) + 1, patience)
         while opened.pending.events and await self._wait_for_close(opened.pending, self._settings.timeout):
             answer = whole_answer(list(opened.pending.events))
             shown = answer and self._target.vault.redact(answer)

@@ -108,16 +108,17 @@ class StepPairing:
             self._add_body_as_messages(old, new.stream, recorded=True)
 
     def _as_poll(self, wait: Wait, comparison: Comparison, old: Response, new: Response) -> Comparison:
-        """The job may be at any stage. So only what stayed the same until the recorded wait ended is compared."""
+        """The job may be at any stage. So only what stayed the same throughout the recorded wait is compared."""
         assert wait.answer
         if not comparison.mismatches:
             return comparison
         offset = self._examiner.target.clock.offset(old, new)
         found = []
         if new.status == old.status and wait.is_over(old) == wait.is_over(new):
-            at_last = self._examiner.compare(self.operation, wait.answer, new, offset).mismatches
-            lasting = [_what_was(each) for each in at_last if each.change != "added"]
-            found = [each for each in comparison.mismatches if _what_was(each) in lasting]
+            found = [each for each in comparison.mismatches if each.change != "added" and each.new is not None]
+            for answer in (wait.first, wait.answer):
+                lasting = list(map(_what_was, self._examiner.compare(self.operation, answer, new, offset).mismatches))
+                found = [each for each in found if _what_was(each) in lasting]
         cookies = [tuple(pair for pair in each.headers if pair[0].lower() == "set-cookie") for each in (old, new)]
         renewed = old.replace(headers=cookies[0], body=""), new.replace(headers=cookies[1], body="")
         proposal = self._examiner.compare(self.operation, *renewed, offset).proposal

@@ -28,7 +28,7 @@ _WORD = regex(r"(?<![\w-])[^\W\d]++(?![\w-])")
 
 @dataclass
 class Wait:
-    began: float  # when its first poll was recorded
+    first: Response  # the answer to its first poll
     last_step: int = 0
     answer: Response | None = None  # of that step
     awaits: frozenset[str] = frozenset()  # the facts that end the wait
@@ -47,7 +47,7 @@ class _Run:
     def __init__(self, request: Request, answer: Response) -> None:
         self.session = {tag.id for tag in tags_in(request.head_text())}
         self.id = next((each for each in reversed(runs_in(request.path)) if not each.isalpha()), "")
-        self.answer, self.wait = answer, Wait(request.time)
+        self.answer, self.wait = answer, Wait(answer)
         self.steps: list[int] = []  # those that are not yet known to be polls
         self.earlier: set[str] = set()  # the facts of the answers before the latest
         self.repeats = False  # two answers in a row had the same words
