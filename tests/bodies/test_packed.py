@@ -140,6 +140,7 @@ def test_other_bytes_are_sent_as_they_were():
     draw = random.Random(4)
     for data in [
         b"\x91\xcc\x01",
+        b"\xa1\xd8\x20\xa0\x01",
         b"\x82\xa1a\x01\xa1a\x02",
         *(draw.randbytes(draw.randint(1, 9)) for _ in range(3000)),
     ]:

@@ -76,9 +76,10 @@ def _values(data: bytes, packing: str) -> Iterator[Any]:
         while stream.tell() < len(data):
             yield cbor2.load(stream, semantic_decoders=_RawTags(), allow_duplicate_keys=False)
         return
-    unpacker = msgpack.Unpacker(stream, max_buffer_size=len(data), strict_map_key=False, object_pairs_hook=_Pairs)
-    while unpacker.tell() < len(data):
-        yield unpacker.unpack()
+    unpacker = msgpack.Unpacker(stream, max_buffer_size=len(data))
+    while (start := unpacker.tell()) < len(data):
+        unpacker.skip()  # so no memory is taken for a length that the data does not keep
+        yield msgpack.unpackb(data[start : unpacker.tell()], strict_map_key=False, object_pairs_hook=_Pairs)
 
 
 def _spelled(value: Any, counter: Iterator[int], depth: int) -> Any:
@@ -126,7 +127,7 @@ def pack(text: str, packing: str) -> bytes:
             pieces = [cbor2.dumps(value) for value in values]
         else:
             pieces = [msgpack.packb(value, use_single_float="+float32" in packing) for value in values]
-    except (TypeError, AttributeError, OverflowError, RecursionError, cbor2.CBORError):
+    except (TypeError, AttributeError, OverflowError, RuntimeError, cbor2.CBORError):
         raise ValueError("cannot be packed") from None
     return b"".join(map(_with_size, pieces) if "+sized" in packing else pieces)
 
