@@ -162,3 +162,27 @@ def test_a_render_time_gets_one_rule_for_all_pages(release):
     learn(release.capture, release.traces, [], release.out)
     assert release.replay(*pages("3ms", "1.2s"), rules=[release.out]).verdict == "verified"
     assert release.replay(*pages("3ms", "NaNms"), rules=[release.out]).verdict == "diverged"
+
+
+USES = {
+    "for": '<label for="@">Town</label>',
+    "aria": '<b aria-labelledby="title @">x</b>',
+    "link": '<a href="#@">x</a>',
+    "paint": '<i style="fill: url(#@)">x</i>',
+    "script": "<script>focus(document.getElementById('@'), 3)</script>",
+}
+
+
+@pytest.mark.parametrize("form", ["field-{}", "{}", ":r{}:"])
+def test_random_element_ids_are_bound_so_that_their_uses_must_agree(release, form):
+    def page(part, wrong=""):
+        uses = "".join(
+            use.replace("@", form.format("77d2e04b" if name == wrong else part)) for name, use in USES.items()
+        )
+        return f'<html><body>{uses}<input id="{form.format(part)}" name="town"><input id="zip"></body></html>'
+
+    release.record(("GET /a", page("9f3a07c1")))
+    assert len(learned(release, [page("04be77d2")], [page("c81d5a3e")])[0]) == 2
+    assert release.replay(page("5b0e92af"), rules=[release.out]).verdict == "verified"
+    for wrong in USES:
+        assert len(release.replay(page("5b0e92af", wrong), rules=[release.out]).differences) == 1

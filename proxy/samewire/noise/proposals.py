@@ -57,6 +57,8 @@ class Proposals:
         """Yields what to explain, causes first, each with the sort of rule for it."""
         yield self._new_ids(noise), Treatment.CARRY
         yield [each for each in noise if is_reordering(each.mismatch)], Treatment.NARROW
+        # The judge binds an element's id under its rule. That explains the id's uses, which must get no rule.
+        yield [each for each in noise if each.mismatch.place[-1] == "@id"], Treatment.NARROW
         yield list(filter(spot_of_render_time, noise)), Treatment.RENDER_TIME
         yield [each for each in noise if not is_chatter(each.mismatch)], Treatment.NARROW
         yield noise, Treatment.NARROW

@@ -16,6 +16,7 @@ SHORTEST_OPAQUE = 22
 _RUN = regex(r"[A-Za-z0-9+/_-]++={0,2}")
 _RUN_OUTLINE = bytes(ord("x" if _RUN.match(chr(code)) else " ") for code in range(256))
 _URL_SAFE_RUN = regex(rf"[A-Za-z0-9_-]{{{SHORTEST_OPAQUE},}}+={{0,2}}")
+_ESCAPED_QUOTE = regex(r"(?<=\\)u002[27]|(?<=%)2[27]")  # in a script, it is no part of the string that it opens
 _TOKEN = regex(r"[\w+/=.:~-]{12,}", re.ASCII)
 _UNBROKEN = regex(r"[A-Za-z0-9]{8,}")
 _LETTER_THEN_DIGIT = regex(r"[A-Za-z][0-9]")
@@ -110,6 +111,8 @@ def opaque_spans(text: str, runs: list[Span] | None = None) -> list[Span]:
 
 def _opaque_parts(text: str, start: int, end: int) -> list[Span]:
     """A run with `/` or `+` in it is one value if it can be base64, and else a path or words."""
+    if quote := _ESCAPED_QUOTE.match(text, start):
+        start = quote.end()
     run = text[start:end]
     if "/" not in run and "+" not in run:
         return [(start, end)] if is_opaque(run) else []

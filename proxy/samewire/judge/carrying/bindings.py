@@ -18,7 +18,8 @@ from samewire.rules.limits import Item
 from samewire.rules.verbs import Verb
 
 SHORTEST_SEARCHED = 6  # a shorter value is not looked for inside a longer text
-_POSSIBLE_START = regex(rf"(?<![A-Za-z0-9])(?=(.{{{SHORTEST_SEARCHED}}}))", re.S)
+ESCAPE = r"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nrt])|%[0-9A-F]{2}"  # in a script, a value may begin right after one
+_POSSIBLE_START = regex(rf"(?:(?<![A-Za-z0-9])|{ESCAPE})(?=(.{{{SHORTEST_SEARCHED}}}))", re.S)
 _AFTER_KIND = "\0"
 
 K = TypeVar("K")
@@ -111,7 +112,7 @@ class SearchedValues(_Tables):
         if len(value) >= SHORTEST_SEARCHED:
             start = value[:SHORTEST_SEARCHED]
             self.lengths[start] = (self.lengths.get(start) or frozenset()) | {len(value)}
-            self.values[value] = True
+        self.values[value] = True
 
     def spans_in(self, text: str) -> Iterator[tuple[int, int]]:
         """Yields where the values stand in a text. Of two that begin at one point, the longer wins."""
@@ -119,7 +120,7 @@ class SearchedValues(_Tables):
             return
         reached = 0
         for found in _POSSIBLE_START.finditer(text):
-            start = found.start()
+            start = found.end()
             if start < reached:
                 continue
             for length in sorted(self.lengths.get(found[1]) or (), reverse=True):

@@ -82,6 +82,7 @@ class _Rewriter:
             headers.append((name, self._with_live_ids_and_tags(value)))
         body = self._with_live_ids_and_tags(live.body)
         live = live.replace(headers=tuple(headers), body=body, time=self._now, line=0)
+        live = self._target.states.put_into(live, self._event)
         return Rewritten(live, self._bindings, self._lacks_from, self._lacks_cookies_from)
 
     def _texts_to_search(self) -> Iterator[tuple[int, str]]:

@@ -9,6 +9,7 @@ from samewire.judge.carrying.bindings import Bindings, Proposal, is_small_id, sm
 from samewire.judge.carrying.clock import ServerClock
 from samewire.judge.carrying.kinds import Kinds
 from samewire.judge.carrying.origins import Origins
+from samewire.judge.carrying.states import SignedStates
 from samewire.judge.operation import Operation
 from samewire.judge.plan import Plan
 from samewire.judge.values import ids_and_tags_in, longest_run, read_name, runs_in
@@ -30,6 +31,7 @@ class TargetState:
         self.moves, self.cached = plan.moves, plan.cached
         self.around_edits = {*plan.moves, *(move.earlier for move in plan.moves.values())}  # exchanges
         self.bindings = Bindings()
+        self.states = SignedStates(self.bindings.ids, plan.usage)
         # By recorded value: the step at which the daemon gave it. No request can use it until it is bound.
         self.pending: dict[str, int] = {}
         self.skipped_cookies = SkippedCookies()

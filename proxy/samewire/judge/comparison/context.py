@@ -8,20 +8,23 @@ from typing import NamedTuple
 from samewire.bodies.document import Document
 from samewire.bodies.values import Tree
 from samewire.events import Event
+from samewire.events.texts import CONTENT, root
 from samewire.judge.carrying.bindings import Proposal
 from samewire.judge.carrying.clock import ClockOffset
 from samewire.judge.carrying.target import TargetState
 from samewire.judge.explanation import Explanation, Reason
 from samewire.judge.operation import Operation
 from samewire.judge.places import plain_tree
-from samewire.judge.values import Name, read_name, runs_in
-from samewire.model.places import Place, general, name_of
+from samewire.judge.values import ID_OR_TAG, Name, binding_key, read_name, runs_in
+from samewire.model.lazy import regex
+from samewire.model.places import PAGE, Place, general, name_of
 from samewire.model.results import Change
-from samewire.model.tags import tags_in
+from samewire.model.tags import OPENING, TAG, tags_in
 from samewire.protocols.codecs import is_binary
 from samewire.rules import Rule
 
 LOCATION: Place = ("header", "location")
+_UP_TO_A_VALUE = regex(rf"[^A-Za-z]{{1,12}}(?:CDATA\[)?(?:{OPENING})?\Z")  # from the end of its name
 
 
 class Mismatch(NamedTuple):
@@ -74,6 +77,16 @@ class Context:
         """The ids of the secrets that the request carried."""
         return [tag.id for tag in tags_in(self.operation.request.text())]
 
+    @cached_property
+    def states_sent(self) -> tuple[str, ...]:
+        """The names under which the request's body sent back a fresh value that is no id, such as `checksum`."""
+        names = set()
+        for each in root(self.operation.request, CONTENT).walk():
+            key = binding_key(each.value) if ID_OR_TAG.fullmatch(each.value) else each.value
+            if self.target.bindings.ids.live.get(key) not in (None, key) and not read_name(each.name).id:
+                names.add(each.name)
+        return tuple(name for name in names if len(name) > 3)
+
     def rule_at(self, place: Place) -> Rule | None:
         return self.operation.scope.at(place, lambda: self._plain_trees)
 
@@ -106,13 +119,32 @@ class Position(NamedTuple):
     @property
     def may_be_new_id(self) -> bool:
         """Whether this is where an answer gives the id of something that its request made."""
-        return self.carried or (self.context.operation.may_create and (self.name.id or self.key_place == LOCATION))
+        if self.carried or self.place[-1] == "@nonce":  # each page has its own
+            return True
+        return self.context.operation.may_create and (self.name.id or self.key_place == LOCATION)
 
     @property
     def is_unnamed(self) -> bool:
         """Whether this is in a binary message whose fields have only numbers, so that no name says what a value is."""
         keys = [key for key in self.place if isinstance(key, str)][-2:]  # a fixed-width number is one level down
         return any(map(str.isdigit, keys)) and any(map(is_binary, (self.context.operation.request, self.context.old)))
+
+    @property
+    def may_be_stored(self) -> bool:
+        """Whether this is data that a read shows, such as a setting. A client may well use that, though it is old."""
+        if PAGE in self.place or self.parameters or self.place[0] != "body" or self.context.old.kind == "message":
+            return False
+        return not (self.context.operation.may_create or self.name.id or self.is_unnamed)
+
+    def may_be_fresh(self, recorded: str) -> bool:
+        return self.may_be_new_id or self.is_used_later(recorded) or self.is_latest_state(recorded)
+
+    def is_latest_state(self, recorded: str) -> bool:
+        """Says whether a value replaces one that the request sent back, as a view state does: it follows that name."""
+        names, body = self.context.states_sent, self.context.old.body
+        start = body.find(recorded) if names else 0
+        before = _UP_TO_A_VALUE.sub("", TAG.sub("", body[max(start - 300, 0) : max(start, 0)]))
+        return before.endswith(names)
 
     def is_used_later(self, recorded: str) -> bool:
         return self.context.target.usage.used_after(recorded, self.context.exchange + 1, self.context.old.time)

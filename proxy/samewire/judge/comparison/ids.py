@@ -1,16 +1,17 @@
 """Binds a recorded id to a live one.
 
 A UUID or a ULID binds wherever it stands. An id with no pattern, such as `aK3x9Zq1`, needs a reason: its name, or a
-later request that uses it. A small id, such as an order's 7, binds only under a `carry` rule.
+later request that uses it. A small id, such as an order's 7, needs a `carry` rule.
 """
 
 from samewire.bodies.formats import formats_for
 from samewire.bodies.forms import URL
+from samewire.bodies.values import Tree
 from samewire.judge.carrying.bindings import small_id_key
 from samewire.judge.carrying.kinds import kind_named_by
 from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
-from samewire.judge.values import binding_key, longest_run, runs_in
+from samewire.judge.values import ID_OR_TAG, binding_key, longest_run, runs_in
 from samewire.model.lazy import regex
 from samewire.model.places import PAGE
 from samewire.model.randomness import has_become_a_pattern, has_degenerated, repeats_in
@@ -20,6 +21,9 @@ from samewire.model.times import parse_epoch
 from samewire.rules import Rule
 
 _CURSOR_PLACES = (("event", "id"), ("query", "code"))  # where a stream resumes, and OAuth's code
+_SHORTEST_ELEMENT_ID = 4  # as in `:r1:`
+_LEADING_WORD = regex(r"[A-Za-z]{2,}+[_-]++")
+_TRAILING_WORD = regex(r"[_-][A-Za-z]{2,}+\Z")
 _SMALL_NUMBER = regex(r"(?<!\d)\d{1,5}(?!\d)")
 _STEM_AND_END = regex(r"(.*\.|.*[_-]|)(.*)")
 _NUMBERS = regex(r"(\d+)")
@@ -59,40 +63,65 @@ def _is_now_a_pattern(old: str, new: str) -> bool:
     return bool(repeats) and has_become_a_pattern(repeats_in(old), repeats, len(new))
 
 
-def bind_if_generated(here: Position, old: str, new: str, *, in_link: bool = False) -> bool:
+def bind_if_generated(here: Position, old: str, new: str) -> bool:
     """Binds two different values, such as `aK3x9Zq1` and `Pm7vT2c8`, if the server may have generated each anew.
 
-    From then on the recorded one is looked for inside longer text too. `in_link`: they are segments of a link's path.
+    From then on the recorded one is looked for inside longer text too.
     """
-    if MARK in old or here.context.target.usage.sent_by(old, here.context.exchange, here.context.old.time):
+    return MARK not in old and _may_be_generated(here, old, new) and bind_fresh(here, old, new)
+
+
+def bind_fresh(here: Position, old: str, new: str) -> bool:
+    """Binds two values that look generated, unless a client chose the recorded one or either is older than the run."""
+    if here.context.target.usage.sent_by(old, here.context.exchange, here.context.old.time):
         return False
     if not all(are_same_uuid(here, *pair) for pair in zip(ID.findall(old), ID.findall(new), strict=False)):
         return False  # as in `retry-UUID`, where the UUID is bound to another
-    if not _may_be_generated(here, old, new, in_link) or _existed_before(here, old, new) or not bind(here, old, new):
+    if _existed_before(here, old, new) or not bind(here, old, new):
         return False
     here.bindings.searched.add(old)
+    if PAGE in here.place:  # a script may cut the id out of `cart-aK3x9Zq1`
+        ours, theirs = random_parts(old, new)
+        if ours != old and are_generated_ids(ours, theirs) and here.bindings.ids.pair(ours, theirs):
+            here.bindings.searched.add(ours)
     return True
 
 
-def _may_be_generated(here: Position, old: str, new: str, in_link: bool) -> bool:
+def bind_element(here: Position, old: Tree, new: Tree) -> None:
+    """Binds the ids of two elements of a page that a rule lets differ, so that a `for` must name the live one."""
+    rule = here.context.rule_at(here.place)
+    if not (rule and isinstance(old, str) and isinstance(new, str)) or ID_OR_TAG.search(old + new):
+        return
+    is_ordinary = old.isdigit() or (is_plain_words(old) and not len(old) == len(new) >= 8)  # it may mean more
+    if len(old) >= _SHORTEST_ELEMENT_ID and not is_ordinary and here.bindings.ids.pair(old, new):
+        here.bindings.searched.add(old)
+        here.explain(rule, old, new)  # the binding explains it from now on, but the rule is still needed
+
+
+def random_parts(old: str, new: str) -> tuple[str, str]:
+    """Cuts off the words that two values both begin or end with: `cart_aK3x9Zq1_row` becomes `aK3x9Zq1`."""
+    while (word := _LEADING_WORD.match(old)) and new.startswith(word[0]):
+        old, new = old[word.end() :], new[word.end() :]
+    while (word := _TRAILING_WORD.search(old)) and new.endswith(word[0]):
+        old, new = old.removesuffix(word[0]), new.removesuffix(word[0])
+    return old, new
+
+
+def _may_be_generated(here: Position, old: str, new: str) -> bool:
     """Says whether two values stand where an id or a cursor may stand, and look like two from one generator."""
     used = here.is_used_later(old)
-    if TAG.fullmatch(new):  # of two random tokens, the vault may by chance hide only the live one
-        tag = parse_tag(new)
-        return tag.opaque and not tag.repeats and len(old) >= 16 and " " not in old and (here.may_be_new_id or used)
-    if not in_link and (here.is_cursor(old) or (used and here.key_place in _CURSOR_PLACES)):
-        return are_generated_ids(old, new) or _may_be_cursors(old, new)
-    return _stands_like_an_id(here, old, used, in_link) and are_generated_ids(old, new)
-
-
-def _stands_like_an_id(here: Position, old: str, used_later: bool, in_link: bool) -> bool:
-    """Says whether a value stands where a write gives a new id, or where a client took it from for a later request."""
-    if here.may_be_new_id:
+    is_cursor = here.is_cursor(old) or (used and here.key_place in _CURSOR_PLACES)
+    if (is_cursor or here.may_be_new_id or (used and not here.may_be_stored)) and may_be_drawn(old, new):
         return True
-    if not used_later:
-        return False
-    is_form_field = PAGE in here.place and here.place[-2] == "input"
-    return in_link or here.name.id or is_form_field or here.is_unnamed
+    return MARK not in new and (is_cursor or here.is_latest_state(old)) and _may_be_cursors(old, new)
+
+
+def may_be_drawn(old: str, new: str) -> bool:
+    """Says that one generator could have drawn both values. By chance, the vault may hide only the live one."""
+    if not TAG.fullmatch(new):
+        return are_generated_ids(old, new)
+    tag = parse_tag(new)
+    return tag.opaque and not tag.repeats and len(old) >= 16 and " " not in old
 
 
 def _may_be_cursors(old: str, new: str) -> bool:

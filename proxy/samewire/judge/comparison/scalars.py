@@ -7,7 +7,7 @@ them must be equal, but for the ids in it that are bound.
 from samewire.bodies import forms
 from samewire.bodies.values import Tree
 from samewire.judge.carrying.bindings import SHORTEST_SEARCHED, Proposal
-from samewire.judge.comparison import ids, releases, secrets, times, validators
+from samewire.judge.comparison import ids, releases, secrets, times, validators, words
 from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
 from samewire.judge.values import ID_OR_TAG, binding_key
@@ -17,9 +17,7 @@ from samewire.model.shapes import ID, ID_PATTERN, UUID, are_generated_ids, is_st
 from samewire.model.times import TIME_PATTERN, parse_epoch, parse_time
 from samewire.rules import Rule
 
-_QUERY = rf"""\?[\w.%$\[\]-]++=(?:{tags.PATTERN}|[^\s"'<>])*+"""
-_TOKENS = regex(rf"({tags.PATTERN}|{ID_PATTERN}|{TIME_PATTERN}|{_QUERY})")
-_PATH_SEGMENTS = regex(r"(?<=/)([\w-]++)")
+_TOKENS = regex(rf"({tags.PATTERN}|{ID_PATTERN}|{TIME_PATTERN}|{words.QUERY})")
 _LINK_OR_PROSE = regex(r"[/\s]")
 _SECONDS_AGO = regex(r"(?<![\w.,-])[1-5]?[0-9]\s?(?:s|secs?|seconds?) ago")  # it says only how quick the replay was
 _MAX_QUERIES = 8  # one within the other
@@ -78,22 +76,36 @@ def _same_value(here: Position, old: str, new: str, number: bool = False) -> boo
         return ids.bind(here, old, new)
     if old == new and here.bindings.searched.values and "." in new and releases.names_a_former_asset(here, new):
         return False
-    if _same_text(here, old, new) or ids.bind_if_generated(here, old, new):
+    return _same_text(here, old, new) or _same_if_fresh(here, old, new)
+
+
+def _same_if_fresh(here: Position, old: str, new: str) -> bool:
+    """Binds two values that differ, or else the ids and the names of assets within them."""
+    ours, theirs = words.text_in_base64(old), words.text_in_base64(new)
+    if ours and theirs and ours != theirs and not here.is_cursor(old):  # as `Order:aK3x9Zq1` and `Order:Pm7vT2c8`
+        inside = here._replace(carried=here.may_be_fresh(old))
+        return _same_but_for_new_ids(inside, ours, theirs) and ids.bind_fresh(here, old, new)
+    if ids.bind_if_generated(here, old, new):
         return True
     ours, theirs = releases.without_renamed(here, here.context.target.origins.live(old), new)
-    return theirs != new and _same_text(here, ours, theirs)
+    return (words.bind_within(here, ours, theirs) or theirs != new) and _same_text(here, ours, theirs)
+
+
+def _same_but_for_new_ids(here: Position, old: str, new: str) -> bool:
+    words.bind_within(here, old, new)
+    return _same_text(here, old, new)
 
 
 def _same_under_carry(here: Position, old: str, new: str, rule: Rule) -> bool:
     """Binds two values that a `carry` rule selects. Each is an id, or a text such as a link with ids in it."""
     here = here._replace(carried=True)
     if ID_OR_TAG.search(old):
-        return _same_text(here, old, new)
+        return _same_but_for_new_ids(here, old, new)
     if _LINK_OR_PROSE.search(old):
         recorded = here.context.target.origins.live(old)
         if ids.differ_only_in_numbers(recorded, new):
             return ids.bind_numbers(here, recorded, new, rule)
-        return _same_text(here, old, new)
+        return _same_but_for_new_ids(here, old, new)
     if old.isdigit() != new.isdigit() and not are_generated_ids(old, new):  # hex can be all digits by chance
         return False
     if not old or (new == "0" and old != "0") or not is_still_an_id(old, new):  # 0 is the id of what was never saved
@@ -150,7 +162,7 @@ def _same_query(here: Position, old: str, new: str) -> bool:
 
 
 def _same_literal(here: Position, old: str, new: str) -> bool:
-    """Compares the text between two tokens, which may hold ids that are bound, and new ids in a link."""
+    """Compares the text between two tokens, which may hold ids that are bound."""
     if old != new:
         old = times.with_live_epochs(here, old, new)
         if " ago" in old and _SECONDS_AGO.split(old) == _SECONDS_AGO.split(new):
@@ -160,16 +172,4 @@ def _same_literal(here: Position, old: str, new: str) -> bool:
     expected = here.context.target.kinds.with_live_ids(here.bindings.ids, old)
     if expected == new:
         return old == new or here.explain(Reason.ID, old, new)
-    if here.bindings.with_live_values(expected) == new:
-        return here.explain(Reason.ID, old, new)
-    ours, theirs = _PATH_SEGMENTS.split(expected), _PATH_SEGMENTS.split(new)
-    if len(ours) != len(theirs) or list(map(here.bindings.with_live_values, ours[::2])) != theirs[::2]:
-        return False
-    segments = [_same_segment(here, a, b) for a, b in zip(ours[1::2], theirs[1::2], strict=True)]
-    return all(segments)
-
-
-def _same_segment(here: Position, old: str, new: str) -> bool:
-    if old == new or here.bindings.with_live_values(old) == new:
-        return True
-    return old not in here.bindings.ids.live and ids.bind_if_generated(here, old, new, in_link=True)
+    return here.bindings.with_live_values(expected) == new and here.explain(Reason.ID, old, new)

@@ -1,13 +1,14 @@
 """Compares two tags. A secret that the daemon issues is new in each run, so it binds to the one in the same place."""
 
+from samewire.bodies.values import Tree
 from samewire.judge.carrying.bindings import Issue
 from samewire.judge.carrying.clock import SLACK
 from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
 from samewire.model.alphabets import BASE64, GROUPS
 from samewire.model.lazy import regex
-from samewire.model.places import name_of
-from samewire.model.tags import Tag, is_keyed, parse_tag
+from samewire.model.places import PAGE, name_of
+from samewire.model.tags import TAG, Tag, is_keyed, parse_tag
 
 _NAME_OF_A_DRAWN_SECRET = regex(r"(?i)refresh|key|secret|passw|code")
 _ROTATION = regex(r"(?i)rotat|regenerat|reissue")
@@ -38,9 +39,27 @@ def are_same(here: Position, recorded: str, live: str) -> bool:
 
 def _may_be_fresh(here: Position, opaque: Tag) -> bool:
     """Says whether a value that only looks secret is a cursor, a new id, or used later. Any other may be a checksum."""
-    if here.is_cursor(opaque.id) or here.may_be_new_id or here.place in _CHALLENGES:
-        return True
-    return here.context.target.usage.used_after(opaque.id, here.context.exchange)
+    is_used = here.context.target.usage.used_after(opaque.id, here.context.exchange) or here.place in _CHALLENGES
+    name = name_of(here.key_place)
+    if PAGE in here.place and not name.startswith(("@", "#")):  # a field that is posted from one page is fresh on all
+        if is_used:
+            here.bindings.ids.cursor_places["", (name,)] = True
+        is_used = ("", (name,)) in here.bindings.ids.cursor_places
+    return here.is_cursor(opaque.id) or here.may_be_new_id or is_used or here.is_latest_state(opaque.id)
+
+
+def sign_a_state(here: Position, old: dict[str, Tree], new: dict[str, Tree]) -> bool:
+    """Binds the checksums of two objects that a client sends back whole, although a default rule calls them `exact`.
+
+    Unlike a file's `{"id": 7, "checksum": ...}`, a state holds an object. Outside a page, that must differ too.
+    """
+    ours, theirs, rule = old["checksum"], new.get("checksum"), here.context.rule_at(here.place)
+    are_tags = all(isinstance(each, str) and TAG.fullmatch(each) for each in (ours, theirs))
+    if ours == theirs or not are_tags or not (rule and rule.is_default):
+        return False
+    has_data = any(isinstance(each, dict) and (PAGE in here.place or each != new.get(key)) for key, each in old.items())
+    is_state = has_data and here.context.target.usage.used_after(" ".join(old), 1)
+    return (is_state or here.is_latest_state(parse_tag(ours).id)) and are_same(here, ours, new["checksum"])
 
 
 def _note_issue(here: Position, old: Tag, recorded: str, live: str) -> None:

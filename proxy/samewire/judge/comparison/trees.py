@@ -15,7 +15,7 @@ from samewire.bodies.layers import MAX_LAYERS
 from samewire.bodies.pages import Page, Piece, key_of
 from samewire.bodies.values import ABSENT, MAX_DEPTH, ORDER, Repeated, Tree
 from samewire.judge.carrying.bindings import Proposal
-from samewire.judge.comparison import align, claims, defaults, exact, folding, releases, scalars
+from samewire.judge.comparison import align, claims, defaults, exact, folding, ids, releases, scalars, secrets
 from samewire.judge.comparison.context import Context, Mismatch, Position
 from samewire.judge.comparison.fingerprints import Fingerprints, item_name, likeness
 from samewire.judge.explanation import Explanation
@@ -251,6 +251,10 @@ def _in_order_of_requests(old: list[Tree], new: list[Tree]) -> list[Tree]:
 def _compare_objects(comparer: Comparer, place: Place, old: Object, new: Object) -> list[Mismatch]:
     """Compares two objects key by key. A key can itself be an id or a time."""
     renamed = _renamed_keys(comparer, place, old, new)
+    if "checksum" in old and secrets.sign_a_state(
+        Position(comparer.context, comparer.bindings, (*place, "checksum")), old, new
+    ):
+        new = new | {"checksum": old["checksum"]}
     only_pairing = pairing_keys(old) if comparer.visits_equal else ()
     found: list[Mismatch] = []
     for key, value in old.items():
@@ -436,12 +440,15 @@ def _source(page: Page, span: range) -> Tree:
 def _compare_pieces(comparer: Comparer, place: Place, old: Piece, new: Piece) -> list[Mismatch]:
     place += old.place
     found = []
-    if not old.tag:
-        found += comparer.values(place, old.text, new.text)
+    if not old.tag:  # a comment would be read as a page again and again
+        found += (replace(comparer, layers=MAX_LAYERS) if old.comment else comparer).values(place, old.text, new.text)
     for name in old.attributes | new.attributes:
         values = old.attributes.get(name, ABSENT), new.attributes.get(name, ABSENT)
+        inner, known = (*place, key_of(old.tag, name, old.text)), len(found)
         if comparer.exact or not releases.has_digest_of_renamed(name, old.attributes, new.attributes):
-            found += comparer.values((*place, key_of(old.tag, name, old.text)), *values)
+            found += comparer.values(inner, *values)
+        if name == "id" and len(found) == known and values[0] != values[1]:
+            ids.bind_element(Position(comparer.context, comparer.bindings, inner), *values)
     if not found and not old.is_laid_out_like(new):
         found += comparer.forgivable(place, old.source(), new.source())
     return found

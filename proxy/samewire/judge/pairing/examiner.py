@@ -7,6 +7,7 @@ from samewire.judge.comparison import Comparer, Comparison, Context, compare_eve
 from samewire.judge.operation import Operation
 from samewire.judge.verdict.ledger import Ledger
 from samewire.judge.verdict.study import observations_of
+from samewire.model.places import BODY
 from samewire.rules import Rule, Scope
 
 
@@ -36,6 +37,9 @@ class Examiner:
             self.ledger.study.note_answers(operation, *comparison.events)
             comparison = self._under_added_rules(operation, comparison, *comparison.events)
         self.target.adopt(comparison.proposal)
+        forgiven = (each for each in comparison.proposal.explanations if isinstance(each.reason, Rule))
+        if comparison.events and (comparison.mismatches or any(each.place[:1] == BODY for each in forgiven)):
+            self.target.states.note(*comparison.events)
         self.ledger.explain(operation, comparison.proposal.explanations)
         self.ledger.note_new_ids(operation, comparison.proposal.new_ids)
         self.ledger.report(operation, comparison.mismatches, line, comparison.events)

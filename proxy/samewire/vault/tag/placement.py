@@ -19,7 +19,7 @@ from samewire.model.shapes import shape_of
 from samewire.model.tags import MARK, OPENING, TAG, Tag, parse_tag
 from samewire.vault.find.findings import Findings
 from samewire.vault.find.hits import FoundBy, Hit
-from samewire.vault.looks import Span
+from samewire.vault.looks import Span, opaque_spans
 from samewire.vault.store.secrets import Store, Strength
 
 _WORD = regex(r"[\w+/=.~%|:-]*[\w=]", re.ASCII)
@@ -98,6 +98,8 @@ class Placement:
             fields = self._candidates_in_a_mixed_list(fields, recorded_values, plain)
         marks = {mark for value in tagged for mark in _marks_in(value)}
         expected = min(max(value.count(OPENING) for value in tagged), _MOST_TAGS)
+        if any(mark.before.endswith(("\\", "%")) for mark in marks):
+            expected += 1  # the recorded tag begins within an escape, and so before the one that was found here
         for field in fields:
             if len(self._starts[field]) < expected and field.value not in plain:
                 self._in_field(field, marks, all_are_secret=not plain)
@@ -124,7 +126,7 @@ class Placement:
         if tag.shape == "card" and _DIGITS_OF_A_CARD.fullmatch(value):  # a random number is one only now and then
             self._findings.add_named(field, span, "card", shape="card", found_by=FoundBy.PLACE)
         elif tag.opaque and is_alike:
-            secret = self._store.learn(value, Strength.WEAK, opaque=True)
+            secret = self._store.learn(value, Strength.STRONG if opaque_spans(value) else Strength.WEAK, opaque=True)
             self._findings.hits.append(Hit(field, span, secret, FoundBy.OPAQUE))
         elif not tag.opaque and (is_alike or is_sure):
             # Nothing is known about the value, and the tag of a password tells least.
