@@ -47,6 +47,15 @@ def test_an_id_is_carried_within_one_websocket():
     assert talked(talk(OLD), talk(NEW, total=6))[0].places == [("$.total", "changed")]
 
 
+def test_a_websocket_may_name_its_session_anew_but_no_other_value():
+    def greeting(name, value):
+        return ["<0" + json.dumps({name: value})]
+
+    assert not talked(greeting("sid", OLD), greeting("sid", NEW))[0].places
+    assert talked(greeting("sid", OLD), greeting("sid", "undefined"))[0].places
+    assert talked(greeting("coupon", OLD), greeting("coupon", NEW))[0].places
+
+
 def test_an_id_that_the_client_of_a_websocket_chose_must_come_back():
     played, sent = talked(*([cart(">", OLD), cart("<", echo), cart(">", OLD)] for echo in (OLD, NEW)))
     assert (played.places, sent) == ([("$.cartId", "changed")], [cart("", OLD)] * 2)

@@ -121,7 +121,9 @@ class Position(NamedTuple):
         """Whether this is where an answer gives the id of something that its request made."""
         if self.carried or self.place[-1] == "@nonce":  # each page has its own
             return True
-        return self.context.operation.may_create and (self.name.id or self.key_place == LOCATION)
+        operation = self.context.operation
+        is_websocket = operation.request.header("upgrade").lower() == "websocket"  # a GET, but it opens a session
+        return (operation.may_create or is_websocket) and (self.name.id or self.key_place == LOCATION)
 
     @property
     def is_unnamed(self) -> bool:
