@@ -13,6 +13,7 @@ FORMATS = [
     "%Y-%m-%dT%H:%M:%S.%fZ", "%Y-%m-%d %H:%M:%S+00:00", "%Y%m%dT%H%M%SZ", "%a, %d %b %Y %H:%M:%S GMT",
     "%b. %-d, %Y, %-I:%M %p", "%d.%m.%Y %H:%M", "%H:%M:%S", "saved at %Y/%m/%d %H:%M:%S by ann",
     "%a %b %d %H:%M:%S UTC %Y", "%m/%d/%Y %I:%M:%S %p", "%Y-%m-%d %I:%M %p", "export-%Y%m%d-%H%M%S.csv",
+    r"var signed = '%Y\/%m\/%d %H:%M';", r"show('%d\/%m\/%Y %H:%M')",
 ]  # fmt: skip
 
 

@@ -29,19 +29,19 @@ _SPOKEN_CLOCK = rf"(?:(?P<word>noon|midnight)|(?P<hour>\d\d?)(?=:\d|.?[apAP]\.?[
 _AT_A_TIME = rf"(?:(?:,| at|, at)?[ :]{_SPOKEN_CLOCK}{_AM_PM}{_ZONE})?"
 _SHORT_YEAR = r"\d\d(?=,? \d\d?:\d\d)"  # only a time after it tells such a date from a version number
 
-_FORMATS = {
-    "ISO": rf"(?P<year>\d{{4}})(?P<mark>[-/])(?P<month>\d\d)[-/](?P<day>\d\d)"
+_FORMATS = {  # a script may write a slash as `\/`
+    "ISO": rf"(?P<year>\d{{4}})\\?(?P<mark>[-/])(?P<month>\d\d)\\?[-/](?P<day>\d\d)"
     rf"(?:(?P<joint>[T ]){_CLOCK}{_AM_PM}{_ZONE})?",
     "compact": r"(?P<year>20\d\d)(?P<month>\d\d)(?P<day>\d\d)"
     r"[T_-](?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)(?P<zone>Z)?",
-    "year first": r"(?P<year>20\d\d)(?P<mark>[-/.年])(?P<month>\d\d?)[-/.月](?P<day>\d\d?)"
+    "year first": r"(?P<year>20\d\d)\\?(?P<mark>[-/.年])(?P<month>\d\d?)\\?[-/.月](?P<day>\d\d?)"
     rf"(?:日 ?| ){_CLOCK}{_AM_PM}{_ZONE}",
     "file name": r"(?P<year>20\d\d)-(?P<month>\d\d)-(?P<day>\d\d)"
     r"(?P<joint>[T_-])(?P<hour>\d\d)[-_.]?(?P<minute>\d\d)[-_.]?(?P<second>\d\d)(?P<zone>Z)?",
     "day first": rf"{_WEEKDAY}(?P<day>\d\d?)(?:st|nd|rd|th)?[ /-]{_MONTH},?[ /-](?P<year>\d{{4}}|{_SHORT_YEAR})"
     rf"{_AT_A_TIME}",
     "month first": rf"{_WEEKDAY}{_MONTH} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}}){_AT_A_TIME}",
-    "numbers": rf"(?P<day>\d\d?)(?P<mark>[-/.])(?P<month>\d\d?)[-/.](?P<year>20\d\d|{_SHORT_YEAR}){_AT_A_TIME}",
+    "numbers": rf"(?P<day>\d\d?)\\?(?P<mark>[-/.])(?P<month>\d\d?)\\?[-/.](?P<year>20\d\d|{_SHORT_YEAR}){_AT_A_TIME}",
     "year last": rf"{_WEEKDAY}{_MONTH} {{1,2}}(?P<day>\d\d?) {_CLOCK}{_ZONE_OR_ITS_NAME} (?P<year>\d{{4}})",
     ".NET": r"/Date\((?P<milliseconds>\d{13})(?P<zone>[+-]\d{4})?\)/",
     "time of day": rf"(?P<hour>\d\d?):(?P<minute>\d\d){_SECONDS}{_AM_PM}",
@@ -55,7 +55,7 @@ def _pattern_for_searching() -> str:
     ordered = sorted(_FORMATS, key=lambda name: name not in ("year first", "file name"))
     any_format = "|".join(re.sub(r"\(\?P<\w+>", "(?:", _FORMATS[name]) for name in ordered)
     # Few positions in a text pass this test, which is much cheaper than trying each format.
-    may_begin = r"(?=\d{1,4}[-/.:年]|\d\d?(?:[a-z]{2})? [A-Z]|20\d{6}|[ADFJMNOSTW][a-zA-Z]{2}|/Date)"
+    may_begin = r"(?=\d{1,4}[-/.:年\\]|\d\d?(?:[a-z]{2})? [A-Z]|20\d{6}|[ADFJMNOSTW][a-zA-Z]{2}|/Date)"
     return rf"(?a:(?=[0-9ADFJMNOSTW/])(?<![0-9]){may_begin}(?:{any_format})(?![0-9]))"
 
 
