@@ -28,7 +28,8 @@ _TIMER = """
 import os, sys, time
 began = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(f"\\n{time.perf_counter() - began} {usage.ru_maxrss / (1 << (20 if sys.platform == 'darwin' else 10))}")
+megabytes = usage.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
+print(f"\\n{time.perf_counter() - began} {usage.ru_utime + usage.ru_stime} {megabytes}")
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
@@ -54,6 +55,7 @@ class Row(NamedTuple):
 
 class Timed(NamedTuple):
     seconds: float
+    cpu: float  # seconds
     megabytes: float
     output: str
 
@@ -84,8 +86,8 @@ class Rig:
         if done.returncode:
             sys.exit(f"{' '.join(command[3:])} exited {done.returncode}:\n{done.stdout[:3000]}{done.stderr[-3000:]}")
         output, _, figures = done.stdout.rstrip().rpartition("\n")
-        seconds, megabytes = map(float, figures.split())
-        return Timed(seconds, megabytes, output)
+        seconds, cpu, megabytes = map(float, figures.split())
+        return Timed(seconds, cpu, megabytes, output)
 
     @contextmanager
     def serving(self, port: int, *words: object) -> Iterator[None]:

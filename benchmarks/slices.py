@@ -17,6 +17,7 @@ COMMANDS = {
     "inspect": ["inspect"],
     "slice --session": ["slice", "--session", "7", "--out", "part.jsonl"],
     "slice --shard": ["slice", "--shard", "1/4", "--out", "part.jsonl"],
+    "slice --cover": ["slice", "--cover", "--out", "part.jsonl"],
 }
 _JSON = ("Content-Type", "application/json")
 
@@ -52,8 +53,8 @@ def measure(bench: Rig) -> Iterator[Row]:
     few, many = (_capture(bench, each) for each in (steps // 10, steps))
     for title, words in COMMANDS.items():
         small, big = bench.run("samewire", *words, few), bench.run("samewire", *words, many)
-        detail = f"{steps:,} steps of {SESSIONS} sessions in {big.seconds:.2f} s against {small.seconds:.2f} s"
-        yield Row(f"{title}, 10 times the steps: time", big.seconds / small.seconds, detail, most=12)
+        detail = f"{steps:,} steps of {SESSIONS} sessions in {big.cpu:.2f} s against {small.cpu:.2f} s"
+        yield Row(f"{title}, 10 times the steps: CPU", big.cpu / small.cpu, detail, most=12)
         detail = f"against {small.megabytes:.0f} MB"
         yield Row(f"{title}, 10 times the steps: memory", big.megabytes, detail, most=300, unit=" MB")
 

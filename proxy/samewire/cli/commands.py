@@ -289,14 +289,17 @@ def inspect(capture: Path, step: int | None) -> None:
 @click.option("--step", type=click.IntRange(1), multiple=True, metavar="N", help="Keep this step. Repeatable.")
 @click.option("--filter", default="", metavar="EXPRESSION", help="Keep only steps that match this mitmproxy filter.")
 @click.option("--shard", default="", metavar="I/N", help="Keep only part I of N, which splits no linked steps.")
+@click.option("--cover", is_flag=True, help="Keep few steps, with every endpoint, status and shape.")
 @_out_flag("The capture to write.")
-def slice_(capture: Path, session: tuple[int, ...], step: tuple[int, ...], filter: str, shard: str, out: Path) -> None:
+def slice_(
+    capture: Path, session: tuple[int, ...], step: tuple[int, ...], filter: str, shard: str, cover: bool, out: Path
+) -> None:
     """Cut steps out of a capture, with all that they need."""
-    if not (session or step or filter or shard):
-        raise click.UsageError("Choose steps with --session, --step, --filter or --shard.")
+    if not (session or step or filter or shard or cover):
+        raise click.UsageError("Choose steps with --session, --step, --filter, --shard or --cover.")
     from samewire.slicing import Choice, Shard, slice_file
 
-    say(slice_file(capture, out, Choice(step, session, filter, Shard.parse(shard) if shard else None)))
+    say(slice_file(capture, out, Choice(step, session, filter, Shard.parse(shard) if shard else None, cover)))
 
 
 @samewire.command("import")

@@ -6,16 +6,9 @@ import io
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from samewire.events import End, Event, Headers, Message, Request, Sender
-from samewire.importers.traffic import (
-    Lost,
-    Traffic,
-    answer_with_body,
-    answer_without_body,
-    request,
-    request_with_body,
-    response,
-)
+from samewire.events import End, Event, Message, Request, Sender
+from samewire.importers import traffic as make
+from samewire.importers.traffic import Lost, Traffic
 from samewire.model.errors import Unverified
 from samewire.model.text import to_text
 from samewire.protocols.codecs import is_binary
@@ -61,8 +54,9 @@ def _request(flow: http.HTTPFlow) -> Request:
     if sent.trailers:
         raise Lost("a request has trailers")
     client = "{}:{}".format(*flow.client_conn.peername) if flow.client_conn.peername else ""
-    head = request(sent.timestamp_start, sent.method, sent.pretty_url, _pairs(sent.headers), sent.http_version, client)
-    return request_with_body(head.replace(target=sent.path), sent.raw_content, compressed=True)
+    headers = make.text_headers(sent.headers.fields)
+    head = make.request(sent.timestamp_start, sent.method, sent.pretty_url, headers, sent.http_version, client)
+    return make.request_with_body(head.replace(target=sent.path), sent.raw_content, compressed=True)
 
 
 def _answer(flow: http.HTTPFlow, traffic: Traffic) -> list[Event]:
@@ -71,18 +65,18 @@ def _answer(flow: http.HTTPFlow, traffic: Traffic) -> list[Event]:
     if not answer or (answer.status_code < 200 and answer.status_code != 101):
         traffic.notes["Not compared: answers that never came"] += 1
         return [End(0, flow.error.timestamp if flow.error else flow.request.timestamp_start, "peer")]
-    head = response(answer.timestamp_start, answer.status_code, _pairs(answer.headers))
+    head = make.response(answer.timestamp_start, answer.status_code, make.text_headers(answer.headers.fields))
     if flow.websocket:
         return [head, *_websocket_events(flow.websocket, head.time)]
     if head.status == 101:
         raise Lost("the file does not hold what followed a change of protocol")
     if answer.raw_content is None or flow.error:
-        return answer_without_body(head, traffic)
+        return make.answer_without_body(head, traffic)
     if answer.trailers and is_binary(head):  # they hold the status of the call
-        head = head.replace(trailers=_pairs(answer.trailers))
+        head = head.replace(trailers=make.text_headers(answer.trailers.fields))
     elif answer.trailers:
         traffic.notes["Not compared: trailers"] += 1
-    return answer_with_body(head, answer.raw_content, compressed=True, until=answer.timestamp_end or head.time)
+    return make.answer_with_body(head, answer.raw_content, compressed=True, until=answer.timestamp_end or head.time)
 
 
 def _websocket_events(socket: WebSocketData, opened: float) -> Iterator[Event]:
@@ -92,7 +86,3 @@ def _websocket_events(socket: WebSocketData, opened: float) -> Iterator[Event]:
             yield Message(0, each.timestamp, sender, body=to_text(each.content), binary=not each.is_text)
     closer: Sender = "daemon" if socket.closed_by_client is False else "peer"  # None: it was never closed
     yield End(0, socket.timestamp_end or opened, closer, status=socket.close_code or 0, body=socket.close_reason or "")
-
-
-def _pairs(headers: http.Headers) -> Headers:
-    return tuple((to_text(name), to_text(value)) for name, value in headers.fields)

@@ -8,24 +8,25 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import h11
 
 from samewire.capture.files import reading
-from samewire.events import End, Event, Headers, Request
+from samewire.events import End, Event, Request
 from samewire.importers import traffic as make
-from samewire.importers.traffic import MAX_FILE, Lost, Traffic
+from samewire.importers.traffic import Lost, Traffic
 from samewire.model.errors import Unverified
 from samewire.model.phrases import some
-from samewire.model.text import to_text
 
 _NAME = re.compile(r"\.gor(?:_\d+)?(?:\.gz)?$")
 _FIRST_LINE = re.compile(rb"\s*([123]) (\S{1,100}) (\d{1,19})(?: (-?\d{1,19}))?[^\n]*\n")
 _INTERIM = re.compile(rb"HTTP/1\.\d 1(?!01)\d\d[^\n]*\n(?:[^\r\n]++\r?\n)*+\s*")  # such as `100 Continue`
 _MONKEYS = "🐵🙈🙉".encode()
 _REQUEST, _ANSWER = b"1", b"2"  # a 3 is the answer of a server that GoReplay replayed to
+_Head = h11.Request | h11.Response | h11.InformationalResponse
 
 
 class _Message(NamedTuple):
@@ -45,13 +46,8 @@ def recognises(path: Path) -> bool:
 
 def read(paths: Sequence[Path]) -> Traffic:
     traffic = Traffic(paths[0])
-    places: dict[_Message, str] = {}  # so a message counts once, even if its file is also named as a gzipped copy
-    size = 0
-    for path in paths:
-        for message, where in _messages(path, traffic):
-            places.setdefault(message, where)
-            if (size := size + len(message.data)) > MAX_FILE:
-                raise Unverified(f"{some(paths)}: over {MAX_FILE >> 20} MB of traffic, the most that import takes")
+    # A message counts once, even if its file is also named as a gzipped copy.
+    places = {message: where for path in paths for message, where in _messages(path, traffic)}
     if places and all(message.kind == _REQUEST for message in places):
         raise Unverified(f"{some(paths)} holds no answers: run GoReplay with --input-raw-track-response")
     messages = sorted(places)
@@ -90,10 +86,8 @@ def _messages(path: Path, traffic: Traffic) -> Iterator[tuple[_Message, str]]:
 
 def _pairs(messages: list[_Message]) -> Iterator[tuple[_Message, _Message | None]]:
     """Yields each request with the answer that follows it under its id. An answer without a request comes alone."""
-    by_id: dict[bytes, list[_Message]] = {}
-    for message in messages:
-        by_id.setdefault(message.id, []).append(message)
-    for turns in by_id.values():
+    for _, group in groupby(sorted(messages, key=lambda message: message.id), key=lambda message: message.id):
+        turns = list(group)
         if len(turns) == 2:  # early versions give an answer's latency in place of its time
             turns.sort(key=lambda message: message.kind)
         while turns:
@@ -107,7 +101,8 @@ def _request(sent: _Message) -> Request:
     if not isinstance(head, h11.Request) or body is None:
         raise Lost("a request is incomplete, or is not HTTP/1")
     target, version = head.target.decode(), f"HTTP/{head.http_version.decode()}"
-    request = make.request(sent.time, head.method.decode(), "http://localhost", _headers(head), version)
+    headers = make.text_headers(head.headers.raw_items())
+    request = make.request(sent.time, head.method.decode(), "http://localhost", headers, version)
     return make.request_with_body(request.replace(target=target), body, compressed=True)
 
 
@@ -120,13 +115,10 @@ def _answer(request: Request, answered: _Message | None, traffic: Traffic) -> li
         return [End(0, request.time, "peer")]
     if head.status_code < 200:
         raise Lost("the file does not hold what followed a change of protocol")
-    response = make.response(answered.time, head.status_code, _headers(head))
+    response = make.response(answered.time, head.status_code, make.text_headers(head.headers.raw_items()))
     if body is None:
         return make.answer_without_body(response, traffic)
     return make.answer_with_body(response, body, compressed=True, until=answered.time)
-
-
-_Head = h11.Request | h11.Response | h11.InformationalResponse
 
 
 def _parsed(parser: h11.Connection, data: bytes) -> tuple[_Head | None, bytes | None]:
@@ -143,7 +135,3 @@ def _parsed(parser: h11.Connection, data: bytes) -> tuple[_Head | None, bytes | 
         if isinstance(part, h11.EndOfMessage) and not parser.trailing_data[0].strip():
             return head, b"".join(pieces)
     return head, None
-
-
-def _headers(head: _Head) -> Headers:
-    return tuple((name.decode(), to_text(value)) for name, value in head.headers.raw_items())

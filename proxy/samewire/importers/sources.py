@@ -95,9 +95,7 @@ def open_sources(paths: Sequence[Path]) -> list[Source]:
     """Returns a source for each file, but one for all of GoReplay's, since an exchange may span two of them."""
     parts = dict.fromkeys(filter(goreplay.recognises, paths))
     sources = [_open_source(path) for path in paths if path not in parts]
-    if parts:
-        sources.append(_ForeignFile(goreplay.read(list(parts)), digest=""))
-    return sources
+    return [*sources, _ForeignFile(goreplay.read(list(parts)), digest="")] if parts else sources
 
 
 def _open_source(path: Path) -> Source:

@@ -1,4 +1,4 @@
-"""`slice`: picks the steps that the user asks for, by number, by session, by filter or by shard."""
+"""`slice`: picks the steps that the user asks for, by number, by session, by filter, by shard or to cover the rest."""
 
 import heapq
 import re
@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from samewire.capture.outputs import prepare_derived
 from samewire.model.errors import Unverified
 from samewire.model.phrases import plural, ranges
+from samewire.slicing.covering import cover
 from samewire.slicing.slicer import Slicer
 
 
@@ -32,10 +33,13 @@ class Choice(NamedTuple):
     sessions: tuple[int, ...] = ()
     filter: str = ""
     shard: Shard | None = None
+    cover: bool = False  # few of those steps stand for all
 
 
 def chosen_steps(slicer: Slicer, choice: Choice) -> set[int]:
     """Returns the steps that were asked for, without those that they need. Refuses a choice of none."""
+    if choice.cover and (choice.steps or choice.shard):
+        raise Unverified("--cover picks its own steps, so it takes no --step or --shard; you can slice its result")
     steps = _named_steps(slicer, choice) or set(range(1, slicer.plan.steps + 1))
     if choice.shard:
         steps &= _steps_of_shard(slicer, choice.shard)
@@ -83,13 +87,16 @@ def slice_file(capture: Path, out: Path, choice: Choice) -> str:
     """Writes the chosen steps and all that they need, and returns what to tell the user."""
     prepare_derived(out, [capture])
     slicer = Slicer(capture)
-    chosen = chosen_steps(slicer, choice)
-    kept = slicer.links.with_needs(chosen, context=not choice.shard)
+    chosen, total = chosen_steps(slicer, choice), slicer.plan.steps
+    if choice.cover:
+        kept, lines = cover(slicer, chosen)
+    else:
+        kept = slicer.links.with_needs(chosen, context=not choice.shard)
+        lines = [f"Chosen: {ranges(sorted(chosen))}"]
+        if needed := kept - chosen:
+            lines.append(f"Needed by those: {ranges(sorted(needed))}")
     slicer.write(kept, out)
-    lines = [f"Wrote {out}: {len(kept):,} of the {plural(slicer.plan.steps, 'step')} of {capture}, numbered from 1."]
-    lines.append(f"Chosen: {ranges(sorted(chosen))}")
-    if needed := kept - chosen:
-        lines.append(f"Needed by those: {ranges(sorted(needed))}")
+    lines.insert(0, f"Wrote {out}: {len(kept):,} of the {plural(total, 'step')} of {capture}, numbered from 1.")
     if left_out := [step for step in range(1, max(kept)) if step not in kept and not slicer.plan.step(step).reads]:
         lines.append(
             f"Left out {plural(len(left_out), 'earlier write')}. An answer that shows what they did, such as a list or "

@@ -36,15 +36,16 @@ def _flow(request: Request, answer: Response | None) -> http.HTTPFlow:
     scheme, _, authority = request.origin.partition("://")
     host, port = url.parse_authority(authority, check=False)
     port = port or url.default_port(scheme) or 0
+    sent = to_bytes(request.body)
     client = connection.Client(peername=(request.client, 0), sockname=("", 0))
     flow = http.HTTPFlow(client, connection.Server(address=(host, port)))
     line = map(to_bytes, (request.method, scheme, "", request.target, request.protocol))
     method, scheme_bytes, no_authority, path, version = line
     flow.request = http.Request(
-        host, port, method, scheme_bytes, no_authority, path, version, _headers(request), _body(request), None, 0, 0
+        host, port, method, scheme_bytes, no_authority, path, version, _headers(request), sent, None, 0, 0
     )
     if answer:
-        flow.response = http.Response(version, answer.status, b"", _headers(answer), _body(answer), None, 0, 0)
+        flow.response = http.Response(version, answer.status, b"", _headers(answer), to_bytes(answer.body), None, 0, 0)
     return flow
 
 
@@ -52,7 +53,3 @@ def _headers(event: Event) -> http.Headers:
     """Leaves out Content-Encoding, or mitmproxy would try to decompress a body that is stored plain."""
     pairs = [(to_bytes(name), to_bytes(value)) for name, value in event.headers if name.lower() != "content-encoding"]
     return http.Headers(pairs)
-
-
-def _body(event: Event) -> bytes:
-    return to_bytes(event.body)

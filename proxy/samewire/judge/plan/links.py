@@ -45,6 +45,7 @@ class Links:
     steps: int
     needs: list[tuple[int, ...]]  # by node; index 0 is unused
     context: list[tuple[int, ...]]  # by step
+    bare_needs: list[tuple[int, ...]]  # by step: its needs, but with the first write to each id in place of the last
     callers: dict[int, list[int]]  # by the exchange of each of the daemon's calls: the steps that it may belong to
 
     def with_needs(self, steps: Iterable[int], *, context: bool = False) -> set[int]:
@@ -130,10 +131,12 @@ class _Issuers:
 
 class _Linker:
     def __init__(self, plan: Plan, sessions: Sessions) -> None:
-        self.links = Links(sessions, plan.steps, [()] * (plan.steps + 1), [()] * (plan.steps + 1), {})
+        none: list[tuple[int, ...]] = [()] * (plan.steps + 1)
+        self.links = Links(sessions, plan.steps, none.copy(), none.copy(), none, {})
         self._plan, self._sessions = plan, sessions
         self._issuers = _Issuers(plan, sessions)
         self._last_writes: dict[str, int] = {}  # by the key of an id; each such write needs the one before it
+        self._first_writes: dict[str, int] = {}  # of the ids that a request has named
         self._numbers_given: dict[tuple[int, str], int] = {}  # by session and number: the last write that gave it
         self._last_setups: dict[int | str, int] = {}  # by a session's number, or a connection's name
         # The node for all writes so far with something in common, by that: ("under", 2, "cart") or ("user", "ann").
@@ -159,7 +162,7 @@ class _Linker:
     def _add_sent(self, event: Event, step: int) -> None:
         session, ids, keys = self._sessions.of_step(step), self._ids_named(event), keys_in(sent_text(event))
         needed = self._issuers.of(keys, session)
-        needed += [self._last_writes[key] for key in ids if key in self._last_writes]
+        writes = {key: self._last_writes[key] for key in ids if key in self._last_writes}
         needed += self._givers_of_bare_numbers(event, session)
         if isinstance(event, Request):
             self._open[step] = (event.path, ids)
@@ -170,7 +173,9 @@ class _Linker:
             self._note_reply(event, step, session)
         if self._may_write(event, step):
             self._last_writes.update(dict.fromkeys(ids, step))
-        self.links.needs[step] = tuple({*self.links.needs[step], *needed} - {0, step})
+        self.links.needs[step] = tuple({*self.links.needs[step], *needed, *writes.values()} - {0, step})
+        needed += [self._first_writes.setdefault(key, write) for key, write in writes.items()]
+        self.links.bare_needs[step] = tuple({*self.links.bare_needs[step], *needed} - {0, step})
         for issuer in self._issuers.of(keys & self._issuers.unused_tokens, session):
             self.links.context[issuer] += (step,)
         self._issuers.unused_tokens -= keys
