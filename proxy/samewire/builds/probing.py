@@ -85,8 +85,6 @@ class ProbedSide(OldSide):
                 f"Left out, since they could not be sent or the old build gave no answer: {some(names)}."
             )
         if moved := sum(probe.before != first for probe, first in zip(self._chosen, first_places, strict=True)):
-            self._notes.append(
-                f"Sent later than their own step, so as not to spoil it or others: {plural(moved, 'probe')}."
-            )
+            self._notes.append(f"Postponed so as to spoil no step, and so perhaps weaker: {plural(moved, 'probe')}.")
         if weakened := sorted({probe.change.request.label for probe in self._chosen if probe.before in self._spoiled}):
             self._notes.append(f"Probed after other probes had made the recorded request fail: {some(weakened)}.")

@@ -98,7 +98,7 @@ class Judge:
         if cause := self._unsent_cause(event, step):
             self._expect_unanswered(event, cause)
             return False
-        if event.sender == "daemon":
+        if event.sender == "daemon" and not step.operation.is_borrowed:
             self._target.await_ids_and_tags(event, step.operation.step.number)
             self._tally.recorded_refusals += is_refusal(event) and not step.operation.step.probe
             self._tally.bad_requests += isinstance(event, Response) and event.status in (400, 409, 422)
@@ -116,6 +116,7 @@ class Judge:
         operation = self._operation_for(request, self.begun)
         operation.step.label, operation.step.line = operation.label, request.line
         operation.step.probe, operation.step.probe_kind = request.probe, request.probe_kind
+        operation.is_borrowed = bool(request.probe and self._ledger.study and self._ledger.study.borrowed_answers)
         step = self._open[request.exchange] = StepPairing(self._examiner, operation, request)
         step.wait = self.plan.waits.get(self.begun)
         if self.plan.rows:
@@ -157,7 +158,7 @@ class Judge:
 
     def _expect_unanswered(self, event: Event, operation: Operation | None) -> None:
         """Takes an event of a step that was not sent, or is over. The candidate will not give the values in it."""
-        if event.sender == "daemon":
+        if event.sender == "daemon" and not (operation and operation.is_borrowed):
             self._target.await_ids_and_tags(event, operation.step.number if operation else self.begun)
             if operation:
                 self._target.await_named_ids(event, operation)

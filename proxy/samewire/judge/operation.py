@@ -19,6 +19,7 @@ class Operation:
     stand_ins: list[Need] = field(default_factory=list)  # the credentials that it carried as untried stand-ins
     recorded_refusal: bool = False
     live_refusal: bool = False
+    is_borrowed: bool = False  # it is a probe whose recorded answer is that of its source, and binds nothing
     is_late: bool = False  # it is a row that may land beside another step in the next run
 
     @property

@@ -7,7 +7,7 @@ from samewire.bodies.values import ABSENT, Tree, literal
 from samewire.events import Request
 from samewire.judge.plan.sessions import credentials_in
 from samewire.model.lazy import regex
-from samewire.model.places import Place, selector_for
+from samewire.model.places import Place
 from samewire.model.shapes import UUID
 from samewire.model.tags import MARK
 from samewire.probes.parameters import edited, has_json, parameters
@@ -138,5 +138,5 @@ def _name(request: Request, place: Place) -> str:
     if place[0] in _HEAD:
         return f"the {place[0]} `{place[1]}`"
     keys = place[len(arguments_of(request)) or 1 :] if _is_argument(request, place) else place[1:]
-    name = selector_for(("body", *keys)).removeprefix("$").removeprefix(".").replace("[*]", "[0]")
+    name = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
     return f"`{name}` in the query" if place[0] == "query" and request.body else f"`{name}`"

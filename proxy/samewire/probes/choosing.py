@@ -35,7 +35,7 @@ class Probe:
     change: Change
     source: int  # the step that it was made from
     before: int  # the step before which it is sent; past the last, it is sent at the end
-    session_ends: int  # the last step of the source's session, which may be a logout
+    session_ends: int  # the last step of the source's session that succeeded, such as its logout
 
 
 @dataclass
@@ -59,8 +59,8 @@ class _User:
 def choose(baseline: Iterable[Event], plan: Plan, evidence: Evidence) -> tuple[list[Probe], list[str]]:
     """Returns the probes in the order of sending, and sentences on what cannot be tried."""
     survey = _Survey(find_sessions(baseline, plan))
-    for number, request in _successes(baseline, plan, evidence):
-        survey.add(number, request)
+    for number, request, answer in _successes(baseline, plan, evidence):
+        survey.add(number, request, answer)
     by_endpoint = [_by_turns(survey.probes_for(steps)) for steps in survey.steps.values()]
     found = [probe for probe in chain(*zip_longest(*by_endpoint)) if probe]
     kinds = {probe.change.kind for probe in found}
@@ -72,8 +72,8 @@ def choose(baseline: Iterable[Event], plan: Plan, evidence: Evidence) -> tuple[l
     return sorted(found[:MAX_PROBES], key=lambda each: (each.source, KINDS.index(each.change.kind))), notes
 
 
-def _successes(baseline: Iterable[Event], plan: Plan, evidence: Evidence) -> Iterator[tuple[int, Request]]:
-    """Yields the steps in which the old build did the recorded work, with their numbers."""
+def _successes(baseline: Iterable[Event], plan: Plan, evidence: Evidence) -> Iterator[tuple[int, Request, Event]]:
+    """Yields the steps in which the old build did the recorded work: the number, the request and the last event."""
     numbers, unanswered = plan.step_numbers(), {}
     for event in baseline:
         if isinstance(event, Request):
@@ -83,7 +83,7 @@ def _successes(baseline: Iterable[Event], plan: Plan, evidence: Evidence) -> Ite
         elif is_error(event) or (isinstance(event, Response) and _STATIC.search(event.header("content-type"))):
             unanswered.pop(event.exchange, None)
         elif event.is_last and (request := unanswered.pop(event.exchange, None)):
-            yield numbers[event.exchange], request
+            yield numbers[event.exchange], request, event
 
 
 def _by_turns(probes: list[Probe]) -> list[Probe]:
@@ -102,13 +102,18 @@ class _Survey:
         self._names: dict[int, str] = {}  # by session: the user that its login names
         self._users: dict[int, _User] = {}  # by session
         self._deleted: set[str] = set()  # paths
+        self._last_steps: dict[int, int] = {}  # by session
+        self._doubtful: set[int] = set()  # a page that answers a form may be that form again, with its errors
 
-    def add(self, number: int, request: Request) -> None:
+    def add(self, number: int, request: Request, answer: Event) -> None:
         session, label = self._sessions.of_step(number), request.label
         self._counts[label, session] += 1
         is_wanted = len(self.steps[label]) < _PER_ENDPOINT and self._counts[label, session] <= _PER_SESSION
         if is_wanted and label not in HANDSHAKES and not (request.digest or request.stream):
             self.steps[label][number] = request
+        self._last_steps[session] = number
+        if request.method == "POST" and "html" in answer.header("content-type") and not answer.header("location"):
+            self._doubtful.add(number)
         if request.method == "DELETE":
             self._deleted.add(request.path)
         if session and number == self._sessions.all[session - 1].login:
@@ -132,6 +137,7 @@ class _Survey:
 
     def probes_for(self, steps: dict[int, Request]) -> list[Probe]:
         """Makes each change from the first of an endpoint's steps that allows it."""
+        steps = {step: request for step, request in steps.items() if step not in self._doubtful} or steps
         by_words: dict[str, Probe] = {}
         for number, request in steps.items():
             for change in changes.changes_to(request):
@@ -158,4 +164,4 @@ class _Survey:
 
     def _probe(self, change: Change, source: int, before: int) -> Probe:
         session = self._sessions.of_step(source)
-        return Probe(change, source, before, self._sessions.all[session - 1].steps[-1] if session else 0)
+        return Probe(change, source, before, self._last_steps[session] if session else 0)

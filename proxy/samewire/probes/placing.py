@@ -72,20 +72,22 @@ def postpone(
     """Moves the probes that are likeliest to have spoiled recorded steps. Returns whether it found any.
 
     `refused` and `spoiled` say how the old build failed probes and steps. A probe moves to just before its session's
-    last step, and from there to the `end`. `in_haste`, so do those that failed just as their own step did.
+    last step, and from there to the `end`. At first only the nearest suspects move; `in_haste`, all do.
     """
     movable = [each for each in probes if each.before < end]
     if not any(each.before in spoiled for each in movable):
         return False
     first = min(spoiled)
-    wrote = [each for each in movable if each not in refused and not only_reads(each.change.request)]
-    suspects = [each for each in wrote if each.before in spoiled]
+    accepted = [each for each in movable if each not in refused]
+    suspects = [each for each in accepted if each.before in spoiled]
     if not any(each.before == first for each in suspects):
-        # A refused probe can do harm too: it may use up a code, or lock an account.
         earlier = [each for each in movable if each.before <= first]
-        own = [each for each in earlier if each.before == first]
-        suspects += [each for each in wrote if each.before < first] or own or earlier
-    if in_haste:
+        wrote = [each for each in earlier if each not in refused and not only_reads(each.change.request)]
+        if not in_haste:
+            wrote = [each for each in wrote if each.before == max(other.before for other in wrote)]
+        # A refused probe can do harm too: it may use up a code, or lock an account.
+        suspects += wrote or [each for each in earlier if each.before == first] or earlier
+    if in_haste:  # those that failed just as their own step did may be the next to spoil it
         used_up = {each.before for each in suspects}.intersection(spoiled)
         suspects += [each for each in movable if each.before in used_up and refused.get(each) == spoiled[each.before]]
     for probe in dict.fromkeys(suspects):

@@ -78,7 +78,7 @@ class TargetState:
 
         It parses the whole event, so it is called only for a step that failed or was not sent.
         """
-        if not operation.may_create and not self.kinds:
+        if operation.is_borrowed or not (operation.may_create or self.kinds):
             return
         for root in roots(recorded):
             for field in root.walk():

@@ -30,7 +30,7 @@ class Examiner:
 
     def settle(self, operation: Operation, comparison: Comparison, line: int) -> None:
         """Adopts what a comparison proposes, even if it found mismatches, and enters both in the ledger."""
-        if operation.step.probe and self.ledger.study and self.ledger.study.borrowed_answers:
+        if operation.is_borrowed and comparison.events:
             self.ledger.report(operation, comparison.mismatches, line, comparison.events)
             return
         if self.ledger.study and comparison.events:

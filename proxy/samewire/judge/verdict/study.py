@@ -47,7 +47,7 @@ class Study:
     lists_new_ids: bool = False  # whether to fill `steady`, which makes comparing slower
     only_observes: bool = False  # nobody will read the result's differences, so they need not be grouped
     same_state: bool = False  # the run began with the capture's data, so another shape of answer is no departure
-    borrowed_answers: bool = False  # a probe has its source's answer, whose ids are not to be bound to the probe's
+    borrowed_answers: bool = False  # each probe may still have the answer of the step that it was made from
     # Is shown the mismatches of each answer before they count, and returns `carry` rules that apply from then on.
     rules_to_add: Callable[[list[Observation]], list[Rule]] | None = None
 
