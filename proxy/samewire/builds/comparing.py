@@ -19,12 +19,11 @@ from samewire.judge.offline import diff
 from samewire.judge.verdict import old_runs
 from samewire.model.errors import Unverified
 from samewire.model.phrases import plural
-from samewire.model.results import Result
+from samewire.model.results import Difference, Result
 from samewire.replayer.origins import split_origin
 from samewire.rules import Rules, load_rules
 from samewire.settings import CompareSettings
 
-_AFTER_PROBES = "a recorded request, after the probes before it"
 _FirstRun = Callable[[Path], OldSide]  # runs the old build once, with its files in that folder
 
 
@@ -107,10 +106,17 @@ class _Experiment:
                 return _saved(plain, settings)
         seen = {each.id for each in plain.differences}
         for difference in probed.differences:
-            difference.probe = "" if difference.id in seen else difference.probe or _AFTER_PROBES
+            difference.probe = "" if difference.id in seen else difference.probe or _after_probe(probed, difference)
         if hidden := 0 if settings.until else len(seen - {each.id for each in probed.differences}):
             probed.warnings.append(f"a run without --probe also shows {plural(hidden, 'other difference')}")
         return probed
+
+
+def _after_probe(result: Result, difference: Difference) -> str:
+    """Names the likely cause of a difference that recorded steps show only between probes."""
+    differing = [step for step in result.steps[: difference.steps[0]] if step.probe and step.outcome == "divergent"]
+    writes = [step for step in differing if not step.label.startswith("GET ")]
+    return f"after step {writes[-1].number}, {writes[-1].probe}" if writes else "after earlier probes"
 
 
 def _saved(plain: Result, settings: CompareSettings) -> Result:

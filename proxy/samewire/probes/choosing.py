@@ -63,6 +63,9 @@ def choose(baseline: Iterable[Event], plan: Plan, evidence: Evidence) -> tuple[l
         survey.add(number, request, answer)
     by_endpoint = [_by_turns(survey.probes_for(steps)) for steps in survey.steps.values()]
     found = [probe for probe in chain(*zip_longest(*by_endpoint)) if probe]
+    for probe in found:
+        if wait := plan.waits.get(probe.before):  # until then, the answer would depend on how far the job is
+            probe.before = wait.last_step + 1
     kinds = {probe.change.kind for probe in found}
     notes = [f"Not tried: {kind}, since {why}." for kind, why in _WHY_NONE.items() if kind not in kinds]
     if len(found) > MAX_PROBES:

@@ -10,7 +10,7 @@ from urllib.parse import unquote_plus
 from samewire.bodies import forms, jsons, multipart
 from samewire.bodies.values import ABSENT, Tree, literal
 from samewire.events import Request
-from samewire.model.places import BODY, Place
+from samewire.model.places import AS, BODY, Place
 
 _MAX_FIELDS = 200  # of one body
 _MAX_DEPTH = 8
@@ -45,8 +45,9 @@ def _members(tree: Tree, place: Place) -> Iterator[tuple[Place, Tree]]:
     if len(place) > _MAX_DEPTH or not isinstance(tree, dict | list):
         return
     for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree[:1]):
-        yield (*place, key), value
-        yield from _members(value, (*place, key))
+        if not str(key).startswith(AS):  # that only says how a value is packed
+            yield (*place, key), value
+            yield from _members(value, (*place, key))
 
 
 def edited(request: Request, place: Place, value: Tree) -> Request:

@@ -155,7 +155,8 @@ class _Planner:
             self._add_answer(event)
         if event.exchange not in plan.calls:
             self._note_stamps(event)
-            self.polls.add(event, plan.steps, reads=plan.planned[-1].reads)
+            if not (isinstance(event, Request) and event.probe):  # a probe is no poll, and ends no wait
+                self.polls.add(event, plan.steps, reads=plan.planned[-1].reads)
         self._note_values(event)
         self._note_secrets(event)
 

@@ -1,0 +1,335 @@
+"""`compare --probe`: a small shop on real sockets, whose builds differ only in what nobody recorded."""
+
+import contextlib
+import hmac
+import json
+import random
+import secrets
+import uuid
+from urllib.parse import urlencode
+
+import grpc
+import pytest
+
+import samewire
+from samewire.advice.accepting import accept
+from samewire.bodies.values import ABSENT
+from samewire.builds import Goal, Runner, builds_of, shrink
+from samewire.capture import Header, Reader, Writer
+from samewire.events import Request
+from samewire.model.errors import Unverified
+from samewire.probes import choosing
+from samewire.probes.changes import changes_to
+from samewire.probes.parameters import edited, parameters
+from samewire.protocols import label_of
+from samewire.reports import FORMATS
+from samewire.settings import ReplaySettings
+from samewire.vault import Vault
+from support import Server, answer, send
+from support.library import Library, client, pb, serving
+from support.paper import REDACTION, ask, say
+
+PASSWORDS = {"ann": "ann-Medlar-3364", "bob": "bob-Quince-7718"}
+
+
+class Shop:
+    """An order's name is unique, its note is optional, and its number counts up. `fault` is how a build differs."""
+
+    def __init__(self, fault=""):
+        self.fault, self.users, self.orders = fault, {}, {}
+
+    def __call__(self, request):
+        try:
+            status, body = self.route(request, request.json() if request.body else {})
+        except KeyError:
+            status, body = 500, {"traceback": f"line {len(self.fault)}"}
+        return b"no HTTP\r\n\r\n" if status is None else answer(body, status)
+
+    def route(self, request, body):
+        line, token = (request.method, request.target), request.headers.get("Authorization", "")[7:]
+        if line == ("POST", "/login"):
+            if PASSWORDS.get(str(body["user"])) != body.get("password", 0):
+                return 401, {"error": "wrong password"}
+            self.users[token := secrets.token_urlsafe(24)] = body["user"]
+            return 200, {"token": token}
+        if line == ("GET", "/prices") and (token in self.users or self.fault == "no login"):
+            return 200, {"bolt": 3 if self.fault == "price" else 2}
+        if token not in self.users:
+            return 401, {"error": "log in"}
+        if line == ("POST", "/logout"):
+            return 200, {"user": self.users.pop(token)}
+        if line == ("POST", "/orders"):
+            return self.order(self.users[token], body)
+        order = self.orders.get(request.target.removeprefix("/orders/"))
+        if not order or (order["user"] != self.users[token] and self.fault != "any owner"):
+            return 404, {"error": "no such order"}
+        return 200, order
+
+    def order(self, user, body):
+        name, quantity = body.get("name"), body.get("quantity")
+        if quantity is None and self.fault == "breaks":
+            return None, None
+        if self.fault == "crash":
+            body["note"]
+        if not isinstance(name, str) or type(quantity) is not int or (quantity < 1 and self.fault != "negative"):
+            return 422, {"error": "bad order"}
+        if any(each["name"] == name for each in self.orders.values()):
+            return 409, {"error": "taken"}
+        self.orders[key := str(uuid.uuid4())] = {"user": user, "name": name, "quantity": quantity}
+        return 201, {"id": key}
+
+
+def record(builds, work, daemon, supplied=None):
+    """`work` gets a function that sends a request, as `ask` makes it, and returns the answer's JSON."""
+    vault = Vault(REDACTION, supplied or {})
+    with Server(daemon) as server, Writer(builds.capture, Header(REDACTION.lines)) as writer:
+
+        def call(request):
+            reply = send(server.port, f"{request.method} {request.target}", request.body.encode(), request.headers)
+            response = say(reply.body.decode(), reply.status, Content_Type=reply.headers["Content-Type"])
+            for event in (request.replace(label=label_of(request)), response):
+                writer.write(vault.redact(event.replace(exchange=len(server.received), time=1_700_000_000.0)))
+            return reply.json()
+
+        work(call)
+
+
+def shopping(call, users=PASSWORDS):
+    """One user after the other, and each logs out."""
+    for number, user in enumerate(users):
+        signed = {
+            "Authorization": "Bearer " + call(ask("POST /login", {"user": user, "password": PASSWORDS[user]}))["token"]
+        }
+        call(ask("GET /prices", **signed))
+        key = call(ask("POST /orders", {"name": f"order {number}", "quantity": 2, "note": "soon"}, **signed))["id"]
+        call(ask(f"GET /orders/{key}", **signed))
+        call(ask("POST /logout", **signed))
+
+
+@pytest.fixture
+def shop(builds, monkeypatch):
+    for user, number in (("ann", 1), ("bob", 6)):
+        monkeypatch.setenv(f"SAMEWIRE_SECRET_STEP_{number}_PASSWORD", PASSWORDS[user])
+    record(builds, shopping, Shop())
+    return builds
+
+
+def probed(builds, fault="", old="", **flags):
+    return builds.compare(lambda _: Shop(old), lambda _: Shop(fault), **{"probe": True, "runs": 1} | flags)
+
+
+def sent(result):
+    return [(step.label, step.probe) for step in result.steps]
+
+
+def test_an_unchanged_build_verifies_and_gets_the_same_probes_each_time(shop):
+    result = probed(shop, runs=3, save_capture=shop.folder / "baseline.jsonl")
+    assert (result.verdict, result.old_runs.reproduced, result.old_runs.lost) == ("verified", 100, {})
+    assert [label for label, probe in sent(result) if not probe] == [
+        step.label for step in probed(shop, probe=False).steps
+    ]
+    assert sent(result) == sent(probed(shop))
+    counts = json.loads(FORMATS["json"](result))["probes"]["endpoints"]
+    assert counts["GET /orders/{id}"] == {"no credentials": 1, "unknown id": 1, "another user": 2}
+    assert not any(password in (shop.folder / "baseline.jsonl").read_text() for password in PASSWORDS.values())
+
+
+@pytest.mark.parametrize(
+    ("fault", "label", "words", "title"),
+    [
+        ("any owner", "GET /orders/{id}", "as the user of session 2", "no longer refused"),
+        ("no login", "GET /prices", "without credentials", "no longer refused"),
+        ("negative", "POST /orders", "`quantity` as -1", "no longer refused"),
+        ("crash", "POST /orders", "without `note`", "server error"),
+    ],
+)
+def test_a_regression_that_only_a_probe_shows_comes_first_and_says_what_was_changed(shop, fault, label, words, title):
+    plain, result = probed(shop, fault, probe=False), probed(shop, fault)
+    assert plain.verdict == "verified" and "no refusal was tested" in str(plain)
+    first = result.differences[0]
+    assert (result.verdict, first.labels, first.title) == ("diverged", [label], title)
+    assert words in first.probe and words in str(result) and all(each.probe for each in result.differences)
+
+
+def test_a_probe_that_the_old_build_accepts_spoils_no_later_step(shop):
+    """An order without a note takes the name of the recorded one, and with it the id that later steps need."""
+    result = probed(shop)
+    assert {step.outcome for step in result.steps} == {"identical"}
+    assert sent(result).index(("POST /orders", "without `note`")) > sent(result).index(("GET /orders/{id}", ""))
+    assert sent(result).index(("POST /orders", "without `note`")) < sent(result).index(("POST /logout", ""))
+
+
+def test_a_difference_in_recorded_traffic_is_not_put_down_to_a_probe(shop):
+    (found,) = probed(shop, "price").differences
+    assert (found.place, found.probe) == ("$.bolt", "")
+
+
+def test_a_difference_that_the_probes_would_hide_still_fails(builds):
+    def counter(broken):
+        """It is wrong only about the first thing that it is given."""
+        given = []
+        return lambda request: given.append(1) or {"wrong": broken and len(given) == 1 and "anvil" in str(request.body)}
+
+    builds.record((ask("POST /things", {"name": "anvil"}), {"wrong": False}))
+    trace, baseline = builds.folder / "t.jsonl", builds.folder / "b.jsonl"
+    flags = {"probe": True, "runs": 1, "trace": trace, "save_capture": baseline}
+    result = builds.compare(lambda _: counter(False), lambda _: counter(True), **flags)
+    assert (result.verdict, sent(result)) == ("diverged", [("POST /things", "")])
+    assert samewire.diff(baseline, trace, strict=False).verdict == "diverged"
+
+
+def test_a_probe_that_breaks_the_new_build_is_a_difference_and_one_that_breaks_the_old_is_left_out(shop):
+    (found,) = probed(shop, "breaks").differences
+    assert (found.change, found.probe) == ("errored", "`quantity` as null, without `quantity`")
+    result = probed(shop, "breaks", old="breaks")
+    assert result.verdict == "verified" and ("POST /orders", "`quantity` as null") not in sent(result)
+    assert "the old build gave no answer: POST /orders `quantity` as null" in str(result)
+
+
+def test_the_tracebacks_of_a_probe_that_crashes_both_builds_are_no_difference(shop):
+    baseline = shop.folder / "baseline.jsonl"
+    assert probed(shop, "other lines", save_capture=baseline).verdict == "verified"
+    assert "line 0" in baseline.read_text()
+
+
+def test_an_accepted_probe_passes_and_forgives_nothing_else(shop):
+    result, rules = probed(shop, "no login"), shop.folder / "accepted.yaml"
+    files = [shop.folder / name for name in (result.capture, result.trace, *result.rule_files)]
+    accept(*files[:2], ["1"], files[2:], rules)
+    assert probed(shop, "no login", rules=rules).verdict == "verified"
+    assert probed(shop, "any owner", rules=rules).verdict == "diverged"
+    assert probed(shop, "price", rules=rules, probe=False).verdict == "diverged"
+
+
+def test_a_probe_is_rerun_and_shrunk_by_its_number(shop, monkeypatch):
+    step = probed(shop, "any owner").differences[0].steps[0]
+    cut = probed(shop, "any owner", until=step)
+    assert (cut.differences[0].steps, cut.until) == ([step], step)
+    assert probed(shop, "any owner", until=step - 1).verdict == "verified"
+
+    old, (new,) = (builds_of([shop.starter(lambda _, each=each: Shop(each))], "build") for each in ("", "any owner"))
+    small, environ = (
+        shop.folder / "small.jsonl",
+        {f"SAMEWIRE_SECRET_STEP_{n}_PASSWORD": PASSWORDS[user] for n, user in ((1, "ann"), (6, "bob"))},
+    )
+    shrink(shop.capture, Goal(step, small, 30, among_probes=True), old, new, Runner(ReplaySettings(), environ), print)
+    requests = [(event.label, event.probe) for event in Reader(small) if isinstance(event, Request)]
+    assert len(requests) == 4 and requests[-1] == ("GET /orders/{id}", "as the user of session 2")
+
+
+def test_with_one_user_the_report_says_why_no_other_was_tried(shop):
+    record(shop, lambda call: shopping(call, ["ann", "ann"]), Shop())
+    assert "Not tried: another user, since that takes the sessions of two users." in str(probed(shop))
+
+
+def test_a_step_that_a_rule_skips_is_never_probed(shop):
+    (rules := shop.folder / "rules.yaml").write_text("POST /orders: skip\n")
+    result = probed(shop, "negative", rules=rules)
+    assert result.verdict == "verified" and not any("/orders" in target for run in shop.sent for target in run)
+    assert "Not probed" in str(result)
+
+
+def test_the_limit_is_spread_over_the_endpoints(shop, monkeypatch):
+    monkeypatch.setattr(choosing, "MAX_PROBES", 10)
+    result = probed(shop)
+    labels = [label for label, probe in sent(result) if probe]
+    assert len(labels) == 10 and all(labels.count(label) == 2 for label in labels)
+    assert "beyond the limit of 10" in str(result)
+
+
+def test_a_running_instance_gets_no_request(shop):
+    with Server(Shop()) as server, pytest.raises(Unverified, match="builds that samewire starts itself"):
+        samewire.compare(shop.capture, shop.starter(lambda _: Shop()), server.url, probe=True)
+    assert not server.received and not shop.sent
+
+
+def test_a_signature_is_computed_again_so_that_the_field_is_tested(builds, monkeypatch):
+    key = "whsec-Damson-Wharf-6203"
+    monkeypatch.setenv("SAMEWIRE_SECRET_HOOK_KEY", key)
+
+    def signature(body):
+        return hmac.digest(key.encode(), body, "sha256").hex()
+
+    def hook(least):
+        def respond(request):
+            if request.headers["X-Signature"] != signature(request.body):
+                return answer({"error": "bad signature"}, 401)
+            amount = request.json().get("amount")
+            return answer({}, 200 if type(amount) is int and amount >= least else 422)
+
+        return respond
+
+    body = json.dumps({"amount": 5})
+    record(
+        builds,
+        lambda call: call(ask("POST /hook", body, X_Signature=signature(body.encode()))),
+        hook(0),
+        {"hook_key": key},
+    )
+    result = builds.compare(lambda _: hook(0), lambda _: hook(-9), probe=True, runs=1)
+    assert [each.probe for each in result.differences] == ["`amount` as -1"]
+
+
+def test_a_field_of_a_grpc_message_is_probed(project, builds):
+    class Strict(Library):
+        def Lend(self, book, call):
+            if book.copies < 0 and not self.fault:
+                call.abort(grpc.StatusCode.INVALID_ARGUMENT, "no copies")
+            return pb.Loan(book=book)
+
+    @contextlib.contextmanager
+    def build(fault=""):
+        with serving(Strict(fault)) as port:
+            yield f"http://127.0.0.1:{port}"
+
+    with build() as url, project.recording(url) as recording, client(recording.port) as library:
+        library.Lend(pb.Book(title="Emma", copies=2))
+    result = samewire.compare(project.capture, build, lambda: build("lax"), probe=True, runs=1, confirm=0, strict=False)
+    assert [(each.probe, each.title) for each in result.differences] == [("`copies` as -1", "no longer refused")]
+
+
+def words_for(request):
+    return [change.words for change in changes_to(request)]
+
+
+def test_only_the_arguments_of_a_protocol_are_changed():
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "add", "arguments": {"n": 2}}}
+    query = {"query": "query Top($n: Int) { top(n: $n) }", "variables": {"n": 2}}
+    expected = ["`n` as -1", "`n` as 0", '`n` as "x"', "`n` as null", "without `n`"]
+    assert words_for(ask("POST /mcp", call)) == words_for(ask("POST /graphql", query)) == expected
+
+
+def test_each_of_several_credentials_is_also_left_out_alone():
+    request = ask("GET /a", Cookie="csrf=<REDACTED:h1:long>; theme=dark; sid=<REDACTED:h2:long>")
+    assert {change.words: change.request.header("cookie") for change in changes_to(request)} == {
+        "without credentials": "theme=dark",
+        "without the cookie `csrf`": "theme=dark; sid=<REDACTED:h2:long>",
+        "without the cookie `sid`": "csrf=<REDACTED:h1:long>; theme=dark",
+    }
+
+
+def multipart(fields):
+    parts = (
+        f'--edge\r\nContent-Disposition: form-data; name="{name}"\r\n\r\n{value}\r\n' for name, value in fields.items()
+    )
+    return ask("POST /a", "".join(parts) + "--edge--\r\n", Content_Type="multipart/form-data; boundary=edge")
+
+
+FORMS = {
+    "query": lambda fields: ask("GET /a?" + urlencode(fields)),
+    "form": lambda fields: ask("POST /a", urlencode(fields), Content_Type="application/x-www-form-urlencoded"),
+    "multipart": multipart,
+    "JSON": lambda fields: ask("POST /a", json.dumps(fields, sort_keys=True, ensure_ascii=False)),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_an_edit_gives_the_request_that_a_client_would_have_made(form):
+    chance, make = random.Random(form), FORMS[form]
+    for _ in range(100):
+        names = chance.sample(["a", "ab", "a b", "é", "x[0]", "n"], chance.randint(2, 5))
+        fields = {name: chance.choice(["", "1", "a&b=c", "two\r\nlines", "ü"]) for name in names}
+        name, value = chance.choice(names), chance.choice([ABSENT, "", "-1"])
+        (place,) = (place for place in parameters(make(fields)) if place[1] == name)
+        expected = {key: each for key, each in (fields | {name: value}).items() if each is not ABSENT}
+        assert edited(make(fields), place, value) == make(expected)
