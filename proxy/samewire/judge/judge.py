@@ -69,7 +69,7 @@ class Judge:
     def is_behind(self, exchange: int) -> bool:
         """Says whether the capture has shown more messages of a stream than the candidate."""
         step = self._open.get(exchange)
-        return bool(step and step.messages and step.messages.behind > 0)
+        return bool(step and step.messages and step.messages.is_behind)
 
     def awaits(self, exchange: int) -> bool:
         """Says whether a recorded message of a stream has found no partner yet."""

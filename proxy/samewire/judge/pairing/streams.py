@@ -15,6 +15,7 @@ from samewire.judge.comparison.fingerprints import Fingerprints, likeness, of_me
 from samewire.judge.explanation import Explanation
 from samewire.judge.operation import Operation
 from samewire.judge.pairing.examiner import Examiner
+from samewire.judge.pairing.pieces import Joiner, Piece
 from samewire.model.places import BODY, STREAM
 from samewire.protocols import is_refusal
 
@@ -38,6 +39,14 @@ class MessagePairing:
         self.live: list[Arrival] = []
         self.behind = 0  # how many more messages the capture has shown than the candidate
         self._drops_empty_events = False
+        kinds: set[tuple[object, ...]] = set()
+        self._joiners = {True: Joiner(kinds), False: Joiner(kinds)}  # of the recorded and the live side
+
+    @property
+    def is_behind(self) -> bool:
+        """Says whether the capture has shown more messages than the candidate, or more of a text in pieces."""
+        ours, theirs = self._joiners.values()
+        return (self.behind + bool(ours.run) - bool(theirs.run), ours.length - theirs.length) > (0, 0)
 
     def drop_empty_events(self) -> None:
         """Leaves out, from now on, the events that only say where to resume. A body on the other side has none."""
@@ -56,6 +65,26 @@ class MessagePairing:
             value = _value(arrival.event)
             self._credit(value if recorded else ABSENT, ABSENT if recorded else value)
             return
+        piece = Piece(arrival.event, is_answer=bool(arrival.answers))
+        if self._joiners[recorded].learn_from(piece):
+            self._flush()
+            waiting = [(each, True) for each in self.recorded] + [(each, False) for each in self.live]
+            self.behind -= len(self.recorded) - len(self.live)
+            self.recorded, self.live = [], []
+            for each, side in waiting:
+                self._join(each, Piece(each.event, is_answer=bool(each.answers)), side)
+        self._join(arrival, piece, recorded)
+
+    def _join(self, arrival: Arrival, piece: Piece, recorded: bool) -> None:
+        for event in self._joiners[recorded].add(piece):
+            self._queue(arrival if event is arrival.event else Arrival(event, self._operation, ""), recorded)
+
+    def _flush(self) -> None:
+        for recorded, joiner in self._joiners.items():
+            for event in joiner.flush():
+                self._queue(Arrival(event, self._operation, ""), recorded)
+
+    def _queue(self, arrival: Arrival, recorded: bool) -> None:
         (self.recorded if recorded else self.live).append(arrival)
         self.behind += 1 if recorded else -1
         while self.recorded and self.live and (self._pair_answers() or self._pair_matching()):
@@ -94,6 +123,8 @@ class MessagePairing:
 
     def settle(self, *, final: bool) -> None:
         """Aligns and judges the messages that wait. Unless `final`, those that may yet find a partner keep waiting."""
+        if final or self._joiners[True].length == self._joiners[False].length:
+            self._flush()
         if not final and (self._any_order or not self.recorded or not self.live):
             return
         old, new = self.recorded, self.live

@@ -1,0 +1,129 @@
+"""A stream of text pieces is compared as its whole text."""
+
+import json
+from random import Random
+
+import pytest
+
+from samewire.events import End, Message
+from support.fakes import FakeClock, FakeTransport
+from support.paper import RECORDED_AT, ask, recorded, replayed, say, text
+
+TEXT, ARGUMENTS = 'Your "anvil" ships on Monday, café.', '{"city": "Paris", "days": 3}'
+ENDS = (End(0, 0, "daemon"),)
+
+
+def message(body, **fields):
+    return Message(0, 0, "daemon", body=text(body), headers=tuple(fields.items()))
+
+
+def chat(words, arguments, model="small", finish="stop"):
+    def chunk(delta, finish=None):
+        return message({"model": model, "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
+
+    call = {"index": 0, "id": "call_1", "function": {"name": "weather", "arguments": ""}}
+    return [
+        chunk({"role": "assistant", "content": ""}),
+        *(chunk({"content": each}) for each in words),
+        chunk({"tool_calls": [call]}),
+        *(chunk({"tool_calls": [{"index": 0, "function": {"arguments": each}}]}) for each in arguments),
+        chunk({}, finish),
+        message("[DONE]"),
+    ]
+
+
+def numbered(words, arguments, model="small", finish="stop"):
+    events = [
+        *({"type": "output_text.delta", "model": model, "delta": each, "obfuscation": each[::-1]} for each in words),
+        {"type": "output_text.done", "text": "".join(words)},
+        *({"type": "function_call_arguments.delta", "delta": each} for each in arguments),
+        {"type": "completed", "reason": finish},
+    ]
+    return [message(each | {"sequence_number": n}, type=each["type"], id=str(n)) for n, each in enumerate(events)]
+
+
+def blocks(words, arguments, model="small", finish="stop"):
+    events = [
+        *({"type": "content_block_delta", "model": model, "index": 0, "delta": {"text": each}} for each in words),
+        {"type": "content_block_stop", "index": 0},
+        *({"type": "content_block_delta", "index": 1, "delta": {"partial_json": each}} for each in arguments),
+        {"type": "message_delta", "delta": {"stop_reason": finish}},
+    ]
+    return [message(each, type=each["type"]) for each in events]
+
+
+def lines(words, arguments, model="small", finish="stop"):
+    *first, last = [*words, *arguments]
+    pieces = [{"model": model, "message": {"content": each}, "done": False} for each in first]
+    return [*map(message, pieces), message({"model": model, "message": {"content": last}, "done": True, "why": finish})]
+
+
+def verdict(old, new, stream="events", end=ENDS):
+    head = say().replace(stream=stream)
+    events = [each.replace(exchange=1, time=RECORDED_AT) for each in (ask("POST /chat"), head, *old, *end)]
+    script = [
+        head,
+        *(item for each in new for item in (0.01, each)),
+        *(each for each in end if each.sender == "daemon"),
+    ]
+    transport = FakeTransport(lambda sent: script if sent.kind == "request" else [], FakeClock(RECORDED_AT + 1000))
+    outcome = replayed(recorded(events), transport).result.verdict
+    assert outcome == "diverged" or transport.clock.elapsed < 5
+    return outcome
+
+
+def cut(whole, random):
+    places = sorted(random.sample(range(1, len(whole)), random.randrange(len(whole) // 2)))
+    return [whole[start:end] for start, end in zip([0, *places], [*places, None], strict=True)]
+
+
+@pytest.mark.parametrize("shape", [chat, numbered, blocks, lines])
+def test_where_a_text_is_cut_is_no_difference_and_all_else_is(shape):
+    for seed in range(8):
+        random = Random(seed)
+        old, words, arguments = (
+            shape(cut(TEXT, random), cut(ARGUMENTS, random)),
+            cut(TEXT, random),
+            cut(ARGUMENTS, random),
+        )
+        assert verdict(old, shape(words, arguments)) == "verified"
+        assert verdict(old, shape(cut(TEXT.replace("Mon", "Sun"), random), arguments)) == "diverged"
+        assert verdict(old, shape(words, cut(ARGUMENTS.replace("3", "4"), random))) == "diverged"
+        assert verdict(old, shape(words, arguments, finish=None)) == "diverged"
+        assert verdict(old, shape(words, arguments, model="large")) == "diverged"
+
+
+def test_a_field_that_changes_in_one_piece_is_reported():
+    old, new = chat(["a", "b", "c"], []), chat(["a", "b", "c"], [])
+    new[2] = new[2].replace(body=new[2].body.replace("small", "large"))
+    assert verdict(old, new) == "diverged"
+
+
+def test_text_may_not_move_to_another_choice():
+    def choices(*texts):
+        return [message({"index": n, "delta": each}) for n, each in enumerate(texts)]
+
+    assert verdict(choices("ab", "c"), choices("a", "bc")) == "diverged"
+
+
+@pytest.mark.parametrize("wrap", [str, lambda each: {"text": each}])
+@pytest.mark.parametrize("how", [{}, {"stream": "websocket", "end": [End(0, 0, "peer")]}])
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("Your| anvil| ships|.", "Your an|vil ships.", "verified"),
+        ("Your anvil ships.", "Yo|ur| anvil| ships|.", "verified"),
+        ("Your| anvil| ships|.", "Your an|vil sinks.", "diverged"),
+        ("Your| anvil| ships|.", "Your| anvil| ships", "diverged"),
+        ("Order 1|2 shipped", "Order 12| shipped", "diverged"),
+        ("Saved|Sent|Paid", "SavedSent|Paid", "diverged"),
+    ],
+)
+def test_messages_without_a_name_are_pieces_only_if_they_are_cut_at_spaces(wrap, how, old, new, expected):
+    old, new = ([message(wrap(each)) for each in side.split("|")] for side in (old, new))
+    assert verdict(old, new, **how) == expected
+
+
+def test_a_pair_of_escapes_may_be_cut_in_two():
+    whole = json.dumps({"delta": "\N{GRINNING FACE}"})
+    assert verdict([message(whole)], [message('{"delta": "\\ud83d"}'), message('{"delta": "\\ude00"}')]) == "verified"
