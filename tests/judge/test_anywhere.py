@@ -201,6 +201,16 @@ def test_the_nonces_of_a_page_must_agree_with_each_other_and_with_its_policy(len
     assert compared(secured(1, policy=1), secured(2, policy=3)).places
 
 
+def test_a_nonce_in_a_pages_own_policy_is_one_secret_wherever_its_symbols_fall():
+    def secured(nonce, script=None):
+        policy = f"""<meta http-equiv="Content-Security-Policy" content="script-src 'nonce-{nonce}'">"""
+        return page(f'{policy}<script nonce="{script or nonce}"></script>')
+
+    old, new = f"{OLD}h3Vd6PyJ==", f"{NEW}0sGf+R5A=="
+    assert not compared(secured(old), secured(new)).places
+    assert compared(secured(old), secured(new, f"{OTHER}Kq4mT8xA==")).places
+
+
 def test_a_capture_whose_tag_holds_the_end_of_an_escape_still_verifies():
     answer = page(rf"<script>go('\u0022{OLD}{OTHER}\u0022')</script>")
     whole = recorded([page(f"<script>go('u0022{OLD}{OTHER}')</script>")])[0].body

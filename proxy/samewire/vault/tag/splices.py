@@ -50,8 +50,8 @@ def splices_for(hits: list[Hit]) -> list[Splice]:
 def _is_mostly_known(opaque: _Located, following: list[_Located]) -> bool:
     """Says that an opaque run is a known secret with a few characters beside it, as in `/bot<token>`."""
     for inner in following:
-        if inner.hit.found_by is FoundBy.KNOWN and inner.slot == opaque.slot and inner.end <= opaque.end:
-            beside = (opaque.end - opaque.start) - (inner.end - inner.start)
+        if inner.hit.found_by is FoundBy.KNOWN and inner.slot == opaque.slot and inner.start < opaque.end:
+            beside = (opaque.end - opaque.start) - (min(inner.end, opaque.end) - inner.start)
             if beside < 12:
                 return True
     return False
