@@ -81,7 +81,7 @@ def test_a_trace_that_lacks_a_step_is_not_promoted(release):
 
 
 def states(release, *pairs):
-    release.record(*(("GET /a", {"state": old}) for old, _ in pairs))
+    release.record(*((f"GET /a?page={page}", {"state": old}) for page, (old, _) in enumerate(pairs)))
     return release.replay(*({"state": new} for _, new in pairs))
 
 
