@@ -145,6 +145,23 @@ def test_a_rare_step_late_in_the_day_brings_its_record_and_its_cart_but_not_the_
     assert {1, product, 42, cart, late} <= set(kept) and len(kept) < 30
 
 
+def test_a_late_step_of_a_short_session_brings_all_of_its_writes(traffic):
+    traffic.log_in("ann")
+    for line in ("POST /cart", "POST /checkout") * 3:
+        traffic.step(line, token="ann")
+    traffic.step("POST /cart", {"gift": True}, token="ann")
+    assert covered(traffic)[0] == list(range(1, 9))
+
+
+def test_other_users_orders_of_the_same_product_are_not_needed(traffic):
+    traffic.step("POST /products", {}, {"id": 5})
+    for user in WORDS[:10]:
+        traffic.log_in(user)
+        traffic.step("POST /orders", {"product_id": 5}, token=user)
+    traffic.step("POST /orders", {"product_id": 5, "gift": True}, token=user)
+    assert covered(traffic)[0] == [1, 2, 3, 20, 21, 22]
+
+
 def test_a_public_list_comes_with_a_write_that_fills_it(traffic):
     traffic.log_in("ann")
     write = traffic.step("POST /posts", token="ann")

@@ -38,10 +38,8 @@ class _Message(NamedTuple):
 
 def recognises(path: Path) -> bool:
     """Goes by the name as well, since the last part may be cut before its first line ends."""
-    if _NAME.search(path.name):
-        return True
     with reading(path) as file:
-        return bool(_FIRST_LINE.match(file.readline(200).removeprefix(codecs.BOM_UTF8)))
+        return bool(_NAME.search(path.name) or _FIRST_LINE.match(file.readline(200).removeprefix(codecs.BOM_UTF8)))
 
 
 def read(paths: Sequence[Path]) -> Traffic:

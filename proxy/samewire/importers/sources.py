@@ -80,7 +80,8 @@ class _ForeignFile(Source):
         self._redacted: list[Redacted] = []
         self.digest = digest
         self.headers = [Header(machine="imported", started=self._plain[0].time if self._plain else 0)]
-        self.gaps, self.notes, self.placeholders = traffic.gaps, traffic.counted_notes(), traffic.placeholders
+        self.gaps, self.placeholders = traffic.gaps, traffic.placeholders
+        self.notes = [*(f"{note} ({count:,})" for note, count in traffic.notes.items()), *traffic.remarks]
 
     def show_to(self, vault: Vault) -> None:
         self._redacted = [vault.redact(event) for event in self._plain]

@@ -78,9 +78,6 @@ class Traffic:
                 timeline.append((start if at_once else latest, event.replace(exchange=number, time=latest)))
         return [event for _, event in sorted(timeline, key=lambda pair: pair[0])]
 
-    def counted_notes(self) -> list[str]:
-        return [*(f"{note} ({count:,})" for note, count in self.notes.items()), *self.remarks]
-
 
 def check_types(event: Event) -> None:
     """Raises TypeError if a value from the file is of a type that a capture cannot hold."""
