@@ -232,6 +232,13 @@ def test_a_chain_of_small_ids_is_carried_with_one_run_of_each_instance(builds):
     assert [sent[2] for sent in builds.sent] == [f"/shops/{10 + n}/orders/{500 + 3 * n}" for n in (0, 1, 2, 7)]
 
 
+@pytest.mark.parametrize(("first", "sent"), [("GET /health", "/line-items/3"), ("POST /line-items", "/line-items/61")])
+def test_a_small_id_is_named_by_the_path_that_uses_it_unless_another_endpoint_makes_those(builds, first, sent):
+    builds.record((first, {}), ("POST /checkout", {"id": 61}), ("GET /line-items/61", {}))
+    builds.compare(lambda _: [{}, {"id": 3}, {}])
+    assert builds.sent[0][2] == builds.sent[-1][2] == sent
+
+
 def test_ids_are_carried_from_steps_that_overlapped(builds):
     made = [("POST /notes", {"id": 7}), ("POST /notes", {"id": 8})]
     builds.record(*made, ("PUT /notes/7", {}), ("PUT /notes/8", {}), together=2)

@@ -33,7 +33,7 @@ class CarryFinder:
             if spot_of(each) not in known:
                 old, new = ids_in(each.mismatch)
                 comment = f"step {each.step}: {old} became {new}, and later requests use it"
-                by_ids.setdefault((old, new), RuleLine(*spot_of(each), ("carry",), comment))
+                by_ids.setdefault((old, new), RuleLine(*spot_of(each), (self._verb_for(each),), comment))
                 known.add(spot_of(each))
         if not by_ids:
             return []
@@ -41,6 +41,17 @@ class CarryFinder:
         added = {(parse_heading(line.heading), parse_selector(line.selector)) for line in by_ids.values()}
         rules = self._rules_with(self.lines).all
         return [rule for rule in rules if (rule.covers, rule.where) in added and rule.verb("carry")]
+
+    def _verb_for(self, seen: Observation) -> str:
+        """Writes `carry as orders` for the 61 of `POST /checkout`, if /orders/61 follows and no POST makes orders."""
+        collections, number = self._plan.collections, ids_in(seen.mismatch)[0]
+        posts = {label.rpartition("/")[2] for label in self._plan.labels if label.startswith("POST ")}
+        firsts = {name: members.get(number, 0) for name, members in collections.items() if name not in posts}
+        later = [name for name, first in firsts.items() if first > seen.exchange]
+        is_unnamed = seen.label.startswith("POST ") and seen.label.rpartition("/")[2] not in collections
+        if later and is_unnamed and seen.mismatch.place in (("body", "id"), ("body", "data", "id")):
+            return f"carry as {min(later, key=firsts.__getitem__)}"
+        return "carry"
 
     def _is_new_id(self, seen: Observation) -> bool:
         """Says whether a value is a new id that a later request uses. A read may show one, unless a client sent it."""

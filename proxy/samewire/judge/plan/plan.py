@@ -21,8 +21,8 @@ from samewire.model.times import parse_time
 from samewire.protocols import credential_error, only_reads
 
 _ISO_WITH_FRACTION = regex(r"20\d\d-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+(?:Z|[+-]\d\d:\d\d)?")
-_COLLECTION = regex(r"/([A-Za-z][\w-]{0,60})/\d{1,18}(?![\w-])")
-_MAX_COLLECTIONS = 10_000
+_COLLECTION = regex(r"/([A-Za-z][\w-]{0,60})/(\d{1,18})(?![\w-])")
+_MAX_NUMBERED = 10_000
 _MAX_OVERLAPS = 16  # listed for one step
 
 
@@ -66,7 +66,8 @@ class Plan:
     call_labels: Counter[str] = field(default_factory=Counter)
     origins: Counter[str] = field(default_factory=Counter)
     call_origins: Counter[str] = field(default_factory=Counter)
-    collections: set[str] = field(default_factory=set)  # the segments of paths that a number follows, as in /orders/7
+    # The segments of paths that a number follows, as in /orders/7, each with the first exchange for each number.
+    collections: dict[str, dict[str, int]] = field(default_factory=dict)
     needs: list[Need] = field(default_factory=list)
     # Gives a step's session, or 0. Finding the sessions takes another pass, so it is left until a message names one.
     session_of: Callable[[int], int] = lambda _: 0
@@ -168,8 +169,10 @@ class _Planner:
         plan.origins[request.origin] += 1
         plan.writes |= not step.reads
         plan.overlapped |= bool(self._waiting)
-        if len(plan.collections) < _MAX_COLLECTIONS:
-            plan.collections.update(_COLLECTION.findall(request.path))
+        for collection, member in _COLLECTION.findall(request.path) if len(plan.collections) < _MAX_NUMBERED else ():
+            members = plan.collections.setdefault(collection, {})
+            if len(members) < _MAX_NUMBERED:
+                members.setdefault(member, request.exchange)
         for exchange, number in self._waiting.items():
             if exchange not in self._streaming:  # or a subscription would overlap all that follows it
                 _note_overlap(step, number, plan.step(number))
