@@ -26,7 +26,7 @@ _NEAR = 16  # two varying pieces this close share one pattern, or the first woul
 _FRESH = regex(rf"{tags.PATTERN}|{ID_PATTERN}|{TIME_PATTERN}|{EPOCH_PATTERN}|{MASKED}")  # the judge may explain these
 _TOKEN = regex(rf"{_FRESH.pattern}|{_NUMBER}(?=(?:[mnµu]?s|[kKMG]i?B)?(?![^\W_]))|[^\W_]+|.", re.S)
 _RELATIVE_TIME = regex(f"(?<![.,:])(?:{elapsed.RELATIVE_TIME})")
-_TOKEN_OR_RELATIVE_TIME = regex(f"{_FRESH.pattern}|{_RELATIVE_TIME.pattern}|{_TOKEN.pattern}", re.S)
+_TOKEN_OR_AGE = regex(f"{_FRESH.pattern}|{_RELATIVE_TIME.pattern}|{_TOKEN.pattern}", re.S)
 _RENDER_TIME = regex(rf"(?<![\w.,])(?=[0-9]+(?:[.,]| ?[mnuµμ]s))({elapsed.PLACEHOLDERS['{duration}']})")  # below 1 s
 _TWO_WORDS = re.compile(r"(?:[^\s0-9]+\s*){0,2}\Z")
 _COMMON_BY_CHANCE = re.compile(r"[+/_=-][A-Za-z0-9+/_=-]{0,3}")  # in the middle of two random strings
@@ -99,8 +99,7 @@ def _verb(frame: Frame, slots: list[set[str]], whole: bool, few: bool) -> str:
 
 def _varying_pieces(old: str, new: str, fresh_too: bool) -> list[_Stretch]:
     """Returns where two texts differ. Pieces that touch, or that only a chance likeness parts, are one."""
-    are_relative = len(_RELATIVE_TIME.findall(old)) == len(_RELATIVE_TIME.findall(new))
-    token = _TOKEN_OR_RELATIVE_TIME if are_relative else _TOKEN
+    token = _TOKEN_OR_AGE if len(_RELATIVE_TIME.findall(old)) == len(_RELATIVE_TIME.findall(new)) else _TOKEN
     (ours, our_starts), (theirs, their_starts) = (_tokens(list(token.finditer(each)), fresh_too) for each in (old, new))
     pieces: list[_Stretch] = []
     for first, end, live_first, live_end in _differing_tokens(ours, theirs):
