@@ -1,3 +1,4 @@
+import hashlib
 import json
 import random
 import secrets
@@ -496,3 +497,17 @@ def test_an_id_of_letters_may_not_become_a_word_of_another_length_or_case(builds
     device = {"device_id": "NJAOHJSZJL"}
     builds.record(("POST /login", device), ("GET /devices/NJAOHJSZJL", device))
     assert builds.compare(devices({7: word})).verdict == "diverged"
+
+
+def test_old_runs_that_agree_do_not_hold_a_release_to_the_names_and_validators_of_its_assets(builds):
+    def release(mark, text):
+        link = f"/app.{mark}.js?seed={hashlib.md5(mark.encode()).hexdigest()}"
+        page = answer(f'<!doctype html><html><script src="{link}"></script></html>', 200, {"Content-Type": "text/html"})
+        script = answer(text, 200, {"Content-Type": "text/javascript", "ETag": f'"{mark}"'})
+        return lambda _: lambda request: {"/": page, link: script}.get(request.target, (404, {}))
+
+    old = release("3f9a1c77", "go()")
+    named = f"/app.3f9a1c77.js?seed={hashlib.md5(b'3f9a1c77').hexdigest()}"
+    builds.record(("GET /", f'<!doctype html><html><script src="{named}"></script></html>'), (f"GET {named}", "go()"))
+    assert builds.compare(old, release("b82e07c4", "go()")).verdict == "verified"
+    assert [each.place for each in builds.compare(old, release("b82e07c4", "stop()")).differences] == ["asset content"]

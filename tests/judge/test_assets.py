@@ -6,7 +6,8 @@ import random
 
 import pytest
 
-from samewire.reports import as_json, as_junit, as_markdown
+from samewire.reports import as_json, as_junit, as_markdown, terminal
+from samewire.reports.page.lines import lines_of
 from samewire.rules.editor import render
 from support.paper import ask, play, say
 
@@ -77,7 +78,6 @@ def test_a_renamed_asset_is_fetched_by_its_new_name(old, new):
         ("/main.es2015.js", "/main.es2020.js"),
         ("/view-UserList.js", "/view-UserEdit.js"),
         ("/static/icon-192x192.png", "/static/icon-512x512.png"),
-        ("/avatars/3f9a1c77.png", "/avatars/b82e07c4.png"),
         ("/app.js?v=1a2b", "/app.js?v=undefined"),
         ("/app.js?v=1a2b", "/app.js?v="),
         ("/app.js?lang=de&v=1", "/app.js?lang=fr&v=2"),
@@ -86,6 +86,23 @@ def test_a_renamed_asset_is_fetched_by_its_new_name(old, new):
 )
 def test_another_asset_is_a_difference(old, new):
     assert play((ask("GET /"), tag(old), tag(new))).result.verdict == "diverged"
+
+
+@pytest.mark.parametrize("link", ["/avatars/%s.png", "/static/uploads/a-%s.png", "/files/%s/notes.js"])
+def test_the_file_of_another_record_is_a_difference(link):
+    assert play((ask("GET /me"), {"url": link % "3f9a1c77"}, {"url": link % "b82e07c4"})).places == [
+        ("$.url", "changed")
+    ]
+
+
+def test_the_hash_of_a_built_file_is_no_secret_but_that_of_a_private_one_is():
+    old, new = (f"/assets/logo-{digest(seed, 'sha256')}.png" for seed in "ab")
+    image = say("PNG", Content_Type="image/png")
+    private = [f"/private/page-{digest('c')}.png", f"/embed/{digest('d')}.js"]
+    sheet = ask("GET /site.css"), style(f"a{{background:url({old})}}"), style(f"a{{background:url({new})}}")
+    played = play(sheet, (ask(f"GET {old}"), image, image), (ask("GET /me"), private, private))
+    assert (played.places, played.sent[2].target) == ([], new)
+    assert digest("c") not in played.written and digest("d") not in played.written
 
 
 @pytest.mark.parametrize(("old", "new"), RENAMED[:7])
@@ -218,3 +235,15 @@ def test_one_rule_accepts_any_number_of_assets():
     steps = [(ask(f"GET /part{n}.js"), script("a"), script("b")) for n in range(210)]
     [difference] = play(*steps).result.differences
     assert len(difference.pairs) == 210 and play(*steps, rules=render(difference.remedy)).places == []
+
+
+def test_the_page_shows_no_minified_text():
+    for answer in list(release("navy").values())[:3]:
+        assert lines_of([answer])[-1].text.startswith("(an asset: ")
+    assert "total" in lines_of([script(f'{{"total": "{"1" * 300}"}}')])[-2].text
+
+
+def test_one_endpoint_does_not_crowd_the_others_out_of_a_long_report():
+    words = ask("GET /words"), {f"word{n}": "a" for n in range(120)}, {}
+    text = terminal.text(play(words, (ask("GET /cart"), {"total": 19}, {"total": 20})).result)
+    assert "$.total" in text and "110 more differences" in text

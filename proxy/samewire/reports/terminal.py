@@ -1,5 +1,7 @@
 """The text report. It opens with the first difference, and always ends with the verdict and the summary block."""
 
+from itertools import groupby, islice
+
 from samewire.model.phrases import plural, shortened, visible
 from samewire.model.results import Difference, Result
 from samewire.reports import commands, wording
@@ -14,9 +16,10 @@ _WIDEST_PADDED = 40  # a longer cell does not widen its whole column
 def text(result: Result) -> str:
     if result.verdict == "unverified" and not result.steps:
         return visible(wording.verdict(result))
-    blocks = [describe(result, difference) for difference in result.differences[:_DIFFERENCES]]
-    hidden = len(result.differences) - _DIFFERENCES
-    if hidden > 0:
+    most = _DIFFERENCES if len(result.differences) <= _DIFFERENCES else _ROWS // 2  # no endpoint crowds out the others
+    shown = [each for _, group in groupby(result.differences, lambda each: each.labels) for each in islice(group, most)]
+    blocks = [describe(result, difference) for difference in shown[:_DIFFERENCES]]
+    if hidden := len(result.differences) - len(blocks):
         blocks.append([f"... and {plural(hidden, 'more difference')}; --html and --json hold them all"])
     blocks += [*findings(result), [*facts(result), *_summary(result)]]
     return "\n\n".join("\n".join(map(visible, block)) for block in blocks)

@@ -32,24 +32,22 @@ def compare(comparer: Comparer, in_full: Callable[[], list[Mismatch]]) -> list[M
     """Compares two bodies with `in_full`, unless a GET got an asset. All that differs in one is a single mismatch."""
     context = comparer.context
     old, new, path = context.old, context.new, context.operation.path
-    if context.operation.may_create or (old.body, old.digest) == (new.body, new.digest) or "body" in old.lacks:
+    differs = (old.body, old.digest) != (new.body, new.digest) and "body" not in old.lacks
+    if not differs or context.operation.may_create or not (_is_static(path, old) or _is_static(path, new)):
         return in_full()
     was, now = ("an asset" if _is_static(path, each) else "no asset" for each in (old, new))
     if was != now:
         said = f"the candidate sent {new.header('content-type') or 'no media type'}"
         return [each._replace(note=said) for each in comparer.forgivable(BODY, was, now)]
-    if was == "no asset":
-        return in_full()
     texts = releases.without_renamed(Position(context, comparer.bindings, BODY), old.body, new.body)
     parts = in_full() if old.digest or new.digest or context.rule_at(BODY) else _changes(comparer, *texts)
     if not parts:
         return []
-    sides = ["nothing" if side is ABSENT else literal(side) for each in parts for side in (each.old, each.new)]
-    note = " became ".join(sides[:2])
+    note = " became ".join("nothing" if side is ABSENT else literal(side) for side in (parts[0].old, parts[0].new))
     if len(note) > _READABLE or not note.isprintable():
         note = f"length {len(old.body):,}, now {len(new.body):,}"
-    # The digest is the same in every run, so that a rule can accept just this change.
-    revision = f"revision {digest_of(_OF_ONE_RUN.sub('', ' '.join(sides)))}"
+    changed = literal([each.old if each.new is ABSENT else each.new for each in parts])
+    revision = f"revision {digest_of(_OF_ONE_RUN.sub('', changed))}"  # a rule names this, so it accepts no other change
     if pinned := context.operation.scope.users_exact_at(BODY):
         return [Mismatch(ASSET, "changed", path, revision, rule=pinned, note=note)]
     return [each._replace(parts=tuple(parts), note=note) for each in comparer.forgivable(ASSET, path, revision)]

@@ -3,6 +3,7 @@
 Two names are one asset's if they differ only in the hashes and build ids in their paths, and the version in a query.
 """
 
+from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,10 +15,12 @@ from samewire.model.lazy import regex
 from samewire.model.randomness import has_degenerated
 from samewire.model.shapes import UUID, is_plain_words, reads_like_words
 from samewire.model.tags import PATTERN as TAG
+from samewire.vault.find.assets import is_asset
 
-IMAGE = regex(r"\.(?:png|jpe?g|gif|svg|ico|webp|avif)\Z")
+_IMAGES = "png|jpe?g|gif|svg|ico|webp|avif"
+IMAGE = regex(rf"\.(?:{_IMAGES})\Z")
 _LINK = regex(rf"(?<![\w@~.%/-])((?:{TAG}|[\w@~.%/-]++)++)(\?(?:{TAG}|[\w.%=&+-]++)++)?")
-_FILE = regex(rf"\.(?:[cm]?js|css|map|wasm|woff2?|[ot]tf|eot)\Z|\b(?:css|js)(?:\.\w+)?\Z|{IMAGE.pattern}")
+_FILE = regex(rf"[./](?:[cm]?js|css|wasm|woff2?|[ot]tf|eot|{_IMAGES})(?:\.\w+)?(?![\w(./-])")  # or `/css.php`
 _BUILT = regex(r"\b(?:static|assets|dist|build)/(?!.*upload)")
 _IN_PATH = regex(  # a folder, eight characters of base64 before the extension, or a part of the file's name
     rf"({TAG}|(?<![^/])(?=[\w-]*[\dA-Z])[\w-]{{6,}}(?=/)|(?<![^/.-])[\w-]{{8}}(?=\.[a-z\d]+(?:\.map)?\Z)"
@@ -29,6 +32,7 @@ _IN_QUERY = regex(rf"({TAG}|{_VERSION}|(?<==)(?!\d{{1,9}}\b)[\da-f]{{8,}}\b)")
 _TABLE_OF_CHUNKS = regex(r"""\{([^{}]++)\}\)?\[\w+\]\)?\s*\+\s*["'][\w.]*\.(js|css)["']""")
 _CHUNK = regex(rf"""([\w"'./~-]++:\s*["'])({TAG}|\w{{6,}})""")
 _HEX = regex(r"(?=.*[a-f])(?=.*\d)[\da-f]+")
+_NUMBERED = regex(r"[^<]*\d")  # a version such as `3.1.0`, and no tag
 
 
 class _Name(NamedTuple):
@@ -41,15 +45,15 @@ class _Name(NamedTuple):
 @lru_cache(maxsize=8)  # a browser fetches the same large script again and again
 def _names_in(text: str, is_script: bool = False) -> dict[str, list[_Name]]:
     """Returns the names in a text, by what no release changes in them. `is_script`: the text is a script's address."""
-    found: dict[str, list[_Name]] = {}
-    for path, query in dict.fromkeys(_LINK.findall(text)):
+    found: dict[str, list[_Name]] = defaultdict(list)
+    likely = text if is_script else " ".join(filter(_FILE.search, text.split('"')))
+    for path, query in dict.fromkeys(_LINK.findall(likely)):
         if (is_script or _FILE.search(path)) and not UUID.search(path):
             parts, parameters = _IN_PATH.split(path), _IN_QUERY.split(query)
-            stem = "*".join(parts[::2] + parameters[::2])
-            found.setdefault(stem, []).append(_Name(path, query, parts[1::2], parameters[1::2]))
+            found["*".join(parts[::2] + parameters[::2])].append(_Name(path, query, parts[1::2], parameters[1::2]))
     for table, kind in _TABLE_OF_CHUNKS.findall(text):
         for key, mark in _CHUNK.findall(table):
-            found.setdefault(key + kind, []).append(_Name(key + mark, "", [mark], []))
+            found[key + kind].append(_Name(key + mark, "", [mark], []))
     return found
 
 
@@ -74,23 +78,24 @@ def names_a_former_asset(here: Position, text: str) -> bool:
 
 def _bind(here: Position, old: _Name, new: _Name) -> bool:
     """Binds two names, if a release may have changed all that differs. Later requests then use the new name."""
-    bindings, ids, link = here.bindings, here.bindings.ids, old.path + old.query
+    ids, queries, link = here.bindings.ids, here.bindings.searched.queries, old.path + old.query
     hashes = [pair for pair in zip(old.hashes, new.hashes, strict=True) if pair[0] != pair[1]]
     versions = [pair for pair in zip(old.versions, new.versions, strict=True) if pair[0] != pair[1]]
-    if not all(_are_hashes(*pair) for pair in hashes) or not all(_are_versions(*pair) for pair in versions):
+    unnumbered = [pair for pair in versions if not all(map(_NUMBERED.match, pair))]
+    if not all(_are_hashes(*pair) for pair in hashes + unnumbered):
         return False
-    is_fetched, in_style = here.is_used_later(link.rpartition("/")[2]), "css" in here.context.old.header("content-type")
-    if hashes and IMAGE.search(old.path) and not (is_fetched or in_style or _BUILT.search(old.path)):
-        return False  # it may be another record's picture
+    is_fetched = here.is_used_later(link.rpartition("/")[2])
+    is_built = _BUILT.search(old.path) or {"script", "link"} & {*here.place[-2:]} or is_asset(here.context.old)
+    if not (is_fetched or is_built) and any(IMAGE.search(old.path) or f"{mark}/" in old.path for mark, _ in hashes):
+        return False  # it may be the picture or the folder of another record
     for recorded, live in hashes + [pair for pair in versions if pair[0][0] == "<"]:
         before, after = (binding_key(mark) if mark[0] == "<" else mark for mark in (recorded, live))
-        is_new = before not in ids.live and after not in ids.recorded and recorded in bindings.with_live_values(link)
+        is_new = not (before in ids.live or after in ids.recorded) and recorded in here.bindings.with_live_values(link)
         if not is_new and ids.live.get(before) != after:
             return False
         ids.live[before], ids.recorded[after] = after, before  # even if all old runs gave the same
-        bindings.searched.add(before)
+        here.bindings.searched.add(before)
     if versions:
-        queries = bindings.searched.queries
         queries[old.query] = (queries.get(old.query) or {}) | {old.path.lstrip("./"): new.query}
     return here.explain(Reason.ASSET_NAME, link, new.path + new.query, guess=not is_fetched)
 
@@ -103,10 +108,6 @@ def _are_hashes(*pair: str) -> bool:
         return False
     drawn = (_HEX.fullmatch(each) or (sum(map(str.isalpha, each)) > 3 and not reads_like_words(each)) for each in pair)
     return len(pair[0]) == len(pair[1]) and any(drawn)
-
-
-def _are_versions(*pair: str) -> bool:
-    return _are_hashes(*pair) or all(each[0] != "<" and any(map(str.isdigit, each)) for each in pair)
 
 
 def has_digest_of_renamed(key: str, old: dict[str, Tree], new: dict[str, Tree]) -> bool:

@@ -64,8 +64,8 @@ def _same_value(here: Position, old: str, new: str, number: bool = False) -> boo
         return live == new and (old == new or here.explain(Reason.ID, old, new))
     if here.name.etag:
         return validators.same_etag(here, old, new)
-    if here.place == ("header", "last-modified") and validators.is_file_date(here, old):
-        return validators.same_file_date(here, old, new)
+    if here.place == ("header", "last-modified") and parse_time(old):
+        return validators.same_date(here, old, new)
     if UUID.fullmatch(old) and UUID.fullmatch(new):
         return ids.are_same_uuid(here, old, new)
     if tags.TAG.fullmatch(old) and tags.TAG.fullmatch(new):

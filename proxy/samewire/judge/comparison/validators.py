@@ -1,7 +1,4 @@
-"""Compares ETags and the dates of files. Each stands for the content of its own URL, and a new install may change it.
-
-The live one may differ from the recorded one, but it must change exactly when that did.
-"""
+"""Compares ETags and the dates of files. Each stands for the content of its URL, and a new install may change it."""
 
 from samewire.events import Request, Response
 from samewire.judge.carrying.bindings import Bindings
@@ -20,7 +17,7 @@ _ETAG = regex(r'(?s)(?P<weak>W/)?(?P<quote>"?)(?P<value>.+?)(?P=quote)')
 
 
 def same_etag(here: Position, recorded: str, live: str) -> bool:
-    """Binds two ETags."""
+    """Binds two ETags. The live one may differ from the recorded one, but it must change exactly when that did."""
     ours, theirs = _ETAG.fullmatch(recorded), _ETAG.fullmatch(live)
     if not ours or not theirs or ours.group("weak", "quote") != theirs.group("weak", "quote"):
         return recorded == live
@@ -42,20 +39,14 @@ def same_etag(here: Position, recorded: str, live: str) -> bool:
     return old == new or _echoed(here, Reason.ETAG, old, new)
 
 
-def is_file_date(here: Position, old: str) -> bool:
-    """Says whether a `Last-Modified` is that of something older than the recording. Any other is a plain time."""
-    moment = parse_time(old) if _url_read(here) else None
-    return moment is not None and here.context.target.clock.is_before_recording(moment.seconds + moment.precision)
-
-
-def same_file_date(here: Position, old: str, new: str) -> bool:
-    """Binds two dates that are written alike."""
-    etags, url, then, now = here.bindings.etags, _url_read(here), parse_time(old), parse_time(new)
-    if not then or not now or (then.format, then.zone) != (now.format, now.zone):
+def same_date(here: Position, old: str, new: str) -> bool:
+    """Binds two `Last-Modified` that are written alike. That of something newer than the recording is a plain time."""
+    served, url, then, now = here.bindings.etags.served, _url_read(here), parse_time(old), parse_time(new)
+    if not (url and then and now and here.context.target.clock.is_before_recording(then.seconds + then.precision)):
+        return old == new or times.are_same(here, old, new)
+    if (then.format, then.zone) != (now.format, now.zone) or served.get((url, old)) not in (None, new):
         return False
-    if etags.served.get((url, old)) not in (None, new):
-        return False
-    etags.served[url, old] = new
+    served[url, old] = new
     return old == new or _echoed(here, Reason.FILE_DATE, old, new)
 
 

@@ -29,7 +29,8 @@ _BOUND_VARIABLE = regex(r"(?<![\w$])(\w++)\s*+[:=]\s*+\$(\w++)")
 HINTS = (r"(?:^|[?&#])code=", "grant_type", r"\bkty\b", str(TABLE[1]))
 
 _ID = regex(r"[A-Za-z0-9_-]{22,64}")
-_BUILT_FILE = regex(r"(?:[\w-]+-[\da-f]+|(?<=\w\.)[\da-f]+)(?:\.\w+)?\.(?:m?js|css)\b|[\w-]+\.(?:woff2?|[ot]tf|eot)\b")
+_HASHED = r"(?:[\w-]+-|(?<=\w\.))[\da-f]+(?:\.\w+)?"  # a file's name with the hash of its content
+_BUILT_FILE = regex(rf"{_HASHED}\.(?:m?js|css|(png|jpe?g|gif|svg|ico|webp))\b|[\w-]+\.(?:woff2?|[ot]tf|eot)\b")
 _EXTENSION = regex(r"\.\w{1,8}")
 _ID_NAME = regex(r"(?:.*_)?(?:ids?|uu?ids?|guids?|oid)|sub|kid|aud|azp")  # the last four are a JWT's
 _COLLECTION = regex(r"[a-z_]*[a-rt-z]s|people|children|media")
@@ -248,7 +249,8 @@ class Role(Enum):
 
 def role_of(field: Field, span: Span) -> Role:
     """Returns the role of an opaque span of a field, by the field's name or by the path segment before it."""
-    if _BUILT_FILE.match(field.value, span[0]):
+    built = _BUILT_FILE.match(field.value, span[0])  # an image elsewhere may be private, and its name the only lock
+    if built and (not built[1] or "/assets/" in (field.parent or field).value):
         return Role.ID
     names = [key for key in field.place[1:] if isinstance(key, str) and not key.startswith("#")]
     if field.key or not names or not _is_written_like_an_id(field, span):
