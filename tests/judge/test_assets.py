@@ -50,6 +50,7 @@ CARRIERS = {
     "page": tag,
     "header": lambda link: say({}, Link=f"<{link}>; rel=preload; as=script"),
     "manifest": lambda link: say({"main": {"file": link}}),
+    "keys": lambda link: say({link.partition("?")[0]: {"file": link}}),
     "style": lambda link: style(f"@import url({link});"),
     "script": lambda link: script(f'import("{link}");'),
 }

@@ -13,7 +13,7 @@ from samewire.judge.comparison.context import Context, Mismatch, Position
 from samewire.judge.comparison.heads import compare_heads
 from samewire.judge.comparison.trees import Comparer
 from samewire.judge.values import ids_and_tags_in
-from samewire.model.places import BODY, PAGE, STREAM
+from samewire.model.places import BODY, STREAM
 from samewire.rules import Rule
 
 
@@ -38,7 +38,7 @@ def compare_events(context: Context, *, unheeded: frozenset[str] = frozenset(), 
     equal_may_matter = bool(stale) or (studied and bool(shared)) or context.exchange in target.around_edits
     found = _compare(context, proposal, unheeded, equal_may_matter or _body_holds_any(context, target.changed_runs))
 
-    if any(PAGE in each.place or each.part for each in found):  # where tags came or went, others may be ill paired
+    if any(each.part or each.change == "removed" for each in found):  # a renamed asset may have been left unpaired
         releases.without_renamed(Position(context, proposal, BODY), context.old.body, context.new.body)
 
     # An id with no pattern may have been met, in a link say, before the name that marks it as an id.
