@@ -102,6 +102,13 @@ def test_other_data_is_the_recorded_work(recorded, live):
     assert other_kind(recorded, live) == ""
 
 
+def test_static_files_do_not_hide_that_the_rest_was_lost(builds):
+    builds.record(("GET /orders", {}), *[(f"GET /{name}.js", (304, "")) for name in "abcdefghijklmnopqrs"])
+    assert builds.compare(lambda _: [{}, answer(b"", 304)]).old_runs.reproduced == 100
+    with pytest.raises(samewire.Unverified, match="reproduced only 0%"):
+        builds.compare(lambda _: [(401, {}), answer(b"", 304)])
+
+
 def test_builds_that_both_show_the_login_page_are_unverified(builds):
     builds.record(("GET /orders", {"orders": []}))
     login = answer(CHROME.format("Shop", LOGIN), 200, {"Content-Type": "text/html"})

@@ -202,7 +202,7 @@ def _check_builds(old: Sequence[Build], new: Build) -> None:
 
 
 def _is_enough(side: OldSide, settings: CompareSettings) -> bool:
-    return side.reproduced > 0 and side.evidence.reproduced >= settings.min_reproduced
+    return bool(side.reproduced) and side.evidence.reproduced >= settings.min_reproduced
 
 
 def _too_little(capture: Path, side: OldSide, settings: CompareSettings) -> Result:

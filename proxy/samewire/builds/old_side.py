@@ -1,6 +1,5 @@
 """Runs the old build, and gathers what the new one is to be judged by: the baseline, rules for noise, and evidence."""
 
-import math
 import secrets
 import time
 from collections.abc import Sequence
@@ -58,11 +57,12 @@ class OldSide:
             Step(each.number, each.label, "skipped", each.line, id=ids[each.number - 1], probe=each.probe)
             for each in result.steps
         ]
-        self._probes = {step.id for step in self.steps if step.probe}
         departures = [each for number, each in sorted(self.first.departures.items()) if not plan.step(number).probe]
         # These steps count: no rule or flag left them out, and the recording has an answer for them.
         sent = {step.number for step in result.steps if step.outcome != "skipped" and plan.step(step.number).status}
-        self.tried = sum(not plan.step(number).probe for number in sent | self.first.departures.keys())
+        tried = [number for number in sent | self.first.departures.keys() if not plan.step(number).probe]
+        self.tried = {ids[number - 1] for number in tried}
+        self._tried_without_files = {ids[number - 1] for number in tried if not plan.step(number).gets_a_file}
         self._known = Evidence(
             runs={id.rpartition("-")[0]: 1 for id in ids},
             lost={ids[each.step - 1]: each.what for each in departures},
@@ -71,15 +71,20 @@ class OldSide:
         )
 
     @property
-    def reproduced(self) -> int:
-        """How many steps the old build answered as recorded, and alike in all its runs."""
-        return max(self.tried - len((self._known.lost.keys() | self._known.unstable.keys()) - self._probes), 0)
+    def reproduced(self) -> set[str]:
+        """The ids of the steps that the old build answered as recorded, and alike in all its runs."""
+        return self.tried - self._known.lost.keys() - self._known.unstable.keys()
 
     @property
     def evidence(self) -> Evidence:
-        """All that the runs so far have shown. The share of reproduced steps is rounded down, so that 100 means all."""
-        percent = math.floor(1000 * self.reproduced / self.tried) / 10 if self.tried else 0.0
-        return self._known.replace(reproduced=percent)
+        """All that the runs so far have shown. The share of reproduced steps is rounded down, so that 100 means all.
+
+        A browser fetches so many static files that they could hide a lost login. So they never raise that share.
+        """
+        shares = [
+            1000 * len(self.reproduced & ids) // len(ids) for ids in (self.tried, self._tried_without_files) if ids
+        ]
+        return self._known.replace(reproduced=min(shares, default=0) / 10)
 
     @property
     def standard(self) -> Standard:

@@ -22,6 +22,7 @@ from samewire.protocols import credential_error, only_reads
 
 _ISO_WITH_FRACTION = regex(r"20\d\d-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+(?:Z|[+-]\d\d:\d\d)?")
 _COLLECTION = regex(r"/([A-Za-z][\w-]{0,60})/(\d{1,18})(?![\w-])")
+_FILE_TYPE = regex(r"script|css|font|image/")
 _MAX_NUMBERED = 10_000
 _MAX_OVERLAPS = 16  # listed for one step
 
@@ -34,6 +35,7 @@ class PlannedStep:
     id: str = ""  # in a baseline
     probe: str = ""  # see `Request`
     status: int = 0  # of the recorded answer; 0 if there is none
+    gets_a_file: bool = False  # that answer is a script, style sheet, font or image, or a 304
     refusal: Refusal = Refusal.NONE  # what that answer says of the values that the client computed
     reached: bool = True  # false if the recorded request never got to the daemon
     overlapped: tuple[int, ...] = ()  # the first few of the steps that waited for their answers at the same time
@@ -197,6 +199,7 @@ class _Planner:
         answered = event.is_last
         if isinstance(event, Response):
             step.status, step.refusal = event.status, refusal_in(event)
+            step.gets_a_file = event.status == 304 or bool(_FILE_TYPE.search(event.header("content-type")))
             if request := self._requests.pop(event.exchange, None):
                 self.edits.add(request, event, reads=step.reads)
                 self._note_cached(request, event)
