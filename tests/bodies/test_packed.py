@@ -1,7 +1,9 @@
 """MessagePack and CBOR are redacted, carried and compared as JSON, and are sent as bytes again."""
 
+import base64
 import json
 import random
+import re
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -15,8 +17,10 @@ from samewire.events import Message
 from samewire.events.contents import unpacked
 from samewire.events.framing import wire_body
 from samewire.model.errors import Unverified
+from samewire.model.tags import tags_in
 from samewire.model.text import to_bytes, to_text
 from samewire.vault import Vault
+from samewire.vault.looks import from_base64
 from support.paper import RECORDED_AT, REDACTION, ask, compared, play, recorded, say
 
 PASSWORD = "Damson-Wharf-6203"
@@ -169,3 +173,50 @@ def test_a_capture_that_holds_the_bytes_is_replayed_with_bytes_until_it_is_impor
     again = Vault(REDACTION, {}).redact_again(old)
     assert not again.packed and PASSWORD not in again.body
     assert Vault(REDACTION, {}).for_replay_of(lambda: [again]).redact(live).charset == "msgpack"
+
+
+def in_base64(data):
+    return base64.b64encode(data).decode()
+
+
+HOLDERS = {
+    "multipart": lambda data: post(b'--b\r\nContent-Disposition: form-data; name="a"\r\n\r\n%b\r\n--b--\r\n' % data),
+    "base64": lambda data: ask("POST /send", {"data": in_base64(data)}),
+    "marked base64": lambda data: ask("POST /send", f"2\x1eb{in_base64(data)}", Content_Type="text/plain"),
+    "typed base64": lambda data: ask("POST /send", f"b4{in_base64(data)}", Content_Type="text/plain"),
+    "bytes": lambda data: message(msgpack.packb({"inner": data})),
+    "prefix": lambda data: message(b"\4" + data),
+    "whole": post,
+}
+
+
+@both
+@pytest.mark.parametrize("holder", HOLDERS)
+@pytest.mark.parametrize("name", ["password", "pwd"])
+def test_a_password_is_hidden_wherever_its_message_stands_and_that_is_sent_well_formed(pack, holder, name):
+    def sent(data):
+        (stored,) = recorded([HOLDERS[holder](data)])
+        vault = Vault(REDACTION, {})
+        event, tags = vault.fill(stored), tags_in(stored.body)
+        return to_bytes(event.body, event.charset), [vault.value_of(tag) for tag in tags]
+
+    def login(password):
+        return pack({"user": "ann", "new": True, name: password, "total": 300})
+
+    data, (stand_in,) = sent(login(PASSWORD))
+    assert data == to_bytes(HOLDERS[holder](login(stand_in)).body)
+    for damaged in (login(PASSWORD)[:-1], login(PASSWORD)[:-12], login(PASSWORD) + b"\xc1\xff"):
+        data, stand_ins = sent(damaged)
+        views = [from_base64(run[skip:]) for run in re.findall(r"(?a)[\w+/]+", to_text(data)) for skip in range(3)]
+        assert stand_ins and not any(PASSWORD[:6] in view for view in [to_text(data), *views])
+    harmless = pack({"user": "ann", "type": "password", "note": "Hello"})
+    assert sent(harmless) == (to_bytes(HOLDERS[holder](harmless).body), [])
+
+
+@both
+def test_a_change_beside_a_token_behind_a_prefix_is_reported(pack):
+    def given(token, total):
+        return answer(b"\4" + pack({"token": token, "total": total}))
+
+    assert not compared(given("ApkzlMh9VsssEcxy", 1), given("Zq81LmPw0xRt5Ybn", 1)).places
+    assert compared(given("ApkzlMh9VsssEcxy", 1), given("Zq81LmPw0xRt5Ybn", 2)).places

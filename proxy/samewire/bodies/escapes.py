@@ -12,11 +12,11 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
-from samewire.model.text import to_bytes, to_text
+from samewire.model.text import PACKINGS, to_bytes, to_text
 
 Spell = Callable[[str], str]
 
@@ -99,6 +99,7 @@ SPELLINGS: dict[str, Spell] = {
     "base64-bare": lambda text: base64.b64encode(to_bytes(text)).decode().rstrip("="),
     "base64-url": lambda text: base64.urlsafe_b64encode(to_bytes(text)).decode(),
     "base64-url-bare": lambda text: base64.urlsafe_b64encode(to_bytes(text)).decode().rstrip("="),
+    **{name: partial(lambda packing, text: to_text(to_bytes(text, packing)), name) for name in PACKINGS},
 }
 
 

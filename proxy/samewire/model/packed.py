@@ -21,6 +21,7 @@ _DEEPEST = 100
 _KEY_DEPTH = 30  # what a key counts for, since each key within a key doubles the escapes
 _LONGEST_HEX = 64  # bytes; ids and tokens are no longer
 _LENGTH = re.compile(rb"[\x80-\xff]{0,4}[\x01-\x7f]")
+_WORDS = re.compile(rb"[a-z]{5}|[ -~]{12}")
 _UNDEFINED = 23  # its number among the simple values of CBOR
 
 
@@ -95,9 +96,8 @@ def _spelled(value: Any, counter: Iterator[int], depth: int) -> Any:
             return members
         case bytes():
             text = value.decode("utf-8", "surrogateescape")
-            return (
-                {f"{AS}bytes": text} if len(value) > _LONGEST_HEX or text.isprintable() else {f"{AS}hex": value.hex()}
-            )
+            is_text = len(value) > _LONGEST_HEX or text.isprintable() or _WORDS.search(value)  # it may hold a secret
+            return {f"{AS}bytes": text} if is_text else {f"{AS}hex": value.hex()}
         case float() if value.is_integer():
             return {f"{AS}float": value}
         case msgpack.Timestamp():

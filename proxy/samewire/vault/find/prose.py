@@ -32,6 +32,9 @@ _WORD = regex(r"""(?:(?i:bearer|basic|token) +)?(?P<word>[^\s,;&"'`<>()\]}\\]*+)
 # In a query that selects fields, `token: jwt` gives a field another name, and holds no value.
 _SELECTION = regex(r"\s*+(?:(?:query|mutation|subscription|fragment)\b[\w\s]*+|\{\s*+\w++\s*+)[({]")
 
+# In MessagePack and CBOR a text follows a byte whose last five bits are its length.
+_PACKED_NAME = regex(r"([b-w\x80-\U0010ffff])(?=([A-Za-z][\w-]{1,30}))", re.ASCII)
+
 _LONGEST_BLOCK = 2000
 _BRACKETED = regex(r"[\[{](?:[^\[\]{}]++|[\[{][^\[\]{}]*+[\]}])*+")
 _INDENTED = regex(r"[ \t]*+\r?\n([ \t]++).*+(?:\n\1.*+)*+")
@@ -76,6 +79,14 @@ def named(text: str, is_secret: Callable[[str], bool], from_server: bool) -> Ite
             is_alias = is_selection and text[start - 1] != '"' and text[start].isalpha()
             if not is_alias:
                 yield Named((start, end), name, codec)
+
+
+def after_packed_names(text: str, is_secret: Callable[[str], bool]) -> Iterator[Named]:
+    """Yields all that follows each secret name in MessagePack or CBOR. Many bytes spell a short name by chance."""
+    for found in _PACKED_NAME.finditer(text):
+        name = found[2][: (length := ord(found[1]) % 32)]
+        if len(name) == length and (length > 4 or found.end() < _LONGEST_BLOCK) and is_secret(name):
+            yield Named((found.end() + length, len(text)), "password")
 
 
 def below(text: str, start: int, name: str) -> Iterator[Named]:

@@ -37,7 +37,7 @@ class Search:
         self._typed: set[str] = set()  # the names of password fields that stand in the text being searched
         self._memory, self._screen, self._findings = memory, screen, findings
         self._redaction = memory.redaction
-        self._is_row = event.kind == "row"
+        self._is_row, self._keeps_packed = event.kind == "row", event.packed
         self._from_server = event.sender == "daemon" and event.kind != "request"
         self._from_client = event.sender == "peer" and event.kind != "response"
         self._path_name = memory.path_names.get(event.exchange, "")
@@ -104,6 +104,8 @@ class Search:
             return
         if ruling is Ruling.KEEP:
             opacity = Opacity.NOTHING
+        elif wrapped.PACKED.match(field.value) and not self._keeps_packed and self._hide_in_packed(field):
+            return
         is_base64 = (
             self._is_row and field.value[0] == "/" and looks.opaque_spans(field.value) == [(0, len(field.value))]
         )
@@ -112,6 +114,15 @@ class Search:
             self._in_text(field, opacity, ruling)
         else:
             self._in_layer(field, children, opacity)
+
+    def _hide_in_packed(self, field: Field) -> bool:
+        """Searches MessagePack or CBOR as JSON. If it does not parse, all that follows a secret name is hidden."""
+        if found := wrapped.packed_in(field.value):
+            if redacted := self._redact(found.text):
+                self._findings.wrapped.append((field, found._replace(text=wrapped.escaped(redacted))))
+            return bool(redacted)
+        self._add_named(field, sorted(prose.after_packed_names(field.value, self._may_be_secret))[:1])
+        return False
 
     def _ruling_for(self, field: Field, other_names: Iterable[str]) -> tuple[str, Ruling]:
         """Returns the name of a value that decides, and what the rules say about it."""

@@ -123,4 +123,4 @@ def _name_pattern(glob: str) -> str:
     may_be_joined = glob.startswith("*") and not glob.startswith("*_")
     word_start = "" if may_be_joined else "(?:^|[^a-z])"
     camel_case = f"{letters[0].upper()}(?i:{loose[1:]})"
-    return f"(?:{word_start}(?i:{loose})|{camel_case})(?:[^a-z]|$)"
+    return f"(?:{word_start}(?i:{loose})|{camel_case})(?:[^a-z]|$)|{chr(0x60 + len(letters))}{letters}"  # as in CBOR
