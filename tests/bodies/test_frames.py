@@ -95,8 +95,11 @@ def test_secrets_in_and_beside_frames_are_hidden(text, secret):
     assert secret not in recorded([ask("POST /send", text, Content_Type="text/plain")])[0].body
 
 
-def test_guarded_json_under_the_type_of_a_script_is_redacted_as_json():
-    answer = say('for (;;);{"pin":482913}', Content_Type="application/x-javascript")
+@pytest.mark.parametrize(
+    "text", ['for (;;);{"pin":482913}', "o\n" + in_a_string({"pin": 482913}), r'cb[0]("42[{\"pin\":482913}]");']
+)
+def test_guarded_json_under_the_type_of_a_script_is_redacted_as_json(text):
+    answer = say(text, Content_Type="application/x-javascript")
     assert "482913" not in recorded([answer])[0].body
 
 

@@ -21,6 +21,7 @@ from samewire.vault.store.spellings import unescaped
 _BINARY = regex(r"(?:image|font|audio|video)/|application/(?:wasm|(?:x-)?font-|vnd\.ms-fontobject)")
 _PROGRAM = regex(r"text/css|(?:text|application)/(?:x-)?(?:java|ecma)script")
 _JSONP = regex(r"""[\s/*]*+(?:(?:typeof [^(]{0,200})?[\w$.]++\(|[^{\[\n]{1,20}[;'],?)\s*+\[?\s*+\{\s*+\"""")
+_FRAMED = regex(r"""(?:[a-z]++\n)*+[a-z]\["|[\s/*]*+[\w$.\[\]]++\("[\w:]{1,20}[\[{]""")  # `a["...` or `cb("42[...`
 _PEM_WITH_A_KEY = regex(rf"{formats.PEM_BEGINS}(?:\s|\\[rn])++(?:Proc-Type|[A-Za-z0-9+/]{{32}})")
 
 # For RE2: a quoted word after `name:`, `name =`, `name ||` or `("name",`, and an object under a plural.
@@ -49,7 +50,8 @@ def is_asset(event: Event) -> bool:
     is_served_program = event.kind == "response" and _PROGRAM.match(media_type)
     if not is_served_program and not _BINARY.match(media_type):
         return False
-    return not _JSONP.match(event.body) and not (jsons.recognises(event.body, "") and event.document.format == "JSON")
+    is_wrapped = _JSONP.match(event.body) or _FRAMED.match(event.body)
+    return not is_wrapped and not (jsons.recognises(event.body, "") and event.document.format == "JSON")
 
 
 def search(text: str, redaction: Redaction) -> Searched:
