@@ -235,3 +235,12 @@ def test_a_capture_whose_tag_holds_the_end_of_an_escape_still_verifies():
 def test_two_tokens_that_begin_like_words_by_chance_have_no_other_prefix(old, new, is_other):
     ours, theirs = (prefix_of((prefix + OLD + NEW)[:22]) for prefix in (old, new))
     assert has_other_prefix(ours, 22, theirs, 22) is is_other
+
+
+@pytest.mark.parametrize("change", [{}, {"role": "admin"}, {"total": 24}])
+def test_a_document_in_base64_that_is_carried_whole_is_compared_inside(change):
+    old = encoded(json.dumps({"nonce": OLD, "role": "reader", "total": 19}))
+    new = encoded(json.dumps({"nonce": NEW, "role": "reader", "total": 19} | change))
+    played = play((ask("POST /carts"), {"state": old}, {"state": new}), (ask("POST /pay", {"state": old}), {}, {}))
+    assert [place for place, _ in played.places] == [f"$.state.{name}" for name in change]
+    assert json.loads(played.sent[2].body) == {"state": new}

@@ -7,6 +7,7 @@ from samewire.bodies.values import Tree
 from samewire.judge.comparison import scalars
 from samewire.judge.comparison.context import Context, Position
 from samewire.judge.explanation import Reason
+from samewire.model.shapes import looks_random
 from samewire.model.tags import TAG, Tag, parse_tag, tags_in
 
 Claims = dict[str, Tree]
@@ -38,6 +39,11 @@ def documents_in_base64(context: Context, old: str, new: str) -> tuple[str, str]
         if ours and (theirs := context.new.claims.get(f"{parse_tag(new).id} {wrapper}")):
             return ours, theirs
     return None
+
+
+def are_drawn(*values: Tree) -> bool:
+    """In a document that binds as a whole, such as a cursor, a random value may be new."""
+    return all(isinstance(each, str) and (TAG.fullmatch(each) or looks_random(each)) for each in values)
 
 
 def _jwts_in(text: str) -> list[Tag]:

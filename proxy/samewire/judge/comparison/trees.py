@@ -186,8 +186,9 @@ class Comparer:
             return inside._documents(place, *documents, rule)
         found = self._texts(place, old, new, rule)
         if self.context.old.claims:
-            if found and (texts := claims.documents_in_base64(self.context, old, new)):
-                return replace(self, layers=self.layers + 1)._strings(place, *texts, rule)
+            if texts := claims.documents_in_base64(self.context, old, new):
+                inner = replace(self, layers=self.layers + 1)._strings(place, *texts, rule)
+                return inner if found else [each for each in inner if not claims.are_drawn(each.old, each.new)]
             found += _compare_claims(self, place, old, new)
         return found
 
