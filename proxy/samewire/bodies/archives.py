@@ -9,8 +9,7 @@ import stat
 import zipfile
 from collections.abc import Iterator
 
-from samewire.bodies import stamps
-from samewire.bodies.stamps import MOST_BYTES
+from samewire.bodies.stamps import MOST_BYTES, described
 from samewire.bodies.values import Format, Tree, gather
 from samewire.model.lazy import regex
 from samewire.model.text import to_bytes, to_text
@@ -76,7 +75,7 @@ def _check_size(sizes: list[int]) -> None:
 
 def _describe(mode: int, content: bytes) -> str:
     kind = "an executable file" if mode & stat.S_IXUSR else "a file"
-    return f"{'a link' if stat.S_ISLNK(mode) else kind} with {stamps.described(to_text(content))}"
+    return f"{'a link' if stat.S_ISLNK(mode) else kind} with {described(to_text(content))}"
 
 
 ARCHIVE = Format("archive", tree, None)

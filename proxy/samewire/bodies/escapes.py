@@ -93,7 +93,6 @@ SPELLINGS: dict[str, Spell] = {
     "html-apos": lambda text: _markup(text, "&quot;", "&apos;"),
     "html-39": lambda text: _markup(text, "&quot;", "&#39;"),
     "html-34": lambda text: _markup(text, "&#34;", "&#39;"),
-    "unurl": lambda text: unquote(text, errors="surrogateescape"),  # a cookie's value, sent back in a header
     "gzip": lambda text: to_text(gzip.compress(to_bytes(text), mtime=0)),
     "base64": lambda text: base64.b64encode(to_bytes(text)).decode(),
     "base64-bare": lambda text: base64.b64encode(to_bytes(text)).decode().rstrip("="),

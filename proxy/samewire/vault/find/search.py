@@ -106,10 +106,9 @@ class Search:
             opacity = Opacity.NOTHING
         elif wrapped.PACKED.match(field.value) and not self._keeps_packed and self._hide_in_packed(field):
             return
-        is_base64 = (
-            self._is_row and field.value[0] == "/" and looks.opaque_spans(field.value) == [(0, len(field.value))]
-        )
-        children = None if is_base64 else self._screen.children_of(field)  # it may begin like a path
+        is_like_a_path = self._is_row and field.value[0] == "/"
+        is_base64 = is_like_a_path and looks.opaque_spans(field.value) == [(0, len(field.value))]
+        children = None if is_base64 else self._screen.children_of(field)
         if children is None:
             self._in_text(field, opacity, ruling)
         else:

@@ -22,7 +22,6 @@ from samewire.vault.looks import Span, from_base64, runs_in, with_padding
 STORED = regex(rf"{MARK}(?P<spellings>(?:gzip|base64|msgpack|cbor)[\w.+-]*+)\((?P<text>[^()]*+)\)")
 # Near the start stands a map or a list, and the first thing in it is a word.
 PACKED = regex(r"(?s).{0,24}?(?:[\udc81-\udcbf]|[\udcb9\udcde]\0.)[\udca2-\udcbfb-w][A-Za-z][a-z]")
-_PREFIX = "\0\1\2\3\4\5\6\7\10\11\udcff"  # a protocol may put a type and a length before that
 SHORTEST_RUN = 16
 
 _LINES = regex(r"(?:(?:[\w+/]{76}|[\w+/]{64}|[\w+/]{60})\r?\n)++(?:[\w+/]++={0,2}+(?![^\s<\"']))?", re.ASCII)
@@ -68,8 +67,8 @@ def _is_readable(text: str) -> bool:
 
 
 def packed_in(text: str) -> Wrapped | None:
-    """Returns the JSON of a text that is MessagePack or CBOR, but for a prefix."""
-    start = len(text) - len(text.lstrip(_PREFIX))
+    """Returns the JSON of a text that is MessagePack or CBOR, but for the bytes of a type or a length before it."""
+    start = len(text) - len(text.lstrip("\0\1\2\3\4\5\6\7\10\11\udcff"))
     event = unpacked(Message(-1, 0, "daemon", body=text[start:]))
     return Wrapped((start, len(text)), event.body, event.charset) if event.charset else None
 
