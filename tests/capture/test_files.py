@@ -126,7 +126,7 @@ def test_a_failure_leaves_the_old_file_and_nothing_else(path):
 def test_every_field_of_every_kind_comes_back(tmp_path):
     samples = {str: "utf-16", int: 7, bool: True, float: 2.5, tuple: (("a", "b"),), dict: {"a": "b"}}
     chosen = {"sender": "daemon", "stream": "events", "unsent": "blocked", "lacks": ("body",), "line": 2}
-    chosen |= {"supplied": ("k1",), "awaits": ("status 200",), "endings": ("202",)}
+    chosen |= {"supplied": ("k1",), "awaits": ("status 200",), "stages": ("202",)}
     for kind in (Request, Response, Message, End):
         blank = kind(1, 1.0, "peer")
         fields = {name: chosen.get(name) or samples[type(getattr(blank, name))] for name in kind.__struct_fields__}

@@ -60,6 +60,12 @@ def progress(*figures):
         ([PENDING, {"rows": 12}], [{"rows": 12}]),
         ([QUEUED, PENDING | {"by": "w"}, DONE | {"by": "w"}], [QUEUED] * 4 + [DONE | {"by": "w"}]),
         ([PENDING | {"by": "w"}, DONE | {"by": "w"}], [QUEUED | {"by": None}, DONE | {"by": "w"}]),
+        ([{"status": 0}, {"status": 1}, {"status": 2}], [{"status": 0}] * 5 + [{"status": 2}]),
+        ([{"state": "in-progress"}, {"state": "all-done"}], [{"state": "in-progress"}] * 3 + [{"state": "all-done"}]),
+        (
+            [PENDING | {"errors": []}, DONE | {"errors": []}],
+            [{**PENDING, "status": "rendering", "errors": []}] * 3 + [DONE | {"errors": []}],
+        ),
         (progress(10, 60, 100), progress(0, 5, 20, 70, 99, 100)),
         ([{"done": False, "ok": True}, {"done": True, "ok": True}], [{"done": True, "ok": True}]),
         ([{"items": []}] * 2 + [{"items": [{"n": 1}]}], [{"items": []}] * 5 + [{"items": [{"n": 1}]}]),
@@ -76,9 +82,14 @@ def test_fewer_or_more_polls_verify_and_the_next_step_comes_after_the_last(was, 
 @pytest.mark.parametrize(
     ("live", "step", "shown"),
     [
-        ([PENDING, FAILED], 3, "failed"),
+        ([PENDING, PENDING, FAILED], 3, "failed"),
         ([PENDING], 3, "pending"),
-        ([PENDING, DONE | {"rows": 11}], 3, "11"),
+        ([PENDING, PENDING, DONE | {"rows": 11}], 3, "11"),
+        ([DONE | {"rows": 11}, DONE], 1, "11"),
+        ([PENDING, FAILED, DONE], 2, "failed"),
+        ([PENDING] * 6 + [FAILED, DONE], 3, "failed"),
+        ([PENDING | {"status": "undefined"}, DONE], 1, "undefined"),
+        ([PENDING | {"error": "boom"}, DONE], 1, "boom"),
         ([PENDING, say({}, 500), DONE], 2, "500"),
         ([PENDING] * 6 + [say({}, 500), DONE], 3, "500"),
         ([PENDING, {"state": "pending", "owner": "ann"}, DONE], 2, "$.status"),
@@ -161,6 +172,16 @@ def test_polls_are_paced_and_only_the_first_job_that_never_ends_costs_the_timeou
     outcome = played(steps, [PENDING], lambda _: True, timeout=60)
     assert outcome.outcomes == ["identical", "divergent"] * 10
     assert 60 < outcome.elapsed < 100 and len(outcome.paths) < 400
+
+
+def test_a_number_that_is_a_string_only_while_the_job_runs_is_reported():
+    was = [PENDING | {"rows": 1}, PENDING | {"rows": 5}, DONE]
+    assert polled(was, [PENDING | {"rows": "NaN"}, DONE]).places == [("$.rows", "type")]
+
+
+def test_a_job_that_has_failed_is_not_waited_for():
+    outcome = polled([PENDING, DONE], [PENDING] * 3 + [FAILED], timeout=60)
+    assert outcome.outcomes[1] == "divergent" and outcome.elapsed < 5
 
 
 def job(*states):

@@ -100,7 +100,7 @@ class Request(Event, frozen=True):
     schema: str = ""  # what a protocol needs to turn the exchange's text into binary messages, and back
     raw: bool = False  # the exchange's binary messages are not turned into text, but are kept as bytes
     awaits: tuple[str, ...] = ()  # in a trace or a baseline, on a poll: the facts that end its wait
-    endings: tuple[str, ...] = ()  # and the statuses that an answer may have until then
+    stages: tuple[str, ...] = ()  # and the statuses and facts that an answer may have until then
     pairs: int = 0  # in a trace, on a call: the recorded exchange that answered it
     extra: bool = False  # in a trace, on a call: that exchange was used, given up or not due
 

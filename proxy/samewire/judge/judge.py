@@ -218,8 +218,8 @@ class Judge:
             return unsent
         self._note_sent(step, event, now)
         if step.wait and isinstance(event, Request):
-            awaits, endings = tuple(sorted(step.wait.awaits)), tuple(sorted(step.wait.endings))
-            return self._addressed(rewritten.event.replace(awaits=awaits, endings=endings))
+            awaits, stages = tuple(sorted(step.wait.awaits)), tuple(sorted(step.wait.stages))
+            return self._addressed(rewritten.event.replace(awaits=awaits, stages=stages))
         return self._addressed(rewritten.event)
 
     def preview(self, request: Redacted, number: int, now: float) -> Redacted | None:

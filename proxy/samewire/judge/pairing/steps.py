@@ -12,10 +12,10 @@ from samewire.judge.comparison.validators import has_moved, with_content
 from samewire.judge.operation import Operation
 from samewire.judge.pairing.examiner import Examiner
 from samewire.judge.pairing.streams import Arrival, MessagePairing
-from samewire.judge.plan.waits import Wait, ending_of, whole_answer
+from samewire.judge.plan.waits import Wait, whole_answer
 from samewire.judge.values import read_name
 from samewire.judge.verdict.causes import quote
-from samewire.model.places import CLOSE
+from samewire.model.places import BODY, CLOSE
 from samewire.model.text import to_bytes
 from samewire.protocols import answer_id, breaks_off, is_refusal, may_reframe, messages_in
 
@@ -92,7 +92,7 @@ class StepPairing:
         comparison = examiner.compare(operation, old, new, offset, FRAMING_HEADERS if reframed else frozenset())
         if comparison.mismatches and (error := new_syntax_error(old, new)):
             operation.hints.append(f"the candidate's answer is not well-formed XML: {error}")
-        if self.wait and self._is_early_poll and ending_of(new) in self.wait.endings:
+        if self.wait and self._is_early_poll and (self.wait.is_over(new) or self.wait.goes_on_after(new)):
             comparison = self._as_poll(self.wait, comparison, old, new)
         elif self.wait and not new.stream and self.wait.goes_on_after(new):
             operation.hints.append("the client waited here, and its answer never came; this is the candidate's last")
@@ -108,13 +108,16 @@ class StepPairing:
             self._add_body_as_messages(old, new.stream, recorded=True)
 
     def _as_poll(self, wait: Wait, comparison: Comparison, old: Response, new: Response) -> Comparison:
-        """The job may be at any stage. So only what stayed the same throughout the recorded wait is compared."""
-        assert wait.answer
+        """The job may be at any stage. Until it is done, only what stayed the same in the recording is compared."""
         if not comparison.mismatches:
             return comparison
         offset = self._examiner.target.clock.offset(old, new)
         found = []
-        if new.status == old.status and wait.is_over(old) == wait.is_over(new):
+        if wait.is_over(new):  # a client would stop here. What has a rule is left to the last poll, where that holds
+            found = self._examiner.compare(self.operation, wait.answer, new, offset).mismatches
+            changed = {each.place[:2] for each in comparison.mismatches}  # so not what echoes this poll's own request
+            found = [each for each in found if each.rule is None and {each.place[:2], BODY} & changed]
+        elif new.status == old.status and not wait.is_over(old):
             found = [each for each in comparison.mismatches if each.change != "added" and each.new is not None]
             for answer in (wait.first, wait.answer):
                 lasting = list(map(_what_was, self._examiner.compare(self.operation, answer, new, offset).mismatches))
@@ -189,8 +192,8 @@ class StepPairing:
 
 
 def _what_was(mismatch: Mismatch) -> tuple[object, ...]:
-    """Of a key that is lost, the value does not matter."""
-    return mismatch.place, "" if mismatch.change == "removed" and not mismatch.part else mismatch.old
+    """Of a key that is lost or has another type, the value does not matter."""
+    return mismatch.place, "" if mismatch.change in ("removed", "type") and not mismatch.part else mismatch.old
 
 
 def _may_lose_an_id(mismatch: Mismatch) -> bool:

@@ -1,10 +1,10 @@
 """Finds where a client waited for a job: equal reads, with no write between them, that end in another answer.
 
-Answers are told apart by their facts, such as `$.status done`. Numbers, ids and times are no facts, so a counter that
-is read three times is no wait.
+Answers are told apart by their facts. A fact is a place and one word there, such as `$.status done`, or a place with an
+empty word, which says that it has a value. Numbers, ids and times are no words, so a counter is no wait.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from samewire.bodies.values import Tree
@@ -20,25 +20,34 @@ _MAX_RUNS = 256  # that are watched at one time
 _MAX_BODY = 30_000  # characters; of a longer answer, only the status is a fact
 _CACHE_BUSTER = regex(r"(?i)(?<=[?&])(?:(?:_|cb|rand\w*|\w*cache\w*)=[^&]*|(?:(?:[rtv]|ts|time\w*)=)?[\d.]{10,}(?!\w))")
 _NEW_EACH_TIME = regex(r"(?i)^if-|^content-|^authorization|^baggage|(?:request|correlation|invocation)-?id|trace|date")
-_PROGRESS = regex(r"(?i)progress|percent")
-_BUSY = regex(r"(?i)pending|queued|running|process|progress|wait")
+_STAGE_AS_A_NUMBER = regex(r'(?i)(?P<progress>progress|percent)|(?:status|state|phase)(?:\Z|"\s*:\s*-?\d)')
+_BUSY = regex(r"(?i)pending|queued|running|process|progress|wait")  # a wait leaves one of these, or reaches `_DONE`
 _DONE = regex(r"(?i)status|state|phase|done|ready|complet|finish")
-_WORD = regex(r"(?<![\w-])[^\W\d]++(?![\w-])")
+_UNDER_WAY = regex(  # the stages that a job may show though the recording missed them
+    r"(?i)ing\Z|\A(?:new|active)|queue|progress|partial|wait|start|creat|submit|accept|receiv|schedul|init|retry|busy"
+)
+_TROUBLE = regex(r"(?i)fail|error|exception|cancel|abort|\Astatus ")  # in a fact that no recorded answer had
+_WORD = regex(r"(?<![\w-])[^\W\d]++(?:-[^\W\d]++)*+(?![\w-])")
 
 
 @dataclass
 class Wait:
     first: Response  # the answer to its first poll
+    answer: Response  # and to its last
     last_step: int = 0
-    answer: Response | None = None  # of that step
     awaits: frozenset[str] = frozenset()  # the facts that end the wait
-    endings: set[str] = field(default_factory=set)  # those that an answer may have meanwhile: see `ending_of`
+    stages: set[str] = field(default_factory=set)  # the recorded facts that say how far the job is
 
     def is_over(self, answer: Response) -> bool:
         return self.awaits <= _facts_of(answer)
 
     def goes_on_after(self, answer: Response) -> bool:
-        return ending_of(answer) in self.endings and not self.is_over(answer)
+        """Says that a job is still under way: it is at a recorded stage, or at one such as `starting`."""
+        facts = _facts_of(answer)
+        if self.awaits <= facts or any(map(_TROUBLE.search, facts - self.stages)):
+            return False
+        stage = _at_the_places_of(self.awaits, facts)
+        return stage <= self.stages or any(_UNDER_WAY.search(fact.rpartition(" ")[2]) for fact in stage)
 
 
 class _Run:
@@ -46,8 +55,8 @@ class _Run:
 
     def __init__(self, request: Request, answer: Response) -> None:
         self.session = {tag.id for tag in tags_in(request.head_text())}
-        self.id = next((each for each in reversed(runs_in(request.path)) if not each.isalpha()), "")
-        self.answer, self.wait = answer, Wait(answer)
+        self.id = next((each for each in reversed(runs_in(request.path)) if not each.isalpha()), "")  # 7 in /jobs/7/log
+        self.answer, self.wait = answer, Wait(answer, answer)
         self.steps: list[int] = []  # those that are not yet known to be polls
         self.earlier: set[str] = set()  # the facts of the answers before the latest
         self.repeats = False  # two answers in a row had the same words
@@ -94,45 +103,48 @@ class WaitSurvey:
     def _add_read(self, number: int, request: Request, answer: Response) -> None:
         key = _key_of(request)
         run = self._runs.pop(key, None)
-        if run is None or (run.answer.status == 304 and not run.earlier):  # that did not say what it stood for
+        if run is None or (run.answer.status == 304 and not run.earlier):  # a first 304 shows no stage
             run = _Run(request, answer)
         self._runs[key], wait = run, run.wait
         if len(self._runs) > _MAX_RUNS:
             del self._runs[next(iter(self._runs))]
         run.steps.append(number)
-        wait.endings.add(ending_of(run.answer))
         if run.disturbed and (run.answer.status == 202 or (run.id and run.id in runs_in(self._accepted))):
             run.disturbed = False  # a job that was accepted ends by itself
         awaits = _awaited(run, answer)
         if request.awaits:  # the old build may have been done at once, so a baseline says what the recording showed
             awaits = _facts_of(answer).intersection(request.awaits) or awaits
-            wait.endings.update(request.endings)
+            wait.stages.update(request.stages)
         if awaits:
             wait.last_step, wait.answer, wait.awaits = number, answer, frozenset(awaits)
-            wait.endings.add(ending_of(answer))
+            facts = run.earlier | _facts_of(answer)
+            wait.stages.update(_at_the_places_of(awaits, facts), filter(_TROUBLE.search, facts))
             self.waits.update(dict.fromkeys(run.steps, wait))
             run.steps.clear()
         run.answer, run.disturbed = answer, False
 
 
 def _awaited(run: _Run, answer: Response) -> set[str]:
-    """Returns the facts with which an answer ends a wait, if it does. No client waits for an error or a new quote."""
+    """Returns the facts with which an answer ends a wait. An error ends none, nor do other words that name no stage."""
     old, body = run.answer.body, answer.body  # their words are quicker to find than their facts
-    is_alike = old == body or (_WORD.findall(old) == _WORD.findall(body) and not _PROGRESS.search(body))
+    is_alike = old == body or (_WORD.findall(old) == _WORD.findall(body) and not _STAGE_AS_A_NUMBER.search(body))
     if is_alike and answer.status == run.answer.status:
         run.repeats |= answer is not run.answer
         return set()
     run.earlier |= _facts_of(run.answer)
     facts = _facts_of(answer)
     new, gone = facts - run.earlier, run.earlier - facts
-    is_refused = answer.status >= 400 or answer.status == 304 or run.wait.endings & {"401", "403", "429"}
-    has_grown = run.repeats and not any(fact.endswith(" ") for fact in gone)
+    is_refused = answer.status >= 400 or answer.status == 304 or gone & {"status 401", "status 403", "status 429"}
+    has_grown = run.repeats and not any(fact.endswith(" ") for fact in gone)  # it has lost no key
     if is_refused or run.disturbed or not (has_grown or _BUSY.search(" ".join(gone)) or _DONE.search(" ".join(new))):
         return set()
     # Other data gives other words. So where a word took another's place, or a key came, only that is awaited.
-    places = {fact.rpartition(" ")[0] for fact in gone if not fact.endswith(" ")}
-    replaced = {fact for fact in new if fact.rpartition(" ")[0] in places}
-    return replaced or {fact for fact in new if fact.endswith(" ")} or new
+    return _at_the_places_of(gone, new) or {fact for fact in new if fact.endswith(" ")} or new
+
+
+def _at_the_places_of(others: Iterable[str], facts: set[str]) -> set[str]:
+    places = {fact.rpartition(" ")[0] for fact in others}
+    return {fact for fact in facts if fact.rpartition(" ")[0] in places}
 
 
 def whole_answer(events: Sequence[Event]) -> Response | None:
@@ -143,28 +155,27 @@ def whole_answer(events: Sequence[Event]) -> Response | None:
     return head if isinstance(head, Response) and not head.stream else None
 
 
-def ending_of(answer: Response) -> str:
-    return f"{answer.status} with an error" if answer.status < 400 and is_refusal(answer) else str(answer.status)
-
-
 def _facts_of(answer: Response) -> set[str]:
     tree = answer.document.tree if len(answer.body) <= _MAX_BODY else ""
-    return {f"status {answer.status}", *_facts_at(BODY, tree, answer)}
+    ending = f"{answer.status}-with-an-error" if answer.status < 400 and is_refusal(answer) else answer.status
+    return {f"status {ending}", *_facts_at(BODY, tree, answer)}
 
 
 def _facts_at(place: Place, value: Tree, answer: Response) -> Iterator[str]:
-    """Yields each word after its place. A place with no word after it says that it has a value."""
-    for each in (inner := members(place, value, answer)):
-        yield from _facts_at(*each, answer)
-    if isinstance(value, bytes) and _PROGRESS.search(name_of(place)):
-        value = "full" if value in (b"100", b"100.0", b"1.0") else "partial"
+    words: list[str] = []
+    if inner := members(place, value, answer):
+        yield from (fact for each in inner for fact in _facts_at(*each, answer))
+    elif isinstance(value, str | bool):
+        words = _WORD.findall(ID_OR_TAG.sub("", str(value)))
+    elif isinstance(value, bytes) and (name := _STAGE_AS_A_NUMBER.search(name_of(place))):
+        progress = "full" if value in (b"100", b"100.0", b"1.0") else "partial"
+        words = [progress if name["progress"] else value.decode()]
     if value is not None:
-        words = _WORD.findall(ID_OR_TAG.sub("", str(value))) if isinstance(value, str | bool) and not inner else []
         yield from (f"{ID_OR_TAG.sub('', selector_for(place))} {word}" for word in ["", *words])
 
 
 def _key_of(request: Request) -> Hashable:
-    """Returns what equal reads share. A signature comes after the first secret in `Authorization`."""
+    """Returns what equal reads share. Of `Authorization` only the first secret counts, since a signature may follow."""
     headers = tuple(pair for pair in request.headers if not _NEW_EACH_TIME.search(pair[0]))
     body = str([message | {"id": None} for message in messages_in(request)] or request.body)
     user = request.header("authorization").partition(">")[0]
