@@ -106,7 +106,7 @@ def test_text_may_not_move_to_another_choice():
     assert verdict(choices("ab", "c"), choices("a", "bc")) == "diverged"
 
 
-@pytest.mark.parametrize("wrap", [str, lambda each: {"text": each}])
+@pytest.mark.parametrize("wrap", [str, lambda each: f"0:{json.dumps(each)}", lambda each: {"answer": each}])
 @pytest.mark.parametrize("how", [{}, {"stream": "websocket", "end": [End(0, 0, "peer")]}])
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
@@ -122,6 +122,30 @@ def test_text_may_not_move_to_another_choice():
 def test_messages_without_a_name_are_pieces_only_if_they_are_cut_at_spaces(wrap, how, old, new, expected):
     old, new = ([message(wrap(each)) for each in side.split("|")] for side in (old, new))
     assert verdict(old, new, **how) == expected
+
+
+@pytest.mark.parametrize("ping", [message("{}", type="ping"), message({"type": "ping"})])
+def test_a_heartbeat_among_pieces_does_not_count_and_any_other_message_does(ping):
+    old, new = blocks(["Your", " anvil"], []), blocks(["Yo", "ur an", "vil"], [])
+    assert verdict([ping, *old], [new[0], ping, new[1], ping, *new[2:]]) == "verified"
+    assert verdict(old, [new[0], message({"type": "error"}), *new[1:]]) == "diverged"
+    assert verdict([ping, message({"n": 1})], [message({"n": 1})]) == "diverged"
+
+
+@pytest.mark.parametrize("key", ["index", "speaker"])
+def test_only_texts_with_an_index_may_take_turns(key):
+    def turns(*texts):
+        return [message({key: n % 2, "delta": each}) for n, each in enumerate(texts)]
+
+    assert (verdict(turns("a", "x", "b", "y"), turns("ab", "xy")) == "verified") is (key == "index")
+    assert verdict(turns("a", "x", "b", "y"), turns("ay", "xb")) == "diverged"
+
+
+def test_a_number_that_no_longer_counts_and_a_second_end_are_reported():
+    for piece in (lambda n: message({"delta": "a", "seq": n}), lambda n: message({"delta": "a"}, id=str(n))):
+        assert verdict([*map(piece, (1, 2, 3))], [*map(piece, (1, 1, 1))]) == "diverged"
+    end = message({"delta": "", "finish_reason": "stop"})
+    assert verdict([end], [end, end]) == "diverged"
 
 
 def test_a_pair_of_escapes_may_be_cut_in_two():

@@ -1,18 +1,26 @@
 """Joins the pieces of a streamed text, such as a model's tokens, so that it does not matter where they were cut.
 
-The first piece gets the whole text. A later one is left out, unless it says something new, such as a finish reason.
+`{"delta": "Your an"}` and `{"delta": "vil"}` become `{"delta": "Your anvil"}`. A later piece that also says something
+new, such as a finish reason, stays in the stream without its text.
 """
 
 from samewire.bodies.values import FieldSpan
 from samewire.events import Event
+from samewire.events.texts import CONTENT, Splice, spliced
 from samewire.model.lazy import regex
 from samewire.model.places import Place, name_of
 
-_TEXT = regex(r"text|content|delta|chunk|arguments|partial_json|response|thinking|reasoning(?:_content)?|completion")
+_TEXT_NAME = regex(
+    r"text|content|answer|response|completion|chunk|\w*[dD]elta|arguments|partial_json|thinking|reasoning(?:_content)?"
+)
+_WORTH_READING = regex(rf'"(?:{_TEXT_NAME.pattern}|seq\w*|index)"\s*:')
+_BARE_TEXT = regex(r'(?s)(?P<prefix>\w:|)"(?P<quoted>(?:[^"\\]|\\.)*+)"|(?!.*":).*')  # `0:"Your"`, `"Your"` or `Your`
 _SAYS_PIECE = regex(r'(?:delta|\wDelta|chunk|^token|finish_?[rR]eason)"|"done"\s*:\s*false')
-_MAY_HOLD_TEXT = regex(rf'"(?:{_TEXT.pattern}|seq\w*)"\s*:')
+_SAYS_FINISHED = regex(r'finish_?[rR]eason"\s*:\s*"|"done"\s*:\s*true')
+_HEARTBEAT = regex(r'(?i)(?:\n\{\s*"(?:type|event)"\s*:\s*")?(?:ping|heartbeat|keep-?alive)(?:\n|"\s*\})')
 _CUT_AT_A_SPACE = regex(r"\A \S|\S \Z")
-_NEW_IN_EACH = regex(r"created(?:_at)?|timestamp|(?P<pad>obfuscation)|(?P<count>seq(?:uence)?(?:_number)?)")
+_COUNTER_NAME = regex(r"seq(?:uence)?(?:_number)?")
+_NEW_IN_EACH = regex(rf"created(?:_at)?|timestamp|obfuscation|{_COUNTER_NAME.pattern}")
 
 
 class Piece:
@@ -21,76 +29,89 @@ class Piece:
     def __init__(self, event: Event, *, is_answer: bool) -> None:
         body, self.event, self.is_answer = event.body, event, is_answer
         self.spans: list[FieldSpan] = []
-        if '":' not in body and not event.digest:
-            self.spans = [FieldSpan(("text",), 0, len(body), "json")]
-        elif _MAY_HOLD_TEXT.search(body) and not is_answer:
+        if not event.digest and (bare := _BARE_TEXT.fullmatch(body)):
+            self.spans = [FieldSpan((bare["prefix"] or "", "text"), *bare.span(bare.lastgroup or 0), "json")]
+        elif _WORTH_READING.search(body) and not is_answer:
             self.spans = [each for each in event.document.fields or () if not each.key]
-        texts = [each for each in self.spans if each.codec == "json" and _TEXT.fullmatch(name_of(each.place))]
-        self.texts = {each.place: body[each.start : each.end] for each in texts}
-        self.kind = event.header("type"), *self.texts
-        free = {each.place for each in self.spans if _NEW_IN_EACH.fullmatch(name_of(each.place))} | self.texts.keys()
-        self.values = {each.place: body[each.start : each.end] for each in self.spans if each.place not in free}
-        self.rest = f'{event.header("type")}" {self._with(dict.fromkeys(free, ""))} {list(dict(event.headers))}'
+        fields = {each.place: body[each.start : each.end] for each in self.spans}
+        strings = (each.place for each in self.spans if each.codec == "json")
+        self.texts = {place: fields[place] for place in strings if _TEXT_NAME.fullmatch(name_of(place))}
+        self.kind = event.header("type"), *self.texts  # its type, and the places of its texts
+        free = {place for place in fields if _NEW_IN_EACH.fullmatch(name_of(place))} | self.texts.keys()
+        self.values = {place: value for place, value in fields.items() if place not in free}
+        counters = {place: fields[place] for place in free if _COUNTER_NAME.fullmatch(name_of(place))}
+        counters["event", "id"] = event.header("id")
+        self.numbers = {place: value for place, value in counters.items() if value.isdecimal() and len(value) < 10}
+        self.indexes = tuple(value for place, value in self.values.items() if name_of(place) == "index")
+        self.left_out = 0  # how many messages before it were left out of the stream
+        self.rest = f'{event.header("type")}" {self._with(dict.fromkeys(free, "")).body} {list(dict(event.headers))}'
 
-    def _with(self, values: dict[Place, str]) -> str:
-        body = self.event.body
-        for place, start, end, *_ in reversed(self.spans):
-            if place in values:
-                body = body[:start] + values[place] + body[end:]
-        return body
+    def _with(self, values: dict[Place, str]) -> Event:
+        spans = (each for each in self.spans if each.place in values)
+        return spliced(self.event, (Splice(CONTENT, each.start, each.end, values[each.place]) for each in spans))
 
     def continues(self, earlier: "Piece") -> bool:
-        return self.kind == earlier.kind and all(earlier.values.get(at, it) == it for at, it in self.values.items())
+        """Says that two pieces are of one kind, and agree in each other field that both have."""
+        shared = self.values.keys() & earlier.values.keys()
+        return self.kind == earlier.kind and all(self.values[place] == earlier.values[place] for place in shared)
 
-    def joined(self, left_out: int) -> Event:
+    def adds_only_text_to(self, earlier: "Piece") -> bool:
+        """Says that a piece may be left out. One that repeats a number, or only the end of the text, may not."""
+        if self.numbers and self.numbers == earlier.numbers:
+            return False
+        return self.rest == earlier.rest and (any(self.texts.values()) or not _SAYS_FINISHED.search(self.rest))
+
+    def joined(self) -> Event:
         """Returns the message with its present texts. A number that counts messages skips those left out."""
-        values = dict(self.texts)
-        for place, start, end, *_ in self.spans:
-            if (found := _NEW_IN_EACH.fullmatch(name_of(place))) and found.lastgroup:
-                values[place] = _lowered(self.event.body[start:end], left_out) if found["count"] else ""
-        headers = tuple((name, _lowered(it, left_out) if name == "id" else it) for name, it in self.event.headers)
-        return self.event.replace(body=self._with(values), headers=headers)
-
-
-def _lowered(number: str, by: int) -> str:
-    return str(int(number) - by) if by and number.isdecimal() and len(number) < 10 else number
+        numbers = {place: str(int(number) - self.left_out) for place, number in self.numbers.items() if self.left_out}
+        padding = {each.place: "" for each in self.spans if name_of(each.place) == "obfuscation"}
+        headers = tuple((name, numbers.get(("event", name), value)) for name, value in self.event.headers)
+        return self._with(self.texts | numbers | padding).replace(headers=headers)
 
 
 class Joiner:
     """Joins one side of a stream. Both sides share `kinds`, the kinds of message that are known to be pieces."""
 
     def __init__(self, kinds: set[tuple[object, ...]]) -> None:
-        self.run: list[tuple[Piece, int]] = []  # the pieces of the open text, with how many were left out before each
-        self.length = 0  # of that text
+        # The pieces of each open text by its indexes, since choices and tool calls may take turns.
+        self.open: dict[tuple[str, ...], list[Piece]] = {}
         self._kinds, self._left_out = kinds, 0
-        self._spaced: set[tuple[object, ...]] = set()
+        self._first_cut: dict[tuple[object, ...], Event] = {}  # of each kind: the first message that is cut at a space
+
+    @property
+    def length(self) -> int:
+        return sum(len(text) for pieces in self.open.values() for text in pieces[0].texts.values())
 
     def learn_from(self, piece: Piece) -> bool:
-        """Notes pieces by their name, or by a second cut at a space. Returns True if earlier ones have been missed."""
-        if piece.texts and _SAYS_PIECE.search(piece.rest):
-            self._kinds.add(piece.kind)
-        if piece.kind in self._kinds or not any(map(_CUT_AT_A_SPACE.search, piece.texts.values())):
+        """Notes pieces by their name, or by a second cut at a space. Says whether to read earlier messages again."""
+        if piece.kind in self._kinds or not piece.texts:
             return False
-        (self._kinds if piece.kind in self._spaced else self._spaced).add(piece.kind)
-        return piece.kind in self._kinds
+        is_cut = any(map(_CUT_AT_A_SPACE.search, piece.texts.values()))
+        is_second_cut = is_cut and self._first_cut.setdefault(piece.kind, piece.event) is not piece.event
+        if is_second_cut or _SAYS_PIECE.search(piece.rest):
+            self._kinds.add(piece.kind)
+        return is_second_cut or self._kinds == {piece.kind}
 
     def add(self, piece: Piece) -> list[Event]:
-        """Takes a message, and returns those that are whole by now."""
-        whole = [] if self.run and piece.continues(self.run[-1][0]) else self.flush()
+        """Takes a message, and returns those that are whole by now. Among pieces, a heartbeat does not count."""
+        if self._kinds and _HEARTBEAT.match(f"{piece.event.header('type')}\n{piece.event.body}"):
+            return []
+        earlier = self.open.get(piece.indexes)
+        whole = [] if earlier and piece.continues(earlier[-1]) else self.flush(piece.indexes)
+        piece.left_out = self._left_out
         if piece.kind not in self._kinds:
-            return [*whole, piece.joined(self._left_out) if self._left_out and not piece.is_answer else piece.event]
-        for place, text in piece.texts.items():
-            self.length += len(text)
-            if self.run:
-                self.run[0][0].texts[place] += text
-                piece.texts[place] = ""
-        if self.run and piece.rest == self.run[-1][0].rest:
+            return [*whole, piece.joined() if self._left_out and not piece.is_answer else piece.event]
+        pieces = self.open.setdefault(piece.indexes, [])
+        if pieces and piece.adds_only_text_to(pieces[-1]):
             self._left_out += 1
         else:
-            self.run.append((piece, self._left_out))
+            pieces.append(piece)
+        for place, text in piece.texts.items():  # all text moves to the first piece
+            piece.texts[place] = ""
+            pieces[0].texts[place] += text
         return whole
 
-    def flush(self) -> list[Event]:
-        whole = [piece.joined(left_out) for piece, left_out in self.run]
-        self.run, self.length = [], 0
-        return whole
+    def flush(self, indexes: tuple[str, ...] = ()) -> list[Event]:
+        """Ends the open texts and returns their messages. Given `indexes`, those with other indexes stay open."""
+        ended = [each for each in self.open if each[: len(indexes)] == indexes[: len(each)]]
+        return [piece.joined() for each in ended for piece in self.open.pop(each)]

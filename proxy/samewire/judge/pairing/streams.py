@@ -46,7 +46,7 @@ class MessagePairing:
     def is_behind(self) -> bool:
         """Says whether the capture has shown more messages than the candidate, or more of a text in pieces."""
         ours, theirs = self._joiners.values()
-        return (self.behind + bool(ours.run) - bool(theirs.run), ours.length - theirs.length) > (0, 0)
+        return (self.behind + len(ours.open) - len(theirs.open), ours.length - theirs.length) > (0, 0)
 
     def drop_empty_events(self) -> None:
         """Leaves out, from now on, the events that only say where to resume. A body on the other side has none."""
@@ -66,16 +66,13 @@ class MessagePairing:
             self._credit(value if recorded else ABSENT, ABSENT if recorded else value)
             return
         piece = Piece(arrival.event, is_answer=bool(arrival.answers))
-        if self._joiners[recorded].learn_from(piece):
+        if self._joiners[recorded].learn_from(piece):  # so the messages that wait are read again
             self._flush()
             waiting = [(each, True) for each in self.recorded] + [(each, False) for each in self.live]
             self.behind -= len(self.recorded) - len(self.live)
             self.recorded, self.live = [], []
             for each, side in waiting:
-                self._join(each, Piece(each.event, is_answer=bool(each.answers)), side)
-        self._join(arrival, piece, recorded)
-
-    def _join(self, arrival: Arrival, piece: Piece, recorded: bool) -> None:
+                self.add(each, recorded=side)
         for event in self._joiners[recorded].add(piece):
             self._queue(arrival if event is arrival.event else Arrival(event, self._operation, ""), recorded)
 
@@ -142,10 +139,11 @@ class MessagePairing:
     def _settle_aligned(self, old: Arrival | None, new: Arrival | None) -> None:
         if old and new:
             self._settle_pair(old, new, self._compare(old, new))
-        elif old:
-            self._settle_unpaired(old, _value(old.event), ABSENT, old.event.line)
-        elif new:
-            self._settle_unpaired(new, ABSENT, _value(new.event), new.operation.request.line)
+        elif lone := old or new:
+            comparer = self._examiner.comparer(lone.operation, lone.event, lone.event)
+            found = comparer.part(STREAM, _value(old.event) if old else ABSENT, _value(new.event) if new else ABSENT)
+            line = old.event.line if old else lone.operation.request.line
+            self._enter(lone.operation, Comparison(found, comparer.bindings), line)
 
     def _aligned(self, old: list[Arrival], new: list[Arrival]) -> list[align.Pair]:
         """Pairs the messages, and reports it if they came in another order."""
@@ -184,10 +182,6 @@ class MessagePairing:
         self._enter(operation, comparison, old.event.line)
         if comparison.mismatches:
             target.await_named_ids(old.event, operation)
-
-    def _settle_unpaired(self, arrival: Arrival, old: Tree, new: Tree, line: int) -> None:
-        comparer = self._examiner.comparer(arrival.operation, arrival.event, arrival.event)
-        self._enter(arrival.operation, Comparison(comparer.part(STREAM, old, new), comparer.bindings), line)
 
     def _enter(self, operation: Operation, comparison: Comparison, line: int) -> None:
         """Settles a comparison, without its mismatches if a rule ignores the whole stream."""
