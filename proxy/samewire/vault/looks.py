@@ -17,6 +17,7 @@ _RUN = regex(r"[A-Za-z0-9+/_-]++={0,2}")
 _RUN_OUTLINE = bytes(ord("x" if _RUN.match(chr(code)) else " ") for code in range(256))
 _URL_SAFE_RUN = regex(rf"[A-Za-z0-9_-]{{{SHORTEST_OPAQUE},}}+={{0,2}}")
 _ESCAPED_QUOTE = regex(r"(?<=\\)u002[27]|(?<=%)2[27]")  # in a script, it is no part of the string that it opens
+_END_OF_A_HOST = regex(r"(?<=\.)(?:[a-z]{2,}|[a-z]?\d+)/")  # and not a signature after a dot
 _TOKEN = regex(r"[\w+/=.:~-]{12,}", re.ASCII)
 _UNBROKEN = regex(r"[A-Za-z0-9]{8,}")
 _LETTER_THEN_DIGIT = regex(r"[A-Za-z][0-9]")
@@ -116,8 +117,7 @@ def _opaque_parts(text: str, start: int, end: int) -> list[Span]:
     run = text[start:end]
     if "/" not in run and "+" not in run:
         return [(start, end)] if is_opaque(run) else []
-    follows_a_host = text[start - 1 : start] == "."
-    if not follows_a_host and _can_be_base64(run) and is_opaque(run):
+    if not _END_OF_A_HOST.match(text, start) and _can_be_base64(run) and is_opaque(run):
         return [(start, end)]
     return [part.span() for part in _URL_SAFE_RUN.finditer(text, start, end) if is_opaque(part[0])]
 
