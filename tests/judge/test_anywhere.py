@@ -6,6 +6,7 @@ import html
 import json
 import random
 from urllib.parse import quote, urlencode
+from uuid import UUID
 
 import pytest
 
@@ -108,6 +109,13 @@ def test_a_value_in_a_page_is_carried_and_a_change_beside_it_is_reported_once(ho
     assert len(compared(site(old)[0][1], site(new)[0][1]).places) == 1  # no request uses it
 
 
+@pytest.mark.parametrize(("old", "new"), [("LH4402", "BA9917"), ("491511234567", "491709876543")])
+@pytest.mark.parametrize(("holder", "is_same"), [("<p>Use {}</p>", False), ('<a href="/go/{}">Go</a>', True)])
+def test_a_code_that_a_page_shows_must_be_equal_unless_it_is_in_a_link(old, new, holder, is_same):
+    played = play((ask("GET /"), page(holder.format(old)), page(holder.format(new))), (ask(f"GET /go/{old}"), {}, {}))
+    assert (not played.places) is is_same
+
+
 def test_a_value_is_carried_out_of_a_script_that_has_gained_a_statement():
     def site(script, value):
         return [(ask("GET /"), page(f"<script>{script}</script>")), (ask(f"GET /carts/{value}"), say({}))]
@@ -133,6 +141,7 @@ def test_the_random_part_of_an_elements_id_is_carried(element):
         (f"7:1tXyZa:{OLD}{OTHER}", f"7:1tXyZk:{OTHER}{NEW}", True),
         (f"7:1tXyZa:{OLD}{OTHER}", f"8:1tXyZk:{OTHER}{NEW}", False),
         (f"ann.reader.{OLD}{OTHER}", f"ann.rooter.{OTHER}{NEW}", False),
+        (f"s:{OLD}.{OTHER}{NEW}/MtEkZHmw", f"s:{NEW}.{OLD}h3Vd6/+iKysY39ZSx/sQ2z", True),
         ("7--4bf92f3577b34da6", "7--a3ce929d0e0e4736", True),
         (f"v1/orders/{OLD}", f"v2/orders/{NEW}", False),
         (f"user_{OLD}", "user_undefined", False),
@@ -151,6 +160,14 @@ def test_data_that_a_read_shows_must_be_equal_though_a_request_uses_it(text, is_
         (ask("GET /settings"), {"v": text.format(OLD)}, {"v": text.format(NEW)}), (ask(f"GET /{OLD}"), {}, {})
     )
     assert (not played.places) is is_same
+
+
+def test_an_id_that_wraps_json_may_not_become_another_once_it_is_bound():
+    old, new, other = (
+        {"id": encoded(json.dumps(["orders", str(UUID(bytes=random.Random(n).randbytes(16)))]))} for n in range(3)
+    )
+    for shown, outcome in ((new, "identical"), (other, "divergent")):
+        assert play((ask("POST /o"), old, new), (ask("POST /u", old), old, shown)).outcomes == ["identical", outcome]
 
 
 def test_the_view_state_that_no_request_uses_is_bound_like_those_before_it():

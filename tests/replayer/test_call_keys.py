@@ -46,6 +46,13 @@ def test_a_retry_must_keep_its_key_and_another_call_must_not(draw, charge):
     ]
 
 
+def test_a_request_id_that_a_retry_kept_must_still_be_kept():
+    def charges(seeds):
+        return [ask("POST /charges", {}, Bank_Request_Id=DRAWS[0](Random(seed))) for seed in seeds]
+
+    assert [verdict(charges("aa"), charges(seeds)) for seeds in ("xx", "xy")] == ["verified", "diverged"]
+
+
 def test_what_an_sdk_says_of_its_timing_is_free_but_not_which_attempt_it_is():
     def call(milliseconds, attempt=1):
         timing = {"X_Bank_Client_Telemetry": f'{{"request_duration_ms": {milliseconds}}}'} if milliseconds else {}

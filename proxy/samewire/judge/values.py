@@ -21,7 +21,7 @@ _UUID_FROM_FIRST_DASH = regex(r"-(?<=[0-9a-fA-F]{8}-)(?:[0-9a-fA-F]{4}-){3}[0-9a
 _RECENT_ULID = regex(r"0[0-9A-HJKMNP-TV-Z]{25}")
 _ULID = regex(ULID_PATTERN)
 _RUNS_ONLY = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(256))
-_ID_NAME = regex(r"(?:^|_)(?:ids?|uu?id|guid|[osu]id|handle|nonce|ref|rev|idempoten\w+|dedup\w+)\Z")
+_ID_NAME = regex(r"(?:^|_)(?:ids?|uu?id|guid|[osu]id|handle|nonce|ref|rev|(?:idempoten|dedup)\w+(?<!hash))\Z")
 _CURSOR_NAME = regex(r"cursor|continu|marker|scroll|token\Z|state\Z|(?:^|_)(?:next|after|before)\Z")
 
 

@@ -108,7 +108,11 @@ class JwtMinting:
         try:
             minted = jwts.mint(token, self._key)
         except jwts.UnfitKey as error:
-            self._warn_once(str(error)[:20])
+            if (algorithm := str(error)[:20]) not in self._unfit_algorithms:
+                self._unfit_algorithms.add(algorithm)
+                from samewire import logs  # structlog is slow to import, and most replays log nothing
+
+                logs.get().warning(f"{variable(JWT_KEY)} is no key for the algorithm {algorithm!r} of a recorded JWT")
             return
         if was_forged:
             self._wrongly_signed.add(tag_id)
@@ -116,13 +120,6 @@ class JwtMinting:
         else:
             self._wrongly_signed.discard(tag_id)
         self._vault.supply(tag_id, minted)
-
-    def _warn_once(self, algorithm: str) -> None:
-        if algorithm not in self._unfit_algorithms:
-            self._unfit_algorithms.add(algorithm)
-            from samewire import logs  # structlog is slow to import, and most replays log nothing
-
-            logs.get().warning(f"{variable(JWT_KEY)} is no key for the algorithm {algorithm!r} of a recorded JWT")
 
 
 def _may_be_forged(token: jwts.Jwt, time: float, refusal: Refusal) -> bool:
@@ -183,5 +180,4 @@ class AwsSigning:
 
 def _tag_id(text: str) -> str:
     """Returns the id of the first tag in a text, or an empty text."""
-    tags = tags_in(text)
-    return tags[0].id if tags else ""
+    return next((tag.id for tag in tags_in(text)), "")

@@ -64,13 +64,8 @@ class ReadAhead:
         self._steps_with_calls = {step for call in self._plan.calls.values() for step in call.steps}
 
     def __iter__(self) -> Iterator[Redacted]:
-        while True:
-            if self._previewed:
-                yield self._previewed.popleft().event
-            elif self._peek():
-                yield self._advance()
-            else:
-                return
+        while self._previewed or self._peek():
+            yield self._previewed.popleft().event if self._previewed else self._advance()
 
     def take(self, exchange: int) -> EarlyRead | None:
         """Returns a step that the walk has now reached, if it has been sent already."""

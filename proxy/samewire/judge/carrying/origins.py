@@ -32,7 +32,7 @@ class Origins:
             self._spellings[quote(recorded, safe="")] = quote(live, safe="")
             self._spellings[recorded.replace("/", "\\/")] = live.replace("/", "\\/")
         self._hosts[before.hostname or ""] = after.hostname or ""
-        self._dashed[_dashed(before.netloc)] = _dashed(after.netloc)
+        self._dashed[re.sub(r"\W", "-", before.netloc)] = re.sub(r"\W", "-", after.netloc)
 
     def live(self, text: str) -> str:
         """Returns the text with the live address in place of the recorded one."""
@@ -49,7 +49,3 @@ class Origins:
             if name.endswith(old):
                 return name.removesuffix(old) + new
         return self.live(name)
-
-
-def _dashed(authority: str) -> str:
-    return re.sub(r"\W", "-", authority)

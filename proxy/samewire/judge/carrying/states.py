@@ -24,9 +24,8 @@ class SignedStates:
 
     def note(self, old: Event, new: Event) -> None:
         """Takes two answers whose bodies differ in more than their bindings."""
-        signatures = {
-            tag.id for tag in tags_in(old.body) if tag.opaque and self._usage.used_after(tag.id, old.exchange)
-        }
+        opaque = {tag.id for tag in tags_in(old.body) if tag.opaque}
+        signatures = {each for each in opaque if self._usage.used_after(each, old.exchange)}
         for signature, recorded, live in self._in_both(old, new, signatures):
             self._given[signature] = _meaning(recorded), live.value
 

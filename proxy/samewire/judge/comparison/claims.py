@@ -33,8 +33,9 @@ def of_changed_tokens(context: Context, old: str, new: str) -> Iterator[tuple[Cl
 
 
 def documents_in_base64(context: Context, old: str, new: str) -> tuple[str, str] | None:
-    """Returns the documents that two tags hide, if both are wrapped in the same way."""
-    for wrapper in ("base64", "gzip") if TAG.fullmatch(old) and TAG.fullmatch(new) else ():
+    """Returns the documents that two tags hide, if both are wrapped in the same way. A bound id is not opened."""
+    is_unbound = TAG.fullmatch(old) and parse_tag(old).id not in context.target.bindings.ids.live
+    for wrapper in ("base64", "gzip") if is_unbound and TAG.fullmatch(new) else ():
         ours = context.old.claims.get(f"{parse_tag(old).id} {wrapper}")
         if ours and (theirs := context.new.claims.get(f"{parse_tag(new).id} {wrapper}")):
             return ours, theirs

@@ -6,6 +6,7 @@ They let a request id or a timing be another. They do not let it become `undefin
 from samewire.bodies.values import Tree
 from samewire.judge.comparison.context import Position
 from samewire.judge.plan.usage import keys_in
+from samewire.judge.values import ID_OR_TAG, binding_key
 from samewire.model.lazy import regex
 from samewire.model.randomness import has_become_a_pattern, has_degenerated, repeats_in
 from samewire.model.shapes import has_become_words
@@ -56,8 +57,9 @@ def _was_the_clients(here: Position, old: str) -> bool:
     if parse_time(old):
         return False
     is_distinct = len(old) >= _SHORTEST_DISTINCT and any(map(str.isalpha, old))
-    if request.sender == "daemon":  # its own call, which passed the id on
-        return is_distinct and here.context.target.usage.sent_by(old, here.context.exchange)
+    if request.sender == "daemon":  # its own call, which passed the id on, or kept it for a retry
+        is_bound = ID_OR_TAG.fullmatch(old) and binding_key(old) in here.context.target.bindings.ids.live
+        return is_distinct and bool(is_bound or here.context.target.usage.sent_by(old, here.context.exchange))
     if here.place[0] == "header" and request.header(str(here.place[1])) == old:
         return True
     return is_distinct and old in request.text()

@@ -24,6 +24,7 @@ _CURSOR_PLACES = (("event", "id"), ("query", "code"))  # where a stream resumes,
 _SHORTEST_ELEMENT_ID = 4  # as in `:r1:`
 _LEADING_WORD = regex(r"[A-Za-z]{2,}+[_-]++")
 _TRAILING_WORD = regex(r"[_-][A-Za-z]{2,}+\Z")
+_CODES = regex(r"(?:(?:[A-Z]+\d+[A-Z]*|\d{1,14})\b ?){2}")  # in a page, a flight or an account may be stored data
 _SMALL_NUMBER = regex(r"(?<!\d)\d{1,5}(?!\d)")
 _STEM_AND_END = regex(r"(.*\.|.*[_-]|)(.*)")
 _NUMBERS = regex(r"(\d+)")
@@ -52,15 +53,11 @@ def bind_names(here: Position, old: str, new: str) -> bool:
 
 def are_same_uuid(here: Position, old: str, new: str) -> bool:
     """Binds two UUIDs or two ULIDs. One that changes its letter case differs, and so does one that is now all `f`."""
-    if old != new and binding_key(old) not in here.bindings.ids.live and _is_now_a_pattern(old, new):
+    repeats = old != new and binding_key(old) not in here.bindings.ids.live and repeats_in(new)
+    if repeats and has_become_a_pattern(repeats_in(old), repeats, len(new)):
         return False
     changes_case = (old.islower() and new.isupper()) or (old.isupper() and new.islower())
     return bind(here, binding_key(old), binding_key(new)) and not changes_case
-
-
-def _is_now_a_pattern(old: str, new: str) -> bool:
-    repeats = repeats_in(new)
-    return bool(repeats) and has_become_a_pattern(repeats_in(old), repeats, len(new))
 
 
 def bind_if_generated(here: Position, old: str, new: str) -> bool:
@@ -74,6 +71,9 @@ def bind_if_generated(here: Position, old: str, new: str) -> bool:
 def bind_fresh(here: Position, old: str, new: str) -> bool:
     """Binds two values that look generated, unless a client chose the recorded one or either is older than the run."""
     if here.context.target.usage.sent_by(old, here.context.exchange, here.context.old.time):
+        return False
+    is_shown = PAGE in here.place and not (here.context.operation.may_create or here.carried or here.parameters)
+    if is_shown and _CODES.fullmatch(f"{old} {new}") and not here.name.id and f"/{old}" not in here.context.old.body:
         return False
     if not all(are_same_uuid(here, *pair) for pair in zip(ID.findall(old), ID.findall(new), strict=False)):
         return False  # as in `retry-UUID`, where the UUID is bound to another
