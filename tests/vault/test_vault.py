@@ -2,6 +2,7 @@ import base64
 import html
 import json
 import random
+import re
 import string
 import uuid
 from urllib.parse import quote, quote_plus
@@ -200,6 +201,12 @@ def test_at_replay_a_value_is_secret_where_the_capture_has_a_tag(form):
     live = "d47a1e09-3b6c-4f25-8e90-51c7b2a6f3d8"
     like = say({"key": form.format("<REDACTED:k1:uuid:json>")})
     assert live not in vault().redact(say({"key": form.format(live)}), like).body
+
+
+def test_at_replay_a_phrase_is_hidden_where_an_older_capture_hid_one():
+    like = say({"help": "Call it as `<REDACTED:k1:long:words_34:json>` for each item"})
+    live = vault().redact(say({"help": "Call it as `function(value [, key [, object]])` for each item"}), like)
+    assert re.fullmatch(r"Call it as `<REDACTED:\w+:long:words_\S+>` for each item", live.document.tree["help"])
 
 
 def test_a_tag_in_one_item_does_not_hide_the_plain_items_beside_it():

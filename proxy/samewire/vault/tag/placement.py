@@ -11,7 +11,7 @@ from typing import NamedTuple
 from samewire.bodies.layers import Field
 from samewire.events import Event, Request
 from samewire.events.texts import CONTENT, TARGET, roots
-from samewire.model.alphabets import SYMBOLS
+from samewire.model.alphabets import SYMBOLS, WORDS
 from samewire.model.lazy import regex
 from samewire.model.literals import holds, starts_of
 from samewire.model.places import Place, general
@@ -122,7 +122,7 @@ class Placement:
     def _add(self, field: Field, span: Span, tag: Tag, is_sure: bool) -> None:
         """Unless the place is sure to hold a secret, the value must also have the tag's shape."""
         value = field.value[span[0] : span[1]]
-        is_alike = bool(value) and shape_of(value) == tag.shape and " " not in value
+        is_alike = bool(value) and shape_of(value) == tag.shape and (" " not in value or tag.alphabet == WORDS)
         if tag.shape == "card" and _DIGITS_OF_A_CARD.fullmatch(value):  # a random number is one only now and then
             self._findings.add_named(field, span, "card", shape="card", found_by=FoundBy.PLACE)
         elif tag.opaque and is_alike:
@@ -147,17 +147,17 @@ def _marks_in(text: str) -> Iterator[_Mark]:
         if before or found.start() == 0:
             tag = parse_tag(found[0])
             after = text[found.end() : found.end() + 2].partition("<")[0]
-            looks = Tag("", tag.shape, tag.opaque, alphabet=SYMBOLS if tag.alphabet == SYMBOLS else "")
+            looks = Tag("", tag.shape, tag.opaque, alphabet=tag.alphabet if tag.alphabet in (SYMBOLS, WORDS) else "")
             yield _Mark(before, after, looks, len(found[0]) == len(text))
 
 
 def _word_at(mark: _Mark, text: str) -> Span:
-    """Returns the word after the mark's text. If the secret had symbols, it runs on to the text that followed it."""
+    """Returns the word after the mark's text. A phrase, or one with symbols, runs on to the text that followed it."""
     if mark.before not in text:
         return 0, 0
     start = text.find(mark.before) + len(mark.before)
     word = _WORD.match(text, start)
-    if mark.tag.alphabet == SYMBOLS:
-        ending = re.escape(mark.after) or r"\Z"
-        word = re.compile(rf"\S{{1,{_LONGEST_WITH_SYMBOLS}}}?(?={ending})").match(text, start) or word
+    if mark.tag.alphabet:
+        inside, ending = "." if mark.tag.alphabet == WORDS else r"\S", re.escape(mark.after) or r"\Z"
+        word = re.compile(rf"{inside}{{1,{_LONGEST_WITH_SYMBOLS}}}?(?={ending})").match(text, start) or word
     return word.span() if word else (0, 0)
