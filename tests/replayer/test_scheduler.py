@@ -147,6 +147,21 @@ def test_a_websocket_that_the_candidate_now_closes_can_be_accepted_with_just_tha
     assert [closed(code, accepted).verdict for code in (1000, 1011)] == ["verified", "diverged"]
 
 
+def test_a_websocket_that_the_candidate_no_longer_closes_can_be_accepted_but_not_a_lost_message():
+    def left_open(*said, rules=""):
+        timeline = [
+            (0, 1, ask("GET /live")),
+            (0.1, 1, SOCKET),
+            (0.2, 1, tells("hello")),
+            (1, 1, END.replace(status=1000)),
+        ]
+        return Replay(timeline, [SOCKET, *said], rules=rules).run().result
+
+    accepted = render(left_open(tells("hello")).differences[0].remedy)
+    assert left_open(tells("hello"), rules=accepted).verdict == "verified"
+    assert left_open(rules=accepted).verdict == "diverged"
+
+
 @pytest.mark.parametrize("head", [STREAM, SOCKET], ids=["events", "websocket"])
 @pytest.mark.parametrize(
     ("value", "beat", "other"),

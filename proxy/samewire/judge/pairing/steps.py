@@ -2,7 +2,7 @@
 
 from samewire.bodies import headers
 from samewire.bodies.values import literal
-from samewire.events import End, Event, Message, Request, Response, Stream
+from samewire.events import TIMED_OUT, End, Event, Message, Request, Response, Stream
 from samewire.events.framing import read_body
 from samewire.judge.carrying.clock import RoundTrip
 from samewire.judge.comparison import Comparison, Mismatch
@@ -154,7 +154,10 @@ class StepPairing:
     def _compare_ends(self, response: Response, old: End | None, new: End) -> None:
         """Judges how the candidate ended an exchange. `old` is None if the recorded answer was one whole response."""
         broke_as_recorded = old is not None and old.sender == "daemon" and old.error and self.live_response
-        if new.error and not broke_as_recorded:
+        is_socket = bool(self.live_response and self.live_response.stream == response.stream == "websocket")
+        if old and old.sender == "daemon" and is_socket and new.error == TIMED_OUT and not old.error:
+            self._report_closing(old, new, f"it ended with {old.status}", "the stream stayed open")
+        elif new.error and not broke_as_recorded:
             broke_off = response.stream and self.live_response
             expected = "it ended without an error" if broke_off else f"an answer with status {response.status}"
             self._report(Mismatch((), "errored", expected, new.error))
@@ -162,12 +165,16 @@ class StepPairing:
             self._compare_closings(old, new)
         elif old and breaks_off(new):
             self._report(Mismatch((), "errored", "the stream stayed open", f"it ended with {quote(new)}"))
-        elif old and response.stream == "websocket":  # it has a place, so that a rule can accept it
-            comparer = self._examiner.comparer(self.operation, old, new)
-            found = comparer.forgivable(CLOSE, "the stream stayed open", f"it ended with {new.status}")
-            self._examiner.settle(self.operation, Comparison(found, comparer.bindings), self._request.line)
+        elif old and response.stream == "websocket":
+            self._report_closing(old, new, "the stream stayed open", f"it ended with {new.status}")
         elif old and self._ended_early(old, new):
             self._report(Mismatch((), "removed", "the stream stayed open", "it ended"))
+
+    def _report_closing(self, old: End, new: End, was: str, now: str) -> None:
+        """Only one side closed a WebSocket. That has a place, so that a rule can accept it."""
+        comparer = self._examiner.comparer(self.operation, old, new)
+        found = comparer.forgivable(CLOSE, was, now)
+        self._examiner.settle(self.operation, Comparison(found, comparer.bindings), self._request.line)
 
     def _ended_early(self, old: End, new: End) -> bool:
         """Says whether the candidate was too early to end a stream that, as recorded, only the client had ended."""
