@@ -6,8 +6,10 @@ from random import Random
 import pytest
 
 from samewire.events import End, Message
+from samewire.events.pieces import Piece
+from samewire.vault import Vault
 from support.fakes import FakeClock, FakeTransport
-from support.paper import RECORDED_AT, ask, recorded, replayed, say, text
+from support.paper import RECORDED_AT, REDACTION, ask, recorded, replayed, say, text
 
 TEXT, ARGUMENTS = 'Your "anvil" ships on Monday, café.', '{"city": "Paris", "days": 3}'
 ENDS = (End(0, 0, "daemon"),)
@@ -151,3 +153,48 @@ def test_a_number_that_no_longer_counts_and_a_second_end_are_reported():
 def test_a_pair_of_escapes_may_be_cut_in_two():
     whole = json.dumps({"delta": "\N{GRINNING FACE}"})
     assert verdict([message(whole)], [message('{"delta": "\\ud83d"}'), message('{"delta": "\\ude00"}')]) == "verified"
+
+
+PASSWORD, TOKEN = "Damson-Wharf6203!", "ghp_u9zREAdUC7oVAlKq4mT8xWb2LnZch3Vd6PyJ"
+
+
+def told(secret, shape, random, day="Monday"):
+    return shape(cut(f'Use "{secret}" on {day}, or key={secret} now.', random), cut(ARGUMENTS, random))
+
+
+def stream(messages):
+    events = (ask("POST /chat"), say().replace(stream="events"), *messages, *ENDS)
+    return [each.replace(exchange=1, time=RECORDED_AT) for each in events]
+
+
+@pytest.mark.parametrize("shape", [chat, blocks, lines])
+@pytest.mark.parametrize(("secret", "supplied"), [(PASSWORD, {"password": PASSWORD}), (TOKEN, {})])
+def test_a_secret_that_is_cut_in_pieces_is_never_whole_and_a_change_beside_it_is_reported(shape, secret, supplied):
+    for seed in range(6):
+        random = Random(seed)
+        capture = recorded(stream(told(secret, shape, random)), supplied)
+        pieces = [Piece(each, is_answer=False) for each in capture[2:]]
+        assert secret not in "".join(text for each in pieces for text in each.texts.values())
+        for day in ("Monday", "Sunday"):
+            script = stream(told(secret, shape, random, day))[1:]
+            transport = FakeTransport(lambda _, script=script: script, FakeClock(RECORDED_AT + 1000))
+            played = replayed(capture, transport, supplied=supplied)
+            assert played.result.verdict == ("verified" if day == "Monday" else "diverged")
+            assert secret[4:10] not in repr(played.result)
+
+
+def test_a_whole_message_after_a_token_is_no_part_of_it():
+    assert recorded(stream([message({"text": TOKEN}), message({"text": "done"})]))[3].body == '{"text": "done"}'
+
+
+def test_an_older_capture_that_shows_a_token_in_pieces_leaves_it_readable():
+    events = stream(told(TOKEN, chat, Random(1)))
+    vault = Vault(REDACTION, {}).for_replay_of(lambda: events)
+    assert [vault.redact(each, each) for each in events[1:]] == events[1:]
+
+
+def test_a_supplied_password_that_a_client_types_in_pieces_is_sent_as_it_was():
+    typed = [message(each).replace(sender="peer", exchange=1) for each in ("Dams", "on-Wharf", "6203!")]
+    capture = recorded(typed, {"password": PASSWORD})
+    assert "6203" not in capture[-1].body
+    assert [Vault(REDACTION, {"password": PASSWORD}).fill(each) for each in capture] == typed

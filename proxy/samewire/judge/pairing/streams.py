@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from samewire.bodies.values import ABSENT, Tree
 from samewire.events import Event
+from samewire.events.pieces import Joiner, Piece
 from samewire.judge.comparison import Comparison, align
 from samewire.judge.comparison.fingerprints import Fingerprints, likeness, of_message
 from samewire.judge.explanation import Explanation
 from samewire.judge.operation import Operation
 from samewire.judge.pairing.examiner import Examiner
-from samewire.judge.pairing.pieces import Joiner, Piece
 from samewire.model.places import BODY, STREAM
 from samewire.protocols import is_refusal
 

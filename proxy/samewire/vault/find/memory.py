@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import Callable
 
 from samewire.events import Event, Request, Response
-from samewire.model.places import BODY
+from samewire.events.pieces import Joiner
+from samewire.model.places import BODY, Place
 from samewire.model.shapes import is_plain_words
 from samewire.model.tags import MARK, tags_in
 from samewire.rules.redaction import Redaction, Ruling
@@ -37,8 +38,9 @@ class Memory:
         self.readable: Callable[[], Readable] | None = None  # at replay: see `readable`
         self.password_fields = PasswordFields()
         self.unnamed = UnnamedTexts(redaction, store)
-        # These two are by exchange:
+        # These are by exchange:
         self.path_names = Latest[int, str]()
+        self.streamed_texts = Latest[tuple[object, ...], tuple[Joiner, dict[Place, str]]]()
         self._short_secrets = Latest[int, list[Secret]]()
 
     def note_id(self, value: str) -> None:
@@ -96,7 +98,7 @@ class Memory:
         twin.store, twin.ids, twin.http_only = self.store.copy(), self.ids.copy(), set(self.http_only)
         twin.brought, twin._short_secrets = self.brought.copy(), self._short_secrets.copy()
         twin.keep_rules, twin.path_names = list(self.keep_rules), self.path_names.copy()
-        twin.password_fields = self.password_fields.copy()
+        twin.password_fields, twin.streamed_texts = self.password_fields.copy(), Latest()
         twin.unnamed = self.unnamed.copy_for(twin.store)
         return twin
 

@@ -5,11 +5,13 @@ found. At replay, last of all comes whatever stands where the capture has a tag.
 """
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
 from samewire.bodies.frames import COMMAND_LENGTH
 from samewire.bodies.layers import Field
 from samewire.events import Event, Message, Request
+from samewire.events.pieces import CUT_TAG, Joiner, Piece
 from samewire.events.texts import CONTENT, TARGET, Splice, root, spliced
 from samewire.model.lazy import regex
 from samewire.model.literals import holds
@@ -18,21 +20,24 @@ from samewire.model.shapes import looks_random
 from samewire.model.tags import ESCAPED_MARK, MARK, TAG, tags_in
 from samewire.model.text import to_bytes
 from samewire.vault import looks
-from samewire.vault.find import headers, names
+from samewire.vault.find import formats, headers, names
 from samewire.vault.find.assets import is_asset
 from samewire.vault.find.findings import Findings
-from samewire.vault.find.formats import PERSONAL_SHAPES
 from samewire.vault.find.hits import FoundBy, Hit
 from samewire.vault.find.memory import Memory
 from samewire.vault.find.readable import RecordedTags
 from samewire.vault.find.screen import Screen
 from samewire.vault.find.search import Search
+from samewire.vault.store.index import Found
+from samewire.vault.store.secrets import Strength
 from samewire.vault.store.spellings import unescaped
 from samewire.vault.tag.placement import Placement, slots_that_lack_tags
 from samewire.vault.tag.splices import outside, splices_for, with_base64
 
 _MARK = regex(MARK)
 _MOST_PASSES = 5
+_MOST_STREAMS = 1000
+_LONGEST_CUT, _LONGEST_PHRASE = 4096, 64  # characters of a secret in earlier pieces, and before its last space
 
 _GUESSED = (FoundBy.OPAQUE, FoundBy.NAMED_AND_RANDOM)
 _RULE_NAME = regex(r"[A-Za-z][\w-]{0,60}", re.ASCII)
@@ -44,6 +49,8 @@ class EventRedaction:
 
     def __init__(self, memory: Memory, event: Event, like: Event | None, again: bool) -> None:
         """`like` is the recorded event that this one stands for. `again` says that it was redacted before."""
+        if like and like.kind == "message":  # the live text may be cut elsewhere
+            like = like.replace(body=CUT_TAG.sub("", like.body))
         self._memory, self._like, self._again = memory, like, again
         self._event = event if again else _with_opened_headers(event)
         self._short_secrets = [] if again else memory.short_secrets_for(event)
@@ -63,6 +70,8 @@ class EventRedaction:
         self.hits: list[Hit] = []
         self.values_read: list[Field] = []
         self._hits_in_base64: list[Hit] = []
+        is_streamed = isinstance(event, Message) and event.exchange >= 0 and not event.packed
+        self._hits_across_pieces = list(self._across_pieces()) if is_streamed else []
 
     def run(self) -> Event:
         """Returns the redacted event. Mostly one pass is enough; each further one decodes more of the event."""
@@ -87,6 +96,7 @@ class EventRedaction:
             return self._event
         findings = Findings(self._memory, self._again, self._stays_readable)
         search = Search(self._event, self._memory, self._screen, findings, self._redact_base64)
+        findings.hits += self._hits_across_pieces
         signed = []
         for slot in slots:
             if signature := self._signature(slot):
@@ -102,6 +112,26 @@ class EventRedaction:
             findings.add_known([])
         self.hits, self.values_read = findings.hits + self._hits_in_base64, findings.fields
         return spliced(self._event, self._splices(slots, signed, findings))
+
+    def _across_pieces(self) -> Iterator[Hit]:
+        """Yields the known secrets and the tokens that began in earlier pieces of a streamed text."""
+        event, store = self._event, self._memory.store
+        piece, key = Piece(event, is_answer=False), (event.exchange, event.sender, self._again)
+        joiner, earlier = self._memory.streamed_texts.get(key) or (Joiner(set()), {})
+        self._memory.streamed_texts.put(key, (joiner, earlier), _MOST_STREAMS)
+        joiner.learn_from(piece)
+        for field in (root(event, CONTENT).inner(span) for span in piece.spans if span.place in piece.texts):
+            text = earlier.get(piece.indexes + field.place, "")[-_LONGEST_CUT:] + field.value
+            cut = len(text) - len(field.value)
+            earlier[piece.indexes + field.place] = text[max(text.rfind(" ") - _LONGEST_PHRASE, 0) :]
+            tokens = (it.span for it in formats.in_text(text) if it.name == "token" and piece.kind in joiner.kinds)
+            for start, end, value, offset in [*store.index.find(text), *(Found(a, b, text[a:b]) for a, b in tokens)]:
+                if start < cut < end and not self._stays_readable(field, (0, end - cut), "token"):
+                    self._screen.open_slots.add(CONTENT)
+                    secret = store.learn(value, Strength.WEAK)
+                    is_sent = event.sender == "peer" and secret in store.supplied  # replay must send just the rest
+                    rest = (offset + cut - start, offset + end - start) if is_sent else None
+                    yield Hit(field, (0, end - cut), secret, FoundBy.NAMED, rest, (f"cut{cut - start}",), "token")
 
     def _redact_base64(self, text: str) -> str:
         """Redacts a text that stood in base64 like a message of the same sender, in no exchange."""
@@ -186,7 +216,7 @@ def note_first_uses(hits: list[Hit], redacted: Event, memory: Memory) -> None:
     """Marks the secrets of an event as met. Those that a peer is the first to send may call for a `keep` rule."""
     first_uses = []
     for hit in sorted(hits, key=lambda hit: hit.found_by):
-        if not hit.secret.met and redacted.sender == "peer" and hit.secret.shape not in PERSONAL_SHAPES:
+        if not hit.secret.met and redacted.sender == "peer" and hit.secret.shape not in formats.PERSONAL_SHAPES:
             memory.brought.append(hit.secret)
             first_uses.append(hit)
         hit.secret.met = True

@@ -9,7 +9,10 @@ from samewire.events import Event
 from samewire.events.texts import CONTENT, Splice, spliced
 from samewire.model.lazy import regex
 from samewire.model.places import Place, name_of
+from samewire.model.tags import OPENING, PATTERN
 
+CUT_TAG = regex(rf"{OPENING}[\w:-]+?:cut(\d{{1,4}})\b[\w:-]*>")  # so many characters of it stood in earlier pieces
+_CHARACTER = regex(rf"(?s){PATTERN}|\\u.{{4}}|\\?.")
 _TEXT_NAME = regex(
     r"text|content|answer|response|completion|chunk|\w*[dD]elta|arguments|partial_json|thinking|reasoning(?:_content)?"
 )
@@ -69,13 +72,22 @@ class Piece:
         return self._with(self.texts | numbers | padding).replace(headers=headers)
 
 
+def _appended(earlier: str, text: str) -> str:
+    """A tag for a secret that was cut takes the place of its earlier part, which is in plain or is a tag too."""
+    characters = _CHARACTER.findall(earlier) if (cut := CUT_TAG.match(text)) else [earlier]
+    for _ in range(int(cut[1]) if cut else 0):
+        if not characters or characters.pop().startswith(OPENING):
+            break
+    return "".join(characters) + text
+
+
 class Joiner:
     """Joins one side of a stream. Both sides share `kinds`, the kinds of message that are known to be pieces."""
 
     def __init__(self, kinds: set[tuple[object, ...]]) -> None:
         # The pieces of each open text by its indexes, since choices and tool calls may take turns.
         self.open: dict[tuple[str, ...], list[Piece]] = {}
-        self._kinds, self._left_out = kinds, 0
+        self.kinds, self._left_out = kinds, 0
         self._first_cut: dict[tuple[object, ...], Event] = {}  # of each kind: the first message that is cut at a space
 
     @property
@@ -84,22 +96,22 @@ class Joiner:
 
     def learn_from(self, piece: Piece) -> bool:
         """Notes pieces by their name, or by a second cut at a space. Says whether to read earlier messages again."""
-        if piece.kind in self._kinds or not piece.texts:
+        if piece.kind in self.kinds or not piece.texts:
             return False
         is_cut = any(map(_CUT_AT_A_SPACE.search, piece.texts.values()))
         is_second_cut = is_cut and self._first_cut.setdefault(piece.kind, piece.event) is not piece.event
         if is_second_cut or _SAYS_PIECE.search(piece.rest):
-            self._kinds.add(piece.kind)
-        return is_second_cut or self._kinds == {piece.kind}
+            self.kinds.add(piece.kind)
+        return is_second_cut or self.kinds == {piece.kind}
 
     def add(self, piece: Piece) -> list[Event]:
         """Takes a message, and returns those that are whole by now. Among pieces, a heartbeat does not count."""
-        if self._kinds and _HEARTBEAT.match(f"{piece.event.header('type')}\n{piece.event.body}"):
+        if self.kinds and _HEARTBEAT.match(f"{piece.event.header('type')}\n{piece.event.body}"):
             return []
         earlier = self.open.get(piece.indexes)
         whole = [] if earlier and piece.continues(earlier[-1]) else self.flush(piece.indexes)
         piece.left_out = self._left_out
-        if piece.kind not in self._kinds:
+        if piece.kind not in self.kinds:
             return [*whole, piece.joined() if self._left_out and not piece.is_answer else piece.event]
         pieces = self.open.setdefault(piece.indexes, [])
         if pieces and piece.adds_only_text_to(pieces[-1]):
@@ -108,7 +120,7 @@ class Joiner:
             pieces.append(piece)
         for place, text in piece.texts.items():  # all text moves to the first piece
             piece.texts[place] = ""
-            pieces[0].texts[place] += text
+            pieces[0].texts[place] = _appended(pieces[0].texts[place], text)
         return whole
 
     def flush(self, indexes: tuple[str, ...] = ()) -> list[Event]:
