@@ -52,6 +52,9 @@ everywhere:
   header *Client-Telemetry: ignore
   header Amz-Sdk-Request: mask ttl=\w+
 
+  # How often a nonce of HTTP Digest has served, which is more often once replay has repeated a poll
+  header Authentication-Info: mask \bnc=[0-9a-fA-F]{8}
+
   # A digest follows from the content, so no binding may explain a new one.
   sha256: exact
   md5: exact

@@ -184,6 +184,24 @@ def test_a_job_that_has_failed_is_not_waited_for():
     assert outcome.outcomes[1] == "divergent" and outcome.elapsed < 5
 
 
+def test_a_repeated_poll_raises_the_count_of_http_digest_for_all_later_requests():
+    def signed(path, count):
+        fields = (
+            f'username="ann", realm="r", nonce="n", uri="{path}", qop=auth, nc={count:08x}, cnonce="c", response="0"'
+        )
+        return ask(f"GET {path}", Authorization=f"Digest {fields}")
+
+    counts = []
+
+    def is_poll(request):
+        counts.append(int(request.header("authorization").partition(" nc=")[2][:8], 16))
+        return request.path == "/jobs/7"
+
+    steps = [(signed("/jobs/7", 1), PENDING), (signed("/jobs/7", 2), DONE), (signed("/file", 3), {})]
+    assert played(steps, [PENDING] * 4 + [DONE], is_poll).result.verdict == "verified"
+    assert counts == [1, 2, 3, 4, 5, 6]
+
+
 def job(*states):
     turns = chain(states, repeat(states[-1]))
     return Server(lambda request: answer(next(turns) if request.target == "/jobs/7" else {"rows": 12}))

@@ -21,8 +21,9 @@ def parameters_of(request: Request) -> dict[str, str]:
 
 
 def with_parameters(request: E, **values: str) -> E:
+    spelled = {name: value if name == "nc" else f'"{value}"' for name, value in values.items()}
     sent = request.header("authorization")
-    header = _PARAMETER.sub(lambda it: f'{it[1]}="{values[it[1].lower()]}"' if it[1].lower() in values else it[0], sent)
+    header = _PARAMETER.sub(lambda it: f"{it[1]}={spelled[it[1].lower()]}" if it[1].lower() in values else it[0], sent)
     headers = tuple((name, header if name.lower() == "authorization" else it) for name, it in request.headers)
     return request.replace(headers=headers)
 

@@ -1,5 +1,8 @@
 """Computes again, for one candidate, what the recorded clients computed: PKCE, JWTs, HTTP Digest and AWS signatures."""
 
+import re
+from collections import Counter
+
 from samewire.computed import bodies, http_digest, jwts, noted_seconds, pkce, sigv4
 from samewire.computed.refusals import Refusal
 from samewire.events import Event, Redacted, Request
@@ -21,7 +24,8 @@ class Computer:
 
     def __init__(self, vault: Vault) -> None:
         self._jwts, self._pkce, self._aws = JwtMinting(vault), Pkce(vault), AwsSigning(vault)
-        self._vault = vault
+        self._vault, self._last_digest = vault, 0  # the exchange of the latest request with HTTP Digest
+        self._repeats = Counter[str]()  # by its nonce: how often replay has sent such a request again
 
     def learn_from(self, answer: Event) -> None:
         """Notes the AWS keys that the candidate gives out, since later requests may be signed with them."""
@@ -52,6 +56,11 @@ class Computer:
         if not tags or sent.get("response") != "":  # or a script or --header has put in its own
             return request
         is_wrong = is_keyed(tags[0].id) and refusal is not Refusal.NONE
+        nonce = sent.get("nonce", "")
+        self._repeats[nonce] += live.exchange == self._last_digest  # a server may refuse a count that it has seen
+        self._last_digest = live.exchange
+        if self._repeats[nonce] and re.fullmatch(r"[0-9a-fA-F]{8}", sent.get("nc", "")):
+            request = http_digest.with_parameters(request, nc=f"{int(sent['nc'], 16) + self._repeats[nonce]:08x}")
         request = http_digest.with_parameters(request, uri=sent.get("uri") or request.target)
         response = http_digest.response_for(request, _WRONG_KEY if is_wrong else self._vault.value_of(tags[0]))
         return http_digest.with_parameters(request, response=response)
