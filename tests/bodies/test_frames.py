@@ -121,3 +121,9 @@ def test_a_command_loses_a_length_that_a_stand_in_would_spoil(spell):
 
     assert stored("password").startswith(spell("SEND\nid:1\nto:a\n\n{").removesuffix('"]'))
     assert "content-length" in stored("note")
+
+
+@pytest.mark.parametrize(("frame", "outcome"), [("40", "identical"), (")]}'\n", "divergent")])
+def test_a_message_that_a_get_polls_for_may_give_a_new_id_and_guarded_data_may_not(frame, outcome):
+    old, new = (frame + json.dumps({"sid": sid}) for sid in ("u9zREAdUC7oVAlh3Vd6P", "Kq4mT8xWb2LnZc0sGfR5"))
+    assert play((ask("GET /poll"), say(old), say(new))).outcomes == [outcome]

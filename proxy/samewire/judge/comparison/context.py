@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from samewire.bodies.document import Document
+from samewire.bodies.frames import FRAMED_JSON
 from samewire.bodies.values import Tree
 from samewire.events import Event
 from samewire.events.texts import CONTENT, root
@@ -123,7 +124,11 @@ class Position(NamedTuple):
             return True
         operation = self.context.operation
         is_websocket = operation.request.header("upgrade").lower() == "websocket"  # a GET, but it opens a session
-        return (operation.may_create or is_websocket) and (self.name.id or self.key_place == LOCATION)
+        old = self.context.old
+        is_polled_message = old.body[:1].isdigit() and old.document.format == FRAMED_JSON.name  # as `40{"sid": ...}`
+        return (operation.may_create or is_websocket or is_polled_message) and (
+            self.name.id or self.key_place == LOCATION
+        )
 
     @property
     def is_unnamed(self) -> bool:
