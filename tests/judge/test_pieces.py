@@ -126,6 +126,17 @@ def test_messages_without_a_name_are_pieces_only_if_they_are_cut_at_spaces(wrap,
     assert verdict(old, new, **how) == expected
 
 
+def test_the_words_that_a_model_streams_as_tokens_are_no_secrets():
+    def tokens(words):
+        return [message({"token": each}) for each in words.split("|")]
+
+    assert verdict(tokens("Your| anvil| ships|."), tokens("Your| an|vil| ships|.")) == "verified"
+    assert verdict(tokens("Your| anvil| ships|."), tokens("Your| anvil| sinks|.")) == "diverged"
+    for secret in ("482913", "xKqzVbTw", "hunter2"):
+        assert secret not in Vault(REDACTION, {}).redact(message({"token": secret})).body
+    assert "anvil" not in Vault(REDACTION, {}).redact(say({"token": "anvil"})).body
+
+
 @pytest.mark.parametrize("ping", [message("{}", type="ping"), message({"type": "ping"})])
 def test_a_heartbeat_among_pieces_does_not_count_and_any_other_message_does(ping):
     old, new = blocks(["Your", " anvil"], []), blocks(["Yo", "ur an", "vil"], [])

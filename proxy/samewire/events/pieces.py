@@ -14,7 +14,8 @@ from samewire.model.tags import OPENING, PATTERN
 CUT_TAG = regex(rf"{OPENING}[\w:-]+?:cut(\d{{1,4}})\b[\w:-]*>")  # so many characters of it stood in earlier pieces
 _CHARACTER = regex(rf"(?s){PATTERN}|\\u.{{4}}|\\?.")
 _TEXT_NAME = regex(
-    r"text|content|answer|response|completion|chunk|\w*[dD]elta|arguments|partial_json|thinking|reasoning(?:_content)?"
+    r"text|token|content|answer|response|completion|chunk|\w*[dD]elta"
+    r"|arguments|partial_json|thinking|reasoning(?:_content)?"
 )
 _WORTH_READING = regex(rf'"(?:{_TEXT_NAME.pattern}|seq\w*|index)"\s*:')
 _BARE_TEXT = regex(r'(?s)(?P<prefix>\w:|)"(?P<quoted>(?:[^"\\]|\\.)*+)"|(?!.*":).*')  # `0:"Your"`, `"Your"` or `Your`

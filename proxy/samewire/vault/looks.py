@@ -48,6 +48,12 @@ def is_sentence(value: str) -> bool:
     return bool(_SENTENCE.fullmatch(value) or (_COMPLAINT.search(value) and _PHRASE.fullmatch(value)))
 
 
+def is_piece_of_text(value: str) -> bool:
+    """Says that a value is a few characters, one word, or a word beside a space, such as ` anvil` or `.`."""
+    word = value.strip(" \n.,:;!?")
+    return len(word) <= 3 or (len(word) < 16 and word.isalpha() and (word != value or is_plain_words(word)))
+
+
 def is_prose(value: str) -> bool:
     return is_plain_words(value) or (" " in value and not any(map(is_like_a_password, value.split())))
 

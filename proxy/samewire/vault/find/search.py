@@ -39,6 +39,7 @@ class Search:
         self._redaction = memory.redaction
         self._is_row, self._keeps_packed = event.kind == "row", event.packed
         self._from_server = event.sender == "daemon" and event.kind != "request"
+        self._is_streamed_answer = self._from_server and event.kind == "message"
         self._from_client = event.sender == "peer" and event.kind != "response"
         self._path_name = memory.path_names.get(event.exchange, "")
         self._is_login = memory.unnamed.is_login(event)
@@ -178,6 +179,8 @@ class Search:
             return False
         if field.codec == "bare" and "." in field.value:
             return False  # a number with a fraction is a price or a rate
+        if self._is_streamed_answer and name == "token" and looks.is_piece_of_text(field.value):
+            return False  # a language model's token
         if self._is_row and field.value in ("0", "1"):
             return False  # SQLite has no other booleans, as for `must_change_password`
         # A link that a client signed is signed again, for its scope. One that the daemon issued is carried as it is.
