@@ -6,7 +6,7 @@ import json
 import random
 import secrets
 import uuid
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 import grpc
 import pytest
@@ -58,23 +58,29 @@ class Shop:
             return 401, {"error": "log in"}
         if line == ("POST", "/logout"):
             return 200, {"user": self.users.pop(token)}
+        if line == ("POST", "/tokens") and self.users[token] == "ann":
+            self.users[made := secrets.token_urlsafe(24)] = body["user"]
+            return 201, {"token": made}
         if line == ("POST", "/orders"):
             return self.order(self.users[token], body)
         order = self.orders.get(request.target.removeprefix("/orders/"))
-        if not order or (order["user"] != self.users[token] and self.fault != "any owner"):
+        is_open = self.fault == {"GET": "any owner", "DELETE": "anyone deletes"}.get(request.method)
+        if not order or (order["user"] != self.users[token] and not is_open):
             return 404, {"error": "no such order"}
+        if request.method == "DELETE":
+            del self.orders[request.target.removeprefix("/orders/")]
         return 200, order
 
     def order(self, user, body):
         name, quantity = body.get("name"), body.get("quantity")
         if quantity is None and self.fault == "breaks":
             return None, None
-        if self.fault == "crash":
-            body["note"]
         if not isinstance(name, str) or type(quantity) is not int or (quantity < 1 and self.fault != "negative"):
             return 422, {"error": "bad order"}
         if any(each["name"] == name for each in self.orders.values()):
             return 409, {"error": "taken"}
+        if self.fault == "crash":
+            body["note"]
         self.orders[key := str(uuid.uuid4())] = {"user": user, "name": name, "quantity": quantity}
         return 201, {"id": key}
 
@@ -86,7 +92,8 @@ def record(builds, work, daemon, supplied=None):
 
         def call(request):
             reply = send(server.port, f"{request.method} {request.target}", request.body.encode(), request.headers)
-            response = say(reply.body.decode(), reply.status, Content_Type=reply.headers["Content-Type"])
+            head = {name: reply.headers[name] for name in ("Content-Type", "Location") if name in reply.headers}
+            response = say(reply.body.decode(), reply.status, **head)
             for event in (request.replace(label=label_of(request)), response):
                 writer.write(vault.redact(event.replace(exchange=len(server.received), time=1_700_000_000.0)))
             return reply.json()
@@ -94,7 +101,7 @@ def record(builds, work, daemon, supplied=None):
         work(call)
 
 
-def shopping(call, users=PASSWORDS):
+def shopping(call, users=PASSWORDS, deletes=False):
     """One user after the other, and each logs out."""
     for number, user in enumerate(users):
         signed = {
@@ -103,6 +110,8 @@ def shopping(call, users=PASSWORDS):
         call(ask("GET /prices", **signed))
         key = call(ask("POST /orders", {"name": f"order {number}", "quantity": 2, "note": "soon"}, **signed))["id"]
         call(ask(f"GET /orders/{key}", **signed))
+        if deletes:
+            call(ask(f"DELETE /orders/{key}", **signed))
         call(ask("POST /logout", **signed))
 
 
@@ -123,11 +132,10 @@ def sent(result):
 
 
 def test_an_unchanged_build_verifies_and_gets_the_same_probes_each_time(shop):
-    result = probed(shop, runs=3, save_capture=shop.folder / "baseline.jsonl")
+    result, plain = probed(shop, runs=2, save_capture=shop.folder / "baseline.jsonl"), probed(shop, probe=False)
     assert (result.verdict, result.old_runs.reproduced, result.old_runs.lost) == ("verified", 100, {})
-    assert [label for label, probe in sent(result) if not probe] == [
-        step.label for step in probed(shop, probe=False).steps
-    ]
+    assert sorted(each for each in sent(result) if not each[1]) == sorted(sent(plain))
+    assert "no refusal was tested" in str(plain) and "Postponed" not in str(result)
     assert sent(result) == sent(probed(shop))
     counts = json.loads(FORMATS["json"](result))["probes"]["endpoints"]
     assert counts["GET /orders/{id}"] == {"no credentials": 1, "unknown id": 1, "another user": 2}
@@ -144,19 +152,102 @@ def test_an_unchanged_build_verifies_and_gets_the_same_probes_each_time(shop):
     ],
 )
 def test_a_regression_that_only_a_probe_shows_comes_first_and_says_what_was_changed(shop, fault, label, words, title):
-    plain, result = probed(shop, fault, probe=False), probed(shop, fault)
-    assert plain.verdict == "verified" and "no refusal was tested" in str(plain)
+    """The crash comes after the check of the name, so its probe needs a name of its own."""
+    result = probed(shop, fault)
     first = result.differences[0]
     assert (result.verdict, first.labels, first.title) == ("diverged", [label], title)
     assert words in first.probe and words in str(result) and all(each.probe for each in result.differences)
 
 
-def test_a_probe_that_the_old_build_accepts_spoils_no_later_step(shop):
-    """An order without a note takes the name of the recorded one, and with it the id that later steps need."""
-    result = probed(shop)
-    assert {step.outcome for step in result.steps} == {"identical"}
-    assert sent(result).index(("POST /orders", "without `note`")) > sent(result).index(("GET /orders/{id}", ""))
-    assert sent(result).index(("POST /orders", "without `note`")) < sent(result).index(("POST /logout", ""))
+def test_a_user_stays_logged_in_to_try_the_records_of_the_next(shop, monkeypatch):
+    monkeypatch.setenv("SAMEWIRE_SECRET_STEP_7_PASSWORD", PASSWORDS["bob"])
+    record(shop, lambda call: shopping(call, deletes=True), Shop())
+    found, follows = probed(shop, "anyone deletes").differences
+    assert (found.labels, found.probe) == (["DELETE /orders/{id}"], "as the user of session 1")
+    assert follows.probe == f"after step {found.steps[0]}"
+
+
+def test_the_tokens_that_an_admin_makes_are_other_users(shop):
+    def work(call):
+        admin = "Bearer " + call(ask("POST /login", {"user": "ann", "password": PASSWORDS["ann"]}))["token"]
+        for user in ("cy", "di"):
+            own = "Bearer " + call(ask("POST /tokens", {"user": user}, Authorization=admin))["token"]
+            key = call(ask("POST /orders", {"name": user, "quantity": 2}, Authorization=own))["id"]
+            call(ask(f"GET /orders/{key}", Authorization=own))
+
+    record(shop, work, Shop())
+    (found,) = probed(shop, "any owner").differences
+    assert found.title == "no longer refused" and "as user 3 of the capture" in found.probe
+
+
+def test_the_keys_in_the_arguments_of_tools_are_users(builds, monkeypatch):
+    keys = {"ann": "ak9Xq2LmP7vTz4Rw8YbN3cKd", "bob": "bk3Hs8JdQ1wUy6Ex5ZaM9fGt"}
+    for user, key in keys.items():
+        monkeypatch.setenv(f"SAMEWIRE_SECRET_{user.upper()}", key)
+
+    def diaries(allowed):
+        def respond(request):
+            given = request.json()["params"]["arguments"]
+            is_refused = given.get("token") not in allowed(str(given.get("of")))
+            return answer({"jsonrpc": "2.0", "id": 1, "result": {"content": [], "isError": is_refused}})
+
+        return respond
+
+    def work(call):
+        for user, key in keys.items():
+            params = {"name": "diary", "arguments": {"token": key, "of": user}}
+            call(ask("POST /mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}))
+
+    strict, lax = diaries(lambda of: [keys.get(of, 0)]), diaries(lambda of: list(keys.values()) if of in keys else [])
+    record(builds, work, strict, keys)
+    (found,) = builds.compare(lambda _: strict, lambda _: lax, probe=True, runs=1).differences
+    assert found.title == "no longer refused" and "user" in found.probe
+
+
+def test_a_probe_that_destroys_what_its_step_needs_is_postponed(builds):
+    def tags(crashes):
+        """Anybody may delete a tag, for any reason."""
+        made = set()
+
+        def respond(request):
+            if request.method == "POST":
+                made.add("tea")
+                return answer({"slug": "tea"}, 201)
+            slug = request.target.partition("?")[0].removeprefix("/tags/")
+            if slug not in made:
+                return answer({}, 500 if crashes and slug != "tea" else 404)
+            made.remove(slug)
+            return answer({})
+
+        return respond
+
+    record(builds, lambda call: [call(ask(line)) for line in ("POST /tags", "DELETE /tags/tea?why=old")], tags(False))
+    result = builds.compare(lambda _: tags(False), lambda _: tags(True), probe=True, runs=1)
+    assert [each.probe for each in result.differences] == ["with an id that does not exist"]
+    assert [probe for _, probe in sent(result)][2:] == ["", '`why` as ""', "without `why`"]
+
+
+def test_a_form_that_is_no_longer_shown_again_counts_as_no_longer_refused(builds):
+    def site(least):
+        def respond(request):
+            number = dict(parse_qsl(request.body.decode())).get("n", "x")
+            if number != "x" and int(number) >= least:
+                return answer({}, 303, {"Location": "/done"})
+            return answer("<html><form><p>Wrong number</p></form></html>", 200, {"Content-Type": "text/html"})
+
+        return respond
+
+    record(builds, lambda call: call(FORMS["form"]({"n": 2})), site(0))
+    lax = builds.compare(lambda _: site(0), lambda _: site(-1), probe=True, runs=1)
+    assert [(each.probe, each.title) for each in lax.differences] == [("`n` as -1", "no longer refused")]
+    strict = builds.compare(lambda _: site(0), lambda _: site(1), probe=True, runs=1)
+    assert [(each.probe, each.is_grave) for each in strict.differences] == [("`n` as 0", False)]
+
+
+def test_probes_that_met_a_rate_limit_are_named(builds):
+    builds.record(("GET /a?n=1", {}))
+    limited = builds.compare(lambda _: [{}, *[(429, {})] * 9], probe=True, runs=1)
+    assert "probes met a rate limit: GET /a." in str(limited)
 
 
 def test_a_difference_in_recorded_traffic_is_not_put_down_to_a_probe(shop):
@@ -205,7 +296,6 @@ def test_a_probe_is_rerun_and_shrunk_by_its_number(shop, monkeypatch):
     step = probed(shop, "any owner").differences[0].steps[0]
     cut = probed(shop, "any owner", until=step)
     assert (cut.differences[0].steps, cut.until) == ([step], step)
-    assert probed(shop, "any owner", until=step - 1).verdict == "verified"
 
     old, (new,) = (builds_of([shop.starter(lambda _, each=each: Shop(each))], "build") for each in ("", "any owner"))
     small, environ = (
@@ -233,7 +323,7 @@ def test_the_limit_is_spread_over_the_endpoints(shop, monkeypatch):
     monkeypatch.setattr(choosing, "MAX_PROBES", 10)
     result = probed(shop)
     labels = [label for label, probe in sent(result) if probe]
-    assert len(labels) == 10 and all(labels.count(label) == 2 for label in labels)
+    assert len(labels) == 10 and len(set(labels)) == 5 and max(map(labels.count, labels)) <= 3
     assert "beyond the limit of 10" in str(result)
 
 

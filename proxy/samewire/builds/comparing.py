@@ -12,13 +12,14 @@ from samewire.baseline import save_as_trace_of, save_with_evidence
 from samewire.builds.cache import Cache
 from samewire.builds.confirming import Confirmation
 from samewire.builds.old_side import OldSide, Standard
-from samewire.builds.probing import ProbedSide, refuse_running_instances
+from samewire.builds.probing import ProbedSide
 from samewire.builds.runner import Build, Runner
 from samewire.builds.saving import check_outputs, save_rules
+from samewire.events import UNREACHED
 from samewire.judge.offline import diff
 from samewire.judge.verdict import old_runs
 from samewire.model.errors import Unverified
-from samewire.model.phrases import plural
+from samewire.model.phrases import plural, some
 from samewire.model.results import Difference, Result
 from samewire.replayer.origins import split_origin
 from samewire.rules import Rules, load_rules
@@ -41,8 +42,11 @@ def compare(capture: Path, old: Sequence[Build], new: Build, runner: Runner, set
     The result names the baseline as its capture, and the inferred rules among its rule files. Those that were not to be
     saved stay in a temporary folder if there is a difference to look into, or a trace that needs them.
     """
-    if settings.probe:
-        refuse_running_instances([*old, new])
+    if settings.probe and not all(build.restarts for build in (*old, new)):
+        raise Unverified(
+            "--probe sends writes that nobody recorded, so it needs builds that samewire starts itself: "
+            "give a command or git:REF for each, and no running instance"
+        )
     _check_builds(old, new)
     if settings.until and settings.save_capture:
         raise Unverified("--save-capture does not go with --until: that capture would pass without its later steps")
@@ -106,17 +110,19 @@ class _Experiment:
                 return _saved(plain, settings)
         seen = {each.id for each in plain.differences}
         for difference in probed.differences:
-            difference.probe = "" if difference.id in seen else difference.probe or _after_probe(probed, difference)
+            own = "" if difference.candidate == UNREACHED else difference.probe
+            difference.probe = "" if difference.id in seen else own or _after_probe(probed, difference)
         if hidden := 0 if settings.until else len(seen - {each.id for each in probed.differences}):
             probed.warnings.append(f"a run without --probe also shows {plural(hidden, 'other difference')}")
         return probed
 
 
 def _after_probe(result: Result, difference: Difference) -> str:
-    """Names the likely cause of a difference that recorded steps show only between probes."""
-    differing = [step for step in result.steps[: difference.steps[0]] if step.probe and step.outcome == "divergent"]
-    writes = [step for step in differing if not step.label.startswith("GET ")]
-    return f"after step {writes[-1].number}, {writes[-1].probe}" if writes else "after earlier probes"
+    """Names the likely causes of a difference that follows from others."""
+    wrote = [each for each in result.differences if each.is_grave and not each.labels[0].startswith("GET ")]
+    died = [each for each in result.differences if each.change == "errored"][:1]
+    steps = sorted(each.steps[0] for each in wrote + died if each.steps[0] < difference.steps[0])
+    return f"after {some([f'step {number}' for number in steps]) or 'earlier probes'}"
 
 
 def _saved(plain: Result, settings: CompareSettings) -> Result:

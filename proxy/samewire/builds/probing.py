@@ -1,7 +1,6 @@
 """`--probe`: runs the old build on a baseline with probes, until those stand where they spoil no later step."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,20 +9,11 @@ from samewire.builds.old_side import OldSide, Standard
 from samewire.builds.runner import Build, Runner
 from samewire.events import UNREACHED
 from samewire.judge.offline import admitted
-from samewire.model.errors import Unverified
 from samewire.model.phrases import plural, some
 from samewire.probes import Probe, choose, postpone, write_with_probes
 from samewire.replayer.scheduler import GIVEN_UP
 
-_PATIENT_RUNS, _MAX_RUNS = 3, 12
-
-
-def refuse_running_instances(builds: Sequence[Build]) -> None:
-    if not all(build.restarts for build in builds):
-        raise Unverified(
-            "--probe sends writes that nobody recorded, so it needs builds that samewire starts itself: "
-            "give a command or git:REF for each, and no running instance"
-        )
+_PATIENT_RUNS, _MAX_RUNS = 4, 12
 
 
 class ProbedSide(OldSide):
@@ -33,10 +23,10 @@ class ProbedSide(OldSide):
         """`recorded` is what the old build showed without probes."""
         reader, self._plan = admitted(recorded.baseline, allow_best_effort=True)
         self._recorded, self._spoiled = recorded.evidence, dict[int, str]()
-        self._chosen, self._notes = choose(reader, self._plan, recorded.evidence)
+        self._chosen, late, self._notes = choose(reader, self._plan, recorded.evidence)
         first_places, unanswered = [probe.before for probe in self._chosen], list[Probe]()
         for run in range(1, _MAX_RUNS + 1):
-            write_with_probes(reader, self._plan, self._chosen, unanswered, folder / "probes.jsonl")
+            write_with_probes(reader, self._plan, self._chosen, unanswered, late, folder / "probes.jsonl")
             super().__init__(runner, folder, folder / "probes.jsonl", replace(build, name=f"{build.name}, with probes"))
             silent = self._unanswered()
             if run == _MAX_RUNS or not (self._postpone(unanswered + silent, in_haste=run >= _PATIENT_RUNS) or silent):
@@ -59,10 +49,8 @@ class ProbedSide(OldSide):
 
     def _unanswered(self) -> list[Probe]:
         """Returns the probes that got no answer, up to the point at which the build was gone."""
-        errors = self._errors()
-        gone = (
-            step for step, why in errors.items() if why.startswith((UNREACHED, GIVEN_UP)) or not self._is_probe(step)
-        )
+        errors, signs = self._errors(), (UNREACHED, GIVEN_UP)
+        gone = (step for step, why in errors.items() if why.startswith(signs) or not self._is_probe(step))
         last = min(gone, default=math.inf)
         return [self._probe_at(step) for step in errors if step < last]
 
@@ -71,20 +59,20 @@ class ProbedSide(OldSide):
 
     def _postpone(self, unsent: list[Probe], *, in_haste: bool) -> bool:
         """Postpones the probes that did harm in the last run. Returns whether there were any."""
-        errors, departures = self._errors(), self.first.departures
-        failed = {step: each.what for step, each in departures.items() if step not in errors}
+        errors, departures, unstable = self._errors(), self.first.departures, self._recorded.unstable
         refused = {self._probe_at(step): each.what for step, each in departures.items() if self._is_probe(step)}
-        recorded = ((self.steps[step - 1], how) for step, how in failed.items() if not self._is_probe(step))
-        self._spoiled = {step.first_number: how for step, how in recorded if step.id not in self._recorded.unstable}
+        failed = ((self.steps[step - 1], each.what) for step, each in departures.items() if step not in errors)
+        self._spoiled = {step.first_number: how for step, how in failed if not step.probe and step.id not in unstable}
         sent = [probe for probe in self._chosen if probe not in unsent]
         return postpone(sent, refused, self._spoiled, self._plan.steps + 1, in_haste=in_haste)
 
     def _add_notes(self, unanswered: list[Probe], first_places: list[int]) -> None:
         if names := [f"{probe.change.request.label} {probe.change.words}" for probe in unanswered]:
-            self._notes.append(
-                f"Left out, since they could not be sent or the old build gave no answer: {some(names)}."
-            )
+            self._notes.append(f"Left out, since they were not sent or the old build gave no answer: {some(names)}.")
         if moved := sum(probe.before != first for probe, first in zip(self._chosen, first_places, strict=True)):
             self._notes.append(f"Postponed so as to spoil no step, and so perhaps weaker: {plural(moved, 'probe')}.")
+        limited = (step for step, each in self.first.departures.items() if "became a refusal (429" in each.what)
+        if labels := sorted({self.steps[step - 1].label for step in limited if self._is_probe(step)}):
+            self._notes.append(f"Not tested in full, since probes met a rate limit: {some(labels)}.")
         if weakened := sorted({probe.change.request.label for probe in self._chosen if probe.before in self._spoiled}):
             self._notes.append(f"Probed after other probes had made the recorded request fail: {some(weakened)}.")

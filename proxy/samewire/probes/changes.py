@@ -1,7 +1,9 @@
 """What is tried with one request. Each change has a kind, and words that say what it is."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
+from zlib import crc32
 
 from samewire.bodies.values import ABSENT, Tree, literal
 from samewire.events import Request
@@ -29,6 +31,8 @@ KINDS = (
 _HEAD = ("header", "cookie")
 _NUMBER = regex(r"-?[0-9]+(?:\.[0-9]+)?")
 _ID_NAME = regex(r"(?:^|_)(?:id|pk)$|[a-z](?:Id|ID)$")
+_ACCOUNT = regex(r"(?i)(?:user|account|client)(?:_?name|_?id)?$|e?mail$|login$|identifier$")
+_UNIQUE = regex(r"(?i)(?:name|title|slug|mail|user|login|sku)$")
 
 Credentials = Mapping[Place, str]
 
@@ -45,7 +49,29 @@ def credentials_of(request: Request) -> Credentials:
     return {place: text for place, text in texts.items() if credentials_in(text) and place != ("header", "referer")}
 
 
-def changes_to(request: Request) -> Iterator[Change]:
+def _texts(request: Request) -> dict[Place, str]:
+    """Returns the arguments that are texts or numbers, and no secrets."""
+    values = {place: value for place, value in parameters(request).items() if _is_argument(request, place)}
+    texts = {place: value.decode() if isinstance(value, bytes) else value for place, value in values.items()}
+    return {place: text for place, text in texts.items() if text and isinstance(text, str) and not credentials_in(text)}
+
+
+def account_in(request: Request) -> str:
+    """Returns the account that a request names, as a login does, or else the first id in its path."""
+    names = (text.lower() for place, text in _texts(request).items() if _ACCOUNT.search(str(place[-1])))
+    return next(chain(names, filter(looks_like_id, request.path.split("/"))), "")
+
+
+def renamed(change: Change) -> Change:
+    """Puts a prefix of its own before each text that may have to be unique, such as the name in a sign-up."""
+    prefix = f"p{crc32(change.words.encode(errors='replace')) % 10_000}"
+    for place, text in _texts(change.request).items():
+        if _UNIQUE.search(str(place[-1])) and not (_NUMBER.fullmatch(text) or text.startswith(prefix)):
+            change = change._replace(request=edited(change.request, place, prefix + text))
+    return change
+
+
+def changes_to(request: Request, slugs: Collection[str] = ()) -> Iterator[Change]:
     """Yields every change but that to another user."""
     credentials = credentials_of(request)
     if credentials:
@@ -53,7 +79,7 @@ def changes_to(request: Request) -> Iterator[Change]:
         for place in credentials:
             bare = edited(bare, place, ABSENT)
         yield Change(NO_CREDENTIALS, "without credentials", bare)
-    yield from _unknown_ids_in_path(request)
+    yield from _unknown_ids_in_path(request, slugs)
     for place, value in parameters(request).items():
         # With a CSRF token gone too, a lost login would not show. So each of several is also left out alone.
         if place in credentials and len(credentials) > 1:
@@ -65,13 +91,13 @@ def changes_to(request: Request) -> Iterator[Change]:
                 yield Change(kind, _words(request, place, kind, other), edited(request, place, other))
 
 
-def as_user(request: Request, session: int, theirs: Credentials, claims: dict[str, str]) -> Change:
-    """Swaps the credentials for those of another session. `claims` are those of its JWTs."""
+def as_user(request: Request, words: str, theirs: Credentials, claims: dict[str, str]) -> Change:
+    """Swaps the credentials for those of another user. `claims` are those of its JWTs."""
     ours = credentials_of(request)
     for place in {**ours, **theirs}:
-        if place[0] in _HEAD or (place in ours and place in theirs):
+        if ours.get(place) != theirs.get(place) and (place[0] in _HEAD or (place in ours and place in theirs)):
             request = edited(request, place, theirs.get(place, ABSENT))
-    return Change(OTHER_USER, f"as the user of session {session}", request.replace(claims=request.claims | claims))
+    return Change(OTHER_USER, words, request.replace(claims=request.claims | claims))
 
 
 def _is_argument(request: Request, place: Place) -> bool:
@@ -105,9 +131,9 @@ def _other_values(request: Request, place: Place, value: Tree) -> Iterator[tuple
         yield LEFT_OUT, ABSENT
 
 
-def _unknown_ids_in_path(request: Request) -> Iterator[Change]:
+def _unknown_ids_in_path(request: Request, slugs: Collection[str]) -> Iterator[Change]:
     segments = request.path.split("/")
-    ids = [index for index, segment in enumerate(segments) if looks_like_id(segment)]
+    ids = [index for index, segment in enumerate(segments) if looks_like_id(segment) or segment in slugs]
     for index in ids:
         path = "/".join([*segments[:index], _unknown_id(segments[index]), *segments[index + 1 :]])
         which = f" for `{segments[index - 1]}`" if len(ids) > 1 else ""

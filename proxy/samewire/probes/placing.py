@@ -1,7 +1,7 @@
 """Puts probes between the steps of a baseline.
 
 A probe is sent just before the step that it was made from, where it meets the state in which that step succeeded. One
-that spoils a later step, as a second sign-up with the same name does, is postponed.
+that spoils that step, as a second sign-up with the same name does, gets a name of its own, or else is postponed.
 """
 
 from collections import defaultdict
@@ -11,44 +11,46 @@ from pathlib import Path
 
 from samewire.baseline import step_id, write_capture
 from samewire.capture import Reader
-from samewire.events import End, Message, Redacted, Request, Response
+from samewire.events import End, Message, Redacted, Response
 from samewire.judge.plan import Plan
+from samewire.probes.changes import renamed
 from samewire.probes.choosing import Probe
 from samewire.protocols import answered_id, asks_in, only_reads
 from samewire.vault.trusted import bare_end
 
 
 def write_with_probes(
-    baseline: Reader, plan: Plan, probes: Sequence[Probe], unsent: Collection[Probe], out: Path
+    baseline: Reader, plan: Plan, probes: Sequence[Probe], unsent: Collection[Probe], late: set[int], out: Path
 ) -> None:
     """Writes a capture with all probes but the `unsent`. Rules number the probes on from the last recorded step.
 
     A probe has no answer yet. It borrows that of its source, which says where secrets stand and what a success is.
+    The `late` steps wait until just before the last one, so that their users stay logged in.
     """
     name = plan.step(1).id.rpartition("-")[0]
     sources = _exchanges(baseline, {plan.step(probe.source).exchange for probe in probes})
-    waiting: dict[int, list[list[Redacted]]] = defaultdict(list)
+    waiting: dict[int, list[Redacted]] = defaultdict(list)  # by the step before which they go
     for index, probe in enumerate(probes, 1):
         if probe not in unsent:
             (kind, words, made), (source, *answer) = probe.change, sources[plan.step(probe.source).exchange]
             request = source.replace(target=made.target, headers=made.headers, body=made.body, claims=made.claims)
             events = [request.replace(id=step_id(name, plan.steps + index), probe=words, probe_kind=kind), *answer]
-            waiting[probe.before].append([each.replace(exchange=plan.last_exchange + index) for each in events])
+            waiting[probe.before] += [each.replace(exchange=plan.last_exchange + index) for each in events]
 
     def events_with_probes() -> Iterator[Redacted]:
-        numbers, time = plan.step_numbers(), 0.0
+        numbers = plan.step_numbers()
         for event in baseline:
-            time = event.time
-            if isinstance(event, Request) and event.exchange in numbers:
-                yield from _at(time, waiting[numbers[event.exchange]])
+            number = numbers.get(event.exchange, 0)
+            if number in late and number < plan.steps:
+                waiting[plan.steps] += [*waiting.pop(number, []), event]
+                continue
+            yield from (each.replace(time=event.time) for each in waiting.pop(number, []))
             yield event
-        yield from _at(time, waiting[plan.steps + 1])
+            if number == plan.steps and event.is_last:  # a process on stdio is still there
+                yield from (each.replace(time=event.time) for each in waiting.pop(number + 1, []))
+        yield from (each.replace(time=event.time) for each in waiting[plan.steps + 1])
 
     write_capture(out, replace(baseline.header, evidence={}), events_with_probes(), baseline.gaps)
-
-
-def _at(time: float, exchanges: list[list[Redacted]]) -> Iterator[Redacted]:
-    return (event.replace(time=time) for events in exchanges for event in events)
 
 
 def _exchanges(baseline: Iterable[Redacted], wanted: set[int]) -> dict[int, list[Redacted]]:
@@ -69,9 +71,9 @@ def _exchanges(baseline: Iterable[Redacted], wanted: set[int]) -> dict[int, list
 def postpone(
     probes: Sequence[Probe], refused: Mapping[Probe, str], spoiled: Mapping[int, str], end: int, *, in_haste: bool
 ) -> bool:
-    """Moves the probes that are likeliest to have spoiled recorded steps. Returns whether it found any.
+    """Renames or moves the probes that are likeliest to have spoiled recorded steps. Returns whether it found any.
 
-    `refused` and `spoiled` say how the old build failed probes and steps. A probe moves to just before its session's
+    `refused` and `spoiled` say how the old build failed probes and steps. A probe moves to just before its user's
     last step, and from there to the `end`. At first only the nearest suspects move; `in_haste`, all do.
     """
     movable = [each for each in probes if each.before < end]
@@ -80,6 +82,11 @@ def postpone(
     first = min(spoiled)
     accepted = [each for each in movable if each not in refused]
     suspects = [each for each in accepted if each.before in spoiled]
+    taken = {each.source for each in suspects if each.before == each.source}
+    if to_rename := [each for each in movable if each.source in taken and renamed(each.change) != each.change]:
+        for probe in to_rename:
+            probe.change = renamed(probe.change)
+        return True
     if not any(each.before == first for each in suspects):
         earlier = [each for each in movable if each.before <= first]
         wrote = [each for each in earlier if each not in refused and not only_reads(each.change.request)]
@@ -91,5 +98,5 @@ def postpone(
         used_up = {each.before for each in suspects}.intersection(spoiled)
         suspects += [each for each in movable if each.before in used_up and refused.get(each) == spoiled[each.before]]
     for probe in dict.fromkeys(suspects):
-        probe.before = probe.session_ends if probe.session_ends > probe.before else end
+        probe.before = probe.user.last_step if probe.user and probe.user.last_step > probe.before else end
     return bool(suspects)

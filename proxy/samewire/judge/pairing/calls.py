@@ -89,7 +89,10 @@ class Calls:
             return [Match(call) for call in latest_due or calls[:1]]
         options = [Match(call, early=not self._is_due(call)) for call in islice(open_calls, 4 * _NEAR)]
         spent = [call for call in reversed(self._spent.get(route, ())) if self._same_path(call.request, live)]
-        return sorted(options, key=lambda option: option.early) + [Match(call, spent=True) for call in spent]
+        options.sort(key=lambda option: option.early)
+        if self.steps_sent and self._ledger.step(self.steps_sent).probe:  # it borrows the answer to a later step's call
+            options = [Match(option.call, spent=option.early) for option in options]
+        return options + [Match(call, spent=True) for call in spent]
 
     def _is_due(self, call: RecordedCall) -> bool:
         return not call.steps or call.steps[0] <= self.steps_sent

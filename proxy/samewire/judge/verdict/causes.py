@@ -64,7 +64,8 @@ class Answer:
         old, new = (each.status for each in self.unequal_statuses) if self.unequal_statuses else (0, 0)
         if new >= 500:
             return "server error"
-        was_refused = self.recorded_error or old // 100 == 3
+        # A site refuses a visit with a redirect to its login, and a form by showing that form again.
+        was_refused = self.recorded_error or (new if self.operation.method == "POST" else old) // 100 == 3
         return "no longer refused" if was_refused and not self.live_error else ""
 
     def what_the_error_says(self) -> str:
