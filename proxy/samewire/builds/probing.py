@@ -1,6 +1,5 @@
 """`--probe`: runs the old build on a baseline with probes, until those stand where they spoil no later step."""
 
-import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -51,8 +50,8 @@ class ProbedSide(OldSide):
         """Returns the probes that got no answer, up to the point at which the build was gone."""
         errors, signs = self._errors(), (UNREACHED, GIVEN_UP)
         gone = (step for step, why in errors.items() if why.startswith(signs) or not self._is_probe(step))
-        last = min(gone, default=math.inf)
-        return [self._probe_at(step) for step in errors if step < last]
+        last = min(gone, default=0)  # a build that is dying may still take the next connection, which is not to blame
+        return [self._probe_at(step) for step in errors if not last or (step < last and step - 1 not in errors)]
 
     def _is_probe(self, step: int) -> bool:
         return bool(self.steps[step - 1].probe)
