@@ -17,6 +17,9 @@ from samewire.bodies.values import ABSENT
 from samewire.builds import Goal, Runner, builds_of, shrink
 from samewire.capture import Header, Reader, Writer
 from samewire.events import Request
+from samewire.judge.judge import Judge
+from samewire.judge.plan import make_plan
+from samewire.judge.terms import Terms
 from samewire.model.errors import Unverified
 from samewire.probes import choosing
 from samewire.probes.changes import changes_to
@@ -27,7 +30,7 @@ from samewire.settings import ReplaySettings
 from samewire.vault import Vault
 from support import Server, answer, send
 from support.library import Library, client, pb, serving
-from support.paper import REDACTION, ask, say
+from support.paper import REDACTION, ask, recorded, rules_of, say
 
 PASSWORDS = {"ann": "ann-Medlar-3364", "bob": "bob-Quince-7718"}
 
@@ -52,8 +55,8 @@ class Shop:
                 return 401, {"error": "wrong password"}
             self.users[token := secrets.token_urlsafe(24)] = body["user"]
             return 200, {"token": token}
-        if line == ("GET", "/prices") and (token in self.users or self.fault == "no login"):
-            return 200, {"bolt": 3 if self.fault == "price" else 2}
+        if line == ("GET", "/prices") and (token in self.users or "no login" in self.fault):
+            return 200, {"bolt": 3 if "price" in self.fault else 2}
         if token not in self.users:
             return 401, {"error": "log in"}
         if line == ("POST", "/logout"):
@@ -64,7 +67,7 @@ class Shop:
         if line == ("POST", "/orders"):
             return self.order(self.users[token], body)
         order = self.orders.get(request.target.removeprefix("/orders/"))
-        is_open = self.fault == {"GET": "any owner", "DELETE": "anyone deletes"}.get(request.method)
+        is_open = ("any owner" if request.method == "GET" else "anyone deletes") in self.fault
         if not order or (order["user"] != self.users[token] and not is_open):
             return 404, {"error": "no such order"}
         if request.method == "DELETE":
@@ -73,13 +76,13 @@ class Shop:
 
     def order(self, user, body):
         name, quantity = body.get("name"), body.get("quantity")
-        if quantity is None and self.fault == "breaks":
+        if quantity is None and "breaks" in self.fault:
             return None, None
-        if not isinstance(name, str) or type(quantity) is not int or (quantity < 1 and self.fault != "negative"):
+        if not isinstance(name, str) or type(quantity) is not int or (quantity < 1 and "negative" not in self.fault):
             return 422, {"error": "bad order"}
         if any(each["name"] == name for each in self.orders.values()):
             return 409, {"error": "taken"}
-        if self.fault == "crash":
+        if "crash" in self.fault:
             body["note"]
         self.orders[key := str(uuid.uuid4())] = {"user": user, "name": name, "quantity": quantity}
         return 201, {"id": key}
@@ -123,6 +126,13 @@ def shop(builds, monkeypatch):
     return builds
 
 
+@pytest.fixture
+def small_shop(shop):
+    """With one user, runs are half as long."""
+    record(shop, lambda call: shopping(call, ["ann"]), Shop())
+    return shop
+
+
 def probed(builds, fault="", old="", **flags):
     return builds.compare(lambda _: Shop(old), lambda _: Shop(fault), **{"probe": True, "runs": 1} | flags)
 
@@ -142,21 +152,16 @@ def test_an_unchanged_build_verifies_and_gets_the_same_probes_each_time(shop):
     assert not any(password in (shop.folder / "baseline.jsonl").read_text() for password in PASSWORDS.values())
 
 
-@pytest.mark.parametrize(
-    ("fault", "label", "words", "title"),
-    [
-        ("any owner", "GET /orders/{id}", "as the user of session 2", "no longer refused"),
-        ("no login", "GET /prices", "without credentials", "no longer refused"),
-        ("negative", "POST /orders", "`quantity` as -1", "no longer refused"),
-        ("crash", "POST /orders", "without `note`", "server error"),
-    ],
-)
-def test_a_regression_that_only_a_probe_shows_comes_first_and_says_what_was_changed(shop, fault, label, words, title):
+def test_the_regressions_that_only_probes_show_come_first_and_say_what_was_changed(shop):
     """The crash comes after the check of the name, so its probe needs a name of its own."""
-    result = probed(shop, fault)
-    first = result.differences[0]
-    assert (result.verdict, first.labels, first.title) == ("diverged", [label], title)
-    assert words in first.probe and words in str(result) and all(each.probe for each in result.differences)
+    result = probed(shop, "no login, negative, crash, any owner")
+    assert [(*each.labels, each.title, each.probe) for each in result.differences[:4]] == [
+        ("GET /prices", "no longer refused", "without credentials"),
+        ("POST /orders", "no longer refused", "`quantity` as -1, `quantity` as 0"),
+        ("POST /orders", "server error", "without `note`"),
+        ("GET /orders/{id}", "no longer refused", "as the user of session 2, as the user of session 1"),
+    ]
+    assert "without `note`" in str(result) and all(each.probe for each in result.differences)
 
 
 def test_a_user_stays_logged_in_to_try_the_records_of_the_next(shop, monkeypatch):
@@ -250,8 +255,8 @@ def test_probes_that_met_a_rate_limit_are_named(builds):
     assert "probes met a rate limit: GET /a." in str(limited)
 
 
-def test_a_difference_in_recorded_traffic_is_not_put_down_to_a_probe(shop):
-    (found,) = probed(shop, "price").differences
+def test_a_difference_in_recorded_traffic_is_not_put_down_to_a_probe(small_shop):
+    (found,) = probed(small_shop, "price").differences
     assert (found.place, found.probe) == ("$.bolt", "")
 
 
@@ -269,27 +274,27 @@ def test_a_difference_that_the_probes_would_hide_still_fails(builds):
     assert samewire.diff(baseline, trace, strict=False).verdict == "diverged"
 
 
-def test_a_probe_that_breaks_the_new_build_is_a_difference_and_one_that_breaks_the_old_is_left_out(shop):
-    (found,) = probed(shop, "breaks").differences
+def test_a_probe_that_breaks_the_new_build_is_a_difference_and_one_that_breaks_the_old_is_left_out(small_shop):
+    (found,) = probed(small_shop, "breaks").differences
     assert (found.change, found.probe) == ("errored", "`quantity` as null, without `quantity`")
-    result = probed(shop, "breaks", old="breaks")
+    result = probed(small_shop, "breaks", old="breaks")
     assert result.verdict == "verified" and ("POST /orders", "`quantity` as null") not in sent(result)
     assert "the old build gave no answer: POST /orders `quantity` as null" in str(result)
 
 
-def test_the_tracebacks_of_a_probe_that_crashes_both_builds_are_no_difference(shop):
-    baseline = shop.folder / "baseline.jsonl"
-    assert probed(shop, "other lines", save_capture=baseline).verdict == "verified"
+def test_the_tracebacks_of_a_probe_that_crashes_both_builds_are_no_difference(small_shop):
+    baseline = small_shop.folder / "baseline.jsonl"
+    assert probed(small_shop, "other lines", save_capture=baseline).verdict == "verified"
     assert "line 0" in baseline.read_text()
 
 
-def test_an_accepted_probe_passes_and_forgives_nothing_else(shop):
-    result, rules = probed(shop, "no login"), shop.folder / "accepted.yaml"
-    files = [shop.folder / name for name in (result.capture, result.trace, *result.rule_files)]
+def test_an_accepted_probe_passes_and_forgives_nothing_else(small_shop):
+    result, rules = probed(small_shop, "no login"), small_shop.folder / "accepted.yaml"
+    files = [small_shop.folder / name for name in (result.capture, result.trace, *result.rule_files)]
     accept(*files[:2], ["1"], files[2:], rules)
-    assert probed(shop, "no login", rules=rules).verdict == "verified"
-    assert probed(shop, "any owner", rules=rules).verdict == "diverged"
-    assert probed(shop, "price", rules=rules, probe=False).verdict == "diverged"
+    assert probed(small_shop, "no login", rules=rules).verdict == "verified"
+    left = probed(small_shop, "no login, negative, price", rules=rules).differences
+    assert {"$.bolt", "http status"} <= {each.place for each in left} and left[0].labels == ["POST /orders"]
 
 
 def test_a_probe_is_rerun_and_shrunk_by_its_number(shop, monkeypatch):
@@ -312,10 +317,10 @@ def test_with_one_user_the_report_says_why_no_other_was_tried(shop):
     assert "Not tried: another user, since that takes the sessions of two users." in str(probed(shop))
 
 
-def test_a_step_that_a_rule_skips_is_never_probed(shop):
-    (rules := shop.folder / "rules.yaml").write_text("POST /orders: skip\n")
-    result = probed(shop, "negative", rules=rules)
-    assert result.verdict == "verified" and not any("/orders" in target for run in shop.sent for target in run)
+def test_a_step_that_a_rule_skips_is_never_probed(small_shop):
+    (rules := small_shop.folder / "rules.yaml").write_text("POST /orders: skip\n")
+    result = probed(small_shop, "negative", rules=rules)
+    assert result.verdict == "verified" and not any("/orders" in target for run in small_shop.sent for target in run)
     assert "Not probed" in str(result)
 
 
@@ -358,6 +363,22 @@ def test_a_signature_is_computed_again_so_that_the_field_is_tested(builds, monke
     )
     result = builds.compare(lambda _: hook(0), lambda _: hook(-9), probe=True, runs=1)
     assert [each.probe for each in result.differences] == ["`amount` as -1"]
+
+
+def test_the_call_of_a_probe_is_not_held_until_the_step_that_recorded_it():
+    def is_held(probe):
+        call = ask("POST /charges", {"n": 2}).replace(sender="daemon", exchange=3)
+        first = [ask("POST /orders").replace(exchange=1, probe=probe), say().replace(exchange=1)]
+        second = [ask("POST /orders").replace(exchange=2), call, say().replace(exchange=3, sender="peer")]
+        capture = recorded([*first, *second, say().replace(exchange=2)])
+        judge = Judge(make_plan(capture), rules_of(""), Terms("", call.origin, call.origin))
+        judge.expect(capture[0])
+        judge.calls.steps_sent = 1
+        match = judge.calls.match(capture[3])
+        assert match.call
+        return match.early
+
+    assert is_held("") and not is_held("without `note`")
 
 
 def test_a_field_of_a_grpc_message_is_probed(project, builds):
