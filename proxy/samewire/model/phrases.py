@@ -36,9 +36,9 @@ def shortened(text: str, limit: int) -> str:
     return f"{text[:limit]}..." if len(text) > limit else text
 
 
-def shared_start(old: str, new: str) -> int:
-    """Returns how many characters both texts begin with."""
-    return len(os.path.commonprefix([old, new]))  # noqa: RUF071 - these are no paths
+def shared_start(*texts: str) -> int:
+    """Returns how many characters all the texts begin with."""
+    return len(os.path.commonprefix(texts))  # noqa: RUF071 - these are no paths
 
 
 def cut_alike(old: str, new: str, limit: int) -> tuple[str, str]:

@@ -3,8 +3,7 @@
 The judge would let another UUID, id, secret, ETag or time stand for a recorded one. For these it must not.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 import msgspec
 
@@ -18,8 +17,6 @@ from samewire.model.shapes import looks_random
 from samewire.noise.mismatches import Spot
 from samewire.rules.literals import digest_of
 
-T = TypeVar("T")
-
 
 def agreed_values(runs: Sequence[Study], *, user_carries: bool) -> Evidence:
     """Returns the evidence from the baseline's replays to the old build.
@@ -27,9 +24,10 @@ def agreed_values(runs: Sequence[Study], *, user_carries: bool) -> Evidence:
     Small ids under `carry` do not count if the user has asked for that rule, since those may then be others.
     """
     summaries = [run.bindings.summary() for run in runs]
+    ids = (each.same_ids if user_carries else each.same_ids | each.same_small_ids for each in summaries)
     return Evidence(
-        ids=_in_all(each.same_ids if user_carries else each.same_ids | each.same_small_ids for each in summaries),
-        secrets=_in_all(each.same_secrets for each in summaries),
+        ids=frozenset.intersection(*ids),
+        secrets=frozenset.intersection(*(each.same_secrets for each in summaries)),
         words=_agreed_runs(runs, summaries),
         fresh_etags=frozenset(recorded for each in summaries for recorded, _ in each.moved_etags),
         moved_times=frozenset(recorded for each in summaries for recorded, _ in each.moved_times),
@@ -82,10 +80,5 @@ def exact_lines(replays: Sequence[Study]) -> list[RuleLine]:
 def _agreed_runs(studies: Sequence[Study], summaries: Sequence[BindingSummary]) -> frozenset[str]:
     """Returns the ids without a pattern that every run gave, each as its longest stretch of letters and digits."""
     fresh = {run for each in summaries for run in each.fresh_runs}
-    runs = _in_all(each.steady_runs | study.shared_runs for study, each in zip(studies, summaries, strict=True))
-    return frozenset(filter(looks_random, runs - fresh))
-
-
-def _in_all(sets: Iterable[frozenset[T]]) -> frozenset[T]:
-    first, *others = sets
-    return first.intersection(*others)
+    runs = (each.steady_runs | study.shared_runs for study, each in zip(studies, summaries, strict=True))
+    return frozenset(filter(looks_random, frozenset.intersection(*runs) - fresh))

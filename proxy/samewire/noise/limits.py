@@ -31,8 +31,10 @@ def limited(
     carried_spots = {(line.heading, line.selector) for line in carried}
     for line, variation in explained.items():
         spot = line.heading, line.selector
-        has_steps = spot not in carried_spots and _is_limited_to_steps(variation)
-        has_values = spot not in carried_spots and _is_limited_to_values(line, variation, spot in varied_in_runs)
+        is_carried = spot in carried_spots or variation.treatment is Treatment.CARRY
+        has_limits = not (is_carried or variation.place in ((), STREAM) or variation.is_unsteady_write)
+        has_steps = has_limits and _is_limited_to_steps(variation)
+        has_values = has_limits and _is_limited_to_values(line, variation, spot in varied_in_runs)
         if has_steps or has_values:
             line = line._replace(verbs=(*line.verbs, WHERE_IT_VARIED))
         steps = frozenset(plan.step(number).id for number in variation.steps) if has_steps else None
@@ -44,8 +46,6 @@ def limited(
 
 
 def _is_limited_to_steps(variation: Variation) -> bool:
-    if variation.treatment is Treatment.CARRY or variation.place in ((), STREAM) or variation.is_unsteady_write:
-        return False
     if variation.comes_and_goes:
         return variation.treatment is Treatment.WIDE
     # Short lists in other steps may have kept their order by chance.
@@ -54,8 +54,6 @@ def _is_limited_to_steps(variation: Variation) -> bool:
 
 def _is_limited_to_values(line: RuleLine, variation: Variation, varied_in_runs: bool) -> bool:
     """`varied_in_runs` is false if the old runs agreed, and only the recording differed from them."""
-    if variation.treatment is Treatment.CARRY or variation.place in ((), STREAM) or variation.is_unsteady_write:
-        return False
     if variation.comes_and_goes:  # another item or key may do so in the next run
         return False
     forgives_any_text = variation.treatment is Treatment.WIDE and "any boolean" not in line.verbs

@@ -5,9 +5,8 @@ A pattern covers only the pieces that varied, and is anchored on the text beside
 digits, and of two words, one stays. Prose that differs is not noise, and gets no pattern.
 """
 
-import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -76,11 +75,6 @@ def verbs_for_render_times(old: str, new: str) -> list[str]:
             after = "" if any(map(str.isalpha, before)) else _right_anchor(ours[index + 1]).rstrip()
             verbs.append(f"mask {before}{{duration}}{after}")
     return verbs
-
-
-def common_start(texts: Sequence[str]) -> str:
-    """Returns what all the texts begin with."""
-    return os.path.commonprefix(texts)  # noqa: RUF071 - these are no paths
 
 
 def _verb(frame: Frame, slots: list[set[str]], whole: bool, few: bool) -> str:

@@ -10,7 +10,7 @@ from samewire.bodies.values import ABSENT, Tree, literal, type_of
 from samewire.judge.comparison import Mismatch
 from samewire.judge.values import ID_OR_TAG
 from samewire.judge.verdict.study import Observation
-from samewire.model.phrases import shortened
+from samewire.model.phrases import cut_alike, shared_start
 from samewire.model.places import BODY, STREAM, Place
 from samewire.model.shapes import is_plain_words, looks_random
 from samewire.model.times import parse_epoch, parse_time
@@ -161,11 +161,8 @@ class Variation:
             return f"{where}: the number of calls varied"
         if first.change == "order":
             return f"{where}: the same items in another order"
-        old, new = _texts(first)
-        same = len(masks.common_start([old, new]))
-        if same > 30:
-            old, new = f"...{old[same - 15 :]}", f"...{new[same - 15 :]}"
-        return f"{where}: {shortened(old, _SHOWN)} became {shortened(new, _SHOWN)}"
+        old, new = cut_alike(*_texts(first), _SHOWN)
+        return f"{where}: {old} became {new}"
 
 
 def _tolerance(lifetimes: list[Mismatch]) -> int:
@@ -248,6 +245,7 @@ def _are_far_apart(values: Collection[Tree]) -> bool:
 
 def _differing_parts(texts: list[str]) -> list[str]:
     """Cuts off what all the texts begin and end with, but not a part of a number."""
-    start = len(masks.common_start(texts).rstrip("0123456789."))
-    end = len(masks.common_start([text[start:][::-1] for text in texts]).rstrip("0123456789."))
+    start = len(texts[0][: shared_start(*texts)].rstrip("0123456789."))
+    rests = [text[start:][::-1] for text in texts]
+    end = len(rests[0][: shared_start(*rests)].rstrip("0123456789."))
     return [text[start : len(text) - end] for text in texts]

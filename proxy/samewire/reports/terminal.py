@@ -21,7 +21,8 @@ def text(result: Result) -> str:
     blocks = [describe(result, difference) for difference in shown[:_DIFFERENCES]]
     if hidden := len(result.differences) - len(blocks):
         blocks.append([f"... and {plural(hidden, 'more difference')}; --html and --json hold them all"])
-    blocks += [*findings(result), [*facts(result), *_summary(result)]]
+    ending = [*facts(result), f"Verdict: {wording.verdict(result)}", f"Replay summary for {result.capture}:"]
+    blocks += [*findings(result), ending + [f"  {name:<11}{count}" for name, count in wording.summary(result)]]
     return "\n\n".join("\n".join(map(visible, block)) for block in blocks)
 
 
@@ -58,11 +59,6 @@ def facts(result: Result) -> list[str]:
         "Trace": result.trace,
     }
     return [f"{name}: {fact}" for name, fact in known.items() if fact]
-
-
-def _summary(result: Result) -> list[str]:
-    counts = [f"  {name:<11}{count}" for name, count in wording.summary(result)]
-    return [f"Verdict: {wording.verdict(result)}", f"Replay summary for {result.capture}:", *counts]
 
 
 def _table(section: Section) -> list[str]:

@@ -88,16 +88,12 @@ def _compare_bodies(comparer: Comparer, old: Event, new: Event) -> list[Mismatch
     if old.digest or new.digest:
         digests = old.digest or digest_of(old), new.digest or digest_of(new)
         return [] if digests[0] == digests[1] else comparer.forgivable(BODY, *digests)
-    if _streams(old) or _streams(new):
+    if any(isinstance(each, Request | Response) and each.stream for each in (old, new)):
         return []
     found = comparer.bodies() or _compare_well_formedness(comparer)
     if isinstance(old, Message) and isinstance(new, Message) and old.binary != new.binary:
         found += comparer.part(STREAM, "binary" if old.binary else "text", "binary" if new.binary else "text")
     return found
-
-
-def _streams(event: Event) -> bool:
-    return isinstance(event, Request | Response) and bool(event.stream)
 
 
 def _query_of(call: Request) -> dict[str, object]:

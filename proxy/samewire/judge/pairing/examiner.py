@@ -20,8 +20,8 @@ class Examiner:
         self, operation: Operation, old: Event, new: Event, offset: ClockOffset, unheeded: frozenset[str] = frozenset()
     ) -> Comparison:
         """Compares a recorded event with a live one. This changes nothing, so a pairing can be tried and dropped."""
-        context = Context(operation, self.target, old, new, offset)
-        return compare_events(context, unheeded=unheeded, studied=self.ledger.lists_new_ids)
+        context, study = Context(operation, self.target, old, new, offset), self.ledger.study
+        return compare_events(context, unheeded=unheeded, studied=bool(study and study.lists_new_ids))
 
     def comparer(self, operation: Operation, old: Event, new: Event) -> Comparer:
         """Returns a comparer for single values of two events."""

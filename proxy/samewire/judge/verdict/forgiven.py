@@ -38,16 +38,14 @@ class Forgiven:
 
     def add(self, operation: Operation, explanation: Explanation) -> None:
         if isinstance(explanation.reason, Rule):
-            self._add_use(operation, explanation, _part_that_forgave(explanation.reason, explanation))
+            rule = _part_that_forgave(explanation.reason, explanation)
+            if rule not in self._rules:
+                self._rules[rule] = _Uses(_example(rule, explanation))
+            self._rules[rule].add(operation)
             return
         self.reasons[str(explanation.reason)] += 1
         if explanation.guess:
             self._add_guess(operation, explanation, explanation.reason)
-
-    def _add_use(self, operation: Operation, explanation: Explanation, rule: Rule) -> None:
-        if rule not in self._rules:
-            self._rules[rule] = _Uses(_example(rule, explanation))
-        self._rules[rule].add(operation)
 
     def _add_guess(self, operation: Operation, explanation: Explanation, reason: Reason) -> None:
         key = operation.label, general(explanation.place), reason

@@ -57,10 +57,6 @@ class Ledger:
         self._excused: set[int] = set()  # steps without an answer, which the old build sometimes lacked too
         self._open_answers: deque[Answer] = deque()
 
-    @property
-    def lists_new_ids(self) -> bool:
-        return self.study is not None and self.study.lists_new_ids
-
     def step(self, number: int) -> Step:
         return self.steps[number - 1]
 
