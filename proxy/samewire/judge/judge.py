@@ -11,6 +11,7 @@ from samewire.events import End, Event, Message, Redacted, Request, Response
 from samewire.judge.carrying.rewriting import Rewritten, rewrite
 from samewire.judge.carrying.target import TargetState
 from samewire.judge.comparison import Comparison, Mismatch
+from samewire.judge.comparison.validators import cached_earlier
 from samewire.judge.explanation import Explanation
 from samewire.judge.operation import Operation
 from samewire.judge.pairing.calls import Calls
@@ -75,6 +76,13 @@ class Judge:
         """Says whether a recorded message of a stream has found no partner yet."""
         step = self._open.get(exchange)
         return bool(step and step.messages and step.messages.recorded)
+
+    def needs_content(self, recorded: Response) -> bool:
+        """Says that a 304 is not enough here, since a baseline holds each file that was cached before the recording."""
+        request, study = self._open[recorded.exchange].request, self._ledger.study
+        is_lacking = recorded.exchange not in self.plan.cached and cached_earlier(self._target.bindings, request)
+        is_wanted = (study and study.borrowed_answers and request.method == "GET") or (recorded.body and request.id)
+        return bool((is_lacking and is_wanted) or (recorded.status == 304 and recorded.body))
 
     @property
     def complete(self) -> bool:

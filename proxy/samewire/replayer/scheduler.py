@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from samewire.computed.refusals import Refusal
 from samewire.events import TIMED_OUT, End, Message, Redacted, Request, Response
+from samewire.judge.comparison.validators import CONDITIONS, with_content
 from samewire.judge.plan.waits import Wait, whole_answer
 from samewire.model.results import Step
 from samewire.replayer.calls import CallAnswerer
@@ -176,6 +177,7 @@ class Scheduler:
             wait = self._plan.waits.get(opened.step.number)
             if wait and wait.last_step == opened.step.number:
                 await self._poll(wait, recorded, opened)
+            await self._add_content(recorded, opened)
             if not await self._take(opened, 0, recorded):
                 self._silent_steps += 1
                 self._give_up(opened)
@@ -218,10 +220,22 @@ class Scheduler:
                 self._waited_in_vain = True
                 return
             await self._clock.sleep(min(max(waited / 10, _SHORTEST_POLL), _LONGEST_POLL))
-            self._watcher.statements()  # those of a poll that is not traced do not count
-            request = await self._target.final_request(opened.live, self._plan.step(opened.step.number).refusal)
-            opened.pending = await self._transport.send(request)
-            await self._wait_for_response(recorded, opened)
+            await self._send_again(opened.live, recorded, opened)
+
+    async def _send_again(self, live: Redacted, recorded: Response, opened: OpenStep) -> None:
+        self._watcher.statements()  # those of an answer that is not traced do not count
+        request = await self._target.final_request(live, self._plan.step(opened.step.number).refusal)
+        opened.pending = await self._transport.send(request)
+        await self._wait_for_response(recorded, opened)
+
+    async def _add_content(self, recorded: Response, opened: OpenStep) -> None:
+        """Asks again without conditions, if the answer is a 304 and the judge needs to know what that stands for."""
+        answer = next(iter(opened.pending.events), None)
+        if isinstance(answer, Response) and answer.status == 304 and self._judge.needs_content(recorded):
+            headers = tuple(each for each in opened.live.headers if each[0].lower() not in CONDITIONS.values())
+            await self._send_again(opened.live.replace(headers=headers), recorded, opened)
+            if isinstance(held := next(iter(opened.pending.events), None), Response) and held.status == 200:
+                opened.pending.events[0] = with_content(answer, held)
 
     async def _leave(self, end: Redacted, opened: OpenStep) -> None:
         """Closes where the client did. First it sees whether the candidate has more to say than the daemon had."""

@@ -2,6 +2,7 @@
 
 from samewire.events import Request, Response
 from samewire.judge.carrying.bindings import Bindings
+from samewire.judge.carrying.target import TargetState
 from samewire.judge.comparison import secrets, times
 from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
@@ -61,19 +62,33 @@ def _url_read(here: Position) -> str:
     return request.target if is_own and isinstance(request, Request) and not here.context.operation.may_create else ""
 
 
-def has_moved(bindings: Bindings, request: Request, live: Response) -> bool:
-    """Says whether the candidate has another validator than a request sent, and has not shown it at this URL before."""
-    for name, condition in CONDITIONS.items():
-        ours, theirs = _ETAG.fullmatch(request.header(condition)), _ETAG.fullmatch(live.header(name))
-        if ours and theirs and (request.target, ours["value"]) not in bindings.etags.served:
-            sent = bindings.etags.live.get(ours["value"]) or bindings.searched.echoes.get(ours["value"])
-            if theirs["value"] != (sent or ours["value"]):
-                return True
+def cached_earlier(bindings: Bindings, request: Request) -> dict[str, str]:
+    """Returns the validators that a request sends, though no answer has shown them at its URL, by their names."""
+    sent = {name: tag["value"] for name, asked in CONDITIONS.items() if (tag := _ETAG.fullmatch(request.header(asked)))}
+    return {name: value for name, value in sent.items() if (request.target, value) not in bindings.etags.served}
+
+
+def has_moved(bindings: Bindings, request: Request, answer: Response) -> bool:
+    """Says whether an answer has another validator than the one that the client had cached earlier."""
+    for name, ours in cached_earlier(bindings, request).items():
+        theirs = _ETAG.fullmatch(answer.header(name))
+        if theirs and theirs["value"] != (bindings.etags.live.get(ours) or bindings.searched.echoes.get(ours) or ours):
+            return True
     return False
 
 
+def by_content(target: TargetState, request: Request, old: Response, new: Response) -> tuple[Response, Response]:
+    """Takes each 304 for the 200 that it stands for, if its content is known and the validators explain the status."""
+    moved = [has_moved(target.bindings, request, each) for each in (old, new)]
+    is_renewed = (old.status, new.status) == (304, 200) and moved[1]
+    if is_renewed and old.exchange in target.cached:
+        old = with_content(old, target.cached[old.exchange])
+    is_current = new.status == 304 and new.body and (old.status == 304 or (old.status, *moved) == (200, True, False))
+    return (old.replace(status=200), new.replace(status=200)) if old.body and (is_renewed or is_current) else (old, new)
+
+
 def with_content(unmodified: Response, held: Response) -> Response:
-    """Returns what a recorded 304 stood for: the 200 that the capture holds, with the headers that the 304 renewed."""
+    """Returns a 304 with what it stood for: the body of a 200, and those of its headers that the 304 did not renew."""
     kept = [(name, value) for name, value in held.headers if name.lower() != "set-cookie"]
     headers = (*unmodified.headers, *((name, value) for name, value in kept if not unmodified.header(name.lower())))
-    return held.replace(exchange=unmodified.exchange, time=unmodified.time, line=unmodified.line, headers=headers)
+    return unmodified.replace(headers=headers, body=held.body, charset=held.charset, claims=held.claims)

@@ -8,7 +8,7 @@ from samewire.judge.carrying.clock import RoundTrip
 from samewire.judge.comparison import Comparison, Mismatch
 from samewire.judge.comparison.events import new_syntax_error
 from samewire.judge.comparison.heads import FRAMING_HEADERS, POSITION, compare_headers
-from samewire.judge.comparison.validators import has_moved, with_content
+from samewire.judge.comparison.validators import by_content, has_moved
 from samewire.judge.operation import Operation
 from samewire.judge.pairing.examiner import Examiner
 from samewire.judge.pairing.streams import Arrival, MessagePairing
@@ -22,7 +22,7 @@ from samewire.protocols import answer_id, breaks_off, is_refusal, may_reframe, m
 
 class StepPairing:
     def __init__(self, examiner: Examiner, operation: Operation, request: Request) -> None:
-        self._examiner, self._request = examiner, request
+        self._examiner, self.request = examiner, request
         self.operation = operation
         self.conversation = ""  # see `protocols.conversation_of`
         self.trip: RoundTrip | None = None  # once it has been sent
@@ -80,14 +80,13 @@ class StepPairing:
     def _compare_responses(self, old: Response, new: Response) -> None:
         assert self.trip, "only a step that was sent has a live response"
         examiner, operation = self._examiner, self.operation
-        operation.step.recorded_seconds = old.time - self._request.time
+        operation.step.recorded_seconds = old.time - self.request.time
         operation.step.live_seconds = new.time - self.trip.live_sent
-        if (old.status, new.status) == (304, 200) and has_moved(examiner.target.bindings, self._request, new):
-            if held := examiner.target.cached.get(old.exchange):
-                old = with_content(old, held)
-            else:
-                operation.hints.append("the capture lacks what the client had cached; record with an empty cache")
-        reframed = old.stream != new.stream and old.status == new.status and _may_be_framed_so(self._request, new)
+        if 304 in (old.status, new.status):
+            old, new = by_content(examiner.target, self.request, old, new)
+        if (old.status, new.status) == (304, 200) and has_moved(examiner.target.bindings, self.request, new):
+            operation.hints.append("the capture lacks what the client had cached; record with an empty cache")
+        reframed = old.stream != new.stream and old.status == new.status and _may_be_framed_so(self.request, new)
         offset = examiner.target.clock.answered(self.trip, old, new)
         comparison = examiner.compare(operation, old, new, offset, FRAMING_HEADERS if reframed else frozenset())
         if comparison.mismatches and (error := new_syntax_error(old, new)):
@@ -96,7 +95,7 @@ class StepPairing:
             comparison = self._as_poll(self.wait, comparison, old, new)
         elif self.wait and not new.stream and self.wait.goes_on_after(new):
             operation.hints.append("the client waited here, and its answer never came; this is the candidate's last")
-        examiner.settle(operation, comparison, self._request.line)
+        examiner.settle(operation, comparison, self.request.line)
         self.compared = True
         if operation.stand_ins:
             operation.recorded_refusal, operation.live_refusal = is_refusal(old), is_refusal(new)
@@ -174,11 +173,11 @@ class StepPairing:
         """Only one side closed a WebSocket. That has a place, so that a rule can accept it."""
         comparer = self._examiner.comparer(self.operation, old, new)
         found = comparer.forgivable(CLOSE, was, now)
-        self._examiner.settle(self.operation, Comparison(found, comparer.bindings), self._request.line)
+        self._examiner.settle(self.operation, Comparison(found, comparer.bindings), self.request.line)
 
     def _ended_early(self, old: End, new: End) -> bool:
         """Says whether the candidate was too early to end a stream that, as recorded, only the client had ended."""
-        if self._has_answered and self._request.method != "GET":  # a client may leave once it has its answer
+        if self._has_answered and self.request.method != "GET":  # a client may leave once it has its answer
             return False
         return self._examiner.target.clock.outlived(old.time, new.time, self._last_message_time)
 
@@ -192,10 +191,10 @@ class StepPairing:
             self.operation.recorded_refusal, self.operation.live_refusal = is_refusal(old), is_refusal(new)
         if old.error and not new.error:
             found.append(Mismatch((), "changed", "the stream broke off", "it ended cleanly"))
-        self._examiner.settle(self.operation, Comparison(found, comparer.bindings, (old, new)), self._request.line)
+        self._examiner.settle(self.operation, Comparison(found, comparer.bindings, (old, new)), self.request.line)
 
     def _report(self, mismatch: Mismatch) -> None:
-        self._examiner.ledger.report(self.operation, [mismatch], self._request.line)
+        self._examiner.ledger.report(self.operation, [mismatch], self.request.line)
 
 
 def _what_was(mismatch: Mismatch) -> tuple[object, ...]:
