@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import random
 
 import pytest
@@ -43,6 +44,9 @@ RENAMED = [
     ("/app.js?v=1a2b", "/app.js?v=9c8d"),
     ("/app.js?ver=3.1.0", "/app.js?ver=3.2"),
     ("/app.js?1a2b3c", "/app.js?9c8d7e"),
+    ("/app.js?v=1.5~3f9a1c", "/app.js?v=1.6~b82e07"),
+    ("/app.1799000000.js", "/app.1799600123.js"),
+    ("/static/version1799000000/app.js", "/static/version1799600123/app.js"),
     ("/app.js?id=3f9a1c77e0", "/app.js?id=b82e07c41d"),
     (f"/lib/all.php?t=wiki&seed={digest('a')}", f"/lib/all.php?t=wiki&seed={digest('b')}"),
 ]
@@ -248,3 +252,79 @@ def test_one_endpoint_does_not_crowd_the_others_out_of_a_long_report():
     words = ask("GET /words"), {f"word{n}": "a" for n in range(120)}, {}
     text = terminal.text(play(words, (ask("GET /cart"), {"total": 19}, {"total": 20})).result)
     assert "$.total" in text and "110 more differences" in text
+
+
+@pytest.mark.parametrize(
+    "named",
+    [
+        lambda link, sri: page(f'<script integrity="{sri.replace("+", "&#43;")}" src="{link}"></script>'),
+        lambda link, sri: page(f"<link href='.{link}' rel=modulepreload integrity='sha256-weaker {sri}'>"),
+        lambda link, sri: json.dumps({"app": {"file": link[1:], "integrity": sri}}).replace("/", "\\/"),
+    ],
+)
+def test_a_file_must_have_the_digest_that_was_given_for_it(named):
+    def places(text, digested):
+        sri = ["sha384-" + base64.b64encode(hashlib.sha384(each).digest()).decode() for each in (b"a()", digested)]
+        entry = ask("GET /"), named("/app.3f9a1c.js", sri[0]), named("/app.b82e07.js", sri[1])
+        fetch = ask("GET /app.3f9a1c.js"), script("a()"), script(text)
+        return play(entry, fetch, rules="everywhere:\n  asset content: ignore\n").places
+
+    assert places("b()", b"b()") == []
+    assert places("b()", b"a()") == places("a()", b"b()") == [("header integrity", "added")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (("3f9a1c", "3f9a1c"), ("b82e07", "c41d55")),
+        (("3f9a1c", "3f9a1c"), ("b82e07", "3f9a1c")),
+        (("3f9a1c", "3f9a1c"), ("3f9a1c", "c41d55")),
+        (("3f9a1c", "77e0aa"), ("b82e07", "b82e07")),
+    ],
+)
+def test_two_assets_may_share_a_hash_in_one_release_only(old, new):
+    def entry(hashes):
+        return page('<script src="/app.{}.js"></script><link href="/app.{}.css">'.format(*hashes))
+
+    def visit(sheet, again=new):
+        fetches = (
+            (ask(f"GET /app.{old[0]}.js"), script("a"), script("a")),
+            (ask(f"GET /app.{old[1]}.css"), style("a"), sheet),
+        )
+        return play((ask("GET /"), entry(old), entry(new)), *fetches, (ask("GET /"), entry(old), entry(again)))
+
+    played = visit(style("a"))
+    assert played.places == []
+    assert [played.sent[step].target for step in (2, 3)] == [f"/app.{new[0]}.js", f"/app.{new[1]}.css"]
+    assert visit(say("Not found", 404)).outcomes[2] == visit(style("a"), again=old).outcomes[3] == "divergent"
+
+
+@pytest.mark.parametrize(
+    ("live", "verdict"),
+    [("715264", "verified"), ("fadebc", "verified"), ("000000", "diverged"), ("failed", "diverged"), ("7", "diverged")],
+)
+def test_a_short_token_may_be_all_digits_or_all_letters(live, verdict):
+    def visit(name):
+        old, new = (page(f'<link href="/fetch?w=5&amp;{name}={each}">') for each in ("483920", live))
+        return play((ask("GET /"), old, new), (ask(f"GET /fetch?w=5&{name}=483920"), {}, {}))
+
+    assert visit("tok").result.verdict == verdict
+    assert visit("tok").sent[2].target.endswith(live) == (verdict == "verified")
+    assert visit("amount").result.verdict == "diverged"
+
+
+def test_classes_may_come_in_any_order():
+    def places(classes):
+        return play((ask("GET /"), page('<link class="a b">'), page(f'<link class="{classes}">'))).places
+
+    assert (places("b  a"), places("b c")) == ([], [("$..link['@class']", "changed")])
+
+
+def test_json_behind_a_binary_header_is_compared_by_its_values():
+    def places(header, total):
+        old, new = (
+            f'\x06\0\n{{{size}\0shell{{"a": 1}}{{}}{{"total": {n}}}' for size, n in (("8", 19), (header, total))
+        )
+        return [place for place, _ in play((ask("GET /"), old, new)).places]
+
+    assert (places("8", 20), places("9", 19)) == (["$.json.total"], ["$['#frame']"])

@@ -13,7 +13,8 @@ from samewire.model.lazy import regex
 # `password:Tulip[1]`, and must stay in one text with its value.
 _CODE = r'(?:/[^\s,\[{"]{1,200}+,|[^\sA-Za-z\[{"<=]|[A-Za-z]{1,2}+(?![A-Za-z])){0,60}+'
 _SCRIPT = r'[^\[{"<\n\x1e]{1,200}+(?<=[(;])'  # `callback(` or `while(1);`
-_PREFIX = rf"(?:{_SCRIPT}|{_CODE}|[A-Z]{{3,10}} )\s{{0,9}}+(?=[\[{{])"
+_BINARY = r'(?s:[\0-\x08].{0,200}?)\0\w{0,30}(?=\{")'  # lengths or offsets, in which any byte may stand, and a name
+_PREFIX = rf"(?:{_BINARY}|{_SCRIPT}|{_CODE}|[A-Z]{{3,10}} )\s{{0,9}}+(?=[\[{{])"
 _OPENING = regex(rf'\s*+(?:{_PREFIX}|{_CODE}["\r\n\x1e])')
 _UP_TO_JSON = regex(rf"(?:[^\n\x1e]*+[\n\x1e])*?{_PREFIX}")
 _AFTER_JSON = regex(rf" *+{_CODE} *+(?:[\r\n\x1e\[{{]|\Z)")

@@ -1,7 +1,7 @@
 """HTML, as a browser reads it.
 
 The tree is a flat `Page` of tags and texts, so that a changed wrapper reads as one changed tag, and not as a replaced
-subtree. The order and quoting of attributes do not count, nor does white space that a browser would not show.
+subtree. The order of attributes and classes does not count, nor do quotes, or space that a browser would not show.
 """
 
 from __future__ import annotations
@@ -195,6 +195,8 @@ class _PageBuilder:
         if not given:
             return {}, ""
         attributes = {self._restore(key).lower(): self._restore(given[key] or "") for key in sorted(given)}
+        if " " in attributes.get("class", ""):
+            attributes["class"] = " ".join(sorted(attributes["class"].split()))
         return attributes, self._stack[-1].control if name == "option" else _control_name(attributes)
 
     def _pass_opening_tag(self, name: str, attributes: dict[str, str]) -> Spacing:

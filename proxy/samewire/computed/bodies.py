@@ -4,7 +4,9 @@ That framing is part of the body, and not of the transport. A capture stores the
 and carrying see what was uploaded. Replay frames it anew.
 """
 
+import base64
 import hashlib
+import html
 import re
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -13,6 +15,7 @@ from samewire.bodies.compression import codings
 from samewire.computed import digests
 from samewire.events import Event, Headers, Request
 from samewire.events.framing import DIGEST_ALGORITHMS, DIGEST_HEADERS, wire_body
+from samewire.model.lazy import regex
 from samewire.model.text import to_bytes, to_text
 
 # Signs a chunk, or the trailers. Each signature depends on the one before, so it must be called in order.
@@ -26,6 +29,10 @@ _CHUNK_HEAD = re.compile(rb"([0-9a-fA-F]{1,16})(?:;chunk-signature=[0-9a-f]{64})
 _TRAILER_LINE = re.compile(rb"(?i)(x-amz-checksum-\w+|x-amz-trailer-signature): ?([\w+/=]*)")  # these hold no secret
 _TRAILER_SIGNATURE = "x-amz-trailer-signature"
 _USUAL_CHUNK_SIZE = 1 << 16
+_WITH_INTEGRITY = regex(  # a tag or an object: its link without a host, and its digests
+    r"""[<{](?=[^<>{}]*?(?<![\w-])(?:src|href|file)"?\s*[=:]\s*["']?(?:[a-z:]*//[^/]*)?[./]*([^\s"'#>]+))"""
+    r"""[^<>{}]*?(?<![\w-])integrity"?\s*[=:]\s*["']?(sha[^"'>]+)"""
+)
 
 
 class _Upload(NamedTuple):
@@ -72,6 +79,19 @@ def checked(event: Event, recorded: Event | None) -> Event:
     headers = tuple(with_placeholders(*field) for field in event.headers)
     trailers = tuple(with_placeholders(*field) for field in event.trailers)
     return event.replace(headers=headers, trailers=trailers, computed={})  # a guess could be tested against those
+
+
+def with_integrity_checked(answer: Event, target: str, promised: dict[str, str]) -> Event:
+    """Adds a header to a file that a browser would refuse for its `integrity`. `promised` collects those, by link."""
+    for found in _WITH_INTEGRITY.findall(answer.body) if "integrity" in answer.body else ():
+        link, integrity = (html.unescape(each).replace("\\/", "/") for each in found)
+        promised[f"/{link}"] = integrity
+    integrity = next((each for link, each in promised.items() if target.endswith(link)), "")
+    if answer.body and (strongest := max(re.findall("sha(?:256|384|512)(?=-)", integrity), default="")):
+        right = base64.b64encode(hashlib.new(strongest, to_bytes(answer.body, answer.charset)).digest())
+        if right.decode().rstrip("=") not in integrity:
+            return answer.replace(headers=(*answer.headers, ("integrity", "wrong, so a browser refuses this file")))
+    return answer
 
 
 def _placeholders_by_digest(event: Event) -> dict[str, str]:

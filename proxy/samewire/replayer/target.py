@@ -25,6 +25,7 @@ class Target:
         self.judge, self.vault = judge, vault
         self._trace, self._scripts, self._headers = trace, scripts, settings.header
         self._cookies = CookieJar()
+        self._integrity: dict[str, str] = {}
         self._computer = Computer(vault)
         self._credentials = Credentials(judge.plan.needs, vault, scripts, settings)
         # The path in `--target`, such as /v2, until a request has used it.
@@ -51,6 +52,7 @@ class Target:
         if self._scripts.watch_traffic and isinstance(answer, Response):
             await self._scripts.show(answer)
         self._computer.learn_from(answer)
+        answer = bodies.with_integrity_checked(answer, request.target, self._integrity)
         if recorded and _needs_digest(answer, recorded):
             answer = answer.replace(body="", digest=digest_of(answer))
         redacted = self.vault.redact(answer, recorded)

@@ -13,15 +13,16 @@ from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
 from samewire.judge.values import ID_OR_TAG, binding_key, longest_run, runs_in
 from samewire.model.lazy import regex
-from samewire.model.places import PAGE
+from samewire.model.places import PAGE, name_of
 from samewire.model.randomness import has_become_a_pattern, has_degenerated, repeats_in
-from samewire.model.shapes import ID, are_generated_ids, is_plain_words, looks_random
+from samewire.model.shapes import ID, are_generated_ids, is_plain_words, is_still_an_id, looks_random
 from samewire.model.tags import MARK, TAG, parse_tag
 from samewire.model.times import parse_epoch
 from samewire.rules import Rule
 
 _CURSOR_PLACES = (("event", "id"), ("query", "code"))  # where a stream resumes, and OAuth's code
 _SHORTEST_ELEMENT_ID = 4  # as in `:r1:`
+_DRAWN_NAME = regex(r"(?i)(?:tok|token|nonce|sig|[cx]srf)\Z")
 _LEADING_WORD = regex(r"[A-Za-z]{2,}+[_-]++")
 _TRAILING_WORD = regex(r"[_-][A-Za-z]{2,}+\Z")
 _CODES = regex(r"(?:(?:[A-Z]+\d+[A-Z]*|\d{1,14})\b ?){2}")  # in a page, a flight or an account may be stored data
@@ -111,6 +112,8 @@ def _may_be_generated(here: Position, old: str, new: str) -> bool:
     """Says whether two values stand where an id or a cursor may stand, and look like two from one generator."""
     used = here.is_used_later(old)
     is_cursor = here.is_cursor(old) or (used and here.key_place in _CURSOR_PLACES)
+    if used and _DRAWN_NAME.search(name_of(here.key_place)) and len(old) == len(new) >= 6 and (old + new).isalnum():
+        return is_still_an_id(old, new)  # a short draw may be all digits, or read like a word
     if (is_cursor or here.may_be_new_id or (used and not here.may_be_stored)) and may_be_drawn(old, new):
         return True
     return MARK not in new and (is_cursor or here.is_latest_state(old)) and _may_be_cursors(old, new)

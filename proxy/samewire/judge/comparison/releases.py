@@ -19,19 +19,19 @@ from samewire.vault.find.assets import is_asset
 
 _IMAGES = "png|jpe?g|gif|svg|ico|webp|avif"
 IMAGE = regex(rf"\.(?:{_IMAGES})\Z")
-_LINK = regex(rf"(?<![\w@~.%/-])((?:{TAG}|[\w@~.%/-]++)++)(\?(?:{TAG}|[\w.%=&+-]++)++)?")
+_LINK = regex(rf"(?<![\w@~.%/-])((?:{TAG}|[\w@~.%/-]++)++)(\?(?:{TAG}|[\w.%=&+~-]++)++)?")
 _FILE = regex(rf"[./](?:[cm]?js|css|wasm|woff2?|[ot]tf|eot|{_IMAGES})(?:\.\w+)?(?![\w(./-])")  # or `/css.php`
 _BUILT = regex(r"\b(?:static|assets|dist|build)/(?!.*upload)")
 _IN_PATH = regex(  # a folder, eight characters of base64 before the extension, or a part of the file's name
     rf"({TAG}|(?<![^/])(?=[\w-]*[\dA-Z])[\w-]{{6,}}(?=/)|(?<![^/.-])[\w-]{{8}}(?=\.[a-z\d]+(?:\.map)?\Z)"
     r"|(?<![^/._~-])(?=[a-z]*[\dA-Z]|[a-f]+\.)[A-Za-z\d]{6,}(?=\.))"
 )
-_VERSION = r"(?:(?<=\?)|(?<=[?&]v=)|(?<=[?&](?:ver|rev)=)|(?<=[?&]version=))[\w.%+-]++(?!=)"
+_VERSION = r"(?:(?<=\?)|(?<=[?&]v=)|(?<=[?&](?:ver|rev)=)|(?<=[?&]version=))[\w.%+~-]++(?!=)"
 _IN_QUERY = regex(rf"({TAG}|{_VERSION}|(?<==)(?!\d{{1,9}}\b)[\da-f]{{8,}}\b)")
 # A loader may put names together, as in `{7:"3f9a1c",9:"b82e07"}[e]+".js"`.
 _TABLE_OF_CHUNKS = regex(r"""\{([^{}]++)\}\)?\[\w+\]\)?\s*\+\s*["'][\w.]*\.(js|css)["']""")
 _CHUNK = regex(rf"""([\w"'./~-]++:\s*["'])({TAG}|\w{{6,}})""")
-_HEX = regex(r"(?=.*[a-f])(?=.*\d)[\da-f]+")
+_HEX_OR_TIME = regex(r"(?=.*[a-f])(?=.*\d)[\da-f]+|[a-z]*1\d{9}(?:\d{3})?")
 _NUMBERED = regex(r"[^<]*\d")  # a version such as `3.1.0`, and no tag
 
 
@@ -73,7 +73,20 @@ def without_renamed(here: Position, old: str, new: str) -> tuple[str, str]:
 def names_a_former_asset(here: Position, text: str) -> bool:
     """Says whether a live text still has a hash that the candidate has replaced elsewhere."""
     paths = (name.path for names in _names_in(text).values() for name in names)
-    return any(here.bindings.with_live_values(path) != path for path in paths)
+    former = [path for path in paths if here.bindings.with_live_values(path) != path]
+    for path in former:
+        if here.is_used_later(path.rpartition("/")[2]):  # it may only have shared that hash, as its fetch will show
+            _bind_files(here, path, path)
+    return any(here.bindings.with_live_values(path) != path for path in former)
+
+
+def _bind_files(here: Position, old: str, new: str) -> str:
+    """Binds the last parts of two paths, since two files may share a hash in one release only. Returns the old one."""
+    ours, theirs = old.rpartition("/")[2], new.rpartition("/")[2]
+    if "<" in ours + theirs or not _FILE.search(ours) or not here.bindings.ids.pair(ours, theirs):
+        return ""
+    here.bindings.searched.add(ours)
+    return ours
 
 
 def _bind(here: Position, old: _Name, new: _Name) -> bool:
@@ -88,13 +101,15 @@ def _bind(here: Position, old: _Name, new: _Name) -> bool:
     is_built = _BUILT.search(old.path) or {"script", "link"} & {*here.place[-2:]} or is_asset(here.context.old)
     if not (is_fetched or is_built) and any(IMAGE.search(old.path) or f"{mark}/" in old.path for mark, _ in hashes):
         return False  # it may be the picture or the folder of another record
+    unbound, name = here.bindings.with_live_values(link), old.path.rpartition("/")[2]
+    file = _bind_files(here, old.path, new.path) if any(mark in name for mark, _ in hashes) else ""
     for recorded, live in hashes + [pair for pair in versions if pair[0][0] == "<"]:
         before, after = (binding_key(mark) if mark[0] == "<" else mark for mark in (recorded, live))
-        is_new = not (before in ids.live or after in ids.recorded) and recorded in here.bindings.with_live_values(link)
-        if not is_new and ids.live.get(before) != after:
+        if before not in ids.live and after not in ids.recorded and recorded in unbound:
+            ids.live[before], ids.recorded[after] = after, before  # even if all old runs gave the same
+            here.bindings.searched.add(before)
+        elif ids.live.get(before) != after and recorded not in file:
             return False
-        ids.live[before], ids.recorded[after] = after, before  # even if all old runs gave the same
-        here.bindings.searched.add(before)
     if versions:
         queries[old.query] = (queries.get(old.query) or {}) | {old.path.lstrip("./"): new.query}
     return here.explain(Reason.ASSET_NAME, link, new.path + new.query, guess=not is_fetched)
@@ -106,8 +121,8 @@ def _are_hashes(*pair: str) -> bool:
         return all(":opaque" in each for each in pair)
     if has_degenerated(*pair) or any(map(is_plain_words, pair)):
         return False
-    drawn = (_HEX.fullmatch(each) or (sum(map(str.isalpha, each)) > 3 and not reads_like_words(each)) for each in pair)
-    return len(pair[0]) == len(pair[1]) and any(drawn)
+    drawn = (sum(map(str.isalpha, each)) > 3 and not reads_like_words(each) for each in pair)
+    return len(pair[0]) == len(pair[1]) and (any(map(_HEX_OR_TIME.fullmatch, pair)) or any(drawn))
 
 
 def has_digest_of_renamed(key: str, old: dict[str, Tree], new: dict[str, Tree]) -> bool:
