@@ -94,7 +94,9 @@ def between_old_runs(
     runs = _explain(proposals, runs, lambda lines: judge_again(carried + lines), unexplained, may_widen=True)
     drift = drifting_values(as_they_ran, proposals.noisy_spots)
     for each in unexplained(runs):
-        unstable.setdefault(each.step, Instability(_described(each.mismatch)))
+        place, old, new = each.mismatch.place, each.mismatch.old, each.mismatch.new
+        why = f"{selector_for(place)} varies" if place else f"{old}, and then {new}"
+        unstable.setdefault(each.step, Instability(why))
     varied_in_runs = {(line.heading, line.selector) for line in proposals.lines}
     proposals.add(list(_seen_in_recording(recording)), Treatment.NARROW)
     lines, limits = limited(proposals.explained, carried, varied_in_runs, plan)
@@ -190,7 +192,3 @@ def _fits_a_wide_rule(seen: Observation) -> bool:
     if seen.mismatch.place:
         return seen.mismatch.place != STREAM
     return seen.label.startswith("call ") and seen.mismatch.change in ("added", "removed")
-
-
-def _described(mismatch: Mismatch) -> str:
-    return f"{selector_for(mismatch.place)} varies" if mismatch.place else f"{mismatch.old}, and then {mismatch.new}"

@@ -54,8 +54,8 @@ def _is_limited_to_steps(variation: Variation) -> bool:
 
 def _is_limited_to_values(line: RuleLine, variation: Variation, varied_in_runs: bool) -> bool:
     """`varied_in_runs` is false if the old runs agreed, and only the recording differed from them."""
-    if variation.comes_and_goes:  # another item or key may do so in the next run
-        return False
+    if variation.comes_and_goes:  # another item or key may do so in the next run, but not just any part of a page
+        return variation.place == BODY
     forgives_any_text = variation.treatment is Treatment.WIDE and "any boolean" not in line.verbs
     only_recording_reordered = variation.is_reordered_list and not varied_in_runs
     return variation.has_many_possible_values or forgives_any_text or only_recording_reordered
