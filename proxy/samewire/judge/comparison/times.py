@@ -13,6 +13,7 @@ _YEAR = 366 * DAY
 _LONG_AGO = 2 * _YEAR  # a time from before that, such as a date of birth, does not move with the clock
 _HALF_HOUR = 1800  # time zones are that far apart
 _HOUR = 3600
+_SPANS = (300, 600, 900, _HALF_HOUR, _HOUR, DAY)  # a chart may round the present down to one of these
 _PROVEN = -1.0  # in `lost_digits`
 _EPOCHS = regex(f"({EPOCH_PATTERN})")
 _AMOUNT_NAME = regex(r"(?:^|_)(?:amount|balance|bytes|cents|cost|count|price|quantity|revenue|size|sum|total|views)\Z")
@@ -49,13 +50,16 @@ def _may_be_epochs(here: Position, old: str, new: str) -> bool:
 
 def are_same(here: Position, old: str, new: str) -> bool:
     """Says whether a live time is the recorded one, moved by the clock. Of `05/03/2027`, either reading may fit."""
-    pairs = [(ours, theirs) for ours in _readings(old) for theirs in _readings(new)]
+    pairs, offset = [(ours, theirs) for ours in _readings(old) for theirs in _readings(new)], here.context.offset
     if not pairs or pairs[0][0].seconds in here.bindings.times.chosen:
         return False
-    is_remote = _is_remote(here, pairs[0][0])
+    now, live, seconds = offset.now, offset.now + offset.most, [each.seconds for each in pairs[0]]
+    is_rounded = any(now % span > SLACK and seconds == [now - now % span, live - live % span] for span in _SPANS)
+    is_remote = not is_rounded and _is_remote(here, pairs[0][0])
     if is_remote and here.context.target.evidence.holds_time(here.context.operation.step.id, old):
         return False
     moved = any(_moved(here, *pair) and _keeps_digits(here, *pair) and _keeps_relations(here, *pair) for pair in pairs)
+    moved |= is_rounded and len(old) == len(new) and pairs[0][0].format == pairs[0][1].format
     if moved and is_remote:
         here.bindings.times.moved[old, new] = True
     if moved or old not in here.bindings.searched.echoes:
