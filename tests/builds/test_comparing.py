@@ -513,10 +513,11 @@ def test_old_runs_that_agree_do_not_hold_a_release_to_the_names_and_validators_o
     assert [each.place for each in builds.compare(old, release("b82e07c4", "stop()")).differences] == ["asset content"]
 
 
-def test_a_part_of_a_page_that_comes_and_goes_excuses_no_other_loss(builds):
+@pytest.mark.parametrize("first", [0, 1], ids=["goes", "comes"])
+def test_a_part_of_a_page_that_comes_and_goes_excuses_no_other_loss(builds, first):
     def build(button):
         def page(run):
-            tip = "<aside>Tip</aside>" if run % 2 == 0 else ""
+            tip = "<aside>Tip</aside>" if run % 2 == first else ""
             return f"<html><body>{tip}<h1>Cart</h1><p>Anvil</p>{button}</body></html>"
 
         return lambda run: [answer(page(run), 200, {"Content-Type": "text/html"})]

@@ -11,7 +11,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from samewire.bodies import jsons
-from samewire.bodies.values import ORDER, Tree, literal
+from samewire.bodies.values import ABSENT, ORDER, Tree, literal
 from samewire.model import shapes, tags, times
 from samewire.model.lazy import regex
 from samewire.model.text import to_bytes
@@ -36,7 +36,7 @@ def number_of(value: Tree) -> Decimal | None:
 
 def digest_of(value: Tree) -> str:
     """Returns a short name for a value, by which a baseline says that this one varied."""
-    return hashlib.blake2s(to_bytes(literal(value)), digest_size=6).hexdigest()
+    return hashlib.blake2s(to_bytes("" if value is ABSENT else literal(value)), digest_size=6).hexdigest()
 
 
 class Literal:
