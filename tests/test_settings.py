@@ -18,13 +18,13 @@ REPLAYING = (
     "log-format config setup stop ready state"
 )
 RECORDING = "capture keep-host redact proto filter cap body-limit ca client-cert dependency status-every log-format"
-COMPARING = "old new runs confirm cache min-reproduced save-rules save-capture"
+COMPARING = "old new runs confirm probe cache min-reproduced save-rules save-capture"
 FLAGS = {
     "record": f"{RECORDING} upstream transparent listen cert set stdio",
     "replay": f"{JUDGING} {REPLAYING} confdir",
     "diff": JUDGING,
     "compare": f"{JUDGING} {REPLAYING} confdir {COMPARING}",
-    "shrink": "step out budget old new runs save-rules rules allow-best-effort target pace jobs header script "
+    "shrink": "step out budget old new runs probe save-rules rules allow-best-effort target pace jobs header script "
     "wait timeout origin proto ca client-cert dependency settle log-format confdir config setup start stop ready state",
     "bisect": f"{JUDGING} {REPLAYING} confdir {COMPARING.removeprefix('old new')} good bad step",
     "learn": "rules out",
@@ -32,7 +32,7 @@ FLAGS = {
     "promote": "rules out",
     "check": "capture",
     "inspect": "step",
-    "slice": "session step filter shard out",
+    "slice": "session step cover filter shard out",
     "import": "redact out",
     "init": "",
     "demo": "",

@@ -157,7 +157,7 @@ def test_the_regressions_that_only_probes_show_come_first_and_say_what_was_chang
     result = probed(shop, "no login, negative, crash, any owner")
     assert [(*each.labels, each.title, each.probe) for each in result.differences[:4]] == [
         ("GET /prices", "no longer refused", "without credentials"),
-        ("POST /orders", "no longer refused", "`quantity` as -1, `quantity` as 0"),
+        ("POST /orders", "no longer refused", "`quantity` as -1"),
         ("POST /orders", "server error", "without `note`"),
         ("GET /orders/{id}", "no longer refused", "as the user of session 2, as the user of session 1"),
     ]
@@ -253,6 +253,26 @@ def test_probes_that_met_a_rate_limit_are_named(builds):
     builds.record(("GET /a?n=1", {}))
     limited = builds.compare(lambda _: [{}, *[(429, {})] * 9], probe=True, runs=1)
     assert "probes met a rate limit: GET /a." in str(limited)
+
+
+def test_only_the_probes_that_need_a_name_of_their_own_get_one(builds):
+    """The name here must be new and also known, so no renamed probe can succeed."""
+
+    def stock(least):
+        taken = []
+
+        def respond(request):
+            name, count = request.json().get("name"), request.json().get("count")
+            if name != "anvil" or type(count) is not int or count < least:
+                return 422, {}
+            taken.append(name)
+            return (201, {}) if len(taken) == 1 else (409, {})
+
+        return respond
+
+    builds.record((ask("POST /stock", {"name": "anvil", "count": 2, "note": "heavy"}), (201, {})))
+    result = builds.compare(lambda _: stock(0), lambda _: stock(-9), probe=True, runs=1)
+    assert result.differences[0].probe == "`count` as -1"
 
 
 def test_a_difference_in_recorded_traffic_is_not_put_down_to_a_probe(small_shop):

@@ -58,7 +58,8 @@ class ProbedSide(OldSide):
 
     def _postpone(self, unsent: list[Probe], *, in_haste: bool) -> bool:
         """Postpones the probes that did harm in the last run. Returns whether there were any."""
-        errors, departures, unstable = self._errors(), self.first.departures, self._recorded.unstable
+        departures, unstable = self.first.departures, self._recorded.unstable
+        errors = self._errors() if self._unanswered() else {}  # those may have brought the build down
         refused = {self._probe_at(step): each.what for step, each in departures.items() if self._is_probe(step)}
         failed = ((self.steps[step - 1], each.what) for step, each in departures.items() if step not in errors)
         self._spoiled = {step.first_number: how for step, how in failed if not step.probe and step.id not in unstable}

@@ -116,7 +116,7 @@ def _other_values(request: Request, place: Place, value: Tree) -> Iterator[tuple
         return other.encode() if isinstance(value, bytes) else other
 
     if MARK not in text and looks_like_id(text) and (not text.isdigit() or _ID_NAME.search(str(place[-1]))):
-        yield UNKNOWN_ID, like_value(_unknown_id(text))
+        yield UNKNOWN_ID, like_value(_unknown_id(text, request))
     if _NUMBER.fullmatch(text):
         yield NEGATIVE, like_value("-1")
         yield ZERO, like_value("0")
@@ -135,19 +135,20 @@ def _unknown_ids_in_path(request: Request, slugs: Collection[str]) -> Iterator[C
     segments = request.path.split("/")
     ids = [index for index, segment in enumerate(segments) if looks_like_id(segment) or segment in slugs]
     for index in ids:
-        path = "/".join([*segments[:index], _unknown_id(segments[index]), *segments[index + 1 :]])
+        path = "/".join([*segments[:index], _unknown_id(segments[index], request), *segments[index + 1 :]])
         which = f" for `{segments[index - 1]}`" if len(ids) > 1 else ""
         target = path + request.target[len(request.path) :]
         yield Change(UNKNOWN_ID, f"with an id{which} that does not exist", request.replace(target=target))
 
 
-def _unknown_id(known: str) -> str:
-    """Returns an id of the same form, which is the same in every run."""
+def _unknown_id(known: str, request: Request) -> str:
+    """Returns an id of the same form. Each endpoint has its own in every run, since a PUT may make it exist."""
+    own = crc32(request.label.encode(errors="replace"))
     if known.isdigit():
-        return "987654321"
+        return str(900_000_000 + own % 100_000_000)
     if UUID.search(known):
-        return UUID.sub("7e57ab1e-0bad-4c0d-9e5c-a1ab1e0ddba1", known)
-    return ("7e57a0b1d4c9" * 20)[: 32 if MARK in known else len(known)]
+        return UUID.sub(f"7e57ab1e-0bad-4c0d-9e5c-a1ab{own:08x}", known)
+    return (f"7e{own:08x}" * 25)[: 32 if MARK in known else len(known)]
 
 
 def _words(request: Request, place: Place, kind: str, value: Tree) -> str:

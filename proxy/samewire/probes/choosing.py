@@ -15,7 +15,7 @@ from samewire.model.lazy import regex
 from samewire.model.phrases import plural, some
 from samewire.probes import changes
 from samewire.probes.changes import KINDS, Change, Credentials, account_in, credentials_of
-from samewire.protocols import HANDSHAKES, arguments_of, only_reads
+from samewire.protocols import HANDSHAKES, arguments_of, asks_in, only_reads
 
 MAX_PROBES = 1000
 _USERS = 4  # whose credentials are tried
@@ -57,6 +57,8 @@ def choose(baseline: Iterable[Event], plan: Plan, evidence: Evidence) -> tuple[l
         survey.add(number, request, answers)
     found = _by_turns(survey.probes_for(steps) for steps in survey.steps.values())
     for probe in found:
+        if probe.source in survey.dialogues:  # the probe would leave a question open, and shift the ids of the next
+            probe.before = max(probe.before, probe.user.last_step) if probe.user else plan.steps + 1
         if wait := plan.waits.get(probe.before):  # until then, the answer would depend on how far the job is
             probe.before = wait.last_step + 1
     kinds = {probe.change.kind for probe in found}
@@ -157,6 +159,7 @@ class _Survey:
     def __init__(self, sessions: Sessions) -> None:
         self.steps: dict[str, dict[int, Request]] = defaultdict(dict)  # by endpoint and number
         self.users = _Users(sessions)
+        self.dialogues: set[int] = set()  # the steps in which the daemon asks the client something
         self._counts: Counter[tuple[str, User | None]] = Counter()
         self._senders: dict[int, User | None] = {}  # by step
         self._slugs: set[str] = set()  # the names that writes gave to what they made
@@ -169,6 +172,8 @@ class _Survey:
         is_wanted = len(self.steps[label]) < _PER_ENDPOINT and self._counts[label, user] <= _PER_USER
         if is_wanted and label not in HANDSHAKES and not (request.digest or request.stream):
             self.steps[label][number], self._senders[number] = request, user
+        if any(map(asks_in, answers)):
+            self.dialogues.add(number)
         if request.method == "POST":
             self._slugs.update(name for name, _ in created_by(request.path, answer))
             if "html" in answer.header("content-type") and not answer.header("location"):

@@ -25,7 +25,8 @@ def write_with_probes(
     """Writes a capture with all probes but the `unsent`. Rules number the probes on from the last recorded step.
 
     A probe has no answer yet. It borrows that of its source, which says where secrets stand and what a success is.
-    The `late` steps wait until just before the last one, so that their users stay logged in.
+    The `late` steps wait until just before the last one, so that their users stay logged in. So do the ends of
+    the streams that they close.
     """
     name = plan.step(1).id.rpartition("-")[0]
     sources = _exchanges(baseline, {plan.step(probe.source).exchange for probe in probes})
@@ -38,10 +39,12 @@ def write_with_probes(
             waiting[probe.before] += [each.replace(exchange=plan.last_exchange + index) for each in events]
 
     def events_with_probes() -> Iterator[Redacted]:
-        numbers = plan.step_numbers()
+        numbers, begun = plan.step_numbers(), 0
         for event in baseline:
             number = numbers.get(event.exchange, 0)
-            if number in late and number < plan.steps:
+            begun = max(begun, number)
+            is_ended_by_logout = isinstance(event, End) and 0 < number < begun < plan.steps and begun in late
+            if (number in late and number < plan.steps) or is_ended_by_logout:
                 waiting[plan.steps] += [*waiting.pop(number, []), event]
                 continue
             yield from (each.replace(time=event.time) for each in waiting.pop(number, []))
@@ -82,8 +85,11 @@ def postpone(
     first = min(spoiled)
     accepted = [each for each in movable if each not in refused]
     suspects = [each for each in accepted if each.before in spoiled]
-    taken = {each.source for each in suspects if each.before == each.source}
-    if to_rename := [each for each in movable if each.source in taken and renamed(each.change) != each.change]:
+    used_up = {each.before for each in suspects}
+    # Those that failed just as their own step did may be the next to spoil it.
+    next_ones = [each for each in movable if each.before in used_up and refused.get(each) == spoiled[each.before]]
+    in_place = (each for each in suspects + next_ones if each.before == each.source)
+    if to_rename := [each for each in in_place if renamed(each.change) != each.change]:
         for probe in to_rename:
             probe.change = renamed(probe.change)
         return True
@@ -94,9 +100,6 @@ def postpone(
             wrote = [each for each in wrote if each.before == max(other.before for other in wrote)]
         # A refused probe can do harm too: it may use up a code, or lock an account.
         suspects += wrote or [each for each in earlier if each.before == first] or earlier
-    if in_haste:  # those that failed just as their own step did may be the next to spoil it
-        used_up = {each.before for each in suspects}.intersection(spoiled)
-        suspects += [each for each in movable if each.before in used_up and refused.get(each) == spoiled[each.before]]
-    for probe in dict.fromkeys(suspects):
+    for probe in dict.fromkeys(suspects + next_ones if in_haste else suspects):
         probe.before = probe.user.last_step if probe.user and probe.user.last_step > probe.before else end
     return bool(suspects)
