@@ -157,7 +157,7 @@ def test_the_regressions_that_only_probes_show_come_first_and_say_what_was_chang
     result = probed(shop, "no login, negative, crash, any owner")
     assert [(*each.labels, each.title, each.probe) for each in result.differences[:4]] == [
         ("GET /prices", "no longer refused", "without credentials"),
-        ("POST /orders", "no longer refused", "`quantity` as -1"),
+        ("POST /orders", "no longer refused", "`quantity` as -1, `quantity` as 0"),
         ("POST /orders", "server error", "without `note`"),
         ("GET /orders/{id}", "no longer refused", "as the user of session 2, as the user of session 1"),
     ]
@@ -255,7 +255,7 @@ def test_probes_that_met_a_rate_limit_are_named(builds):
     assert "probes met a rate limit: GET /a." in str(limited)
 
 
-def test_only_the_probes_that_need_a_name_of_their_own_get_one(builds):
+def test_probes_keep_the_recorded_name_where_no_other_is_valid(builds):
     """The name here must be new and also known, so no renamed probe can succeed."""
 
     def stock(least):

@@ -48,6 +48,8 @@ class Probe:
     source: int  # the step that it was made from
     before: int  # the step before which it is sent; past the last, it is sent at the end
     user: User | None  # whose credentials it has
+    unrenamed: Change | None = None  # if it has been given a name of its own
+    must_succeed: bool = False  # in the next run, to show that such names are valid
 
 
 def choose(baseline: Iterable[Event], plan: Plan, evidence: Evidence) -> tuple[list[Probe], set[int], list[str]]:

@@ -80,6 +80,8 @@ def postpone(
     last step, and from there to the `end`. At first only the nearest suspects move; `in_haste`, all do.
     """
     movable = [each for each in probes if each.before < end]
+    if _undo_renaming(movable, refused):
+        return True
     if not any(each.before in spoiled for each in movable):
         return False
     first = min(spoiled)
@@ -88,10 +90,7 @@ def postpone(
     used_up = {each.before for each in suspects}
     # Those that failed just as their own step did may be the next to spoil it.
     next_ones = [each for each in movable if each.before in used_up and refused.get(each) == spoiled[each.before]]
-    in_place = (each for each in suspects + next_ones if each.before == each.source)
-    if to_rename := [each for each in in_place if renamed(each.change) != each.change]:
-        for probe in to_rename:
-            probe.change = renamed(probe.change)
+    if _rename(movable, [each for each in suspects if each.before == each.source]):
         return True
     if not any(each.before == first for each in suspects):
         earlier = [each for each in movable if each.before <= first]
@@ -103,3 +102,21 @@ def postpone(
     for probe in dict.fromkeys(suspects + next_ones if in_haste else suspects):
         probe.before = probe.user.last_step if probe.user and probe.user.last_step > probe.before else end
     return bool(suspects)
+
+
+def _rename(probes: Sequence[Probe], spoilers: Sequence[Probe]) -> bool:
+    """Gives names of their own to all probes of the steps that these have spoiled, unless that was tried before."""
+    sources = {each.source for each in spoilers if not each.unrenamed and renamed(each.change) != each.change}
+    for probe in (each for each in probes if each.source in sources):
+        probe.unrenamed, probe.change, probe.must_succeed = probe.change, renamed(probe.change), probe in spoilers
+    return bool(sources)
+
+
+def _undo_renaming(probes: Sequence[Probe], refused: Collection[Probe]) -> bool:
+    """If a probe was accepted with the recorded name and is not with its own, no renamed probe of that step can be."""
+    sources = {each.source for each in probes if each.must_succeed and each in refused}
+    for probe in probes:
+        probe.must_succeed = False
+        if probe.source in sources and probe.unrenamed:
+            probe.change = probe.unrenamed
+    return bool(sources)
