@@ -91,3 +91,10 @@ def test_a_signature_of_the_body_is_made_again_with_the_key_of_the_replay():
 
 def test_base64_with_slashes_is_one_value_and_no_path():
     assert TAG.fullmatch(vault().redact(say("Vq3Zr8Lm1X/cB7nKt5WdJ9y/Hs2GfP6aEu0o")).body)
+
+
+@pytest.mark.parametrize(
+    "body", ['{"password": {"entered": "Tulip-41"}}', "user%5BplainPassword%5D%5Bentered%5D=Tulip-41&a=1"]
+)
+def test_a_password_in_a_field_below_its_name_is_hidden(body):
+    assert "Tulip-41" not in vault().redact(ask("POST /join", body, Content_Type="text/plain")).body

@@ -105,8 +105,8 @@ def below(text: str, start: int, name: str) -> Iterator[Named]:
 
 
 def is_secret_below(name: str, value: str) -> bool:
-    """A plural such as `credentials` holds secrets. Below `token` stand facts about one, so a value must be random."""
-    return is_like_a_password(value) if name.lower().endswith("s") else is_random(value)
+    """`credentials` and `password` hold secrets. Below `token` stand facts about one, so a value must be random."""
+    return is_like_a_password(value) if name.lower().endswith(("s", "password")) else is_random(value)
 
 
 def _values_after(label: re.Match[str], from_server: bool) -> Iterator[tuple[Span, str]]:
