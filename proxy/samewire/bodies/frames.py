@@ -53,7 +53,7 @@ def _tree(text: str) -> Tree:
 
 def is_command(text: str, media_type: str) -> bool:
     """Says that a text is a word in capitals, headers, an empty line, a body and a NUL."""
-    return "\0" in text and bool(_COMMAND.match(text))
+    return bool(_COMMAND.match(text))
 
 
 def _command_fields(text: str) -> list[FieldSpan]:

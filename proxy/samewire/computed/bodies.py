@@ -83,11 +83,12 @@ def checked(event: Event, recorded: Event | None) -> Event:
 
 def with_integrity_checked(answer: Event, target: str, promised: dict[str, str]) -> Event:
     """Adds a header to a file that a browser would refuse for its `integrity`. `promised` collects those, by link."""
-    for found in _WITH_INTEGRITY.findall(answer.body) if "integrity" in answer.body else ():
+    may_promise = "script" not in answer.header("content-type") and "integrity" in answer.body
+    for found in _WITH_INTEGRITY.findall(answer.body) if may_promise else ():
         link, integrity = (html.unescape(each).replace("\\/", "/") for each in found)
         promised[f"/{link}"] = integrity
     integrity = next((each for link, each in promised.items() if target.endswith(link)), "")
-    if answer.body and (strongest := max(re.findall("sha(?:256|384|512)(?=-)", integrity), default="")):
+    if integrity and answer.body and (strongest := max(re.findall("sha(?:256|384|512)(?=-)", integrity), default="")):
         right = base64.b64encode(hashlib.new(strongest, to_bytes(answer.body, answer.charset)).digest())
         if right.decode().rstrip("=") not in integrity:
             return answer.replace(headers=(*answer.headers, ("integrity", "wrong, so a browser refuses this file")))

@@ -52,8 +52,10 @@ class Computer:
 
     def _with_digest(self, live: Request, request: Request, refusal: Refusal) -> Request:
         """Computes HTTP Digest. Only its answer tells whether a password was wrong that the recorder was not given."""
-        tags, sent = tags_in(http_digest.parameters_of(live).get("response", "")), http_digest.parameters_of(request)
-        if not tags or sent.get("response") != "":  # or a script or --header has put in its own
+        sent = http_digest.parameters_of(request)
+        if sent.get("response") != "":  # it has no Digest, or a script or --header has put in its own
+            return request
+        if not (tags := tags_in(http_digest.parameters_of(live).get("response", ""))):
             return request
         is_wrong = is_keyed(tags[0].id) and refusal is not Refusal.NONE
         nonce = sent.get("nonce", "")

@@ -22,10 +22,13 @@ _READABLE = 160  # characters; a longer change is not quoted
 
 def _is_static(path: str, answer: Event) -> bool:
     """Says that an answer is a script, style sheet, source map or font, or an image that has a file's name."""
-    if not isinstance(answer, Response) or answer.status != 200 or answer.stream or _PAGE.match(answer.body):
+    is_untyped = "." in path and _UNTYPED.search(path)
+    if not (is_untyped or is_asset(answer)) or not isinstance(answer, Response):
+        return False
+    if answer.status != 200 or answer.stream or _PAGE.match(answer.body):
         return False
     is_media = answer.header("content-type").lower().startswith(("image", "audio", "video"))
-    return bool(_UNTYPED.search(path) or (is_asset(answer) and (not is_media or releases.IMAGE.search(path))))
+    return bool(is_untyped or not is_media or releases.IMAGE.search(path))
 
 
 def compare(comparer: Comparer, in_full: Callable[[], list[Mismatch]]) -> list[Mismatch]:
