@@ -149,3 +149,14 @@ def test_paths_into_the_working_tree_lead_into_the_checkout(shop, tmp_path, monk
         assert variables["NODE_PATH"] == f"{root}:{shop}/node_modules:{shop}2"
         assert (variables["PYTHONPATH"], variables["CI_PROJECT_DIR"]) == (f"{root}/api:{root}", str(root))
     assert not root.exists()
+
+
+@pytest.mark.parametrize(("file", "verdict"), [("lib", "verified"), ("other", "diverged")])
+def test_each_build_may_show_its_own_folder(shop, compare, file, verdict):
+    def service(name):
+        shown = f"""body = '{{"n": "failed at %s/{name}.py:7"}}' % os.path.dirname(os.getcwd())"""
+        return SERVICE.replace("""body = '{"n": %s}' % open("built").read()""", shown)
+
+    commit(shop, {"api/serve.py": service("lib")})
+    (shop / "api/serve.py").write_text(service(file) + "# edited")
+    assert compare(confirm=0).verdict == verdict

@@ -62,6 +62,7 @@ class Evidence(msgspec.Struct, frozen=True, omit_defaults=True):
     fresh_etags: frozenset[str] = frozenset()
     moved_times: frozenset[str] = frozenset()
     limits: tuple[InferredRule, ...] = ()
+    checkouts: frozenset[str] = frozenset()  # the temporary folders in which it ran, and which it may show
     probe_notes: tuple[str, ...] = ()  # what `--probe` could not try, and why
     rare: dict[str, RuleLine] = {}  # by the key or spot of a `Symptom`: the noise that only confirming showed
 

@@ -16,6 +16,7 @@ from samewire.capture import Reader
 from samewire.judge.offline import diff
 from samewire.judge.verdict.study import Study
 from samewire.model.results import RuleLine, Step
+from samewire.replayer.processes import HERE
 
 # Seconds between the end of the first run and the start of the last. A value that follows from the time in whole
 # seconds, as a signed cookie does, would otherwise be the same in quick runs, and be taken for a stored one.
@@ -63,7 +64,9 @@ class OldSide:
         tried = [number for number in sent | self.first.departures.keys() if not plan.step(number).probe]
         self.tried = {ids[number - 1] for number in tried}
         self._tried_without_files = {ids[number - 1] for number in tried if not plan.step(number).gets_a_file}
+        launch = build.tree.how_to_run(runner.settings)[1] if build.tree and build.commit else HERE
         self._known = Evidence(
+            checkouts=frozenset([str(launch.folder.resolve())] if launch.folder else ()),
             runs={id.rpartition("-")[0]: 1 for id in ids},
             lost={ids[each.step - 1]: each.what for each in departures},
             causes={ids[each.step - 1]: likely_causes(each, capture, runner.settings.pace) for each in departures[:1]},

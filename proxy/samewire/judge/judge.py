@@ -46,7 +46,8 @@ class Judge:
         self.plan, self.rules, self._terms = plan, rules, terms
         self._origins = dict.fromkeys([terms.origin, *terms.moved], terms.target)
         self._authority = urlsplit(terms.target).netloc
-        self._target = TargetState(plan, rules, self._origins | terms.listeners, evidence)
+        folders = dict.fromkeys(evidence.checkouts if terms.folder else (), terms.folder)
+        self._target = TargetState(plan, rules, self._origins | terms.listeners | folders, evidence)
         self._ledger = Ledger(plan, terms, study)
         self._hints, self._tally = Hints(plan, terms), self._ledger.tally
         if study:

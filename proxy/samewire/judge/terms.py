@@ -13,4 +13,5 @@ class Terms:
     until: int = 0
     pace: float = 0.0
     moved: list[str] = field(default_factory=list)  # where the same daemon was in other runs of the recorder
+    folder: str = ""  # where the candidate runs, if the baseline's build ran in a checkout
     same_key: bool = False  # its tags were made with the capture's key, as within one `compare`

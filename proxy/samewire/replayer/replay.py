@@ -249,7 +249,9 @@ class _Run:
     def _terms(self, target: str) -> Terms:
         capture, (origin, *moved) = self._capture, self._origins
         supplied, until, pace = sorted(capture.supplied), self.settings.until, self.settings.pace
-        return Terms(capture.digest, target, origin, self._listening, supplied, until, pace, moved, capture.has_key)
+        folder = str((self.launch.folder or Path()).resolve()) if capture.plan.evidence.checkouts else ""
+        terms = Terms(capture.digest, target, origin, self._listening, supplied, until, pace, moved)
+        return replace(terms, folder=folder, same_key=capture.has_key)
 
     def _warn_of_writes(self, terms: Terms) -> None:
         if terms.origin == terms.target and self._capture.plan.writes:

@@ -1,13 +1,14 @@
-"""The server's own address, which differs between the recording and the replay wherever it is written."""
+"""The server's own address and folder, which differ between the recording and the replay wherever they are written."""
 
 import re
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 from urllib.parse import quote, urlsplit
 
 
 class Origins:
     def __init__(self, pairs: Mapping[str, str]) -> None:
-        """`pairs` maps each recorded origin to the live one."""
+        """`pairs` maps each recorded origin or folder to the live one."""
         self._spellings: dict[str, str] = {}
         # A bare host name counts only as a whole value, since it may also be part of an e-mail address.
         self._hosts: dict[str, str] = {}
@@ -15,6 +16,8 @@ class Origins:
         for old, new in pairs.items():
             if old != new and "://" in old:
                 self._add(old, new)
+            elif old != new and old.startswith("/"):
+                self._add_folder(PurePosixPath(old), PurePosixPath(new))
         choices = "|".join(map(re.escape, sorted(self._spellings, key=len, reverse=True)))
         self._pattern = re.compile(rf"(?:{choices})(?![\w-]|\.\w|(?::|%3A)\d)")
 
@@ -33,6 +36,12 @@ class Origins:
             self._spellings[recorded.replace("/", "\\/")] = live.replace("/", "\\/")
         self._hosts[before.hostname or ""] = after.hostname or ""
         self._dashed[re.sub(r"\W", "-", before.netloc)] = re.sub(r"\W", "-", after.netloc)
+
+    def _add_folder(self, old: PurePosixPath, new: PurePosixPath) -> None:
+        """For `/tmp/x/api` and `/repo/api`, this pairs `/tmp/x` with `/repo`, which hold the rest of the builds."""
+        while old.name == new.name and len(old.parts) > 3 and len(new.parts) > 2:
+            old, new = old.parent, new.parent
+        self._spellings[str(old)] = self._hosts[str(old)] = str(new)
 
     def live(self, text: str) -> str:
         """Returns the text with the live address in place of the recorded one."""
