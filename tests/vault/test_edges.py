@@ -98,3 +98,12 @@ def test_base64_with_slashes_is_one_value_and_no_path():
 )
 def test_a_password_in_a_field_below_its_name_is_hidden(body):
     assert "Tulip-41" not in vault().redact(ask("POST /join", body, Content_Type="text/plain")).body
+
+
+def test_the_end_of_random_base64_is_no_name_of_a_secret():
+    def stored(name):
+        return vault().redact(say("", 401, X_Note=f'nonce="{name}", realm="depot"')).header("x-note")
+
+    assert stored("hBsoezoDC+VMA3C5qtBq5pmg9Pw=").endswith('", realm="depot"')
+    assert "Tulip" not in vault().redact(say('set TheDatabaseMasterUserPassword="Tulip-41"')).body
+    assert "Tulip" not in vault().redact(say("hBsoezoDC+VMA3C5qtBq5pmg/pw=Tulip-41")).body

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from samewire.bodies.escapes import decode
 from samewire.model.lazy import regex
-from samewire.model.shapes import is_plain_words
+from samewire.model.shapes import is_opaque, is_plain_words
 from samewire.vault.find.names import describes
 from samewire.vault.looks import Span, is_like_a_password, is_random
 
@@ -18,6 +18,7 @@ _LABEL = regex(
     r"""(?<![\w$.\[\]-])(?:(?P<flag>--[a-z][\w-]{1,40}+) (?=[^\s=:-])"""
     r"""|(?P<name>[A-Za-z_-][\w.\[\]-]{0,80}+)(?:\\*+["'`]\]?|\*\*)?[ \t]{0,40}+(?::|=>?)(?!=|//))"""
 )
+_PADDED = regex(r"[A-Za-z0-9+/]++=\Z")
 _GAP = regex(r"(?:\*\*)?\s{0,40}+")  # between a label and its value
 _NEXT_ENTRY = regex(r"""#|- |["']?[\w.-]{1,80}+["']?(?::(?!\S)|=[^=\s]| +=)""")  # a comment, an item or a key
 _YAML_ITEM = regex(r"""\s*+- ++(?![\w-]++:\s)["']?(?P<value>[^\r\n]*[^\s"'])["']?""")
@@ -70,6 +71,8 @@ def named(text: str, is_secret: Callable[[str], bool], from_server: bool) -> Ite
         name = label["name"] or label["flag"]
         if not is_secret(name) or name.count("]") > name.count("["):  # as in `input[type=password]:focus`
             continue
+        if _is_padding(text, label.end()):
+            continue
         if label.end() > block_end:
             members = list(below(text, label.end(), name))
             block_end = members[-1].span[1] if members else block_end
@@ -79,6 +82,13 @@ def named(text: str, is_secret: Callable[[str], bool], from_server: bool) -> Ite
             is_alias = is_selection and text[start - 1] != '"' and text[start].isalpha()
             if not is_alias:
                 yield Named((start, end), name, codec)
+
+
+def _is_padding(text: str, end: int) -> bool:
+    """Says that a label is only the end of random base64, as `Pw=` is in `nonce="hBsoezoDC+VMA3C5qtBq5pmg9Pw="`."""
+    run = _PADDED.search(text, max(end - 100, 0), end)
+    is_whole = run and (len(run[0]) % 4 == 0 or len(run[0]) == 100) and not text[end : end + 1].isalnum()
+    return bool(run and is_whole and is_opaque(run[0]))
 
 
 def after_packed_names(text: str, is_secret: Callable[[str], bool]) -> Iterator[Named]:
