@@ -1,9 +1,11 @@
 import random
+from dataclasses import replace
 
 import pytest
 
 from samewire import reports
 from samewire.model.results import Result, Step
+from samewire.reports.latency import query_growth
 
 
 def result_of(timings, outcome="identical"):
@@ -43,3 +45,12 @@ def test_noise_on_a_somewhat_busier_machine_is_not_reported(samples):
 )
 def test_what_is_no_evidence_of_a_slowdown(timings, outcome):
     assert not reports.slowdowns(result_of([("GET /", *pair) for pair in timings], outcome))
+
+
+def test_probes_that_are_refused_at_once_hide_no_slowdown_and_no_growth():
+    steps = [Step(n, "POST /a", recorded_seconds=0.02, live_seconds=0.2) for n in range(10)]
+    steps = [replace(step, recorded_statements=2, live_statements=6) for step in steps]
+    refused = {"live_seconds": 0.02, "live_statements": 2, "probe": "without credentials"}
+    steps += [replace(step, **refused) for step in steps * 4]
+    assert [each.samples for each in reports.slowdowns(Result("verified", "", steps=steps))] == [10]
+    assert query_growth(steps) == [("POST /a", 10, 20, 60)]

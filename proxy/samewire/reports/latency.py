@@ -2,6 +2,8 @@
 
 A slowdown has to be both certain and large. Certain: a rank test, which a few stalls cannot sway, corrected for the
 number of labels tested. Large: a busy machine slows whole runs by amounts that a test alone would call certain.
+
+Probes do not count. Most are refused at once, and would outweigh the steps that do the work.
 """
 
 from bisect import bisect_left, bisect_right
@@ -22,7 +24,7 @@ def slowdowns(result: Result) -> list[Slowdown]:
     timings: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
     for step in result.steps:
         # An imported log may hold no durations, which read as zero.
-        if step.outcome == "identical" and step.recorded_seconds and step.live_seconds is not None:
+        if step.outcome == "identical" and not step.probe and step.recorded_seconds and step.live_seconds is not None:
             timings[step.label].append((step.recorded_seconds, step.live_seconds))
     tested = {label: pairs for label, pairs in timings.items() if len(pairs) >= MIN_SAMPLES}
     found = []
@@ -47,7 +49,7 @@ def query_growth(steps: list[Step]) -> list[QueryGrowth]:
         return []
     by_label: defaultdict[str, list[Step]] = defaultdict(list)
     for step in steps:
-        if step.outcome in ("identical", "divergent"):
+        if step.outcome in ("identical", "divergent") and not step.probe:
             by_label[step.label].append(step)
     found = []
     for label, alike in by_label.items():
