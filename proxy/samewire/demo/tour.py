@@ -24,6 +24,7 @@ from samewire.capture import replacing
 from samewire.demo.shop import HOST, App, Shop, bank, call, server
 from samewire.exits import guarded, say
 from samewire.model.errors import Unverified
+from samewire.replayer.ports import free_port
 
 FOLDER = Path("samewire-demo")
 BASELINE_BANK_PORT = 8733  # the Makefile's DEPENDENCY names it: a call is matched by its origin
@@ -54,12 +55,11 @@ def run() -> None:
 
 def _record(capture: Path, clients: Callable[[str], None], bank_port: int = 0) -> str:
     """Replaces `capture` with a recording of the shop. Returns the value of `--dependency` that stood for the bank."""
-    front, back = _free_ports()
-    shop = Shop(f"http://{HOST}:{back}", "old", ":memory:")
     with (
-        contextlib.closing(shop.database),
+        free_port() as front,
+        free_port() as back,
         _serving(bank, bank_port) as bank_url,
-        _serving(shop) as shop_url,
+        _serving_shop(f"http://{HOST}:{back}") as shop_url,
         tempfile.TemporaryDirectory() as confdir,  # mitmproxy's CA is not needed here: keep it out of the user's home
     ):
         capture.unlink(missing_ok=True)  # the recorder appends
@@ -133,12 +133,11 @@ def _serving(app: App, port: int = 0) -> Iterator[str]:
             httpd.shutdown()
 
 
-def _free_ports() -> tuple[int, int]:
-    with socket.create_server((HOST, 0)) as one, socket.create_server((HOST, 0)) as other:
-        for probe in (one, other):  # a port left in TIME_WAIT can be bound, but is not handed to another program
-            with socket.create_connection(probe.getsockname()):
-                probe.accept()[0].close()
-        return one.getsockname()[1], other.getsockname()[1]
+@contextlib.contextmanager
+def _serving_shop(bank_url: str) -> Iterator[str]:
+    shop = Shop(bank_url, "old", ":memory:")
+    with contextlib.closing(shop.database), _serving(shop) as url:
+        yield url
 
 
 def _wait_for_port(port: int, recorder: subprocess.Popen[bytes]) -> None:

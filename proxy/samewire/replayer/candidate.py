@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import socket
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
@@ -20,11 +19,6 @@ _LOOKS = 20  # a process and its port take a moment to go, and need not go toget
 _WAIT_FOR_URL, _WAIT_FOR_COMMAND = 10.0, 120.0  # seconds, without `--wait`; a command may have migrations to run
 _SAY_EVERY = 10  # seconds
 _SHOWN_ANSWER = 200  # characters
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
 
 
 async def run_setup(settings: ReplaySettings, launch: Launch, hide: Callable[[str], str]) -> None:

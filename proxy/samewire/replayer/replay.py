@@ -19,12 +19,13 @@ from samewire.model.results import Result, Step
 from samewire.protocols import stdio
 from samewire.protocols.codecs import Codecs, schemas_in
 from samewire.replayer.calls import CallAnswerer
-from samewire.replayer.candidate import Candidate, free_port, run_setup
+from samewire.replayer.candidate import Candidate, run_setup
 from samewire.replayer.clock import Clock, Stopwatch
 from samewire.replayer.credentials import by_tag_id, misnamed
 from samewire.replayer.listeners import Listeners
 from samewire.replayer.loop_thread import LoopThread
 from samewire.replayer.origins import listener_origins, replayed_origins
+from samewire.replayer.ports import free_port
 from samewire.replayer.processes import HERE, Launch
 from samewire.replayer.scheduler import Scheduler
 from samewire.replayer.scripts import Scripts
@@ -98,6 +99,8 @@ class Replay:
                 if start:
                     with loop.holding(run.answering_startup_calls()):
                         run.settings = replace(settings, target=opened.enter_context(start()))
+                if run.needs_port():
+                    run.use_port(opened.enter_context(free_port()))
                 is_ours = bool(start or settings.start)
                 result = loop.run(run.replay(trace, study, at, progress, is_ours=is_ours, must_survive=must_survive))
             self.stopwatch.lap("stopping")
@@ -166,6 +169,13 @@ class _Run:
         for password in passwords:
             self._vault.conceal("password", password, self._capture.shows)
 
+    def needs_port(self) -> bool:
+        return not self.settings.target and self._origins[0] != stdio.ORIGIN
+
+    def use_port(self, port: int) -> None:
+        self.settings = replace(self.settings, target=f"http://127.0.0.1:{port}")
+        self.launch = self.launch.adding({"PORT": str(port)})
+
     @asynccontextmanager
     async def answering_startup_calls(self) -> AsyncIterator[None]:
         """Answers the calls of a candidate whose URL the caller has not yielded yet, since it may wait for them.
@@ -190,10 +200,6 @@ class _Run:
         must_survive: bool,
     ) -> Result:
         """Walks the capture against the candidate. `is_ours` says that it was started for this run alone."""
-        if not self.settings.target and self._origins[0] != stdio.ORIGIN:
-            port = free_port()
-            self.settings = replace(self.settings, target=f"http://127.0.0.1:{port}")
-            self.launch = self.launch.adding({"PORT": str(port)})
         capture, settings = self._capture, self.settings
         transport = transport_for(settings, self._origins[0], self._codecs, self.launch)
         candidate = Candidate(transport, settings, self.launch, partial(hidden_output, self._vault), must_survive)
