@@ -27,6 +27,9 @@ class Notes:
             return self.stream()
         if request.method in self.stamps_on:
             now = datetime.fromtimestamp(time.time() + self.ahead, UTC)
+            if now.microsecond < 1000:  # a recorded `.000` says nothing about how far the clock is off
+                time.sleep(0.001)
+                return self(request)
             self.note = {"updated_at": now.isoformat(timespec="milliseconds")}
         if request.method != "GET":
             self.changes.put(self.note)

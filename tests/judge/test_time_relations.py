@@ -64,6 +64,21 @@ def test_whole_seconds_of_quick_writes_may_fall_together():
     assert verdict(BUGS["not bumped"], precision="seconds") == "verified"
 
 
+@pytest.mark.parametrize(("moved_by_the_read", "expected"), [(0, "verified"), (0.05, "diverged")])
+def test_a_live_stamp_that_falls_on_a_whole_second_keeps_its_relations(moved_by_the_read, expected):
+    stamps = []
+
+    def write(request):
+        stamps.append(round(request.time))
+        return {"updated_at": at(stamps[0])}
+
+    def read(_):
+        return {"updated_at": at(stamps[0] + moved_by_the_read)}
+
+    made = {"updated_at": at(RECORDED_AT + MADE)}
+    assert play((CREATE, made, write), (READ, made, read)).result.verdict == expected
+
+
 def in_whole_seconds(*steps, gap=5.0, rules=""):
     """Plays steps on one note, and returns the verdict and the waits.
 

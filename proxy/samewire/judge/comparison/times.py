@@ -208,8 +208,11 @@ def _on_a_day(old: Moment, new: Moment, offset: ClockOffset) -> tuple[Moment, Mo
 
 
 def _keeps_relations(here: Position, old: Moment, new: Moment) -> bool:
-    """Checks what the slack would let pass, for times with milliseconds: those that a write kept apart or stamped."""
-    if max(old.precision, new.precision) > MILLISECOND or old.format == "time of day":
+    """Checks what the slack would let pass, for times with milliseconds: those that a write kept apart or stamped.
+
+    It is enough that one side shows milliseconds: on the other, they may be `.000` by chance.
+    """
+    if min(old.precision, new.precision) > MILLISECOND or old.format == "time of day":
         return True
     times, clock = here.bindings.times, here.context.target.clock
     shown_as, stood_for = times.live.get(old.seconds), times.recorded.get(new.seconds)
