@@ -17,6 +17,7 @@ from samewire.exits import Interrupted
 from samewire.model.errors import Unverified
 from samewire.state import opened
 from samewire.state.postgres.address import Address
+from samewire.state.postgres.relay import Relay
 from samewire.state.postgres.server import Server
 from support import free_port, wait_for
 from support.postgres import PASSWORD, run_sql
@@ -183,6 +184,22 @@ def test_no_copy_outlives_a_signal_whenever_it_comes(postgres, postgres_url):
             assert postgres.copies() == []
     finally:
         signal.signal(signal.SIGUSR1, handler)
+
+
+def test_a_signal_that_comes_as_the_relay_starts_ends_its_thread(monkeypatch):
+    start, threads = threading.Thread.start, []
+
+    def start_and_be_interrupted(thread):
+        start(thread)
+        threads.append(thread)
+        time.sleep(0.05)  # so that its loop runs
+        raise Interrupted
+
+    monkeypatch.setattr(threading.Thread, "start", start_and_be_interrupted)
+    with pytest.raises(Interrupted), Relay("127.0.0.1", 5432, offers_tls=False).listening():
+        pass
+    threads[0].join(30)
+    assert not threads[0].is_alive()
 
 
 def test_the_digest_follows_rows_definitions_sequences_and_settings(postgres_url):

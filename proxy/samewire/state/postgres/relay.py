@@ -9,7 +9,7 @@ import ssl
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 _TLS, _GSSAPI = 80877103, 80877104  # how a client asks for each, in place of the protocol's version
 
@@ -27,11 +27,8 @@ class Relay:
         with ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="samewire-")) if self._on_socket else ""
             loop = asyncio.new_event_loop()
-            stack.callback(loop.close)
-            thread = threading.Thread(target=loop.run_forever, name="samewire relay", daemon=True)
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(loop.call_soon_threadsafe, loop.stop)
+            stack.callback(loop.call_soon_threadsafe, loop.stop)  # first, since a signal may come as the thread starts
+            threading.Thread(target=_run, args=[loop], name="samewire relay", daemon=True).start()
             if folder:
                 starting = asyncio.start_unix_server(self._serve, f"{folder}/.s.PGSQL.{self._port}")
             else:
@@ -91,6 +88,11 @@ def _self_signed() -> ssl.SSLContext:
         file.write(certificate.public_bytes(Encoding.PEM))
         context.load_cert_chain(file.name)
     return context
+
+
+def _run(loop: asyncio.AbstractEventLoop) -> None:
+    with closing(loop):
+        loop.run_forever()
 
 
 async def _stop(server: asyncio.Server) -> None:
