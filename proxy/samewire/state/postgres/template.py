@@ -6,12 +6,13 @@ import shutil
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 
 import psycopg
 from psycopg.conninfo import make_conninfo
+from psycopg.pq import ExecStatus
 from psycopg.sql import SQL, Composed, Identifier
 
 from samewire.model.errors import Unverified
@@ -19,6 +20,7 @@ from samewire.state.postgres.server import Connection, Server
 from samewire.state.postgres.tables import Table, read_tables
 
 CHUNK = SQL("substr(tidsend(ctid), 1, 3) || oidsend(tableoid)")  # names the 256 pages among which a row is stored
+_PAUSE = 0.02  # seconds between two looks at a clone that is being made
 _FILE_COPY_BYTES = 30_000_000  # above this, copying the files is quicker, although it costs two checkpoints
 
 _DATABASE = """
@@ -39,10 +41,10 @@ _WAITING = "select from pg_locks where classid = 'pg_database'::regclass and obj
 
 class Template:
     def __init__(self, server: Server, source: Connection) -> None:
+        """Reads what a clone does not inherit from its template."""
         # Only a superuser may create those that watch the server, such as pg_stat_statements. No service needs them.
         extensions = source.execute("select quote_ident(extname) from pg_extension where extname !~ '^pg_stat_'")
         self._extensions = [f"--extension={name}" for (name,) in extensions]
-        """Reads what a clone does not inherit from its template."""
         self._server = server
         self._names = (f"{server.name}_{number}" for number in itertools.count())
         self._name = next(self._names)
@@ -104,19 +106,22 @@ class Template:
         source = self._source["datname"]
         if lobby.info.dbname == source or self._server.has_users(lobby, source):
             return False
-        with closing(self._server.connect(self._server.lobby)) as worker, ThreadPoolExecutor(1) as pool:
-            cloning = pool.submit(worker.execute, self._cloning(self._name, source))
-            try:
-                while wait([cloning], timeout=0.25).not_done:
-                    waiting = lobby.execute(_WAITING, [self._source["oid"]]).rowcount
-                    if waiting or self._server.has_users(lobby, source):
-                        break
-            finally:
-                if not cloning.done():
+        with closing(self._server.connect(self._server.lobby)) as worker:
+            # No thread waits for the answer: a signal could leave it behind, with its locks and its socket.
+            worker.pgconn.send_query(self._cloning(self._name, source).as_bytes(worker))
+            while worker.pgconn.is_busy():
+                time.sleep(_PAUSE)
+                if lobby.execute(_WAITING, [self._source["oid"]]).rowcount or self._server.has_users(lobby, source):
                     worker.cancel_safe()
-        with suppress(psycopg.errors.QueryCanceled, psycopg.errors.ObjectInUse):
-            return bool(cloning.result())
-        return False
+                worker.pgconn.consume_input()
+            answer = worker.pgconn.get_result()
+        assert answer
+        if answer.status == ExecStatus.COMMAND_OK:
+            return True
+        error = psycopg.errors.error_from_result(answer)
+        if isinstance(error, psycopg.errors.QueryCanceled | psycopg.errors.ObjectInUse):
+            return False
+        raise error
 
     def _restore_source(self, lobby: Connection) -> None:
         source = self._source
