@@ -1,4 +1,4 @@
-# No script here holds an expression: values reach a script as variables, so they stay text. docs/ci.md is the manual.
+# No script here holds an expression: values reach a script as variables, so they stay text. docs/guides/ci.md is the manual.
 name: samewire
 description: Replays recorded traffic to a pull request and to the commit that it builds on, and fails if they differ
 

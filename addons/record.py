@@ -1,4 +1,4 @@
-"""Records traffic under stock mitmdump. See docs/recording.md.
+"""Records traffic under stock mitmdump. See docs/guides/recording.md.
 
 mitmdump -s record.py --mode reverse:http://127.0.0.1:8000 --listen-host 127.0.0.1 --set record_capture=capture.jsonl
 """

@@ -22,6 +22,6 @@ def manual_table() -> str:
 
 
 if __name__ == "__main__":
-    manual = ROOT / "docs/rules.md"
+    manual = ROOT / "docs/reference/rules.md"
     manual.write_text(TABLE.sub(lambda _: manual_table(), manual.read_text("utf-8")), "utf-8")
     (ROOT / "rules/rules.schema.json").write_text(json.dumps(schema(), indent=2) + "\n", "utf-8")

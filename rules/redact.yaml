@@ -1,6 +1,6 @@
 # Names whose values are secret, wherever they stand: header, query, cookie, form, HTML input, XML, JSON or prose.
 # Letter case, separators and digits do not count: "*api_key" covers X-Api-Key, apiKey2 and APIKEY. A later line wins.
-# Add your own in a file of the same shape, with `--redact FILE`. See docs/redaction.md.
+# Add your own in a file of the same shape, with `--redact FILE`. See docs/reference/redaction.md.
 everywhere:
   # These names hold a word as often as a secret: `sort_key=name`, `auth: basic`.
   "*_key": secret if random

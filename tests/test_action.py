@@ -221,7 +221,9 @@ def test_a_push_to_the_default_branch_is_judged_against_the_commit_before_it(rec
 
 
 def test_the_gitlab_job_fails_and_comments(recorded, comments):
-    job = yaml.safe_load(re.search(r"(?s)# \.gitlab-ci\.yml(.*?)```", (ROOT / "docs/ci.md").read_text())[1])["samewire"]
+    job = yaml.safe_load(re.search(r"(?s)# \.gitlab-ci\.yml(.*?)```", (ROOT / "docs/guides/ci.md").read_text())[1])[
+        "samewire"
+    ]
     repository = Repository(recorded)
     repository.commit("new", 2)
     recorded.write("samewire/bin/samewire", '#!/bin/sh\nexec samewire "$@"\n').chmod(0o755)

@@ -1,4 +1,4 @@
-"""A new project that follows docs/ci.md for a gate without the old build gets green and then red."""
+"""A new project that follows docs/guides/ci.md for a gate without the old build gets green and then red."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ import pytest
 
 from support import free_port, listening, send, wait_for
 
-PAGE = (Path(__file__).parents[1] / "docs/ci.md").read_text().partition("## A gate without the old build")[2]
+PAGE = (Path(__file__).parents[1] / "docs/guides/ci.md").read_text().partition("## A gate without the old build")[2]
 SERVICE = """#!/usr/bin/env python
 import http.server, json, os, uuid
 

@@ -20,7 +20,7 @@ TESTS = Path(__file__).parent
 
 @pytest.fixture
 def suite(recorded):
-    page = (TESTS.parent / "docs/ci.md").read_text()
+    page = (TESTS.parent / "docs/guides/ci.md").read_text()
     recorded.write("conftest.py", re.search(r"(?s)```python\n(# conftest.py.*?)```", page)[1])
     recorded.write("myservice.py", SERVICE)
     recorded.write("pytest.ini", "[pytest]\ntestpaths = tests\n")

@@ -52,7 +52,7 @@ def test_commands_and_flags_do_not_change_by_accident_and_are_documented():
         for name, command in group.commands.items()
     }
     assert flags == {name: set(words.split()) for name, words in FLAGS.items()}
-    page = (Path(__file__).parents[1] / "docs/commands.md").read_text()
+    page = (Path(__file__).parents[1] / "docs/reference/commands.md").read_text()
     assert set().union(*flags.values()) <= set(re.findall(r"--([a-z-]+)", page))
 
 

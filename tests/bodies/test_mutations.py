@@ -1,7 +1,7 @@
 """Whatever a standard parser reads differently is reported.
 
 Each round damages a realistic answer by its own seed. An oracle here reads both versions with the parser that clients
-use, and takes out only what `docs/comparison.md` says has no meaning. `FUZZ_ROUNDS=3000` looks further.
+use, and takes out only what `docs/reference/comparison.md` says has no meaning. `FUZZ_ROUNDS=3000` looks further.
 """
 
 import base64

@@ -54,7 +54,7 @@ def service(project, builds):
 
 
 def test_the_manuals_job_finds_the_regression_and_its_files_can_be_accepted(service):
-    page = (TESTS.parent / "docs/staging.md").read_text().replace(":8000", f":{service.port}")
+    page = (TESTS.parent / "docs/guides/staging.md").read_text().replace(":8000", f":{service.port}")
     steps = yaml.safe_load(re.search(r"(?s)```yaml\n(.*?)```", page)[1])["jobs"]["compare"]["steps"]
     script = "\n".join(step["run"] for step in steps[2:4]).replace("${{ matrix.shard }}", "1")
     service.capture.rename(service.folder / "staging.jsonl")

@@ -512,7 +512,7 @@ def test_a_worker_may_be_quicker_or_slower_than_in_the_baseline(experiment, post
 
 
 def test_the_manuals_rules_load_and_a_redaction_file_can_name_a_column(experiment):
-    page = (Path(__file__).parents[2] / "docs" / "state.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/guides/state.md").read_text()
     old, new = ["", ORDER + "update users set name = 'zed'"], ["", ORDER.replace("24", "24.005")]
     experiment.compare(old, [new[0], new[1] + "update users set name = 'zed'"])
     assert places(experiment.diff("")) == ["table orders.tax"]

@@ -15,7 +15,7 @@ from samewire.shipped import ADDONS
 from support import wait_for
 from support.tls import NAME, private_pki
 
-RUNBOOK = Path(__file__).parents[2] / "docs" / "recording.md"
+RUNBOOK = Path(__file__).parents[2] / "docs/guides/recording.md"
 DAEMON = """
 import http.server, ssl, sys, threading
 class Handler(http.server.BaseHTTPRequestHandler):

@@ -153,7 +153,7 @@ def test_the_verdict_says_whose_credential_was_refused_and_either_name_supplies_
 @pytest.mark.parametrize("source", ["the example", "the manual"])
 def test_a_script_logs_in_once_for_each_user_and_its_tokens_reach_no_file(bench, monkeypatch, source):
     monkeypatch.setenv("TEST_PASSWORD", "any")
-    page = (Path(__file__).parents[2] / "docs/authentication.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/guides/authentication.md").read_text()
     from_manual = re.search(r"(?s)# login\.py(.*?)```", page)[1].replace("4: ", "2: ")
     bench.record(me(ANN, "ann"), me(BOB, "bob"), me(ANN, "ann"))
     script = ADDONS / "log_in.py" if source == "the example" else bench.script(from_manual)

@@ -1,4 +1,4 @@
-"""The examples in docs/rules.md."""
+"""The examples in docs/reference/rules.md."""
 
 import re
 import runpy
@@ -10,7 +10,7 @@ from samewire.rules.verbs import GRAMMAR, TYPES
 from support.paper import ask, play, rules_of, say
 
 DOCS = Path(__file__).parents[2] / "docs"
-MANUAL = (DOCS / "rules.md").read_text(encoding="utf-8")
+MANUAL = (DOCS / "reference/rules.md").read_text(encoding="utf-8")
 REFERENCE, COOKBOOK = MANUAL.split("## Cookbook")
 RECIPES = {recipe.partition("\n")[0]: recipe for recipe in COOKBOOK.split("\n### ")[1:]}
 YAML = re.compile(r"```yaml\n(.*?)```", re.S)

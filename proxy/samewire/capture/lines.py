@@ -1,4 +1,4 @@
-"""Encodes and decodes one line of a capture. See docs/capture-format.md.
+"""Encodes and decodes one line of a capture. See docs/reference/capture-format.md.
 
 Every line is one JSON object in valid UTF-8, with `kind` first. The layout of an event's line is derived from the
 event's class, so a new field needs no change here. What is decoded has been checked, so no later part meets a value of

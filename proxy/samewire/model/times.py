@@ -1,4 +1,4 @@
-"""The ways of writing a time that samewire reads. `docs/comparison.md` has the same table for people.
+"""The ways of writing a time that samewire reads. `docs/reference/comparison.md` has the same table for people.
 
 To add a format, give it a row in `_FORMATS`. Its pattern names its groups as the others do.
 """

@@ -1,4 +1,4 @@
-# The one description of each verb. After an edit, run `make verbs`: it writes the table in docs/rules.md and the
+# The one description of each verb. After an edit, run `make verbs`: it writes the table in docs/reference/rules.md and the
 # editor's schema from this file. Error messages read it too. What a verb does is in verbs.py, under the same name.
 #
 #   written:   its forms, as the manual shows them
