@@ -9,13 +9,14 @@ from samewire.judge.offline import diff
 from samewire.judge.verdict.study import Study
 from samewire.model.errors import Unverified, did_you_mean
 from samewire.model.phrases import plural, some, visible
-from samewire.model.results import Difference, Result, RuleLine, ValuePair
+from samewire.model.results import Difference, EndpointPart, Result, RuleLine, ValuePair
 from samewire.rules import load_rules
 from samewire.rules.editor import render
 
 _NUMBERS = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 _OPENING = "Intended changes, from `samewire accept`. They can go after `samewire promote`."
 
+Choice = Difference | ValuePair | EndpointPart
 Occurrence = tuple[str, int]  # the id of a pair, or of a difference that has none, and a step that shows it
 
 
@@ -40,9 +41,10 @@ def accept(capture: Path, trace: Path, choices: Sequence[int | str], rule_files:
     )
 
 
-def _by_id(result: Result) -> dict[str, Difference | ValuePair]:
-    pairs = {pair.id: pair for difference in result.differences for pair in difference.pairs}
-    return {**{difference.id: difference for difference in result.differences}, **pairs}
+def _by_id(result: Result) -> dict[str, Choice]:
+    pairs = {each.id: each for whole in result.differences for each in whole.pairs}
+    parts = {each.id: each for whole in result.differences for each in whole.parts}
+    return {**{difference.id: difference for difference in result.differences}, **pairs, **parts}
 
 
 def _chosen_ids(result: Result, choices: Sequence[int | str]) -> set[str]:
@@ -74,35 +76,38 @@ def _numbered(result: Result, first: int, last: int) -> list[str]:
     return [difference.id for difference in result.differences[first - 1 : last]]
 
 
-def _lines_for(found: Difference | ValuePair) -> list[RuleLine]:
+def _lines_for(found: Choice) -> list[RuleLine]:
     if not found.remedy:
         raise Unverified(f"no rule can accept {_name(found)}: {_why_no_rule(found)}")
     return [line._replace(comment=f"accepted: {found.id}, first at step {found.steps[0]}") for line in found.remedy]
 
 
-def _name(found: Difference | ValuePair) -> str:
+def _name(found: Choice) -> str:
     return f"difference {found.number} ({found.id})" if isinstance(found, Difference) else found.id
 
 
-def _why_no_rule(found: Difference | ValuePair) -> str:
-    if isinstance(found, ValuePair) or found.place:
+def _why_no_rule(found: Choice) -> str:
+    if not isinstance(found, Difference) or found.place:
         return "it has too many different values; write a wider rule"
     return visible(found.candidate)
 
 
-def _occurrences(found: Difference | ValuePair) -> set[Occurrence]:
+def _occurrences(found: Choice, result: Result) -> set[Occurrence]:
+    if isinstance(found, EndpointPart):
+        whole = next(each for each in result.differences if found in each.parts)
+        return {(id, step) for id, step in _occurrences(whole, result) if step in found.steps}
     parts = found.pairs if isinstance(found, Difference) and found.pairs else [found]
     return {(part.id, step) for part in parts for step in part.steps}
 
 
-def _prove(chosen: list[Difference | ValuePair], before: Result, after: Result) -> None:
+def _prove(chosen: list[Choice], before: Result, after: Result) -> None:
     """Raises Unverified unless all that was chosen has gone, nothing else has, and nothing has come."""
     had = _all_occurrences(before)
-    wanted = had.difference(*map(_occurrences, chosen))
+    wanted = had.difference(*(_occurrences(each, before) for each in chosen))
     # Where a difference had more pairs than a result lists, those that move up are not new.
     overfull = {each.id for each in before.differences if each.unlisted and each not in chosen}
     for difference in _causes(after):
-        unwanted = _occurrences(difference) - wanted
+        unwanted = _occurrences(difference, after) - wanted
         if difference.id in overfull:
             unwanted &= had
         if unwanted:
@@ -119,12 +124,12 @@ def _causes(result: Result) -> list[Difference]:
 
 
 def _all_occurrences(result: Result) -> set[Occurrence]:
-    return {each for difference in _causes(result) for each in _occurrences(difference)}
+    return {each for difference in _causes(result) for each in _occurrences(difference, result)}
 
 
-def _counted(chosen: list[Difference | ValuePair]) -> str:
-    differences = sum(isinstance(found, Difference) for found in chosen)
-    counts = {"difference": differences, "pair": len(chosen) - differences}
+def _counted(chosen: list[Choice]) -> str:
+    nouns = {"difference": Difference, "pair": ValuePair, "part": EndpointPart}
+    counts = {noun: sum(isinstance(found, kind) for found in chosen) for noun, kind in nouns.items()}
     return " and ".join(plural(count, noun) for noun, count in counts.items() if count)
 
 

@@ -64,6 +64,16 @@ class ValuePair:
     note: str = ""  # what its occurrences have in common, if their values are not all the same
 
 
+@dataclass
+class EndpointPart:
+    """All that one endpoint, tool or call shows of a difference."""
+
+    id: str  # the id of its difference, a hyphen, and its own part
+    label: str
+    steps: list[int] = field(default_factory=list)
+    remedy: list[RuleLine] = field(default_factory=list)  # rules that accept just this part; none if no rule can
+
+
 class Symptom(NamedTuple):
     """One mismatch with a baseline, named so that it is known again in another run."""
 
@@ -105,6 +115,7 @@ class Difference:
     remedy: list[RuleLine] = field(default_factory=list)  # rules that accept just this; none if no rule can
     id: str = ""  # unlike the number, it stays the same when other differences come or go
     pairs: list[ValuePair] = field(default_factory=list)  # each distinct pair of values, the commonest first
+    parts: list[EndpointPart] = field(default_factory=list)  # one for each of `labels`
     unlisted: int = 0  # how many occurrences have pairs beyond the most that are kept
     blocked: list[int] = field(default_factory=list)  # the steps that were not sent because of it
     effects: list[str] = field(default_factory=list)  # the other places that changed because an error came or went

@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from samewire.model.results import Difference, OldRuns, Result, Step, ValuePair, Writes
+from samewire.model.results import Difference, EndpointPart, OldRuns, Result, Step, ValuePair, Writes
 from samewire.reports.sections import probe_counts, timing_caveats
 
 
@@ -78,12 +78,12 @@ def _step(step: Step) -> dict[str, Any]:
 
 
 def _difference(difference: Difference) -> dict[str, Any]:
-    pairs = [_with_remedy(pair) for pair in difference.pairs]
+    pairs, parts = [_with_remedy(pair) for pair in difference.pairs], [_with_remedy(part) for part in difference.parts]
     runs = {"shown": difference.shown and difference.shown._asdict(), "intermittent": difference.is_intermittent}
-    return {"number": difference.number, **_with_remedy(difference), "pairs": pairs, **runs}
+    return {"number": difference.number, **_with_remedy(difference), "pairs": pairs, "parts": parts, **runs}
 
 
-def _with_remedy(found: Difference | ValuePair) -> dict[str, Any]:
+def _with_remedy(found: Difference | ValuePair | EndpointPart) -> dict[str, Any]:
     return {**vars(found), "remedy": [line._asdict() for line in found.remedy]}
 
 

@@ -19,7 +19,7 @@ from samewire.judge.verdict.hints import hints_for
 from samewire.judge.verdict.remedies import MAX_VERBS, RuleDraft, StepsUnder, VerbWriter, for_any_value, own_rule
 from samewire.model.phrases import cut_alike, shortened, some
 from samewire.model.places import ASSET, STATUS, STREAM, selector_for
-from samewire.model.results import CHANGES, Difference, Step, ValuePair
+from samewire.model.results import CHANGES, Difference, EndpointPart, Step, ValuePair
 from samewire.rules import Rules
 
 _MAX_ITEMS = 100  # names of list items, for one difference
@@ -54,6 +54,7 @@ class _Group(_Occurrences):
 
     difference: Difference
     pairs: dict[str, _PairGroup] = field(default_factory=dict)  # by the verb that accepts the pair, or by the error
+    parts: dict[str, _Occurrences] = field(default_factory=dict)  # by label
 
 
 class Findings:
@@ -87,7 +88,8 @@ class Findings:
         if mismatch.old is not ABSENT:
             for token in ID_OR_TAG.finditer(literal(mismatch.old)):
                 self._losses.setdefault((operation.step.number, binding_key(token[0])), group)
-        group.draft.add(answer, mismatch, for_any_value(mismatch, verb))
+        for whole in (group, group.parts[operation.label]):
+            whole.draft.add(answer, mismatch, for_any_value(mismatch, verb))
         if seen := _enter_pair(group, verb, operation, mismatch):
             seen.draft.add(answer, mismatch, verb)
             seen.pair.note = mismatch.note
@@ -105,7 +107,7 @@ class Findings:
             group.difference.title, group.difference.is_grave = title, True
         group.difference.error = group.difference.error or said
         group.difference.refused = bool(answer.live_error and not answer.recorded_error)
-        drafts = [group.draft]
+        drafts = [group.draft, group.parts[operation.label].draft]
         if seen := _enter_pair(group, probe or self.verbs.with_placeholders(said), operation, cause):
             seen.pair.note = seen.pair.note or probe or said
             drafts.append(seen.draft)
@@ -123,6 +125,7 @@ class Findings:
             self._groups[key].difference.title = _title(operation, mismatch)
         group = self._groups[key]
         group.add(operation)
+        group.parts.setdefault(operation.label, _Occurrences()).add(operation)
         items = group.difference.items
         if mismatch.item and len(items) < _MAX_ITEMS and mismatch.item not in items:
             items.append(mismatch.item)
@@ -203,6 +206,11 @@ def _finished(group: _Group, rules: Rules, under: StepsUnder, all_pairs: Counter
         pair.steps, pair.labels = sorted(seen.steps), list(seen.labels)
         pair.remedy = seen.draft.lines(rules, under, lambda selector: all_pairs[selector] > 1)
         difference.pairs.append(pair)
+    for label, part in group.parts.items():
+        remedy = part.draft.lines(rules, under, lambda selector: all_pairs[selector] > 1 or len(group.parts) > 1)
+        difference.parts.append(
+            EndpointPart(_new_id(f"{difference.id}-", label, 4, ids), label, sorted(part.steps), remedy)
+        )
     difference.pairs.sort(key=lambda pair: -len(pair.steps))
     return difference
 
