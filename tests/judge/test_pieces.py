@@ -1,12 +1,17 @@
 """A stream of text pieces is compared as its whole text."""
 
 import json
+import re
 from random import Random
 
 import pytest
 
+from samewire.capture import Header, Reader, Writer
+from samewire.capture.lines import EventLine, encode
+from samewire.capture.records import Footer
 from samewire.events import End, Message
 from samewire.events.pieces import Piece
+from samewire.recorder.cleanup import clean_up
 from samewire.vault import Vault
 from support.fakes import FakeClock, FakeTransport
 from support.paper import RECORDED_AT, REDACTION, ask, recorded, replayed, say, text
@@ -192,6 +197,38 @@ def test_a_secret_that_is_cut_in_pieces_is_never_whole_and_a_change_beside_it_is
             played = replayed(capture, transport, supplied=supplied)
             assert played.result.verdict == ("verified" if day == "Monday" else "diverged")
             assert secret[4:10] not in repr(played.result)
+
+
+def written(events, path):
+    with Writer(path, Header([])) as writer:
+        for event in events:
+            writer.write(event)
+    return list(Reader(path))
+
+
+def cleaned_up(events, path):
+    path.write_bytes(b"".join(map(encode, [Header([]), *map(EventLine, events), Footer(len(events), 0)])))
+    clean_up(path, Vault(REDACTION, {}), lambda *_: None)
+    return list(Reader(path))
+
+
+@pytest.mark.parametrize("store", [written, cleaned_up])
+@pytest.mark.parametrize("shape", [chat, blocks, lines])
+@pytest.mark.parametrize(("secret", "supplied"), [(PASSWORD, {"password": PASSWORD}), (TOKEN, {})])
+def test_a_finished_file_holds_no_piece_of_a_cut_secret_and_is_judged_as_before(
+    tmp_path, store, shape, secret, supplied
+):
+    for seed in range(4):
+        random = Random(seed)
+        capture = store(recorded(stream(told(secret, shape, random)), supplied), tmp_path / "capture.jsonl")
+        texts = (text for each in capture[2:] for text in Piece(each, is_answer=False).texts.values())
+        left = re.sub(r"<REDACTED:[^>]*>|\*", "", "".join(texts))
+        assert left.startswith('Use \\"\\" on Monday, or key= now.')
+        for day in ("Monday", "Sunday"):
+            script = stream(told(secret, shape, random, day))[1:]
+            transport = FakeTransport(lambda _, script=script: script, FakeClock(RECORDED_AT + 1000))
+            verdict = replayed(capture, transport, supplied=supplied).result.verdict
+            assert verdict == ("verified" if day == "Monday" else "diverged")
 
 
 def test_a_whole_message_after_a_token_is_no_part_of_it():

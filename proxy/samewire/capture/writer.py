@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Self
 
 from samewire.capture import lines
+from samewire.capture.cut_secrets import hide_cut_secrets
 from samewire.capture.files import cannot_write, private, refuse_if_in_use
 from samewire.capture.records import Footer, Gap, Header
 from samewire.capture.repeats import EventEncoder
 from samewire.events import Redacted
+from samewire.events.pieces import CUT_TAG
 
 TOO_LONG = "an event is too long for a line"
 
@@ -20,6 +22,7 @@ class Writer:
         self.path = Path(path)
         self.filtered = 0  # for the footer: how many requests a recorder's filter left out
         self._events = 0
+        self._has_cut_secret = False
         self._encoder = EventEncoder()
         refuse_if_in_use(self.path)
         try:
@@ -29,6 +32,8 @@ class Writer:
         self._put(lines.encode(header))
 
     def write(self, event: Redacted) -> None:
+        if event.kind == "message" and CUT_TAG.search(event.body):
+            self._has_cut_secret = True
         line = self._encoder.encode(event)
         if len(line) > lines.MAX_LINE:
             self._encoder.forget_bodies()
@@ -49,6 +54,8 @@ class Writer:
                     self._file.write(lines.encode(Footer(self._events, self.filtered)))
             except OSError as error:
                 raise cannot_write(self.path, error) from None
+            if self._has_cut_secret and self.path.is_file():
+                hide_cut_secrets(self.path)
 
     def __enter__(self) -> Self:
         return self

@@ -54,6 +54,10 @@ class Piece:
         spans = (each for each in self.spans if each.place in values)
         return spliced(self.event, (Splice(CONTENT, each.start, each.end, values[each.place]) for each in spans))
 
+    def with_texts(self) -> Event:
+        """Returns the message with its present texts, and nothing else changed."""
+        return self._with(self.texts)
+
     def continues(self, earlier: "Piece") -> bool:
         """Says that two pieces are of one kind, and agree in each other field that both have."""
         shared = self.values.keys() & earlier.values.keys()
@@ -80,6 +84,23 @@ def _appended(earlier: str, text: str) -> str:
         if not characters or characters.pop().startswith(OPENING):
             break
     return "".join(characters) + text
+
+
+def hide_cut_start(piece: Piece, earlier: list[Piece]) -> None:
+    """If a piece begins with the tag of a secret that was cut, puts a `*` for each character that `_appended` drops."""
+    for place, text in piece.texts.items():
+        left = int(cut[1]) if (cut := CUT_TAG.match(text)) else 0
+        for other in reversed(earlier):
+            if not left:
+                break
+            if other.indexes == piece.indexes and place in other.texts:
+                characters, stars = _CHARACTER.findall(other.texts[place]), ""
+                while left and characters and not characters[-1].startswith(OPENING):
+                    characters.pop()
+                    stars, left = stars + "*", left - 1
+                other.texts[place] = "".join(characters) + stars
+                if characters:
+                    break
 
 
 class Joiner:

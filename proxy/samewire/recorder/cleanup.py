@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from samewire.capture import Header, lines, replacing
+from samewire.capture.cut_secrets import hide_cut_secrets
 from samewire.capture.lines import EventLine
 from samewire.events import Redacted, Request
 from samewire.protocols import label_of
@@ -37,7 +38,7 @@ def clean_up(path: Path, vault: Vault, progress: Callable[[int, int], None]) -> 
                 new.writelines(cleaned)
             lines_read += len(block)
             progress(old.tell(), size)
-    return cleaner.changed_lines
+    return cleaner.changed_lines + hide_cut_secrets(path, lock_is_ours=True)
 
 
 def _has_several_runs(path: Path) -> bool:
