@@ -170,6 +170,8 @@ def test_a_websocket_that_the_candidate_no_longer_closes_can_be_accepted_but_not
         ("ping", tells('{"op": "ping", "at": 7}'), '{"text": "ping me"}'),
         ("ping", tells('42["ping", 7]'), '42["chat", "ping me"]'),
         ('{"type":6}', tells('{"type":6}\x1e'), '{"type":6}\x1e{"type":1}\x1e'),
+        ("hb", tells('[{"topic": "hb", "data": 7}]'), '[{"topic": "hb"}, {"topic": "deploy"}]'),
+        ('{"topic":"hb"}', tells('[{"topic": "hb"}, {"topic": "hb", "data": 7}]'), "[]"),
         ("ping", tells("ping 7"), "shipping"),
         ('"ping"', tells('"ping"'), '"pong"'),
         ("2", tells("2"), '{"total": 2}'),
@@ -184,3 +186,12 @@ def test_ignore_messages_matches_a_heartbeat_and_nothing_else(head, value, beat,
         Replay(timeline, [head, *extra, tells("done"), END], rules=rules) for extra in ([], [beat] * 3, [tells(other)])
     ]
     assert [each.run().result.verdict for each in runs] == ["verified", "verified", "diverged"]
+
+
+@pytest.mark.parametrize(("delay", "rules", "warnings"), [(15, "", 1), (1, "", 0), (15, "ignore messages with hb", 0)])
+def test_the_report_says_when_heartbeats_take_the_time(delay, rules, warnings):
+    beat = tells('[{"topic": "hb"}]')
+    timeline = [(0, 1, ask("GET /live")), (0.1, 1, STREAM), (0.2, 1, beat), (0.3, 1, END)]
+    replay = Replay(timeline, [STREAM, delay, beat, END], rules=rules and f"everywhere:\n  whole stream: {rules}").run()
+    assert (replay.result.verdict, len(replay.result.warnings)) == ("verified", warnings)
+    assert all("waits about 15 s for messages of GET /live" in each for each in replay.result.warnings)

@@ -92,7 +92,7 @@ def replayed(capture, transport, rules="", supplied=None, between=0.0, **flags):
     assert judge.complete
     sent = {event.exchange: event for event in transport.sent if isinstance(event, Request)}
     result = judge.result("capture.jsonl", [])
-    result.warnings += target.warnings()
+    result.warnings += scheduler.warnings() + target.warnings()
     return Played(result, sent, "\n".join(event.text() for event in capture + trace), trace)
 
 

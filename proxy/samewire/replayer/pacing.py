@@ -2,12 +2,15 @@
 
 from itertools import pairwise
 
-from samewire.events import Event, Response
+from samewire.events import Event, Message, Response
 from samewire.judge.plan import Plan
+from samewire.model.phrases import shortened
 from samewire.model.times import parse_time
+from samewire.protocols import request_ids
 from samewire.replayer.clock import Clock
 
 _SHORTEST_RETRY = 0.1
+_SLOW_MESSAGE, _LONG_WAIT = 2.0, 10.0  # seconds: for one message, and for all those of one endpoint
 
 
 class Pacing:
@@ -16,6 +19,7 @@ class Pacing:
         self._recorded_start = self._recorded_now = 0.0
         self._live_start = self._live_now = clock.monotonic()
         self._last_traffic = clock.now()
+        self._waits: dict[str, tuple[float, str]] = {}  # by label: the seconds spent on slow messages, and the first
 
     def passed(self, recorded: Event) -> None:
         """Notes that the walk is done with an event. The next pause counts from here."""
@@ -38,6 +42,20 @@ class Pacing:
         if needed := self._plan.pause_before(recorded, self._recorded_now or recorded.time):
             seconds = max(seconds, min(self._last_traffic + needed - self._clock.now(), needed))
         await self._clock.sleep(seconds)
+
+    def note_wait(self, label: str, message: Message, seconds: float) -> None:
+        """Notes how long a message took to come. A daemon sends a heartbeat by its own clock, which nothing hurries."""
+        if seconds >= _SLOW_MESSAGE and not request_ids(message):
+            earlier, example = self._waits.get(label, (0.0, message.body))
+            self._waits[label] = earlier + seconds, example
+
+    def warnings(self) -> list[str]:
+        return [
+            f"each run waits about {seconds:.0f} s for messages of {label}, such as {shortened(example, 60)}; if they "
+            "are heartbeats that need no check, the rule `whole stream: ignore messages with WORD` saves that time"
+            for label, (seconds, example) in self._waits.items()
+            if seconds >= _LONG_WAIT
+        ]
 
     def retry_delay(self, recorded: Response, live: Response, timeout: float) -> float | None:
         """Returns how long to wait before sending again, or None if the answer stands.

@@ -227,11 +227,11 @@ class _Run:
                     if not transport.runs_command:  # or else it starts with the first step
                         await self._watcher.begin()
                     capture.stopwatch.lap("starting")
-                    await self._walk(target, transport, finished)
+                    warnings = await self._walk(target, transport, finished)
                 rows = self._watcher.redacted(self._vault)
                 for row in rows:
                     writer.write(row)
-                warnings = candidate.warnings() + target.warnings()
+                warnings += candidate.warnings() + target.warnings()
             capture.stopwatch.lap("replaying")
         capture.stopwatch.lap("stopping")
         result = judge.result(str(capture.path), capture.gaps, rows)
@@ -242,15 +242,20 @@ class _Run:
         capture.stopwatch.lap("other")
         return result
 
-    async def _walk(self, target: Target, transport: Transport, finished: Callable[[Step], Awaitable[None]]) -> None:
+    async def _walk(
+        self, target: Target, transport: Transport, finished: Callable[[Step], Awaitable[None]]
+    ) -> list[str]:
+        """Returns the scheduler's warnings."""
         events = islice(self._capture.reader, self._capture.plan.events)
         await self._scripts.announce("running")
         watcher, settings = self._watcher, self.settings
-        await Scheduler(events, target, transport, self._calls, watcher, self._clock, settings, finished).walk()
+        scheduler = Scheduler(events, target, transport, self._calls, watcher, self._clock, settings, finished)
+        await scheduler.walk()
         await watcher.finish(settings.settle, target.judge.rows.expected())
         await self._scripts.announce("done")
         if not target.judge.complete:
             raise Unverified(f"{self._capture.path} changed during the replay")
+        return scheduler.warnings()
 
     def _terms(self, target: str) -> Terms:
         capture, (origin, *moved) = self._capture, self._origins

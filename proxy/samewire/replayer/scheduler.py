@@ -8,6 +8,7 @@ steps in a row time out: the later steps fail without being sent.
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
+from typing import cast
 
 from samewire.computed.refusals import Refusal
 from samewire.events import TIMED_OUT, End, Message, Redacted, Request, Response
@@ -66,6 +67,9 @@ class Scheduler:
         self._open: dict[int, OpenStep] = {}  # by exchange
         self._silent_steps = 0  # how many in a row got no answer within --timeout
         self._waited_in_vain = False  # a job has not ended within --timeout
+
+    def warnings(self) -> list[str]:
+        return self._pacing.warnings()
 
     async def walk(self) -> None:
         """Sends each event that a peer sent, and awaits each that the daemon sent."""
@@ -164,11 +168,13 @@ class Scheduler:
     async def _receive_message(self, recorded: Redacted, opened: OpenStep) -> None:
         """Takes the candidate's messages until it has sent as many as the recording had by this one."""
         opened.message_times = [*opened.message_times[-9:], recorded.time]
-        deadline = self._clock.monotonic() + opened.timeout  # ignored messages do not put it off
+        began = self._clock.monotonic()
+        deadline = began + opened.timeout  # ignored messages do not put it off
         while self._judge.is_behind(recorded.exchange):
             if not await self._take(opened, deadline - self._clock.monotonic(), recorded):
                 opened.timeout = 0
                 return
+        self._pacing.note_wait(opened.step.label, cast(Message, recorded), self._clock.monotonic() - began)
 
     async def _receive_response_or_end(self, recorded: Redacted, opened: OpenStep) -> None:
         """Takes the candidate's response. Where the recorded exchange ends, it takes all the rest of the live one."""

@@ -62,7 +62,12 @@ class Literal:
         return _is_in(self._tree, value)
 
     def names(self, message: Tree) -> bool:
-        """Says that a message holds this value. A text may be one of its members or items, or some of its words."""
+        """Says that a message holds this value. A text may be one of its members or items, or some of its words.
+
+        A list of objects is a batch of messages, and each of them must hold it.
+        """
+        if message and isinstance(message, list) and all(isinstance(each, dict) for each in message):
+            return self.is_in(message) or all(map(self.names, message))
         if self._tree and isinstance(self._tree, str) and isinstance(message, str) and '"' not in message:
             return bool(re.search(rf"(?<!\w){_template(self._tree).pattern}(?!\w)", message))
         if self._tree and isinstance(self._tree, str) and isinstance(message, dict | list):

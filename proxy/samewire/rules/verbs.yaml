@@ -41,7 +41,7 @@ any order:
 ignore messages:
   written: [ignore messages with VALUE]
   examples: ['ignore messages with {"type":"ping"}']
-  meaning: Under `whole stream`, messages that hold VALUE may come in any number. An object needs those members. Other text may be a member's value, an item, an event's type, or words in plain text. Replay does not wait for them.
+  meaning: Under `whole stream`, messages that hold VALUE may come in any number. An object needs those members. Other text may be a member's value, an item, an event's type, or words in plain text. In a batch, which is a list of objects, each must hold VALUE. Replay does not wait for them.
 
 ignore rows:
   written: [ignore rows with VALUE]
