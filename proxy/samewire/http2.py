@@ -320,16 +320,15 @@ def request_block(request: Request, origin: str, length: int) -> Headers:
     ]
     if "trailers" in request.header("te").lower():
         block.append(("te", "trailers"))
-    if not request.stream and any(name.lower() == "content-length" for name, _ in request.headers):
+    if not request.stream and request.header_values("content-length"):
         block.append(("content-length", str(length)))
     return tuple(block)
 
 
 def response_block(response: Response) -> Headers:
-    headers = _passed_on(response.headers)
     if response.stream:  # its messages are sent as they are
-        headers = tuple((name, value) for name, value in headers if name.lower() != "content-encoding")
-    return ((":status", str(response.status)), *headers)
+        response = response.without_headers("content-encoding")
+    return ((":status", str(response.status)), *_passed_on(response.headers))
 
 
 def split_block(block: Headers) -> tuple[dict[str, str], Headers]:

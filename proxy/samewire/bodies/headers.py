@@ -41,12 +41,6 @@ def parameter_of(value: str, name: str) -> str:
     return ""
 
 
-def all_of(headers: Iterable[tuple[str, str]], name: str) -> str | None:
-    """Returns the values of a header that may be repeated, as one list. Without such a header, returns None."""
-    values = [value for key, value in headers if key.lower() == name]
-    return ", ".join(values) if values else None
-
-
 def accepts(header: str, *names: str) -> bool:
     """Says that a header such as Accept allows something.
 

@@ -48,4 +48,4 @@ def issuers_first(events: Iterable[Redacted]) -> Iterator[Redacted]:
 
 def _tags_in_cookies(event: Event) -> set[str]:
     wanted = "set-cookie" if isinstance(event, Response) else "cookie"
-    return {tag.id for name, value in event.headers if name.lower() == wanted for tag in tags_in(value)}
+    return {tag.id for value in event.header_values(wanted) for tag in tags_in(value)}

@@ -51,8 +51,8 @@ def noted(request: Request) -> Request:
         body = upload.content
         notes = {_TRAILER + name: value for name, value in digests.with_placeholders(upload.trailers, body)}
         notes[_CHUNK_SIZE] = str(upload.chunk_size)
-        headers = with_length(request.headers, "")
-        request = request.replace(body=to_text(body), charset="", headers=headers, computed=request.computed | notes)
+        request = request.replace(body=to_text(body), charset="", computed=request.computed | notes)
+        request = request.with_header("content-length", "")
     was_compressed = bool(body and codings(request.header("content-encoding")))
     return request.replace(headers=digests.with_placeholders(request.headers, None if was_compressed else body))
 
@@ -134,11 +134,7 @@ def framed(request: Request, sign: SignChunk = lambda kind, data: "0" * 64) -> R
     upload = _Upload(content, max(int(size[:18]), 1), digests.computed(trailers, content))
     is_signed = request.header("x-amz-content-sha256").startswith("STREAMING-AWS4-")
     body = _frame(upload, sign if is_signed else None)
-    return request.replace(body=to_text(body), charset="", headers=with_length(request.headers, str(len(body))))
-
-
-def with_length(headers: Headers, length: str) -> Headers:
-    return tuple((name, length if name.lower() == "content-length" else value) for name, value in headers)
+    return request.replace(body=to_text(body), charset="").with_header("content-length", str(len(body)))
 
 
 def _unframe(body: bytes) -> _Upload | None:

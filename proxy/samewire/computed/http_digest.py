@@ -24,8 +24,7 @@ def with_parameters(request: E, **values: str) -> E:
     spelled = {name: value if name == "nc" else f'"{value}"' for name, value in values.items()}
     sent = request.header("authorization")
     header = _PARAMETER.sub(lambda it: f"{it[1]}={spelled[it[1].lower()]}" if it[1].lower() in values else it[0], sent)
-    headers = tuple((name, header if name.lower() == "authorization" else it) for name, it in request.headers)
-    return request.replace(headers=headers)
+    return request.with_header("authorization", header)
 
 
 def response_for(request: Request, password: str) -> str:

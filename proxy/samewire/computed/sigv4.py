@@ -45,7 +45,7 @@ def signature_of(request: Request) -> Signed | None:
         in_link, said = False, dict(_PARAMETER.findall(request.header("authorization")))
         date, token = request.header("x-amz-date") or request.header("date"), request.header(SESSION_TOKEN.lower())
     elif f"X-Amz-Algorithm={ALGORITHM}" in request.target:
-        in_link, said = True, {name.removeprefix("X-Amz-"): value or "" for name, value in _query(request)}
+        in_link, said = True, {name.removeprefix("X-Amz-"): value or "" for name, value in forms.pairs(request.query)}
         date, token = said.get("Date", ""), said.get("Security-Token", "")
     else:
         return None
@@ -69,8 +69,8 @@ def keys_issued_in(body: str) -> dict[str, str]:
 
 
 def without_session_token(request: Request) -> Request:
-    headers = tuple(header for header in request.headers if header[0].lower() != SESSION_TOKEN.lower())
-    return request.replace(headers=headers, target=re.sub(rf"{SESSION_TOKEN}=[^&]*&?", "", request.target).rstrip("&"))
+    target = re.sub(rf"{SESSION_TOKEN}=[^&]*&?", "", request.target).rstrip("&")
+    return request.without_headers(SESSION_TOKEN.lower()).replace(target=target)
 
 
 class Signer:
@@ -98,15 +98,14 @@ class Signer:
         body = wire_body(bodies.framed(request))  # real signatures will be just as long
         present = {name.lower() for name, _ in request.headers}
         names = sorted(present.intersection(self._signed.headers) - _UNSIGNABLE)
-        request = request.replace(headers=bodies.with_length(request.headers, str(len(body))))
-        request = self._dated(request, names)
+        request = self._dated(request.with_header("content-length", str(len(body))), names)
         canonical = self._canonical_request(request, names, body)
         self.signature = self._auth.signature(self._auth.string_to_sign(self._theirs, canonical), self._theirs)
         if self._signed.in_link:
             request = _with_parameter(request, "X-Amz-Signature", self.signature)
         else:
             parameters = f"Credential={self._auth.scope(self._theirs)}, SignedHeaders={';'.join(names)}"
-            request = _with_header(request, "authorization", f"{ALGORITHM} {parameters}, Signature={self.signature}")
+            request = request.with_header("authorization", f"{ALGORITHM} {parameters}, Signature={self.signature}")
         self._latest = self.signature
         return bodies.framed(request, self._sign_chunk)
 
@@ -117,12 +116,12 @@ class Signer:
             request = _with_parameter(request, "X-Amz-SignedHeaders", ";".join(names))
             return _with_parameter(request, "X-Amz-Date", self._timestamp)
         if request.header("x-amz-date"):
-            return _with_header(request, "x-amz-date", self._timestamp)
-        return _with_header(request, "date", http_date(int(self._time)))
+            return request.with_header("x-amz-date", self._timestamp)
+        return request.with_header("date", http_date(int(self._time)))
 
     def _canonical_request(self, request: Request, names: list[str], body: bytes) -> str:
         """Returns the text that is signed. It covers the headers and the payload that the client chose to sign."""
-        theirs, query = self._theirs, _query(request)
+        theirs, query = self._theirs, forms.pairs(request.query)
         # A server decodes the path and the query, and encodes them in one way before it checks the signature.
         path = quote(unquote_to_bytes(to_bytes(request.path))) if self._is_s3 else request.path
         pairs = [f"{_encoded(name)}={_encoded(value or '')}" for name, value in query if name != "X-Amz-Signature"]
@@ -147,10 +146,6 @@ class Signer:
         return self._latest
 
 
-def _query(request: Request) -> list[tuple[str, str | None]]:
-    return forms.pairs(request.target.partition("?")[2])
-
-
 def _encoded(text: str) -> str:
     return quote(to_bytes(text), safe="")
 
@@ -161,7 +156,3 @@ def _sha256(data: bytes) -> str:
 
 def _with_parameter(request: Request, name: str, value: str) -> Request:
     return request.replace(target=re.sub(rf"(?<=[?&]){name}=[^&]*", f"{name}={_encoded(value)}", request.target))
-
-
-def _with_header(request: Request, name: str, value: str) -> Request:
-    return request.replace(headers=tuple((key, value if key.lower() == name else old) for key, old in request.headers))

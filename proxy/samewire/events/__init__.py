@@ -62,6 +62,17 @@ class Event(msgspec.Struct, frozen=True, dict=True):
             by_name = self.__dict__["headers_by_name"] = {key.lower(): value for key, value in reversed(self.headers)}
         return by_name.get(name, "")
 
+    def header_values(self, *names: str) -> list[str]:
+        """Returns every value under these lower-case names."""
+        return [value for name, value in self.headers if name.lower() in names]
+
+    def with_header(self, name: str, value: str) -> Self:
+        """Returns a copy with another value under a lower-case name. A header that it lacks is not added."""
+        return self.replace(headers=tuple([(key, value if key.lower() == name else old) for key, old in self.headers]))
+
+    def without_headers(self, *names: str) -> Self:
+        return self.replace(headers=tuple([pair for pair in self.headers if pair[0].lower() not in names]))
+
     def text(self) -> str:
         """Joins everything in the event that can hold a value, for a quick search."""
         return "\n".join([*self._head_values(), self.body])
@@ -107,6 +118,10 @@ class Request(Event, frozen=True):
     @property
     def path(self) -> str:
         return self.target.partition("?")[0]
+
+    @property
+    def query(self) -> str:
+        return self.target.partition("?")[2]
 
     def _head_values(self) -> list[str]:
         return [self.target, *super()._head_values()]

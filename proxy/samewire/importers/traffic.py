@@ -153,10 +153,7 @@ def answer_without_body(head: Response, traffic: Traffic, why: str = "that the f
 
 def _contents(head: Event, data: bytes, compressed: bool) -> list[Content]:
     """Reads a body. If it is not `compressed`, the file holds it with the codings that its headers name undone."""
-    if not compressed:
-        codings = ("content-encoding", "transfer-encoding")
-        head = head.replace(headers=tuple(pair for pair in head.headers if pair[0].lower() not in codings))
-    return read_body(head, data)
+    return read_body(head if compressed else head.without_headers("content-encoding", "transfer-encoding"), data)
 
 
 def _has_binary_body(event: Event) -> TypeGuard[Head]:
@@ -171,7 +168,7 @@ def _as_text(request: Request, whole: Event) -> list[Event]:
     if not _has_binary_body(whole) or whole.digest:
         return [whole]
     coding = tuple(pair for pair in whole.headers if pair[0].lower() == "content-encoding")
-    plain = whole.replace(headers=tuple(pair for pair in whole.headers if pair not in coding), body="", trailers=())
+    plain = whole.without_headers("content-encoding").replace(body="", trailers=())
     reader = NO_SCHEMAS.reader(request, plain, has_body=bool(whole.body) or isinstance(whole, Request))
     events = [*reader.begin(), *reader.feed(to_bytes(whole.body, whole.charset)), *reader.finish(whole.trailers)]
     if "body" in whole.lacks and reader.head.stream:

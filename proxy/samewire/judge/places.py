@@ -26,7 +26,7 @@ def head_values(event: Event) -> Iterator[Placed]:
         yield ("event", "reason"), event.body
     elif isinstance(event, Request):
         yield ("query", "(path)"), event.path
-        yield from ((("query", name), value) for name, value in forms.pairs(event.target.partition("?")[2]))
+        yield from ((("query", name), value) for name, value in forms.pairs(event.query))
     part = "event" if isinstance(event, Message) else "header"
     yield from (((part, name), value) for name, value in comparable(event.headers + event.trailers).items())
     for name, header in event.headers:

@@ -24,8 +24,8 @@ def parameters(request: Request) -> dict[Place, Tree]:
     """Returns the headers, the cookies, and the fields of the query and the body. Of a list, the first item counts."""
     found: dict[Place, Tree] = {("header", name.lower()): value for name, value in request.headers}
     found.pop(("header", "cookie"), None)
-    found |= {("cookie", name): value for name, value in _pairs(_cookies(request), ";")}
-    found |= {("query", name): value for name, value in _pairs(request.target.partition("?")[2], "&")}
+    found |= {("cookie", name): value for name, value in _pairs(";".join(request.header_values("cookie")), ";")}
+    found |= {("query", name): value for name, value in _pairs(request.query, "&")}
     return found | dict(islice(_body_fields(request), _MAX_FIELDS))
 
 
@@ -54,22 +54,19 @@ def edited(request: Request, place: Place, value: Tree) -> Request:
     """Returns the request with another value at a place. `ABSENT` leaves it out, and a header or cookie may be new."""
     part, name = place[0], str(place[1])
     if part == "header":
-        others = tuple(pair for pair in request.headers if pair[0].lower() != name)
+        others = request.without_headers(name).headers
         return request.replace(headers=others if value is ABSENT else (*others, (name, value)))
     if part == "cookie":
-        return edited(request, ("header", "cookie"), _with_pair(_cookies(request), "; ", name, value) or ABSENT)
+        cookies = _with_pair(";".join(request.header_values("cookie")), "; ", name, value)
+        return edited(request, ("header", "cookie"), cookies or ABSENT)
     if part == "query":
-        query = _with_pair(request.target.partition("?")[2], "&", name, value)
+        query = _with_pair(request.query, "&", name, value)
         return request.replace(target=f"{request.path}?{query}" if query else request.path)
     if has_json(request):
         return request.replace(body=literal(_with_member(request.document.tree, place[1:], value)))
     if request.document.format == forms.FORM.name:
         return request.replace(body=_with_pair(request.body, "&", name, value))
     return request.replace(body=_with_part(request, name, value))
-
-
-def _cookies(request: Request) -> str:
-    return "; ".join(value for name, value in request.headers if name.lower() == "cookie")
 
 
 def _pairs(text: str, separator: str) -> list[tuple[str, str]]:

@@ -81,10 +81,9 @@ def _labels(operations: list[_Definition]) -> list[str]:
 
 def _operations_in_request(request: Request) -> list[_Definition]:
     at_graphql_path = "graphql" in request.path.lower()
-    query = request.target.partition("?")[2]
-    if not request.body and not at_graphql_path and not _MAY_BE_GRAPHQL.search(query):
+    in_url = dict(forms.pairs(request.query)) if _MAY_BE_GRAPHQL.search(request.query) else {}
+    if not request.body and not at_graphql_path and not in_url:
         return []
-    in_url = dict(forms.pairs(query)) if _MAY_BE_GRAPHQL.search(query) else {}
     # Servers take the parameters from both places, as when the URL names the operation and the body holds its text.
     calls = [in_url | each for each in _parameters_in_body(request) if isinstance(each, dict)] or [in_url]
     return [operation for parameters in calls for operation in _operations(parameters, at_graphql_path)]

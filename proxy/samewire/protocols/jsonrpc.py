@@ -121,7 +121,7 @@ def conversation_of(event: Event) -> str:
     """
     name = ""
     if isinstance(event, Request):
-        name = event.header("mcp-session-id") or event.target.partition("?")[2]
+        name = event.header("mcp-session-id") or event.query
     elif isinstance(event, Message) and event.header("type") == "endpoint":
         name = event.body.partition("?")[2]
     return " ".join(tag.id for tag in tags_in(name)) or name

@@ -92,8 +92,7 @@ class _Cleaner:
     def _clean_event(self, record: EventLine, text: str) -> Redacted:
         event = record.event
         if record.same_body in self._changed_bodies:  # its Content-Length would give away the secret's length
-            headers = tuple((name, "" if name.lower() == "content-length" else value) for name, value in event.headers)
-            event = event.replace(headers=headers)
+            event = event.with_header("content-length", "")
         if not self._vault.holds_secret(text) and not self._vault.holds_secret(event.body):
             return event
         event = self._vault.redact_again(event)

@@ -112,7 +112,7 @@ class CookieJar:
 
     def keep(self, response: Redacted, path: str) -> None:
         """Stores the cookies that were set in the answer to a request for `path`."""
-        for header in _values(response, "set-cookie"):
+        for header in response.header_values("set-cookie"):
             cookie, _, rest = header.partition(";")
             attributes = {name.lower(): value for name, value in cookie_pairs(rest)}
             scope = attributes.get("path") or path.rpartition("/")[0] or "/"
@@ -128,14 +128,9 @@ class CookieJar:
             return request
         fitting.sort(key=lambda key: -len(key[0]))  # the longest path first, as a browser sends them
         names = {name for _, name in fitting}
-        own = [each.strip() for header in _values(request, "cookie") for each in header.split(";")]
+        own = [each.strip() for header in request.header_values("cookie") for each in header.split(";")]
         cookies = [self._cookies[key] for key in fitting] + [each for each in own if each.split("=")[0] not in names]
-        others = [pair for pair in request.headers if pair[0].lower() != "cookie"]
-        return request.replace(headers=(*others, ("Cookie", "; ".join(cookies))))
-
-
-def _values(event: Redacted, wanted: str) -> list[str]:
-    return [value for name, value in event.headers if name.lower() == wanted]
+        return request.replace(headers=(*request.without_headers("cookie").headers, ("Cookie", "; ".join(cookies))))
 
 
 def _has_expired(attributes: dict[str, str], now: float) -> bool:

@@ -46,7 +46,7 @@ def request_bytes(request: Request, host: str, websocket_key: str = "") -> bytes
     elif body or _states_length(request, names):
         own["Content-Length"] = str(len(body))
     if "cookie" in names:
-        own["Cookie"] = "; ".join(value for name, value in request.headers if name.lower() == "cookie")
+        own["Cookie"] = "; ".join(request.header_values("cookie"))
     own |= _connection_headers(request, websocket_key)
     target = _NOT_IN_A_TARGET.sub(lambda found: f"%{ord(found[0]):02X}", request.target)
     return _head(f"{request.method} {target} HTTP/1.1", headers, own) + body

@@ -238,8 +238,7 @@ class Scheduler:
         """Asks again without conditions, if the answer is a 304 and the judge needs to know what that stands for."""
         answer = next(iter(opened.pending.events), None)
         if isinstance(answer, Response) and answer.status == 304 and self._judge.needs_content(recorded):
-            headers = tuple(each for each in opened.live.headers if each[0].lower() not in CONDITIONS.values())
-            await self._send_again(opened.live.replace(headers=headers), recorded, opened)
+            await self._send_again(opened.live.without_headers(*CONDITIONS.values()), recorded, opened)
             if isinstance(held := next(iter(opened.pending.events), None), Response) and held.status == 200:
                 opened.pending.events[0] = with_content(answer, held)
 

@@ -60,7 +60,7 @@ def _traits(event: Event) -> Iterator[str]:
     yield f"{part} {fields} {media_type} {event.header('type')} {is_refusal(event)}"
     if isinstance(event, Request):
         yield event.label if event.sender == "daemon" else str(labels_of(event))
-        yield from _traits_in(forms.tree(event.target.partition("?")[2]), f"{part}?")
+        yield from _traits_in(forms.tree(event.query), f"{part}?")
     yield from _traits_in(event.document.tree, part)
 
 

@@ -114,8 +114,8 @@ class SkippedCookies:
 
     def note(self, request: Event, answer: Event, *, may_log_in: bool) -> None:
         """Takes a skipped step. A new cookie from what may be a login is not noted: later steps do need that one."""
-        sent = dict(_name_and_value(each) for header in _headers(request, "cookie") for each in header.split(";"))
-        for header in _headers(answer, "set-cookie"):
+        sent = dict(_name_and_value(each) for header in request.header_values("cookie") for each in header.split(";"))
+        for header in answer.header_values("set-cookie"):
             name, value = _name_and_value(header.partition(";")[0])
             earlier = sent.get(name)
             if earlier is None and may_log_in:
@@ -132,7 +132,3 @@ class SkippedCookies:
 def _name_and_value(cookie: str) -> tuple[str, str]:
     name, _, value = cookie.partition("=")
     return name.strip(), value.strip()
-
-
-def _headers(event: Event, wanted: str) -> list[str]:
-    return [value for name, value in event.headers if name.lower() == wanted]

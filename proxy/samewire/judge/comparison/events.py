@@ -97,7 +97,7 @@ def _compare_bodies(comparer: Comparer, old: Event, new: Event) -> list[Mismatch
 
 
 def _query_of(call: Request) -> dict[str, object]:
-    return {"(path)": call.path, **forms.tree(call.target.partition("?")[2])}
+    return {"(path)": call.path, **forms.tree(call.query)}
 
 
 def _compare_delivery(comparer: Comparer) -> list[Mismatch]:
@@ -126,7 +126,7 @@ def _unaccepted_coding(request: Event, event: Event) -> str:
         return ""
     if not (event.body or event.digest or event.stream):
         return ""
-    accepted = headers.all_of(request.headers, "accept-encoding") or ""
+    accepted = ", ".join(request.header_values("accept-encoding"))
     for coding in codings(event.header("content-encoding")):
         if not headers.accepts(accepted, coding.removeprefix("x-"), "*"):
             return f"{coding}, which the client did not accept"

@@ -89,6 +89,6 @@ def by_content(target: TargetState, request: Request, old: Response, new: Respon
 
 def with_content(unmodified: Response, held: Response) -> Response:
     """Returns a 304 with what it stood for: the body of a 200, and those of its headers that the 304 did not renew."""
-    kept = [(name, value) for name, value in held.headers if name.lower() != "set-cookie"]
+    kept = held.without_headers("set-cookie").headers
     headers = (*unmodified.headers, *((name, value) for name, value in kept if not unmodified.header(name.lower())))
     return unmodified.replace(headers=headers, body=held.body, charset=held.charset, claims=held.claims)

@@ -216,7 +216,7 @@ def _may_be_framed_so(request: Request, answer: Response) -> bool:
         return False
     if "headers" in request.lacks:
         return True
-    accepted = headers.all_of(request.headers, "accept") or "*/*"
+    accepted = ", ".join(request.header_values("accept")) or "*/*"
     media_type = answer.header("content-type").partition(";")[0].strip().lower()
     return headers.accepts(accepted, media_type, f"{media_type.partition('/')[0]}/*", "*/*")
 

@@ -41,7 +41,7 @@ def keys_in_fields(event: Event) -> list[tuple[str, str]]:
     """
     text = event.body[:_SEARCHED]
     if isinstance(event, Request):
-        text = f"{event.target.partition('?')[2]} {text}"
+        text = f"{event.query} {text}"
     found = []
     for field in _NUMBER_FIELD.finditer(text):
         noun = _NOUN_BEFORE.search(text[max(field.start() - 30, 0) : field.start()])

@@ -110,7 +110,7 @@ class _SessionFinder:
 
     def _is_cursor(self, credential: str, issuer: int, event: Event) -> bool:
         """Says whether a token is for paging: a read gave it, and an authorized request has it in its query."""
-        in_query = isinstance(event, Request) and credential in event.target.partition("?")[2]
+        in_query = isinstance(event, Request) and credential in event.query
         return in_query and self._plan.step(issuer).reads and bool(event.header("authorization"))
 
     def _note_brought(self, credential: str, event: Event, step: int) -> None:

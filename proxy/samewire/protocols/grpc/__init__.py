@@ -72,7 +72,7 @@ def query_of(request: Request) -> dict[str, str]:
     """Returns the parameters of a Connect GET whose message is no plain text. For any other request, it is empty."""
     if request.method != "GET" or not _MESSAGE_PARAMETER.search(request.target) or not method_of(request):
         return {}
-    query = {name: value or "" for name, value in forms.pairs(request.target.partition("?")[2])}
+    query = {name: value or "" for name, value in forms.pairs(request.query)}
     is_encoded = query.get("encoding") == "proto" or (query.get("encoding") == "json" and query.get("base64") == "1")
     return query if is_encoded else {}
 

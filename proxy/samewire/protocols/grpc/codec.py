@@ -121,7 +121,7 @@ def _messages_in(body: str) -> list[str]:
 
 def _codings_accepted_by(request: Request) -> set[str]:
     """Returns the compressions that a client has said it can read, and the one that it used itself."""
-    listed = ",".join(value for name, value in request.headers if name.lower() in (*_ACCEPT_HEADERS, *_CODING_HEADERS))
+    listed = ",".join(request.header_values(*_ACCEPT_HEADERS, *_CODING_HEADERS))
     return {"", "identity", *(word.strip() for word in listed.lower().split(","))}
 
 
@@ -169,7 +169,7 @@ class FramedReader(EventReader):
         """Returns an answer's head as it is stored: without trailers, and without a compression that was accepted."""
         is_over = bool(head.header("grpc-status"))  # a call that fails at once has all its metadata in one block
         dropped = _ACCEPT_HEADERS + (_CODING_HEADERS if self._codec.is_coding_accepted or is_over else ())
-        headers = tuple(each for each in head.headers if each[0].lower() not in dropped)
+        headers = head.without_headers(*dropped).headers
         if is_over:
             self._trailers = tuple(each for each in headers if self._is_trailer(each[0].lower()))
             headers = tuple(each for each in headers if each not in self._trailers)

@@ -19,7 +19,7 @@ _SIGNS_HOST = re.compile(
     | \bheaders="(?:[^"\s]+\s)*host[\s"]
     | [(\s]"(?:@authority|@target-uri|host)"[\s);]"""
 )
-_SIGNATURE_HEADERS = frozenset(("authorization", "signature", "signature-input"))
+_SIGNATURE_HEADERS = ("authorization", "signature", "signature-input")
 
 
 class Listener:
@@ -109,5 +109,4 @@ def _names_the_recorder(request: Request, header: str, listen_port: int) -> bool
 
 
 def _signs_host(request: Request) -> bool:
-    texts = [value for name, value in request.headers if name.lower() in _SIGNATURE_HEADERS]
-    return any(_SIGNS_HOST.search(text) for text in (*texts, request.target.partition("?")[2]))
+    return any(map(_SIGNS_HOST.search, [*request.header_values(*_SIGNATURE_HEADERS), request.query]))

@@ -39,13 +39,9 @@ def slots_that_lack_tags(live: Event, recorded: Event) -> set[int]:
     if isinstance(live, Request) and isinstance(recorded, Request) and _lacks_tags(live.target, recorded.target):
         slots.add(TARGET)
     for name in {name.lower() for name, value in recorded.headers if MARK in value}:
-        if _lacks_tags(_values_of(live, name), _values_of(recorded, name)):
+        if _lacks_tags("\n".join(live.header_values(name)), "\n".join(recorded.header_values(name))):
             slots.update(slot for slot, (own, _) in enumerate(live.headers) if own.lower() == name)
     return slots
-
-
-def _values_of(event: Event, name: str) -> str:
-    return "\n".join([value for own, value in event.headers if own.lower() == name])
 
 
 def _lacks_tags(live: str, recorded: str) -> bool:
