@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from samewire.model.needs import Need
 
@@ -14,6 +14,10 @@ EXIT_CODES: dict[Verdict, int] = {"verified": 0, "best-effort": 0, "diverged": 1
 # In the order in which differences of one step are reported: what breaks a client comes before what it can overlook.
 Change = Literal["errored", "status", "removed", "type", "changed", "order", "added", "blocked"]
 CHANGES: tuple[Change, ...] = ("errored", "status", "removed", "type", "changed", "order", "added", "blocked")
+Harm = Literal["breaking", "addition"]
+# The headings of a report's index, in its order.
+Kind = Literal["Refusals, errors and statuses", "Lost or retyped values", "Rows", "Other changes", "Additions"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 @dataclass(slots=True)
@@ -34,6 +38,8 @@ class Step:
     id: str = ""  # in a baseline, whose evidence names it so, and in a slice
     probe: str = ""  # if `--probe` made it: what that changed, in words
     probe_kind: str = ""
+    recorded_status: int = 0  # of the two responses; 0 if they were not compared
+    live_status: int = 0
 
     @property
     def first_number(self) -> int:
@@ -125,6 +131,17 @@ class Difference:
     probe: str = ""  # if only `--probe` shows it: what that changed, in words
     is_grave: bool = False  # a probe that the old build refused now does its work, or the new build fails on one
     shown: Shown | None = None  # if `compare` ran the builds again to confirm it
+    harm: Harm = "breaking"
+
+    @property
+    def kind(self) -> Kind:
+        if self.harm == "addition":
+            return "Additions"
+        if self.is_in_rows:
+            return "Rows"
+        if self.refused or self.is_grave or self.change in ("errored", "status", "blocked"):
+            return "Refusals, errors and statuses"
+        return "Lost or retyped values" if self.change in ("removed", "type") else "Other changes"
 
     @property
     def is_intermittent(self) -> bool:
@@ -274,6 +291,7 @@ class Result:
     symptoms: list[Symptom] = field(default_factory=list)  # only against a baseline
     commits: tuple[str, str] = ("", "")  # of the old and the new build, if they came from git
     seconds: dict[str, float] = field(default_factory=dict)  # where the time went, if samewire ran the builds
+    allows_additions: bool = False  # then they are among the differences, but fail no step
     report: str = ""
 
     def counts(self) -> dict[Outcome, int]:

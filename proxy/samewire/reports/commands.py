@@ -3,20 +3,20 @@
 import shlex
 from pathlib import PurePath
 
-from samewire.model.results import Difference, Result
+from samewire.model.results import Difference, Result, ValuePair
 
 # Intended changes last for one release, so they never go into the files that hold the permanent rules.
 ACCEPTED = "accepted.yaml"
 
 
-def rerun(result: Result, difference: Difference) -> str:
-    """Returns the replay that stops at the first step which shows a difference, or at the end of its stream."""
-    if not result.rerun or not difference.steps:
+def rerun(result: Result, found: Difference | ValuePair) -> str:
+    """Returns the replay that stops at the first step which shows a difference or a pair, or at its stream's end."""
+    if not result.rerun or not found.steps:
         return ""
     words = list(result.rerun)
     if "--until" in words:
         del words[words.index("--until") : words.index("--until") + 2]
-    first = min(difference.steps)
+    first = min(found.steps)
     return shlex.join([*words, "--until", str(max(first, result.steps[first - 1].open_until))])
 
 

@@ -43,6 +43,7 @@ class Mismatch(NamedTuple):
     lone: bool = False  # it is a write to a row that only one side made at this step
     parts: tuple["Mismatch", ...] = ()  # of a changed asset: what differs within it
     note: str = ""  # a few words in place of the text of an asset, which has changed or is gone
+    within: dict[str, Tree] | None = None  # of a new key: the candidate's object that has it
 
 
 @dataclass

@@ -269,7 +269,7 @@ def _compare_objects(comparer: Comparer, place: Place, old: Object, new: Object)
     if renamed or old.keys() != new.keys():
         taken = {renamed.get(key, key) for key in old} | {ORDER}
         for key in [key for key in new if key not in taken]:
-            found += comparer.values(_place_of(place, key), ABSENT, new[key])
+            found += [each._replace(within=new) for each in comparer.values(_place_of(place, key), ABSENT, new[key])]
     return found + _compare_order(comparer, place, old.get(ORDER, ABSENT), new.get(ORDER, ABSENT))
 
 

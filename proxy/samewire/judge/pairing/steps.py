@@ -82,6 +82,7 @@ class StepPairing:
         examiner, operation = self._examiner, self.operation
         operation.step.recorded_seconds = old.time - self.request.time
         operation.step.live_seconds = new.time - self.trip.live_sent
+        operation.step.recorded_status, operation.step.live_status = old.status, new.status
         if 304 in (old.status, new.status):
             old, new = by_content(examiner.target, self.request, old, new)
         if (old.status, new.status) == (304, 200) and has_moved(examiner.target.bindings, self.request, new):

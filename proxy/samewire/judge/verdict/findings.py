@@ -14,12 +14,13 @@ from samewire.events.rows import Row, Table
 from samewire.judge.comparison import Mismatch
 from samewire.judge.operation import Operation
 from samewire.judge.values import ID_OR_TAG, binding_key, ids_and_tags_in
+from samewire.judge.verdict.additions import is_addition
 from samewire.judge.verdict.causes import Answer
 from samewire.judge.verdict.hints import hints_for
 from samewire.judge.verdict.remedies import MAX_VERBS, RuleDraft, StepsUnder, VerbWriter, for_any_value, own_rule
 from samewire.model.phrases import cut_alike, shortened, some
 from samewire.model.places import ASSET, STATUS, STREAM, selector_for
-from samewire.model.results import CHANGES, Difference, EndpointPart, Step, ValuePair
+from samewire.model.results import CHANGES, KINDS, Difference, EndpointPart, Step, ValuePair
 from samewire.rules import Rules
 
 _MAX_ITEMS = 100  # names of list items, for one difference
@@ -84,7 +85,9 @@ class Findings:
             return
         selector, verb = selector_for(mismatch.place), self.verbs.exact(mismatch)
         key = (selector, mismatch.change, verb if _is_known_by_its_values(mismatch) else _title(operation, mismatch))
+        is_all_additions = key not in self._groups or self._groups[key].difference.harm == "addition"
         group = self._enter(key, operation, mismatch, line)
+        group.difference.harm = "addition" if is_all_additions and is_addition(answer, mismatch) else "breaking"
         if mismatch.old is not ABSENT:
             for token in ID_OR_TAG.finditer(literal(mismatch.old)):
                 self._losses.setdefault((operation.step.number, binding_key(token[0])), group)
@@ -153,7 +156,7 @@ class Findings:
         """
         gravest: dict[int, _Group] = {}
         for known in sorted(self._groups.values(), key=lambda each: _blame_order(each.difference)):
-            for number in known.steps:
+            for number in known.steps if known.difference.harm == "breaking" else ():
                 gravest.setdefault(number, known)
         for operation, mismatch, line in sorted(self._blocked, key=lambda entry: entry[0].step.number):
             keys = [(mismatch.cause, needed) for needed in sorted(ids_and_tags_in(operation.request))]
@@ -165,9 +168,10 @@ class Findings:
             gravest.setdefault(operation.step.number, group)
 
 
-def _report_order(each: Difference) -> tuple[bool, bool, int, int]:
-    """The gravest come first, and harmless additions last. The others go by their first step, so that causes lead."""
-    return not each.is_grave, _is_harmless_addition(each), each.steps[0], CHANGES.index(each.change)
+def _report_order(each: Difference) -> tuple[bool, int, str, int, int]:
+    """Sorts by kind. Additions then go by endpoint, and the others by their first step, so that causes lead."""
+    endpoint = each.labels[0] if each.harm == "addition" else ""
+    return not each.is_grave, KINDS.index(each.kind), endpoint, each.steps[0], CHANGES.index(each.change)
 
 
 def _blame_order(difference: Difference) -> tuple[bool, int]:
@@ -222,11 +226,6 @@ def _is_known_by_its_values(mismatch: Mismatch) -> bool:
     """
     is_passage = mismatch.part and not isinstance(mismatch.place[-1], int) and mismatch.place != STREAM
     return (is_passage and not mismatch.lone) or mismatch.place == STATUS
-
-
-def _is_harmless_addition(difference: Difference) -> bool:
-    """Says that something was only added, which most clients overlook. An error or a row is not harmless."""
-    return difference.change == "added" and not difference.refused and not difference.is_in_rows
 
 
 def _cited_rule(mismatch: Mismatch) -> str:

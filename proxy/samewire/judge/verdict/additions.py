@@ -1,0 +1,55 @@
+"""Tells an addition, which a client can overlook, from a breaking change.
+
+An addition is a new key or a new header in an answer. Where that is in doubt, the change is breaking.
+"""
+
+from itertools import islice
+
+from samewire.bodies.values import Tree, literal
+from samewire.judge.comparison import Mismatch
+from samewire.judge.verdict.causes import Answer
+from samewire.model.lazy import regex
+from samewire.model.places import words_of
+from samewire.model.tags import tags_in
+
+_FIELD_NAME = regex(r"[@$#_]*+[^\W\d](?:[^\W\d]|[.:-])*+\d{0,3}(?:[^\W\d]|[.:-])*+")  # no id, date, address or path
+_COLLECTION = regex(r".*[^su]s|(?:.*_)?by_.*")  # such as `scores` or `by_user`
+_DIGITS = regex(r"\d+")
+_ALARM = regex(r'(?i)(?:error|exception|traceback|stack|integrity)[\w-]{0,40}": ?+(?!null|false|0\b|""|\[\]|\{\})')
+_DIRECTS_THE_CLIENT = regex(
+    r"location|redirect|refresh|retry-after|cookie|authenticate|clear-site-data|cache-control|expires|grpc-status"
+    r"|^content-|^access-control-|^cross-origin-|frame-options"
+)
+_AS_A_STRANGER = regex("no credentials|another user|left out: without (?:the )?(?:cookie|header)")  # kinds of probe
+_NEIGHBOURS = 20  # how many keys of an object are enough to tell what it is
+
+
+def is_addition(answer: Answer, mismatch: Mismatch) -> bool:
+    operation = answer.operation
+    if mismatch.change != "added" or mismatch.part or not mismatch.place or operation.request.sender == "daemon":
+        return False
+    name = str(mismatch.place[-1])
+    text = literal({name: mismatch.new})
+    if tags_in(text) or _ALARM.search(text):
+        return False
+    is_stranger = bool(_AS_A_STRANGER.match(f"{operation.step.probe_kind}: {operation.step.probe}"))
+    if mismatch.place[0] == "header":
+        return not _DIRECTS_THE_CLIENT.search(name) and (bool(answer.live_error) or not is_stranger)
+    return mismatch.place[0] == "body" and not is_stranger and _is_a_field(name, mismatch)
+
+
+def _is_a_field(name: str, mismatch: Mismatch) -> bool:
+    """Says that a new key names a field. In `{"users": {"ann": ..., "bob": ...}}` it names one more item."""
+    others = dict(islice((each for each in (mismatch.within or {}).items() if each[0] != name), _NEIGHBOURS))
+    if not others or not _FIELD_NAME.fullmatch(name):
+        return False
+    if _DIGITS.sub("0", name) in {_DIGITS.sub("0", key) for key in others}:
+        return False
+    if any(type(value) is not type(mismatch.new) for value in others.values()):
+        return True
+    is_collection = _COLLECTION.fullmatch(words_of(str(mismatch.place[-2])))
+    return not is_collection and not any(_share_most_keys(mismatch.new, value) for value in others.values())
+
+
+def _share_most_keys(one: Tree, other: Tree) -> bool:
+    return isinstance(one, dict) and 2 * len(one.keys() & other.keys()) > min(len(one), len(other))
