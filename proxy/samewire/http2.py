@@ -19,7 +19,7 @@ from h2.settings import SettingCodes
 from h2.utilities import validate_headers
 
 from samewire.events import Headers, Request, Response
-from samewire.model.text import to_bytes, to_text
+from samewire.model.text import text_headers, to_bytes
 
 _WINDOW = 4 << 20  # bytes that the other end may send on a stream before they are read
 _HEAD_LIMIT = 1 << 20
@@ -241,12 +241,12 @@ class Session:
 
     def _handle_on_stream(self, event: Any, stream: Stream) -> None:
         if isinstance(event, events.RequestReceived | events.ResponseReceived):
-            stream.receiver.on_headers(_decoded(event.headers))
+            stream.receiver.on_headers(text_headers(event.headers))
         elif isinstance(event, events.DataReceived):
             stream.receiver.on_data(event.data)
             stream.acknowledge(event.flow_controlled_length)
         elif isinstance(event, events.TrailersReceived):
-            stream.trailers = _decoded(event.headers)
+            stream.trailers = text_headers(event.headers)
         elif isinstance(event, events.StreamEnded):
             receiver, stream.receiver = stream.receiver, Receiver()
             receiver.on_end(stream.trailers)
@@ -344,7 +344,3 @@ def _passed_on(headers: Headers) -> Headers:
 def _encoded(headers: Headers) -> list[tuple[bytes, bytes]]:
     """Returns headers as h2 takes them. Line breaks become spaces, since a value from the candidate may hold any."""
     return [(to_bytes(name.lower()), to_bytes(_BREAKS.sub(" ", value))) for name, value in headers]
-
-
-def _decoded(headers: Any) -> Headers:
-    return tuple([(to_text(name), to_text(value)) for name, value in headers])

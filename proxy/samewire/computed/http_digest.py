@@ -1,14 +1,12 @@
 """HTTP Digest authentication, in which a client sends a hash of its password, the server's nonce and the request."""
 
 import hashlib
-from typing import TypeVar
 
-from samewire.events import Event, Request
+from samewire.events import E, Request
 from samewire.events.framing import wire_body
 from samewire.model.lazy import regex
 from samewire.model.text import to_bytes, to_text
 
-E = TypeVar("E", bound=Event)
 _PARAMETER = regex(r'([\w-]+) *= *("(?:[^"\\]|\\.)*+"|[^\s,]*)')
 _HASHES = {"sha-256": "sha256", "sha-512": "sha512", "sha-512-256": "sha512_256", "sha": "sha1"}
 

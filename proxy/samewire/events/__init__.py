@@ -7,7 +7,7 @@ Events are frozen. To change one, make another with `replace`.
 """
 
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import msgspec
 
@@ -92,6 +92,9 @@ class Event(msgspec.Struct, frozen=True, dict=True):
             if changed.body is not self.body:
                 changed.__dict__.pop("document", None)
         return changed
+
+
+E = TypeVar("E", bound=Event)
 
 
 class Request(Event, frozen=True):

@@ -4,9 +4,9 @@ import codecs
 import hashlib
 import io
 import re
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from samewire.events import Event, Headers, Message
+from samewire.events import E, Event, Headers, Message
 from samewire.model.errors import Unverified
 from samewire.model.lazy import regex
 from samewire.model.text import PACKINGS, to_bytes, to_text
@@ -19,8 +19,6 @@ _WIDE_OPENING = re.compile(
     rb"|(?P<utf_16_le>\xff\xfe|(?:[\s -~]\0){8})|(?P<utf_16_be>\xfe\xff|(?:\0[\s -~]){8})"
 )
 _WORD = re.compile(rb"[a-z]{4}")
-
-E = TypeVar("E", bound=Event)
 
 
 class Content(NamedTuple):

@@ -4,15 +4,13 @@ An event's texts are its target, its body and the value of each header. A *slot*
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from samewire.bodies.layers import Field
-from samewire.events import Event, Request
+from samewire.events import E, Event, Request
 from samewire.model.places import BODY
 
 TARGET, CONTENT = -2, -1  # the slot of a header is its index
-
-E = TypeVar("E", bound=Event)
 
 
 class Splice(NamedTuple):

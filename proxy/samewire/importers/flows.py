@@ -10,7 +10,7 @@ from samewire.events import End, Event, Message, Request, Sender
 from samewire.importers import traffic as make
 from samewire.importers.traffic import Lost, Traffic
 from samewire.model.errors import Unverified
-from samewire.model.text import to_text
+from samewire.model.text import text_headers, to_text
 from samewire.protocols.codecs import is_binary
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def _request(flow: http.HTTPFlow) -> Request:
     if sent.trailers:
         raise Lost("a request has trailers")
     client = "{}:{}".format(*flow.client_conn.peername) if flow.client_conn.peername else ""
-    headers = make.text_headers(sent.headers.fields)
+    headers = text_headers(sent.headers.fields)
     head = make.request(sent.timestamp_start, sent.method, sent.pretty_url, headers, sent.http_version, client)
     return make.request_with_body(head.replace(target=sent.path), sent.raw_content, compressed=True)
 
@@ -65,7 +65,7 @@ def _answer(flow: http.HTTPFlow, traffic: Traffic) -> list[Event]:
     if not answer or (answer.status_code < 200 and answer.status_code != 101):
         traffic.notes["Not compared: answers that never came"] += 1
         return [End(0, flow.error.timestamp if flow.error else flow.request.timestamp_start, "peer")]
-    head = make.response(answer.timestamp_start, answer.status_code, make.text_headers(answer.headers.fields))
+    head = make.response(answer.timestamp_start, answer.status_code, text_headers(answer.headers.fields))
     if flow.websocket:
         return [head, *_websocket_events(flow.websocket, head.time)]
     if head.status == 101:
@@ -73,7 +73,7 @@ def _answer(flow: http.HTTPFlow, traffic: Traffic) -> list[Event]:
     if answer.raw_content is None or flow.error:
         return make.answer_without_body(head, traffic)
     if answer.trailers and is_binary(head):  # they hold the status of the call
-        head = head.replace(trailers=make.text_headers(answer.trailers.fields))
+        head = head.replace(trailers=text_headers(answer.trailers.fields))
     elif answer.trailers:
         traffic.notes["Not compared: trailers"] += 1
     return make.answer_with_body(head, answer.raw_content, compressed=True, until=answer.timestamp_end or head.time)

@@ -20,6 +20,7 @@ from samewire.importers import traffic as make
 from samewire.importers.traffic import Lost, Traffic
 from samewire.model.errors import Unverified
 from samewire.model.phrases import some
+from samewire.model.text import text_headers
 
 _NAME = re.compile(r"\.gor(?:_\d+)?(?:\.gz)?$")
 _FIRST_LINE = re.compile(rb"\s*([123]) (\S{1,100}) (\d{1,19})(?: (-?\d{1,19}))?[^\n]*\n")
@@ -99,7 +100,7 @@ def _request(sent: _Message) -> Request:
     if not isinstance(head, h11.Request) or body is None:
         raise Lost("a request is incomplete, or is not HTTP/1")
     target, version = head.target.decode(), f"HTTP/{head.http_version.decode()}"
-    headers = make.text_headers(head.headers.raw_items())
+    headers = text_headers(head.headers.raw_items())
     request = make.request(sent.time, head.method.decode(), "http://localhost", headers, version)
     return make.request_with_body(request.replace(target=target), body, compressed=True)
 
@@ -113,7 +114,7 @@ def _answer(request: Request, answered: _Message | None, traffic: Traffic) -> li
         return [End(0, request.time, "peer")]
     if head.status_code < 200:
         raise Lost("the file does not hold what followed a change of protocol")
-    response = make.response(answered.time, head.status_code, make.text_headers(head.headers.raw_items()))
+    response = make.response(answered.time, head.status_code, text_headers(head.headers.raw_items()))
     if body is None:
         return make.answer_without_body(response, traffic)
     return make.answer_with_body(response, body, compressed=True, until=answered.time)

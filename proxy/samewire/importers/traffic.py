@@ -18,7 +18,7 @@ from samewire.events import End, Event, Headers, Message, Request, Response, Sen
 from samewire.events.contents import Content
 from samewire.events.framing import Head, read_body, stream_of
 from samewire.model.errors import Unverified
-from samewire.model.text import to_bytes, to_text
+from samewire.model.text import to_bytes
 from samewire.protocols.codecs import NO_SCHEMAS, is_binary
 
 MAX_FILE = 512 << 20
@@ -113,10 +113,6 @@ def response(time: float, status: int, headers: Iterable[tuple[str, str]]) -> Re
     """Makes the daemon's answer, without a body."""
     event = Response(0, time, "daemon", status=int(status), headers=_real_headers(headers))
     return event.replace(stream="websocket" if event.status == 101 else stream_of(event))
-
-
-def text_headers(pairs: Iterable[tuple[bytes, bytes]]) -> Headers:
-    return tuple((to_text(name), to_text(value)) for name, value in pairs)
 
 
 def _real_headers(headers: Iterable[tuple[str, str]]) -> Headers:

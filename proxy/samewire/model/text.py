@@ -3,6 +3,7 @@
 All text in samewire is `str`. A byte that is not valid in its charset is kept as a lone surrogate.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 # These count as charsets, whose text is JSON: see `model/packed.py`.
@@ -11,6 +12,10 @@ PACKINGS = ("msgpack", "msgpack+float32", "cbor", "msgpack+sized", "msgpack+size
 
 def to_text(data: bytes) -> str:
     return data.decode("utf-8", "surrogateescape")
+
+
+def text_headers(pairs: Iterable[tuple[bytes, bytes]]) -> tuple[tuple[str, str], ...]:
+    return tuple([(to_text(name), to_text(value)) for name, value in pairs])
 
 
 def to_bytes(text: str, charset: str = "") -> bytes:

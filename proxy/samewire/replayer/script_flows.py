@@ -7,7 +7,7 @@ from mitmproxy import connection, http
 
 from samewire.events import Event, Headers, Request, Response
 from samewire.events.framing import read_body, wire_body
-from samewire.model.text import to_bytes, to_text
+from samewire.model.text import text_headers, to_bytes, to_text
 from samewire.replayer.origins import PORTS
 
 
@@ -46,8 +46,8 @@ def edited(request: Request, flow: http.HTTPFlow) -> Request:
     head = request.replace(
         method=to_text(data.method),
         target=to_text(data.path),
-        headers=_pairs(data.headers),
-        trailers=_pairs(data.trailers) if data.trailers else (),
+        headers=text_headers(data.headers.fields),
+        trailers=text_headers(data.trailers.fields) if data.trailers else (),
     )
     if request.stream:
         return head
@@ -63,7 +63,3 @@ def _head_of(event: Event, content: bytes) -> http.Headers:
 
 def _fields(headers: Headers) -> http.Headers:
     return http.Headers([(to_bytes(name), to_bytes(value)) for name, value in headers])
-
-
-def _pairs(headers: http.Headers) -> Headers:
-    return tuple((to_text(name), to_text(value)) for name, value in headers.fields)

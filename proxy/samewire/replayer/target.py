@@ -1,12 +1,11 @@
 """All that belongs to one run against one candidate. Here secrets go into events, and come out of them again."""
 
 from collections.abc import Callable
-from typing import TypeVar
 from urllib.parse import urlsplit
 
 from samewire.computed import bodies, http_digest
 from samewire.computed.refusals import Refusal
-from samewire.events import Event, Headers, Redacted, Request, Response
+from samewire.events import E, Event, Headers, Redacted, Request, Response
 from samewire.events.contents import digest_of
 from samewire.judge import Judge
 from samewire.replayer.computing import Computer
@@ -14,8 +13,6 @@ from samewire.replayer.credentials import CookieJar, Credentials
 from samewire.replayer.scripts import Scripts
 from samewire.settings import ReplaySettings
 from samewire.vault import Vault
-
-E = TypeVar("E", bound=Event)
 
 
 class Target:

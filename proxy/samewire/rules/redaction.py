@@ -31,7 +31,7 @@ class Ruling(StrEnum):
 
 VERBS = tuple(ruling.value for ruling in Ruling if ruling)
 FORMATS = ("email", "phone", "card")
-_HIDING = (Ruling.SECRET, Ruling.SECRET_IF_RANDOM)
+HIDING = (Ruling.SECRET, Ruling.SECRET_IF_RANDOM)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Redaction:
     def __init__(self, lines: Sequence[_Line]) -> None:
         self.lines = [f"{line.text}: {line.ruling}" for line in lines]
         formats = {line.keys[0]: line.ruling for line in lines if line.where.part == "format"}
-        self.formats = frozenset(name for name, ruling in formats.items() if ruling in _HIDING)
+        self.formats = frozenset(name for name, ruling in formats.items() if ruling in HIDING)
         self.names = _names_under(Ruling.SECRET, lines)
         self.names_if_random = _names_under(Ruling.SECRET_IF_RANDOM, lines)
 
@@ -79,7 +79,7 @@ class Redaction:
     @cached_property
     def exempts_by_path(self) -> bool:
         """Whether a JSONPath keeps something readable, so that a secret name alone does not decide."""
-        return any(line.ruling not in _HIDING for _, line in self._paths)
+        return any(line.ruling not in HIDING for _, line in self._paths)
 
     @classmethod
     def from_lines(cls, lines: Iterable[str]) -> Self:

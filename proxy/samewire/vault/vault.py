@@ -15,8 +15,8 @@ from typing import cast
 
 from samewire.bodies.forms import cookie_pairs
 from samewire.computed import bodies, http_digest, pkce
-from samewire.events import Event, Message, Redacted, Request, Response
-from samewire.events.contents import E, may_be_packed, unpacked
+from samewire.events import E, Event, Message, Redacted, Request, Response
+from samewire.events.contents import may_be_packed, unpacked
 from samewire.model.shapes import UUID
 from samewire.model.tags import Tag, tags_in
 from samewire.model.text import to_text

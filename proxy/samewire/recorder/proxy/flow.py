@@ -19,7 +19,7 @@ from samewire.bodies.compression import Undecodable
 from samewire.events import UNREACHED, End, Event, Headers, Message, Request, Response
 from samewire.events.contents import Collector
 from samewire.events.framing import EventReader, Head
-from samewire.model.text import to_text
+from samewire.model.text import text_headers, to_text
 from samewire.protocols.codecs import unnamed_parts
 from samewire.protocols.grpc.logins import possible_passwords
 from samewire.recorder.exchange_writer import ExchangeWriter, our_fault
@@ -102,7 +102,7 @@ class FlowRecorder:
     def response_began(self, has_body: bool, is_translated: bool) -> None:
         assert self._flow.response
         self._is_translated = is_translated
-        status, headers = self._flow.response.status_code, _pairs(self._flow.response.headers)
+        status, headers = self._flow.response.status_code, text_headers(self._flow.response.headers.fields)
         head = Response(0, time.time(), self._listener.server, status=status, headers=headers)
         self._response_reader = self._reader(self._request or self._request_head(), head, has_body=has_body)
         self._write_all(self._response_reader.begin())
@@ -206,7 +206,7 @@ class FlowRecorder:
 
     def _request_head(self) -> Request:
         sent = self._flow.request
-        headers = _pairs(sent.headers)
+        headers = text_headers(sent.headers.fields)
         if not sent.headers.get("host"):  # HTTP/2 has an authority instead, and HTTP/1.0 may have neither
             headers = (("Host", sent.authority or url.hostport(sent.scheme, sent.host, sent.port)), *headers)
         request = Request(
@@ -262,8 +262,4 @@ class FlowRecorder:
 
 
 def _trailers(message: http.Message) -> Headers:
-    return _pairs(message.trailers) if message.trailers else ()
-
-
-def _pairs(headers: http.Headers) -> Headers:
-    return tuple([(to_text(name), to_text(value)) for name, value in headers.fields])
+    return text_headers(message.trailers.fields) if message.trailers else ()

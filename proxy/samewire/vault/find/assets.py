@@ -10,7 +10,7 @@ from typing import NamedTuple
 from samewire.bodies import jsons
 from samewire.events import Event
 from samewire.model.lazy import regex
-from samewire.rules.redaction import Redaction, Ruling
+from samewire.rules.redaction import HIDING, Redaction, Ruling
 from samewire.vault.find import formats, prose, typed
 from samewire.vault.find.formats import SecretSpan, any_pattern
 from samewire.vault.looks import SHORTEST_RUN, Span, is_like_a_password, is_random, runs_in
@@ -31,7 +31,6 @@ _LINK = r"""https?://[^\s"'`<>\\]+"""
 _NAME_BEFORE = regex(r"""([\w-]++)(?:\\?["'`]\]?)? *+(?:[:=]=*+|\|\||\?\?)\Z|\(\s*+["'`]([\w-]++)["'`] *+,\Z""")
 _FARTHEST_NAME = 60
 _WITH_ESCAPES = r"""[^\s"'`]*(?:%[0-9A-Fa-f]{2}|\\[/u]|&#?\w{2,6};)[^\s"'`]*"""  # for RE2
-_HIDING = (Ruling.SECRET, Ruling.SECRET_IF_RANDOM)
 
 LARGE = 100_000  # characters; of a larger asset, only the parts with escapes or base64 are decoded
 
@@ -89,7 +88,7 @@ def _announced(text: str, redaction: Redaction) -> Iterator[SecretSpan]:
     def ruling(name: str) -> Ruling:
         return redaction.ruling(("query", name), name)
 
-    for span, name, codec in prose.named(text, lambda name: ruling(name) in _HIDING, from_server=True):
+    for span, name, codec in prose.named(text, lambda name: ruling(name) in HIDING, from_server=True):
         if _fits(text[slice(*span)], ruling(name)):
             yield SecretSpan(span, name, codec)
 

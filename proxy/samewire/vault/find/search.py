@@ -11,7 +11,7 @@ from samewire.events.texts import CONTENT
 from samewire.model.places import BODY, PAGE, name_of
 from samewire.model.shapes import ID, looks_random
 from samewire.model.tags import OPENING
-from samewire.rules.redaction import Ruling
+from samewire.rules.redaction import HIDING, Ruling
 from samewire.vault import looks
 from samewire.vault.find import assets, formats, headers, names, prose, typed
 from samewire.vault.find.findings import Findings, Opacity
@@ -23,7 +23,6 @@ from samewire.vault.store.spellings import unescaped
 
 _SHORTEST_LAYER = 6  # a shorter value holds no other
 _DECISIVE = (Ruling.SECRET, Ruling.KEEP)
-_HIDING = (Ruling.SECRET, Ruling.SECRET_IF_RANDOM)
 
 
 class Search:
@@ -95,7 +94,7 @@ class Search:
         if field.name in ("@type", "type") and field.value.lower() == "password" and field.parent and self._from_server:
             self._memory.password_fields.note(field.parent.value, field.start)
         name, ruling = self._ruling_for(field, other_names)
-        if ruling in _HIDING and self._hide_whole(field, name, ruling):
+        if ruling in HIDING and self._hide_whole(field, name, ruling):
             self._findings.fields.append(field)
             return
         if self._screen.is_closed(field):
@@ -144,9 +143,9 @@ class Search:
             if ruling in _DECISIVE:
                 break
             said = self._redaction.ruling(field.place, other)
-            if said is Ruling.KEEP or said in _HIDING:
+            if said is Ruling.KEEP or said in HIDING:
                 name, ruling = other, said
-        if field.name == "#segment" and ruling in _HIDING and not (len(field.value) >= 8 and looks_random(field.value)):
+        if field.name == "#segment" and ruling in HIDING and not (len(field.value) >= 8 and looks_random(field.value)):
             return name, Ruling.NONE  # as in `/token/refresh`
         if ruling is Ruling.NONE and (holder := self._secret_name_above(field)):
             return holder, Ruling.SECRET
@@ -281,7 +280,7 @@ class Search:
         return escaped
 
     def _may_be_secret(self, name: str) -> bool:
-        return self._ruling_in_text(name) in _HIDING
+        return self._ruling_in_text(name) in HIDING
 
     def _ruling_in_text(self, name: str) -> Ruling:
         """A name in plain text may be that of a link's parameter."""
