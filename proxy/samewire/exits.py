@@ -17,7 +17,7 @@ from typing import TextIO
 from samewire.model.errors import Unverified
 
 PACKAGE = Path(__file__).parent
-SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
 class Interrupted(BaseException):
@@ -53,11 +53,8 @@ def guarded(work: Callable[[], int]) -> int:
 
 
 def _handle_signals(handler: Callable[[int, object], None]) -> None:
-    for name in SIGNALS:
-        number = getattr(signal, name, None)
-        if number is None:
-            continue
-        under_nohup = name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN
+    for number in SIGNALS:
+        under_nohup = number is signal.SIGHUP and signal.getsignal(number) is signal.SIG_IGN
         if not under_nohup:
             signal.signal(number, handler)
 

@@ -30,9 +30,7 @@ class Table(Event, frozen=True):
     columns: tuple[str, ...] = ()
     key: tuple[str, ...] = ()  # the columns of its primary key, or else of a unique index that allows no null
     counts_keys: bool = False  # the key is one integer, which the database can give out itself
-    references: dict[str, str] = msgspec.field(
-        default_factory=dict
-    )  # by column: the table that a foreign key points to
+    references: dict[str, str] = msgspec.field(default_factory=dict)  # by foreign key: the table that it points to
     indexes: tuple[str, ...] = ()
 
 

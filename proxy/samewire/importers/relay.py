@@ -281,9 +281,9 @@ class _Log:
                 headers.append(("X-Agent-Token", caller.token))
         elif call.named_caller not in ("", *self._strangers) and call.tool != "register_agent":
             self._strangers.append(call.named_caller)
-        return headers, _unhidden(call.arguments, partial(self._secret, call, caller))
+        return headers, _unhidden(call.arguments, partial(self._secret, caller))
 
-    def _secret(self, call: ToolCall, caller: Agent, argument: str) -> str:
+    def _secret(self, caller: Agent, argument: str) -> str:
         """Returns what to send for an argument that the log hid: the caller's token, or else a placeholder."""
         if argument in _TOKEN_ARGUMENTS and caller.token:
             return caller.token

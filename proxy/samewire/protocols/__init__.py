@@ -1,7 +1,7 @@
 """What the protocols on top of HTTP say about an event. Each function here asks every plug-in in `PLUGINS`.
 
 A request's label is also the heading under which a rule file finds its step. Only JSON-RPC pairs a request with its
-answer by an id in the body, so the functions for that come straight from its module.
+answer by an id in the body, and only gRPC has a status in its trailers. Those functions come straight from there.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,8 @@ from samewire.model.tags import MARK
 from samewire.protocols.base import Protocol
 from samewire.protocols.graphql import GraphQl
 from samewire.protocols.grpc import Grpc
+from samewire.protocols.grpc import breaks_off as breaks_off
+from samewire.protocols.grpc import credential_error as credential_error
 from samewire.protocols.jsonrpc import JsonRpc
 from samewire.protocols.jsonrpc import answer_id as answer_id
 from samewire.protocols.jsonrpc import answered_id as answered_id
@@ -83,13 +85,3 @@ def is_refusal(answer: Event) -> bool:
     if isinstance(answer, Response) and answer.status in (401, 403):
         return True
     return any(plugin.is_refusal(answer) for plugin in PLUGINS)
-
-
-def credential_error(answer: Event) -> str:
-    """Returns the words of an error that means what a 401 does, but comes with another HTTP status."""
-    return "".join(plugin.credential_error(answer) for plugin in PLUGINS)
-
-
-def breaks_off(end: Event) -> bool:
-    """Says that a server ended its stream with an error of its own."""
-    return any(plugin.breaks_off(end) for plugin in PLUGINS)

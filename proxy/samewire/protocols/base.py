@@ -44,11 +44,3 @@ class Protocol:
     def is_refusal(self, answer: Event) -> bool:
         """Says that an answer is an error, whatever its HTTP status."""
         return False
-
-    def credential_error(self, answer: Event) -> str:
-        """Returns the words of an error that means what a 401 does, but comes with another HTTP status."""
-        return ""
-
-    def breaks_off(self, end: Event) -> bool:
-        """Says that a server ended its stream with an error of its own, and not because the client's time was up."""
-        return False

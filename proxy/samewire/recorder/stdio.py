@@ -24,6 +24,7 @@ from samewire import logs
 from samewire.capture.files import InUse
 from samewire.events import End, Event, Message, Sender
 from samewire.events.contents import Content, digest_of
+from samewire.exits import SIGNALS
 from samewire.model.errors import Unverified
 from samewire.model.text import to_bytes
 from samewire.protocols.stdio import (
@@ -43,8 +44,7 @@ from samewire.settings.declaring import declared
 _STDIN, _STDOUT = 0, 1
 _USABLE_SETTINGS = ("capture", "redact", "cap", "body_limit", "status_every", "log_format")
 _CHUNK = 1 << 16
-_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-_PASSED_ON = (*_STOPPING, signal.SIGUSR1, signal.SIGUSR2)
+_PASSED_ON = (*SIGNALS, signal.SIGUSR1, signal.SIGUSR2)
 # SIGKILL cannot be passed on. But the guard's input closes when we die, and it kills the server in our place.
 _GUARD = 'read _; kill -s KILL -- "-$1"'
 _PROCESS = 0  # the exchange of the process itself. These numbers are the tap's own; the journal gives others.
@@ -185,7 +185,7 @@ class Server:
         if self.process.returncode is not None:
             self.signalled_after_exit.set()
             return
-        if number in _STOPPING:
+        if number in SIGNALS:
             self.stopped_by = self.stopped_by or number.name
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, number)

@@ -104,13 +104,17 @@ class Grpc(Protocol):
     def is_refusal(self, answer: Event) -> bool:
         return _status(answer) != "OK"
 
-    def credential_error(self, answer: Event) -> str:
-        if _status(answer) != "UNAUTHENTICATED":
-            return ""
-        return f"UNAUTHENTICATED: {dict(answer.trailers).get('grpc-message', '')}"
 
-    def breaks_off(self, end: Event) -> bool:
-        return _status(end) not in ("OK", "DEADLINE_EXCEEDED", "CANCELLED")
+def credential_error(answer: Event) -> str:
+    """Returns the words of an error that means what a 401 does, but comes with another HTTP status."""
+    if _status(answer) != "UNAUTHENTICATED":
+        return ""
+    return f"UNAUTHENTICATED: {dict(answer.trailers).get('grpc-message', '')}"
+
+
+def breaks_off(end: Event) -> bool:
+    """Says that a server ended its stream with an error of its own, and not because the client's time was up."""
+    return _status(end) not in ("OK", "DEADLINE_EXCEEDED", "CANCELLED")
 
 
 def _status(answer: Event) -> str:

@@ -105,7 +105,7 @@ class _Automata:
 class Index:
     """The known secrets. A whole one is always found, and a piece of one if it is among the most recent."""
 
-    def __init__(self, values: Iterable[str] = ()) -> None:
+    def __init__(self) -> None:
         self._values: set[str] = set()
         self._openings: set[str] = set()  # of the long values, which are costly to look up
         # For a gram near the start of secrets: its offset in them and their lengths. These are few, even for JWTs.
@@ -116,8 +116,6 @@ class Index:
         self._automata = _Automata()
         self.has_quotes = False  # without one, no secret can reach out of a quoted value
         self.shortest = _GRAM  # no value is shorter. The automata have the whole of one that is shorter than a gram
-        for value in values:
-            self.add(value)
 
     def __bool__(self) -> bool:
         return bool(self._values)
