@@ -464,3 +464,19 @@ def test_an_edit_gives_the_request_that_a_client_would_have_made(form):
         (place,) = (place for place in parameters(make(fields)) if place[1] == name)
         expected = {key: each for key, each in (fields | {name: value}).items() if each is not ABSENT}
         assert edited(make(fields), place, value) == make(expected)
+
+
+@pytest.mark.parametrize(
+    ("media_type", "body", "is_a_file", "is_probed"),
+    [
+        ("application/vnd.shop.subscription+json", {"plan": "gold"}, False, True),
+        ("text/javascript", {"plan": "gold"}, False, True),
+        ("text/javascript", "start();", True, False),
+        ("image/png", "a picture", True, True),
+    ],
+)
+def test_only_a_real_asset_counts_as_a_static_file(media_type, body, is_a_file, is_probed):
+    events = [each.replace(exchange=1) for each in (ask("GET /plans/7"), say(body, Content_Type=media_type))]
+    plan = make_plan(events)
+    assert plan.step(1).gets_a_file == is_a_file
+    assert bool(choosing.choose(events, plan, plan.evidence)[0]) == is_probed

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
 from samewire.baseline import Evidence
-from samewire.events import Event, Request, Response
+from samewire.events import Event, Request
 from samewire.judge.plan import Plan, Sessions, find_sessions
 from samewire.judge.plan.resources import created_by
 from samewire.judge.plan.sessions import credentials_in
@@ -16,11 +16,11 @@ from samewire.model.phrases import plural, some
 from samewire.probes import changes
 from samewire.probes.changes import KINDS, Change, Credentials, account_in, credentials_of
 from samewire.protocols import HANDSHAKES, arguments_of, asks_in, only_reads
+from samewire.vault.find.assets import is_asset
 
 MAX_PROBES = 1000
 _USERS = 4  # whose credentials are tried
 _PER_USER, _PER_ENDPOINT = 5, 30  # steps that are looked at
-_STATIC = regex(r"javascript|text/css|font")  # the types of files that are the same for everybody
 _LOGOUT = regex(r"(?i)(?:log|sign)[-_]?o(?:ut|ff)|DELETE .*/(?:sessions?(?:/current)?|mcp)$")
 _WHY_NONE = {
     changes.NO_CREDENTIALS: "no request has a credential",
@@ -81,12 +81,17 @@ def _successes(baseline: Iterable[Event], plan: Plan, evidence: Evidence) -> Ite
             is_answered = event.exchange in numbers and plan.step(numbers[event.exchange]).status
             if is_answered and event.id not in evidence.lost and event.id not in evidence.unstable:
                 unanswered[event.exchange] = event, []
-        elif is_error(event) or (isinstance(event, Response) and _STATIC.search(event.header("content-type"))):
+        elif is_error(event) or _is_static(event):
             unanswered.pop(event.exchange, None)
         elif event.exchange in unanswered:
             unanswered[event.exchange][1].append(event)
             if event.is_last:
                 yield numbers[event.exchange], *unanswered.pop(event.exchange)
+
+
+def _is_static(answer: Event) -> bool:
+    """A script, style sheet or font is the same for everybody. An image or a recording may be one user's own."""
+    return is_asset(answer) and not answer.header("content-type").lower().startswith(("image", "audio", "video"))
 
 
 def _by_turns(groups: Iterable[list[Probe]]) -> list[Probe]:

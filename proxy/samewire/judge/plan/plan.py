@@ -19,10 +19,10 @@ from samewire.model.needs import Need
 from samewire.model.tags import tags_in
 from samewire.model.times import parse_time
 from samewire.protocols import credential_error, only_reads
+from samewire.vault.find.assets import is_asset
 
 _ISO_WITH_FRACTION = regex(r"20\d\d-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+(?:Z|[+-]\d\d:\d\d)?")
 _COLLECTION = regex(r"/([A-Za-z][\w-]{0,60})/(\d{1,18})(?![\w-])")
-_FILE_TYPE = regex(r"script|css|font|image/")
 _MAX_NUMBERED = 10_000
 _MAX_OVERLAPS = 16  # listed for one step
 
@@ -199,7 +199,7 @@ class _Planner:
         answered = event.is_last
         if isinstance(event, Response):
             step.status, step.refusal = event.status, refusal_in(event)
-            step.gets_a_file = event.status == 304 or bool(_FILE_TYPE.search(event.header("content-type")))
+            step.gets_a_file = event.status == 304 or is_asset(event)
             if request := self._requests.pop(event.exchange, None):
                 self.edits.add(request, event, reads=step.reads)
                 self._note_cached(request, event)
