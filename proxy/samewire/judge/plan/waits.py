@@ -1,7 +1,8 @@
 """Finds where a client waited for a job: equal reads, with no write between them, that end in another answer.
 
-Answers are told apart by their facts. A fact is a place and one word there, such as `$.status done`, or a place with an
-empty word, which says that it has a value. Numbers, ids and times are no words, so a counter is no wait.
+Answers are told apart by their facts. `{"status": "queued"}` and then `{"status": "done"}` make a wait for the fact
+`$.status done`. A fact is a place and one word there, or a place with an empty word, which only says that it has a
+value. Numbers, ids and times are no words, so a counter is no wait.
 """
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -27,6 +28,7 @@ _UNDER_WAY = regex(  # the stages that a job may show though the recording misse
     r"(?i)ing\Z|\A(?:new|active)|queue|progress|partial|wait|start|creat|submit|accept|receiv|schedul|init|retry|busy"
 )
 _TROUBLE = regex(r"(?i)fail|error|exception|cancel|abort|\Astatus ")  # in a fact that no recorded answer had
+_REFUSED = {"status 401", "status 403", "status 429"}  # what follows these is no end of a job
 _WORD = regex(r"(?<![\w-])[^\W\d]++(?:-[^\W\d]++)*+(?![\w-])")
 
 
@@ -51,7 +53,7 @@ class Wait:
 
 
 class _Run:
-    """Equal reads so far."""
+    """A series of equal reads, which may turn out to be the polls of a wait."""
 
     def __init__(self, request: Request, answer: Response) -> None:
         self.session = {tag.id for tag in tags_in(request.head_text())}
@@ -61,6 +63,23 @@ class _Run:
         self.earlier: set[str] = set()  # the facts of the answers before the latest
         self.repeats = False  # two answers in a row had the same words
         self.disturbed = False  # another session has written since the latest answer
+
+    def facts_that_end_it(self, answer: Response) -> set[str]:
+        """Takes the next answer. Returns the facts with which it ends a wait, or none if it ends none."""
+        if _reads_alike(self.answer, answer):
+            self.repeats |= answer is not self.answer
+            return set()
+        self.earlier |= _facts_of(self.answer)
+        facts = _facts_of(answer)
+        new, gone = facts - self.earlier, self.earlier - facts
+        if answer.status >= 400 or answer.status == 304 or gone & _REFUSED or self.disturbed:
+            return set()
+        has_grown = self.repeats and not any(map(_is_bare_place, gone))
+        names_a_stage = _BUSY.search(" ".join(gone)) or _DONE.search(" ".join(new))
+        if not has_grown and not names_a_stage:
+            return set()
+        # Other data gives other words. So where a word took another's place, or a key came, only that is awaited.
+        return _at_the_places_of(gone, new) or set(filter(_is_bare_place, new)) or new
 
 
 class WaitSurvey:
@@ -111,7 +130,7 @@ class WaitSurvey:
         run.steps.append(number)
         if run.disturbed and (run.answer.status == 202 or (run.id and run.id in runs_in(self._accepted))):
             run.disturbed = False  # a job that was accepted ends by itself
-        awaits = _awaited(run, answer)
+        awaits = run.facts_that_end_it(answer)
         if request.awaits:  # the old build may have been done at once, so a baseline says what the recording showed
             awaits = _facts_of(answer).intersection(request.awaits) or awaits
             wait.stages.update(request.stages)
@@ -124,22 +143,17 @@ class WaitSurvey:
         run.answer, run.disturbed = answer, False
 
 
-def _awaited(run: _Run, answer: Response) -> set[str]:
-    """Returns the facts with which an answer ends a wait. An error ends none, nor do other words that name no stage."""
-    old, body = run.answer.body, answer.body  # their words are quicker to find than their facts
-    is_alike = old == body or (_WORD.findall(old) == _WORD.findall(body) and not _STAGE_AS_A_NUMBER.search(body))
-    if is_alike and answer.status == run.answer.status:
-        run.repeats |= answer is not run.answer
-        return set()
-    run.earlier |= _facts_of(run.answer)
-    facts = _facts_of(answer)
-    new, gone = facts - run.earlier, run.earlier - facts
-    is_refused = answer.status >= 400 or answer.status == 304 or gone & {"status 401", "status 403", "status 429"}
-    has_grown = run.repeats and not any(fact.endswith(" ") for fact in gone)  # it has lost no key
-    if is_refused or run.disturbed or not (has_grown or _BUSY.search(" ".join(gone)) or _DONE.search(" ".join(new))):
-        return set()
-    # Other data gives other words. So where a word took another's place, or a key came, only that is awaited.
-    return _at_the_places_of(gone, new) or {fact for fact in new if fact.endswith(" ")} or new
+def _reads_alike(old: Response, new: Response) -> bool:
+    """Says that two answers have one status and the same words, which are quicker to find than their facts."""
+    if old.status != new.status:
+        return False
+    if old.body == new.body:
+        return True
+    return _WORD.findall(old.body) == _WORD.findall(new.body) and not _STAGE_AS_A_NUMBER.search(new.body)
+
+
+def _is_bare_place(fact: str) -> bool:
+    return fact.endswith(" ")
 
 
 def _at_the_places_of(others: Iterable[str], facts: set[str]) -> set[str]:
