@@ -100,7 +100,10 @@ def _by_turns(groups: Iterable[list[Probe]]) -> list[Probe]:
 
 
 class _Users:
-    """A credential belongs to the account that was named when it was issued, and a request goes by its newest."""
+    """Tells who sent each step. Sessions cannot: an admin who makes a token for Bob puts both users in one session.
+
+    A credential belongs to the account that was named when it was issued, as `bob` is in a login or an invitation.
+    """
 
     def __init__(self, sessions: Sessions) -> None:
         self.tried: list[User] = []
@@ -111,18 +114,12 @@ class _Users:
 
     def add(self, step: int, request: Request, answers: list[Event]) -> User | None:
         """Takes the next step that succeeded. Returns its user, if one was logged in."""
-        session, sent = self._sessions.of_step(step), credentials_in(request.text())
         account = "" if only_reads(request) else account_in(request)
-        user: User | None = None
-        if owners := [self._owners[each] for each in sent if each in self._owners]:
-            _, user = max(owners, key=lambda each: each[0])
-        elif arguments_of(request) and credentials_in(request.body) and not request.header("authorization"):
-            key = credentials_in(request.body)[0]  # each call may bring another; beside an account it is a password
-            user = None if account else self._unnamed.setdefault(key, User(key, session))
-        elif sent and session and step > self._sessions.all[session - 1].login and request.label not in HANDSHAKES:
-            user = self._unnamed.setdefault(str(session), User(f"session {session}", session))
-        user = None if user and user.logout else user
-        named = User(account, session) if account else user
+        sent = credentials_in(request.text())
+        user = self._sender(step, request, sent, account)
+        if user and user.logout:
+            user = None
+        named = User(account, self._sessions.of_step(step)) if account else user
         for answer in answers:
             for credential in set(credentials_in(answer.text())).difference(sent):
                 # A user who only names an account, say to invite it, may get a new cookie or CSRF token.
@@ -132,6 +129,18 @@ class _Users:
         if user:
             self._note(user, step, request)
         return user
+
+    def _sender(self, step: int, request: Request, sent: list[str], account: str) -> User | None:
+        """Goes by the newest credential that an answer issued, else by a key among the arguments, else by session."""
+        if owners := [self._owners[each] for each in sent if each in self._owners]:
+            return max(owners, key=lambda each: each[0])[1]
+        session, keys = self._sessions.of_step(step), credentials_in(request.body)
+        if keys and arguments_of(request) and not request.header("authorization"):
+            # Each call may bring another key. Beside an account it is a password.
+            return None if account else self._unnamed.setdefault(keys[0], User(keys[0], session))
+        if sent and session and step > self._sessions.all[session - 1].login and request.label not in HANDSHAKES:
+            return self._unnamed.setdefault(str(session), User(f"session {session}", session))
+        return None
 
     def _note(self, user: User, step: int, request: Request) -> None:
         if len(self.tried) < _USERS and all(user.name != other.name for other in self.tried):
