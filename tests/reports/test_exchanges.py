@@ -10,7 +10,7 @@ from samewire.events import End, Message
 from samewire.model.results import Difference, Result, Step, ValuePair
 from samewire.reports.page import exchanges
 from samewire.vault import Vault
-from support.paper import REDACTION, ask, say
+from support.paper import REDACTION, ask, compared, say
 
 
 @pytest.fixture
@@ -98,6 +98,13 @@ def test_a_change_at_the_end_of_a_large_body_is_shown_within_the_budget(shown):
     assert len(answer.rows) < 20 and "not on this page" in answer.rows[0].left
 
 
+def test_a_change_beyond_many_lines_and_many_other_changes_is_shown(shown):
+    old, new = ({"items": [n] * 21_000, "z": n} for n in (1, 2))
+    answer = shown(steps(old), steps(new), at("$.items[*]"), at("$.z"))[1].parts[-1]
+    assert rows(answer, "reported")[-1] == ('"z": 1', '"z": 2')
+    assert any("some of them changed" in text for text, _ in rows(answer, "note"))
+
+
 def test_the_step_of_a_difference_comes_before_all_others(shown, monkeypatch):
     monkeypatch.setattr(exchanges, "BUDGET", 10_000)
     bodies = [{"n": "a word " * 70}] * 50
@@ -113,3 +120,19 @@ def test_an_answer_on_a_listening_stream_is_shown_with_the_step_that_asked(shown
 
     answer = shown(session(1), session(2), at("$.result", step=2))[2].parts[-1]
     assert rows(answer, "reported") == [('"result": 1', '"result": 2')]
+
+
+@pytest.mark.parametrize("lost", range(3))
+@pytest.mark.parametrize("side", [0, 1], ids=["lost", "added"])
+def test_the_item_that_the_judge_found_is_marked_and_no_other(shown, lost, side):
+    def items(load):
+        return [{"id": f"0b9c1d52-7f0e-4c55-9a31-6d2f8e4b7a1{n}", "load": load, "unit": "kg"} for n in range(3)]
+
+    bodies = [{"items": items(load)} for load in (1, 2)]
+    item = bodies[1 - side]["items"].pop(lost)
+    differences = compared(*bodies, "load: any number").result.differences
+    answer = shown(*map(steps, bodies), *differences)[1].parts[-1]
+    marked = rows(answer, "reported")
+    assert json.loads("{" + ",".join(row[side] for row in marked[1:-1]) + "}") == item | {"load": side + 1}
+    assert {row[1 - side] for row in marked} == {None}
+    assert rows(answer, "explained") == [('"load": 1', '"load": 2')] * 2

@@ -25,16 +25,16 @@ def test_filters_narrow_differences_and_steps(show, diverged):
 
 
 def test_the_changed_part_is_marked(show, diverged):
-    assert show(diverged).locator("#difference-2 mark").all_text_contents() == ["Monday", "Friday"]
+    assert show(diverged).locator("#cdfghj mark").all_text_contents() == ["Monday", "Friday"]
 
 
 def test_the_keyboard_filters_and_copies_a_rule(show, diverged):
     page = show(diverged)
-    for key in ("Tab", "Tab", "ArrowDown", "ArrowDown", "ArrowDown"):
+    for key in ("Tab", "Tab", "Tab", "ArrowDown", "ArrowDown", "ArrowDown"):
         page.keyboard.press(key)
     assert shown(page) == ([1, 2, 3, 5], [2, 4])
-    page.locator("#difference-3 > .accepting summary").press("Enter")
-    page.locator("#difference-3 > .accepting .rule .copy").press("Enter")
+    page.locator("#dfghjk > .accepting summary").press("Enter")
+    page.locator("#dfghjk > .accepting .rule .copy").press("Enter")
     page.get_by_text("Copied").wait_for()
     copied = page.evaluate("navigator.clipboard.readText()")
     assert yaml.safe_load(copied) == {"everywhere": {"$.items[*].currency": "added"}}

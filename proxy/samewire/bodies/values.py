@@ -5,6 +5,7 @@ and Python's `==` tells `1`, `"1"` and `true` apart at the speed of C.
 """
 
 import json
+import zlib
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -66,6 +67,11 @@ def type_of(value: Tree) -> str:
         if isinstance(value, python_type):
             return name
     return "absent" if value is ABSENT else "null"
+
+
+def item_key(place: tuple[str | int, ...], item: Tree) -> int:
+    """Returns a number by which an item of a list is known again when its body is read anew."""
+    return zlib.crc32(ascii((place, literal(item))).encode())
 
 
 def literal(value: Tree, depth: int = 0) -> str:

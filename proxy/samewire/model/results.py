@@ -130,6 +130,7 @@ class Difference:
     title: str = ""  # of a write that only one side made, such as `row no longer inserted`, or of a dropped table
     probe: str = ""  # if only `--probe` shows it: what that changed, in words
     is_grave: bool = False  # a probe that the old build refused now does its work, or the new build fails on one
+    lone_items: dict[int, set[int]] = field(default_factory=dict)  # by step, the `item_key` of each lost or added item
     shown: Shown | None = None  # if `compare` ran the builds again to confirm it
     harm: Harm = "breaking"
 

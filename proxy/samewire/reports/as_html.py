@@ -16,13 +16,13 @@ from markupsafe import Markup
 from rapidfuzz.distance import Indel
 
 from samewire.model import phrases
-from samewire.model.results import Result, RuleLine
-from samewire.reports import commands, sections, wording
-from samewire.reports.page import exchanges
+from samewire.model.results import Difference, Result, RuleLine
+from samewire.reports import commands, overview, sections, wording
+from samewire.reports.page import columns, exchanges
 from samewire.rules import editor
 
 _PAGE = Path(__file__).with_name("page")
-_SCRIPTS = ("elements.js", "exchange.js", "tables.js", "report.js")
+_SCRIPTS = ("elements.js", "exchange.js", "tables.js", "ticks.js", "keys.js", "report.js")
 _WORD = re.compile(r"\w+|.", re.DOTALL)
 _SHORTEST_EQUAL_RUN = 4  # characters
 _LONGEST_RULE = 20_000  # characters
@@ -48,6 +48,9 @@ def render(result: Result) -> str:
         wording=wording,
         phrases=phrases,
         commands=commands,
+        overview=overview,
+        pairs_at=lambda found, label: [pair for pair in found.pairs if label in pair.labels],
+        why_not=_why_not,
         tables=sections.sections(result),
         marked=marked,
         rule_lines=_rule_lines,
@@ -73,6 +76,12 @@ def _rule_lines(remedy: list[RuleLine]) -> list[str]:
     return editor.render(remedy).splitlines()
 
 
+def _why_not(found: object) -> str:
+    if isinstance(found, Difference) and not found.place:
+        return "It cannot be accepted: no rule forgives a failure, or something that never came."
+    return "It cannot be accepted: no rule would forgive just this."
+
+
 def _visible(value: object) -> object:
     return phrases.visible(value) if type(value) is str else value
 
@@ -84,10 +93,17 @@ def _data(result: Result, positions: dict[str, int], shown: dict[int, exchanges.
         times = [_milliseconds(seconds) for seconds in (step.started, step.recorded_seconds, step.live_seconds)]
         numbers = [difference.number for difference in differences]
         steps.append([step.number, positions[step.label], step.outcome, *times, numbers])
+    sides = (
+        {"the recorded side": result.capture, "the candidate's side": result.trace}
+        if exchanges.has_answers(result)
+        else {}
+    )
     return {
         "steps": steps,
         "exchanges": shown,
-        "inspect": phrases.visible(commands.inspect(result.trace or result.capture)),
+        "inspect": [(side, phrases.visible(commands.inspect(file))) for side, file in sides.items() if file],
+        "accept": [phrases.visible(half) for half in commands.accept(result, "\0").split("'\0'")],  # round the ids
+        "longestLine": columns.MAX_LINE,
     }
 
 

@@ -84,7 +84,8 @@ def _difference(difference: Difference) -> dict[str, Any]:
 
 
 def _with_remedy(found: Difference | ValuePair | EndpointPart) -> dict[str, Any]:
-    return {**vars(found), "remedy": [line._asdict() for line in found.remedy]}
+    fields = {name: value for name, value in vars(found).items() if name != "lone_items"}
+    return {**fields, "remedy": [line._asdict() for line in found.remedy]}
 
 
 def _rounded(seconds: float | None) -> float | None:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from samewire.bodies.values import ABSENT, literal, type_of
+from samewire.bodies.values import ABSENT, item_key, literal, type_of
 from samewire.events.rows import Row, Table
 from samewire.judge.comparison import Mismatch
 from samewire.judge.operation import Operation
@@ -88,6 +88,9 @@ class Findings:
         is_all_additions = key not in self._groups or self._groups[key].difference.harm == "addition"
         group = self._enter(key, operation, mismatch, line)
         group.difference.harm = "addition" if is_all_additions and is_addition(answer, mismatch) else "breaking"
+        if mismatch.part and isinstance(mismatch.place[-1], int):
+            item = item_key(mismatch.place, mismatch.new if mismatch.old is ABSENT else mismatch.old)
+            group.difference.lone_items.setdefault(operation.step.number, set()).add(item)
         if mismatch.old is not ABSENT:
             for token in ID_OR_TAG.finditer(literal(mismatch.old)):
                 self._losses.setdefault((operation.step.number, binding_key(token[0])), group)

@@ -5,18 +5,19 @@ difference, and otherwise as explained. In doubt it is marked as reported.
 """
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import chain, groupby, zip_longest
 from typing import Literal, NamedTuple
 
-from rapidfuzz.distance import Indel
-
+from samewire.events import Event
+from samewire.judge.comparison import align
 from samewire.model.phrases import cut_alike, plural, shortened, visible
 from samewire.model.results import Difference
 from samewire.model.shapes import ID_PATTERN
 from samewire.model.tags import PATTERN as TAG_PATTERN
 from samewire.model.times import TIME_PATTERN
-from samewire.reports.page.lines import ANYWHERE_IN_THE_BODY, Line
+from samewire.reports.page.lines import ANYWHERE_IN_THE_BODY, CUT, MAX_LINES, MAX_LINES_WITH_A_CHANGE, Line, lines_of
 
 MAX_LINE = 2_000  # characters
 _CONTEXT = 5  # equal lines that stay round a change, when a body is over its budget
@@ -37,17 +38,32 @@ def one_column(lines: Sequence[Line], budget: int) -> list[Row]:
     return _within([_equal(line) for line in lines], budget)
 
 
-def two_columns(old: list[Line], new: list[Line], differences: Sequence[Difference], budget: int) -> list[Row]:
+def two_columns(
+    recorded: list[Event], live: list[Event], differences: Sequence[Difference], step: int, budget: int
+) -> list[Row]:
     """Aligns the two sides, in at most about `budget` characters."""
-    pairs = list(_aligned(old, new))
-    is_reported = _test_for_reported([pair for pair in pairs if _differs(pair)], differences)
-    rows = []
+    old, new = _side(recorded, differences, step, "removed"), _side(live, differences, step, "added")
+    pairs = list(_with_lone_items(old, new))
+    lone_at = {line.place for line in (*old, *new) if line.is_lone}
+    others = [each for each in differences if step not in each.lone_items or each.place not in lone_at]
+    is_reported = _test_for_reported([pair for pair in pairs if _differs(pair)], others)
+    rows: list[Row] = []
+    firsts: dict[str, int] = {}  # the first reported row at each place
     for pair in pairs:
-        if _differs(pair):
-            rows.append(Row("reported" if is_reported(pair) else "explained", *_texts(pair)))
-        elif pair[0]:
-            rows.append(_equal(pair[0]))
-    return _within(rows, budget)
+        line = pair[0] or pair[1] or CUT
+        if not _differs(pair):
+            rows.append(_equal(line))
+        elif line.is_lone or is_reported(pair):
+            firsts.setdefault(line.place, len(rows))
+            rows.append(Row("reported", *_texts(pair)))
+        else:
+            rows.append(Row("explained", *_texts(pair)))
+    return _within(rows, budget, list(firsts.values()))
+
+
+def _side(events: list[Event], differences: Sequence[Difference], step: int, change: str) -> list[Line]:
+    lone = {key for each in differences if each.change == change for key in each.lone_items.get(step, ())}
+    return lines_of(events, lone, MAX_LINES_WITH_A_CHANGE if differences else MAX_LINES)
 
 
 def size_of(rows: Sequence[Row]) -> int:
@@ -64,6 +80,19 @@ def _without_ids(text: str) -> str:
     return _VARYING.sub("*", text[:MAX_LINE]) + text[MAX_LINE:]
 
 
+def _with_lone_items(old: list[Line], new: list[Line]) -> Iterator[LinePair]:
+    """Aligns all but the items that the judge found on one side only, and puts those back, each beside a gap."""
+    olds, news = deque(old), deque(new)
+    shared = _aligned(*([line for line in side if not line.is_lone] for side in (old, new)))
+    for left, right in chain(shared, [(None, None)]):
+        while olds and olds[0].is_lone:
+            yield olds.popleft(), None
+        while news and news[0].is_lone:
+            yield None, news.popleft()
+        if left or right:
+            yield left and olds.popleft(), right and news.popleft()
+
+
 def _aligned(old: list[Line], new: list[Line]) -> Iterator[LinePair]:
     """Pairs lines that read alike. Of the rest it pairs those at the same place, and then those next to each other."""
     if old == new:
@@ -76,13 +105,8 @@ def _aligned(old: list[Line], new: list[Line]) -> Iterator[LinePair]:
 
 def _blocks(old: list[Line], new: list[Line], key: Callable[[Line], str]) -> Iterator[tuple[list[Line], list[Line]]]:
     """Splits both sides into runs of lines whose keys are equal, and the runs between those."""
-    numbers: dict[str, int] = {}
-    keys = [[numbers.setdefault(key(line), len(numbers)) for line in side] for side in (old, new)]
-    old_end = new_end = 0
-    for old_start, new_start, size in Indel.opcodes(*keys).as_matching_blocks():
-        yield old[old_end:old_start], new[new_end:new_start]
-        old_end, new_end = old_start + size, new_start + size
-        yield old[old_start:old_end], new[new_start:new_end]
+    for _, ours, theirs in align.blocks(list(map(key, old)), list(map(key, new))):
+        yield old[ours.start : ours.stop], new[theirs.start : theirs.stop]
 
 
 def _test_for_reported(changed: list[LinePair], differences: Sequence[Difference]) -> Callable[[LinePair], bool]:
@@ -122,7 +146,9 @@ def _overlap(reported: str, shown: str) -> bool:
 
 
 def _equal(line: Line) -> Row:
-    return Row("equal", visible(shortened(line.text.removesuffix("\r"), MAX_LINE).expandtabs(4)))
+    return Row(
+        "note" if line is CUT else "equal", visible(shortened(line.text.removesuffix("\r"), MAX_LINE).expandtabs(4))
+    )
 
 
 def _texts(pair: LinePair) -> list[str | None]:
@@ -131,29 +157,21 @@ def _texts(pair: LinePair) -> list[str | None]:
     return [visible(text) if line else None for line, text in zip(pair, texts, strict=True)]
 
 
-def _within(rows: list[Row], budget: int) -> list[Row]:
-    """Keeps rows within a budget. Those that are far from a reported change go first, and then the last ones."""
-    if size_of(rows) > budget and any(row.kind == "reported" for row in rows):
-        rows = _near_changes(rows)
-    spent = 0
-    for index, row in enumerate(rows):
-        spent += size_of([row])
-        if spent > budget:
-            return [*rows[:index], Row("note", "the rest is not on this page")]
-    return rows
-
-
-def _near_changes(rows: list[Row]) -> list[Row]:
-    changes = [index for index, row in enumerate(rows) if row.kind == "reported"]
-    near = {index for change in changes for index in range(change - _CONTEXT, change + _CONTEXT + 1)}
-    kept, left_out = [], 0
-    for index, row in enumerate([*rows, None]):
-        if row and index not in near:
-            left_out += 1
-            continue
-        if left_out:
-            kept.append(Row("note", f"{plural(left_out, 'line')} with no difference, not on this page"))
-            left_out = 0
-        if row:
-            kept.append(row)
+def _within(rows: list[Row], budget: int, firsts: Sequence[int] = ()) -> list[Row]:
+    """Keeps rows within a budget: the first change at each place, the lines round those, and then the other changes."""
+    if size_of(rows) <= budget:
+        return rows
+    changes = [*firsts, *(index for index, row in enumerate(rows) if row.kind == "reported")]
+    near = (index for at in changes for index in range(max(at - _CONTEXT, 0), min(at + _CONTEXT + 1, len(rows))))
+    wanted: set[int] = set()
+    for index in chain(firsts, near if changes else range(len(rows))):
+        budget -= 0 if index in wanted else size_of([rows[index]])
+        if budget < 0 and wanted:
+            break
+        wanted.add(index)
+    kept: list[Row] = []
+    for is_wanted, group in groupby(range(len(rows)), wanted.__contains__):
+        run = [rows[index] for index in group]
+        what = ", some of them changed" if any(row.kind == "reported" for row in run) else ""
+        kept += run if is_wanted else [Row("note", f"{plural(len(run), 'line')}{what}, not on this page")]
     return kept

@@ -3,6 +3,8 @@
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
+const articles = [...document.querySelectorAll("article")];
+const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);

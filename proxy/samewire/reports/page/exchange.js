@@ -4,12 +4,21 @@ const OPENING = 24; // lines of a body that stay in sight where nothing changed
 
 function drawExchange(number) {
   const exchange = data.exchanges[number];
-  if (!exchange) {
-    const command = make("pre", {}, `${data.inspect} ${number}`);
-    return make("div", { className: "parts" }, make("p", { className: "quiet" }, "This step is not on the page. This command shows it:"), command);
+  const [, parts, tables] = exchange ?? ["", [], []];
+  const drawn = make("div", { className: "parts" }, ...parts.map(drawPart), ...drawTables(tables));
+  if (!data.inspect.length) drawn.append(make("p", { className: "quiet" }, "The answers that were compared were not kept. To see them, run compare with --trace FILE."));
+  for (const [side, command] of isWhole(number) ? [] : data.inspect) {
+    const title = `${exchange ? "Part of this step" : "This step"} is not on the page. This command shows ${side}`;
+    const button = make("button", { type: "button", className: "copy", ariaLabel: `Copy: ${title}` }, "Copy");
+    drawn.append(make("div", { className: "snippet inspect" }, make("span", {}, title), make("pre", {}, `${command} ${number}`), button));
   }
-  const [, parts, tables] = exchange;
-  return make("div", { className: "parts" }, ...parts.map(drawPart), ...drawTables(tables));
+  return drawn;
+}
+
+function isWhole(number) {
+  const [, parts, tables] = data.exchanges[number] ?? [];
+  const isCut = ([kind, ...texts]) => kind === "note" || texts.some((text) => text?.length >= data.longestLine);
+  return Boolean(parts) && !parts.some(([, , rows]) => rows.some(isCut)) && !tables.some(([, , , leftOut]) => leftOut);
 }
 
 function drawPart([title, columns, rows, folded]) {
@@ -46,7 +55,9 @@ function seek(box, exchange) {
 }
 
 function rowsInSight(rows) {
-  const inSight = rows.map(([kind], index) => kind === "note" || index === 0);
+  const sought = byId("search").value.trim().toLowerCase();
+  const holdsSought = (texts) => Boolean(sought) && texts.some((text) => text?.toLowerCase().includes(sought));
+  const inSight = rows.map(([kind, ...texts], index) => kind === "note" || index === 0 || holdsSought(texts));
   const changes = rows.flatMap(([kind], index) => (kind === "reported" ? [index] : []));
   for (const index of changes) inSight.fill(true, Math.max(index - CONTEXT, 0), index + CONTEXT + 1);
   const body = rows.findIndex(([, text]) => text === "") + 1; // an empty line ends the headers
@@ -56,7 +67,11 @@ function rowsInSight(rows) {
 function foldButton(run, draw, twoColumns) {
   const text = `Show ${run.length} more lines${twoColumns ? ", with no difference" : ""}`;
   const button = make("button", { type: "button", className: "fold" }, text);
-  button.onclick = () => button.replaceWith(...draw());
+  button.onclick = () => {
+    const rows = draw();
+    button.replaceWith(...rows);
+    Object.assign(rows[0], { tabIndex: -1 }).focus({ preventScroll: true });
+  };
   return button;
 }
 

@@ -63,10 +63,15 @@ class StepTraffic:
     whole: bool = True  # false if its bodies found no room in memory
 
 
+def has_answers(result: Result) -> bool:
+    """Without a trace, `compare` names the recording that it began with, whose answers were never compared."""
+    return bool(result.trace or not result.old_runs)
+
+
 def exchanges(result: Result) -> dict[int, ShownStep]:
     """Returns the steps that the page has room for, by their number."""
     ranks = _ranks(result)
-    if not ranks:
+    if not ranks or not has_answers(result):
         return {}
     traffic = TrafficCollector(ranks)
     traffic.read(result.capture, result.trace)
@@ -80,7 +85,7 @@ def exchanges(result: Result) -> dict[int, ShownStep]:
     shown, spent = {}, 0
     for number in ranks:
         step = traffic.steps.pop(number, StepTraffic())
-        parts = list(_parts(step, differences[number], part_budget)) if step.own.recorded else []
+        parts = list(_parts(step, differences[number], number, part_budget)) if step.own.recorded else []
         tables = tables_of(result.writes, number, part_budget) if result.writes else []
         spent += sum(size_of(part.rows) for part in parts) + sum(table.size for table in tables)
         if spent > BUDGET:
@@ -107,37 +112,37 @@ def _ranks(result: Result) -> dict[int, int]:
     return ranks
 
 
-def _parts(step: StepTraffic, differences: Sequence[Difference], budget: int) -> Iterator[Part]:
+def _parts(step: StepTraffic, differences: Sequence[Difference], number: int, budget: int) -> Iterator[Part]:
     of_calls = [each for each in differences if any(label.startswith("call ") for label in each.labels)]
     of_step = [each for each in differences if not all(label.startswith("call ") for label in each.labels)]
-    yield from _own_parts(step.own, of_step, budget)
+    yield from _own_parts(step.own, of_step, number, budget)
     for call in step.calls:
-        yield from _call_parts(call, of_calls, budget // len(step.calls))
+        yield from _call_parts(call, of_calls, number, budget // len(step.calls))
     if step.more_calls:
         yield Part("More calls", (), [Row("note", f"{plural(step.more_calls, 'call')}, not on this page")])
     if not step.whole:
         yield Part("Too large", (), [Row("note", "some of this step's events are not on this page")])
 
 
-def _own_parts(own: Exchange, differences: Sequence[Difference], budget: int) -> Iterator[Part]:
-    recorded_request, recorded_answer = lines_of(own.recorded[:1]), lines_of(own.recorded[1:])
+def _own_parts(own: Exchange, differences: Sequence[Difference], number: int, budget: int) -> Iterator[Part]:
+    recorded_request = lines_of(own.recorded[:1])
     if not _was_sent(own):
         yield Part("Request, as recorded", (), one_column(recorded_request, budget))
-        yield Part("Recorded answer", (), one_column(recorded_answer, budget))
+        yield Part("Recorded answer", (), one_column(lines_of(own.recorded[1:]), budget))
         return
     sent = lines_of(own.live[:1])
     yield Part("Request, as sent to the candidate", (), one_column(sent, budget))
     if any(line.place != "header host" for line in set(sent) ^ set(recorded_request)):
         yield Part("Request, as recorded", (), one_column(recorded_request, budget), folded=True)
-    answers = two_columns(recorded_answer, lines_of(own.live[1:]), differences, budget)
+    answers = two_columns(own.recorded[1:], own.live[1:], differences, number, budget)
     yield Part("Answer", ("recorded", "candidate"), answers)
 
 
-def _call_parts(call: Exchange, differences: Sequence[Difference], budget: int) -> Iterator[Part]:
+def _call_parts(call: Exchange, differences: Sequence[Difference], number: int, budget: int) -> Iterator[Part]:
     name = _request_line(call)
     if not name:
         return
-    rows = two_columns(lines_of(call.recorded[:1]), lines_of(call.live[:1]), differences, budget)
+    rows = two_columns(call.recorded[:1], call.live[:1], differences, number, budget)
     differs = any(row.kind == "reported" for row in rows)
     yield Part(f"The service's call: {name}", ("recorded", "candidate"), rows, folded=not differs)
     if call.recorded[1:]:

@@ -1,13 +1,13 @@
 """Writes events out as lines for a person to read. Each line knows the place that it shows."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 from samewire.bodies.document import Document
-from samewire.bodies.values import MAX_DEPTH, ORDER, Tree, literal
+from samewire.bodies.values import MAX_DEPTH, ORDER, Tree, item_key, literal
 from samewire.events import End, Event, Message, Request, Response
 from samewire.events.contents import digest_of
 from samewire.judge.places import claims_in
@@ -15,6 +15,7 @@ from samewire.model.places import BODY, STATUS, Place, selector_for
 from samewire.vault.find.assets import is_asset
 
 MAX_LINES = 20_000  # of one side
+MAX_LINES_WITH_A_CHANGE = 500_000
 ANYWHERE_IN_THE_BODY = "$"
 _BETWEEN_TAGS = re.compile(r"(?<=>)(?=<(?!/|REDACTED))|(?<=/>)(?=</)")
 _SOURCE_MAP = re.compile(r'(?s)\{\s*"version": ?3,.*"mappings"')
@@ -25,17 +26,21 @@ _SENDERS = {"peer": "the client", "daemon": "the service"}
 class Line(NamedTuple):
     text: str
     place: str = ""  # as a report prints it
+    is_lone: bool = False  # it is in an item of a list that the judge found on this side only
 
 
-def lines_of(events: Iterable[Event]) -> list[Line]:
-    """Writes a request, or an answer with the messages and the end of its stream."""
-    lines = list(islice((line for event in events for line in _event(event)), MAX_LINES + 1))
-    if len(lines) > MAX_LINES:
-        lines[-1] = Line(f"(only the first {MAX_LINES:,} lines are on this page)")
+CUT = Line("the rest is not on this page")
+
+
+def lines_of(events: Iterable[Event], lone: Collection[int] = (), limit: int = MAX_LINES) -> list[Line]:
+    """Writes a request, or an answer with the messages and the end of its stream. `lone` holds keys of items."""
+    lines = list(islice((line for event in events for line in _event(event, lone)), limit + 1))
+    if len(lines) > limit:
+        lines[-1] = CUT
     return lines
 
 
-def _event(event: Event) -> Iterator[Line]:
+def _event(event: Event, lone: Collection[int]) -> Iterator[Line]:
     yield _first_line(event)
     yield from _headers(event, event.headers, "event" if isinstance(event, Message) else "header")
     if event.digest:
@@ -45,7 +50,7 @@ def _event(event: Event) -> Iterator[Line]:
     elif event.body:
         if not isinstance(event, Message):
             yield Line("")
-        yield from _body(event)
+        yield from _body(event, lone)
     yield from _headers(event, event.trailers, "header")
     if event.lacks:
         yield Line(f"(the imported file lacked: {', '.join(event.lacks)})")
@@ -77,21 +82,21 @@ def _headers(event: Event, headers: Iterable[tuple[str, str]], part: str) -> Ite
             yield Line(f"  claim {claim}: {literal(said)}", f"claim {claim}")
 
 
-def _body(event: Event) -> Iterator[Line]:
+def _body(event: Event, lone: Collection[int]) -> Iterator[Line]:
     """Shows markup and plain text as they came, and any other format as its values."""
     document = event.document
     is_markup = "XML" in document.format or "HTML" in document.format
     if not is_markup and not isinstance(document.tree, str):
-        yield from _tree(event, document.tree, BODY, "", "")
+        yield from _tree(event, document.tree, BODY, "", "", lone)
         return
     for line in document.text.removesuffix("\n").split("\n"):
         for piece in _BETWEEN_TAGS.split(line) if is_markup else [line]:
             yield Line(piece, ANYWHERE_IN_THE_BODY)
 
 
-def _tree(event: Event, value: Tree, place: Place, indent: str, name: str) -> Iterator[Line]:
+def _tree(event: Event, value: Tree, place: Place, indent: str, name: str, lone: Collection[int]) -> Iterator[Line]:
     """Writes a value as indented JSON. Its keys are sorted and it has no commas, so that equal values look equal."""
-    selector = _selector(place)
+    selector = _selector(tuple(0 if isinstance(key, int) else key for key in place))  # the same for all items
     if isinstance(value, str) and (inner := _json_in(value)) is not None:
         value, name = inner, f"{name}(JSON in a string) "
     elif isinstance(value, str) and (claims := claims_in(value, event)):
@@ -104,7 +109,10 @@ def _tree(event: Event, value: Tree, place: Place, indent: str, name: str) -> It
     opening, closing = "{}" if isinstance(value, dict) else "[]"
     yield Line(f"{indent}{name}{opening}", selector)
     for key, member_name, member in _members(value):
-        yield from _tree(event, member, (*place, key), f"{indent}  ", member_name)
+        lines = _tree(event, member, (*place, key), f"{indent}  ", member_name, lone)
+        if lone and isinstance(key, int) and item_key((*place, key), member) in lone:
+            lines = (line._replace(is_lone=True) for line in lines)
+        yield from lines
     yield Line(f"{indent}{closing}", selector)
 
 
@@ -122,4 +130,4 @@ def _members(value: Tree) -> list[tuple[str | int, str, Tree]]:
     """Returns the members of an object or a list: the key or index, what its line begins with, and the value."""
     if isinstance(value, dict):
         return [(key, f"{literal(key)}: ", value[key]) for key in sorted(value.keys() - {ORDER})]
-    return [(0, "", item) for item in value]  # a selector is the same for all items
+    return [(index, "", item) for index, item in enumerate(value)]

@@ -4,13 +4,14 @@ const PAGE = 100;
 const BARS = 120;
 const WORST_FIRST = ["errored", "divergent", "blocked", "identical", "skipped"];
 const FAILING = ["errored", "divergent", "blocked"];
-const FILTERS = ["endpoint", "outcome", "search"];
+const FILTERS = ["endpoint", "outcome", "search", "wide"]; // a wide search also shows the differences of matching steps
+const NO_FILTERS = Object.fromEntries(FILTERS.map((name) => [name, ""]));
 
 const labels = [...byId("endpoint").options].slice(1).map((option) => option.textContent);
-const articles = [...document.querySelectorAll("article")];
 const steps = data.steps.map(([number, label, outcome, started, recorded, live, differences]) => (
   { number, label: labels[label], outcome, started, recorded, live, differences }
 ));
+const idOf = new Map(articles.map((article) => [+article.dataset.number, article.id]));
 const isRequest = (step) => step.number > 0; // step 0 is start-up
 let chosen = steps;
 let view = {};
@@ -40,6 +41,8 @@ function draw() {
   byId("outcome").value = view.outcome;
   if (byId("search").value !== view.search) byId("search").value = view.search;
   filter();
+  drawIndex();
+  drawTicks();
   drawTimeline();
   drawSteps();
   showTarget();
@@ -58,34 +61,74 @@ function stepText(step) {
   return [step.label, ...lines, ...tableTexts(data.exchanges[step.number]?.[2] ?? [])].join("\n");
 }
 
+// All that a difference says but its commands, which would match every file's name.
 function articleText(article) {
-  return [...article.querySelectorAll("h3, .values pre, .pair > p")].map((element) => element.textContent).join("\n");
+  const texts = article.querySelectorAll("h3, .values pre, .pair > p, dd:not(.rerun), .endpoints label");
+  return [...[...texts].map((element) => element.textContent), ...labelsOf(article)].join("\n");
+}
+
+const labelsOf = (article) => article.dataset.labels.trim().split(" ").map((position) => labels[position]);
+
+// Returns the steps and the differences that some filters leave.
+function matching({ endpoint, outcome, search, wide }) {
+  const numbersOf = (some) => new Set(some.map((article) => +article.dataset.number));
+  const naming = numbersOf(articles.filter((article) => labelsOf(article).includes(endpoint)));
+  const found = numbersOf(search ? articles.filter((article) => matches(article, () => articleText(article))) : []);
+  const shows = (step, numbers) => step.differences.some((number) => numbers.has(number));
+  // A call is no step: it is found through the differences that name it.
+  const isCall = !steps.some((step) => step.label === endpoint);
+  const fitsEndpoint = (step) => !endpoint || (isCall ? shows(step, naming) : step.label === endpoint);
+  const fitsOutcome = (step) => !outcome || step.outcome === outcome || (outcome === "failing" && FAILING.includes(step.outcome));
+  const holdsText = (step) => !search || matches(step, () => stepText(step));
+  const left = steps.filter((step) => fitsEndpoint(step) && fitsOutcome(step) && (holdsText(step) || shows(step, found)));
+
+  // A search shows the differences that hold the text, or if none does, those of the steps that hold it.
+  const ofHolders = new Set(left.filter(holdsText).flatMap((step) => step.differences));
+  const own = new Set(left.flatMap((step) => step.differences).filter((number) => found.has(number)));
+  const fits = (number) => own.has(number) || ((wide || !own.size) && ofHolders.has(number));
+  return { steps: left, differences: endpoint || outcome || search ? articles.filter((article) => fits(+article.dataset.number)) : articles };
 }
 
 function filter() {
-  const numbersOf = (some) => new Set(some.map((article) => +article.dataset.number));
-  const position = String(labels.indexOf(view.endpoint));
-  const naming = numbersOf(articles.filter((article) => article.dataset.labels.split(" ").includes(position)));
-  const found = numbersOf(view.search ? articles.filter((article) => matches(article, () => articleText(article))) : []);
-  const shows = (step, numbers) => step.differences.some((number) => numbers.has(number));
-  // A call is no step: it is found through the differences that name it.
-  const isCall = !steps.some((step) => step.label === view.endpoint);
-  const fitsEndpoint = (step) => !view.endpoint || (isCall ? shows(step, naming) : step.label === view.endpoint);
-  const fitsOutcome = (step) => !view.outcome || step.outcome === view.outcome || (view.outcome === "failing" && FAILING.includes(step.outcome));
-  const holdsText = (step) => !view.search || matches(step, () => stepText(step));
-  chosen = steps.filter((step) => fitsEndpoint(step) && fitsOutcome(step) && (holdsText(step) || shows(step, found)));
+  const found = matching(view);
+  chosen = found.steps;
+  const visible = new Set([...found.differences, byId(view.target)?.closest("article")].filter(Boolean));
+  for (const article of articles) article.hidden = !visible.has(article);
+  byId("showing").value = `${chosen.filter(isRequest).length} of ${steps.filter(isRequest).length} steps, ${visible.size} of ${articles.length} differences`;
+  byId("unseen").replaceChildren(...unseen(found).map((words) => make("p", {}, ...words)));
+}
 
-  // A search shows the differences that hold the text, or if none does, those of the steps that hold it.
-  const ofChosen = new Set(chosen.flatMap((step) => step.differences));
-  const filtered = FILTERS.some((name) => view[name]);
-  const target = byId(view.target)?.closest("article");
-  for (const article of articles) {
-    const number = +article.dataset.number;
-    const fits = ofChosen.has(number) && (!found.size || found.has(number));
-    article.hidden = filtered && !fits && article !== target;
+// Says what the filters keep out of sight, each with the way to it.
+function unseen(found) {
+  const said = [];
+  const offer = (text, changes) => make("button", { type: "button", onclick: () => { go(changes); byId("search").focus(); } }, text);
+  const beyond = (changes) => Object.entries(matching({ ...view, ...changes })).map(([name, all]) => all.length - found[name].length);
+  if (/^[b-z]{6,}(\.[b-z]+)?$/.test(view.target) && !byId(view.target)) said.push([`This report has no difference ${view.target}. It may have been accepted or mended.`]);
+  if (view.search) {
+    const [moreSteps] = beyond({ endpoint: "", outcome: "" });
+    const [, moreDifferences] = beyond({ wide: "yes" });
+    const unsearched = steps.filter((step) => isRequest(step) && !isWhole(step.number)).length;
+    if (moreSteps) said.push([`The other filters hide matches in ${plural(moreSteps, "step")}. `, offer("Search all steps", { endpoint: "", outcome: "" })]);
+    if (moreDifferences) said.push([`The steps that hold this text have ${plural(moreDifferences, "other difference")}. `, offer("Show them", { wide: "yes" })]);
+    if (unsearched) said.push([`Text that is not on this page was not searched, in ${plural(unsearched, "step")}.`]);
   }
-  const visible = articles.filter((article) => !article.hidden).length;
-  byId("showing").value = `${chosen.filter(isRequest).length} of ${steps.filter(isRequest).length} steps, ${visible} of ${articles.length} differences`;
+  if (view.endpoint && !labels.includes(view.endpoint)) said.push([`This report has no endpoint ${view.endpoint}.`]);
+  if (FILTERS.some((name) => view[name])) said.push([offer("Clear the filters", NO_FILTERS)]);
+  return said;
+}
+
+// With one endpoint chosen, the index lists only that endpoint's part of a difference.
+function drawIndex() {
+  for (const line of document.querySelectorAll("#index li, .endpoints label")) {
+    const article = line.closest("article") ?? byId(line.dataset.id);
+    line.hidden = article.hidden || (labelsOf(article).includes(view.endpoint) && labels[line.dataset.label] !== view.endpoint);
+  }
+  for (const group of document.querySelectorAll("#index .group")) {
+    const count = new Set(linesOf(group).map((line) => line.dataset.id)).size;
+    group.hidden = !count;
+    group.querySelector("output")?.replaceChildren(plural(count, "difference"));
+    if (view.search) group.querySelector(":scope > details")?.setAttribute("open", "");
+  }
 }
 
 function drawTimeline() {
@@ -128,7 +171,7 @@ function stepRows(step, isOpen) {
     [make("a", { href: isOpen ? "#" : `#${id}`, ariaExpanded: String(isOpen) }, step.number)],
     [step.label, request && request !== step.label ? make("code", { className: "quiet" }, request) : ""],
     [make("span", { className: step.outcome }, step.outcome)],
-    step.differences.flatMap((number) => [make("a", { href: `#difference-${number}` }, number), " "]),
+    step.differences.flatMap((number) => [make("a", { href: `#${idOf.get(number)}` }, number), " "]),
     [step.recorded ?? ""],
     [step.live ?? ""],
   ];
@@ -142,16 +185,20 @@ function showTarget() {
   const box = element.closest(".pair, article") ?? element;
   const exchange = box.matches(".pair, article") && box.querySelector(":scope > .exchange");
   if (exchange) exchange.open = true;
+  if (box.matches("section")) box.tabIndex = -1;
   (box.closest("article") ?? box).focus({ preventScroll: true });
   box.scrollIntoView();
 }
 
 byId("filters").hidden = false;
-byId("filters").onsubmit = (event) => event.preventDefault();
+byId("filters").onsubmit = (event) => {
+  event.preventDefault();
+  moveBy(1); // Enter leads from the search to its first match
+};
 byId("endpoint").onchange = () => go({ endpoint: labels[byId("endpoint").value] ?? "", page: 1 });
 byId("outcome").onchange = () => go({ outcome: byId("outcome").value, page: 1 });
 // A search is one entry in the history, however many letters are typed.
-byId("search").oninput = () => go({ search: byId("search").value, page: 1 }, { replace: Boolean(view.search) });
+byId("search").oninput = () => go({ search: byId("search").value, wide: "", page: 1 }, { replace: Boolean(view.search) });
 byId("previous").onclick = () => go({ page: view.page - 1 });
 byId("next").onclick = () => go({ page: view.page + 1 });
 window.onpopstate = draw;
@@ -160,7 +207,9 @@ document.onclick = (event) => {
   if (event.target.matches(".copy")) copy(event.target);
   if (link && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
     event.preventDefault();
+    const row = link.closest("tr[id]")?.id;
     go({ target: link.getAttribute("href").slice(1) });
+    if (!view.target) byId(row)?.querySelector("a").focus(); // the step was closed, and its row is a new element
   }
 };
 document.addEventListener("toggle", ({ target }) => {

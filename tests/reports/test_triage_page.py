@@ -1,0 +1,203 @@
+"""Going through the differences of a real replay on its page: the index, the ticks, the search and the keys."""
+
+import json
+import subprocess
+
+import pytest
+
+import samewire
+from samewire.capture import Header, Writer
+from samewire.model.results import OldRuns
+from samewire.vault import Vault
+from support import Server, answer
+from support.paper import REDACTION, ask, say
+
+CAPTURE = "it's $(a) capture.jsonl"
+MANY = {f"key{n:02}": "a word " * 20 for n in range(50)}
+LARGE = MANY | {"rows": ["a word " * 20] * 500}
+STEPS = [  # the request, the recorded answer, and the candidate's
+    (ask("GET /orders/1"), {"state": "open", "tax": 1}, {"state": "active", "tax": 1, "eta": 3}),
+    (ask("GET /orders/2"), {"state": "paid", "tax": 2}, {"state": "void", "eta": 4}),
+    (ask("GET /carts"), {"note": "tax free", "size": 1}, {"note": "tax free", "size": 2, "eta": 5}),
+    (ask("GET /large"), LARGE | {"z": 1}, LARGE | {"z": 2}),
+    (ask("GET /words"), MANY | {"key40": "needle"}, MANY | {"key40": "needle"}),
+    (ask("POST /pay"), {}, answer("no", 403)),
+]  # fmt: skip
+PLACES = ["http status", "$.tax", "$.state", "$.size", "$.z", "$.eta"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder, vault = tmp_path_factory.mktemp("replayed"), Vault(REDACTION, {})
+    with Writer(folder / CAPTURE, Header(REDACTION.lines)) as writer:
+        for number, (request, old, _) in enumerate(STEPS, 1):
+            for event in (request, say(old)):
+                writer.write(vault.redact(event.replace(exchange=number, time=1_700_000_000 + number / 100)))
+    with Server(*[new if isinstance(new, bytes) else answer(new) for _, _, new in STEPS]) as server:
+        samewire.replay(folder / CAPTURE, server.url, trace=folder / "t.jsonl", strict=False)
+    return folder
+
+
+@pytest.fixture
+def judge(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    yield lambda *rules, **flags: samewire.diff(CAPTURE, "t.jsonl", list(rules), strict=False, **flags)
+    (folder / "accepted.yaml").unlink(missing_ok=True)
+
+
+@pytest.fixture
+def page(show, judge):
+    return show(judge())
+
+
+def article(page, place):
+    return page.locator("article", has=page.locator("h3").get_by_text(place, exact=True))
+
+
+def places(page):
+    return page.locator("article:visible h3 code").all_text_contents()
+
+
+def focused(page):
+    return page.locator("article:focus h3 code").all_text_contents()
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def shell(command, folder=None):
+    return subprocess.run(command, shell=True, cwd=folder, capture_output=True, text=True, timeout=60)
+
+
+def accepted(page, judge):
+    """Copies the bar's command and runs it in a shell. Returns the steps of each difference that is left."""
+    page.click("#bar .copy")
+    page.locator("#bar").get_by_text("Copied").wait_for()
+    done = shell(page.evaluate("navigator.clipboard.readText()"))
+    assert done.returncode == 0, done.stderr
+    return {each.place: each.steps for each in judge("accepted.yaml").differences}
+
+
+def test_the_index_lists_breaking_changes_first_and_each_under_its_endpoints(page):
+    kinds = page.locator("#index h3 label").all_text_contents()
+    assert kinds == ["Refusals, errors and statuses", "Lost or retyped values", "Other changes", "Additions"]
+    additions = page.locator(".kind").last
+    assert additions.locator(".endpoint > label").all_text_contents() == ["GET /orders/{id}", "GET /carts"]
+    assert "absent → number 5" in additions.locator("li").last.inner_text()
+    additions.locator("a").last.click()
+    assert focused(page) == ["$.eta"]
+
+
+def test_all_but_one_are_accepted_with_one_command_and_then_the_last(page, show, judge):
+    assert page.locator("#bar").is_hidden()
+    page.get_by_label("Tick all shown: every difference").check()
+    page.locator("#index li", has_text="$.tax").locator(".tick").uncheck()
+    assert page.inner_text("#ticked") == "Ticked: 5 differences (4 breaking). Not ticked in full: 1 difference."
+    assert page.locator("#bar").bounding_box()["y"] < page.viewport_size["height"]
+    assert accepted(page, judge) == {"$.tax": [2]}
+    show(judge("accepted.yaml")).locator("article .tick").check()
+    assert accepted(page, judge) == {}
+    assert judge("accepted.yaml").verdict == "verified"
+
+
+def test_a_pair_and_one_endpoints_part_are_accepted_together(page, judge):
+    page.get_by_label("Tick all shown: Additions", exact=True).check()
+    assert page.inner_text("#ticked").startswith("Ticked: 1 difference (0 breaking)")
+    page.get_by_label("Tick all shown: Additions at GET /carts").uncheck()
+    article(page, "$.state").locator(".pair", has_text="active").locator(".tick").check()
+    assert page.inner_text("#ticked").startswith("Ticked: 1 endpoint's part, 1 pair (1 breaking)")
+    left = accepted(page, judge)
+    assert (list(left), left["$.state"], left["$.eta"]) == (PLACES, [2], [3])
+
+
+def test_what_a_filter_hides_is_left_out_of_the_command(page, judge):
+    page.get_by_label("Tick all shown: every difference").check()
+    page.fill("#search", "nowhere")
+    assert page.locator("#bar .copy").is_hidden() and "leaves out 6 ticks" in page.inner_text("#bar")
+    page.get_by_text("Clear the filters").click()
+    assert page.inner_text("#ticked").startswith("Ticked: 6 differences") and not page.inner_text("#left-out")
+    page.select_option("#endpoint", label="GET /carts")
+    left = accepted(page, judge)
+    assert (set(PLACES) - set(left), left["$.eta"]) == ({"$.size"}, [1, 2])
+
+
+def test_only_what_accept_takes_has_a_box(show, diverged):
+    page = show(diverged)
+    assert page.locator("article .tick").evaluate_all("all => all.map(each => each.value)") == ["dfghjk", "dfghjk.bbbb"]
+    assert "cannot be accepted" in page.text_content("#fghjkm")
+    diverged.trace = ""
+    assert show(diverged).locator("[type=checkbox]").count() == 0
+    assert "--trace" in page.inner_text("#index")
+
+
+def test_the_search_says_what_it_keeps_out_of_sight(page):
+    page.fill("#search", "tax")
+    assert places(page) == ["$.tax"]
+    assert "3 other differences" in page.inner_text("#unseen") and "not searched, in 1 step" in page.inner_text(
+        "#unseen"
+    )
+    page.get_by_text("Show them").click()
+    assert places(page) == ["$.tax", "$.state", "$.size", "$.eta"]
+    page.select_option("#outcome", "failing")
+    page.fill("#search", "needle")
+    assert "The other filters hide matches in 1 step" in page.inner_text("#unseen")
+    page.get_by_text("Search all steps").click()
+    page.click("#step-5 a")
+    assert "needle" in page.inner_text("tr.opened")
+
+
+def test_a_link_keeps_its_difference_after_an_accept_or_says_that_it_has_gone(page, show, judge):
+    links = page.locator("#step-2 td:nth-child(4) a").evaluate_all("all => all.map(each => each.hash)")
+    article(page, "$.tax").locator("h3 .tick").check()
+    accepted(page, judge)
+    address = show(judge("accepted.yaml")).url
+    page.goto(address + links[1])
+    assert focused(page) == ["$.state"]
+    page.goto(address + links[0])
+    assert f"no difference {links[0][1:]}" in page.inner_text("#unseen")
+
+
+def test_the_keys_reach_tick_and_close_a_difference(page):
+    press(page, "Tab", "Enter")
+    assert focused(page) == ["http status"]
+    press(page, "j", "j", "k", "x")
+    assert article(page, "$.tax").locator("h3 .tick").is_checked()
+    page.locator("article:focus .part > summary").first.focus()
+    press(page, "Escape")
+    assert focused(page) == ["$.tax"] and page.locator("article:focus details[open].exchange").count() == 0
+    press(page, "/", *"$.z", "Enter", "x", "c")
+    assert page.locator("#bar .copy:focus").count() == 1 and places(page) == ["$.z"]
+
+
+def test_the_focus_stays_when_a_step_is_closed_or_lines_are_unfolded(page):
+    for key in ("Enter", "Escape"):
+        page.click("#step-5 a")
+        page.locator("tr.opened .fold").last.press("Enter")
+        assert page.locator("tr.opened .row:focus").count() == 1
+        page.locator("#step-5 a").press(key)
+        assert (page.locator("tr.opened").count(), page.locator("#step-5 a:focus").count()) == (0, 1)
+
+
+def test_a_large_answer_shows_its_change_and_the_commands_for_the_rest(page):
+    for place in ("$.tax", "$.z"):
+        article(page, place).locator(".link").click()
+        article(page, place).locator(".parts").wait_for()
+    assert article(page, "$.tax").locator(".inspect").count() == 0
+    assert article(page, "$.z").locator(".row.reported mark").all_text_contents() == ["1", "2"]
+    recorded, live = article(page, "$.z").locator(".inspect pre").all_text_contents()
+    assert json.dumps(STEPS[3][1]) in shell(recorded).stdout and live == "samewire inspect t.jsonl --step 4"
+
+
+def test_a_pair_has_a_rerun_command_of_its_own(page):
+    commands = article(page, "$.state").locator(".pair .rerun").all_text_contents()
+    assert [command.split()[-2:] for command in commands] == [["--until", "1"], ["--until", "2"]]
+
+
+def test_a_compare_without_a_trace_does_not_show_the_answers_of_the_recording(show, judge):
+    result = judge()
+    result.trace, result.old_runs, result.differences = "", OldRuns(3, 100, {}, {}, ()), []
+    page = show(result)
+    page.click("#step-5 a")
+    assert "were not kept" in page.inner_text("tr.opened") and "needle" not in page.content()
