@@ -79,7 +79,7 @@ def _rule_lines(remedy: list[RuleLine]) -> list[str]:
 def _why_not(found: object) -> str:
     if isinstance(found, Difference) and not found.place:
         return "It cannot be accepted: no rule forgives a failure, or something that never came."
-    return "It cannot be accepted: no rule would forgive just this."
+    return "It cannot be accepted: it has too many changed values. Write a wider rule for it."
 
 
 def _visible(value: object) -> object:
