@@ -108,6 +108,12 @@ def test_a_checkout_of_ci_gets_the_line_that_mends_it(shop, tmp_path, depth):
     assert Repository(ci).branch_point() == Repository(ci).commit("main") == base
 
 
+def test_a_repository_without_a_commit_is_told_to_make_one(tmp_path):
+    git(tmp_path, "init -b main")
+    with pytest.raises(samewire.Unverified, match="no commit yet"):
+        Repository(tmp_path).branch_point()
+
+
 def test_a_checkout_knows_its_version_and_has_its_submodules_offline(shop, tmp_path):
     commit(tmp_path / "inner", {"file": "deep"})
     commit(tmp_path / "library", {"file": "first"})

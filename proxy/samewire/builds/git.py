@@ -37,6 +37,8 @@ class Repository:
             found = self.git("rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}", check=False)
             if found.isalnum():
                 return found
+        if ref == "HEAD":
+            raise Unverified("this branch has no commit yet, so commit the old build first")
         known = self.git("for-each-ref", "--format=%(refname:short)").split()
         raise Unverified(f"git knows no commit '{ref}'{did_you_mean(ref, known)}{self.how_to_deepen()}")
 
