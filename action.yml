@@ -67,8 +67,9 @@ runs:
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       run: |
-        reports=$(mktemp -d "$RUNNER_TEMP/samewire-reports.XXXXXX")
-        echo "reports=$reports" >> "$GITHUB_OUTPUT"
+        reports=samewire-reports # a relative name, so that the report's commands work in any clone
+        mkdir -p "$reports" && rm -f "$reports/report.md" "$reports/report.html"
+        echo "reports=$PWD/$reports" >> "$GITHUB_OUTPUT"
         exec "$RUNNER_TEMP/samewire/bin/samewire" compare --cache "$RUNNER_TEMP/samewire-cache" \
           --markdown "$reports/report.md" --html "$reports/report.html"
 

@@ -11,7 +11,8 @@ from samewire.settings import CompareSettings, Dependency, RecordSettings, Repla
 from samewire.settings.declaring import add_options, build, declared
 
 JUDGING = (
-    "rules allow-best-effort fail-on-unused-rules fail-on-slowdown fail-on-queries openapi json junit html markdown"
+    "rules allow-best-effort allow-additions fail-on-unused-rules fail-on-slowdown fail-on-queries openapi "
+    "json junit html markdown"
 )
 REPLAYING = (
     "target start trace pace jobs header script wait timeout until origin proto ca client-cert dependency settle "
@@ -24,12 +25,13 @@ FLAGS = {
     "replay": f"{JUDGING} {REPLAYING} confdir",
     "diff": JUDGING,
     "compare": f"{JUDGING} {REPLAYING} confdir {COMPARING}",
-    "shrink": "step out budget old new runs probe save-rules rules allow-best-effort target pace jobs header script "
+    "shrink": "step out budget old new runs probe save-rules rules allow-best-effort allow-additions "
+    "target pace jobs header script "
     "wait timeout origin proto ca client-cert dependency settle log-format confdir config setup start stop ready state",
     "bisect": f"{JUDGING} {REPLAYING} confdir {COMPARING.removeprefix('old new')} good bad step",
     "learn": "rules out",
     "accept": "rules out",
-    "promote": "rules out",
+    "promote": "rules out allow-additions",
     "check": "capture",
     "inspect": "step",
     "slice": "session step cover filter shard out",

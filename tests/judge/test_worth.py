@@ -37,7 +37,7 @@ def test_each_value_is_counted_once_by_what_became_of_it():
     ]
     result = play(*steps, rules="POST /stop: skip\n").result
     assert result.strictness == Strictness(strict=4, explained=1, guessed=1, uncompared=3)
-    assert "Checked: 44% of 9 recorded values had to be equal" in reports.text(result)
+    assert "Checked: 45% of 9 recorded values had to be equal" in reports.text(result)
 
 
 def test_many_answers_of_one_endpoint_are_estimated_and_the_report_says_so():
@@ -85,3 +85,10 @@ def test_every_report_lists_a_guess_with_a_rule_that_does_check_it(form):
     step = ask("GET /a"), {"owner": ID}, {"owner": OTHER_ID}
     assert "`$.owner: exact`" in (reports.FORMATS.get(form) or reports.text)(play(step).result)
     assert play(step, rules="GET /a:\n  $.owner: exact\n").outcomes == ["divergent"]
+
+
+def test_an_accepted_change_did_not_have_to_be_equal():
+    rules = "everywhere:\n  $.a: becomes 2 from 1\n  $.b: removed\n  $.c: added\n"
+    same = play((ask("GET /a"), {"a": 1, "b": [1, 2]}, {"a": 1, "b": [1, 2]}), rules=rules).result.strictness
+    changed = play((ask("GET /a"), {"a": 1, "b": [1, 2]}, {"a": 2, "c": 1}), rules=rules).result.strictness
+    assert (same.accepted, changed.accepted, changed.strict) == (0, 3, same.strict - 3)

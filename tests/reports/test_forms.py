@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import re
 from pathlib import Path
 from xml.etree import ElementTree
@@ -8,7 +9,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from samewire import reports
-from samewire.model.results import Difference, Result, Step
+from samewire.model.results import Difference, Result, Step, Strictness
+from samewire.reports import wording
 
 GOLDEN = Path(__file__).with_name("golden")
 FORMS = {"text": reports.text, **reports.FORMATS}
@@ -49,7 +51,7 @@ def test_json_keeps_values_exactly(hostile):
 def test_a_long_value_is_cut_around_its_first_difference(at):
     old = "string " + "a" * 4000
     difference = Difference("$.a", "changed", old, old[: 7 + at] + "Z" + old[8 + at :], 2, 1, [1])
-    lines = reports.text(Result("diverged", "c", differences=[difference])).splitlines()
+    lines = reports.text(Result("diverged", "c", differences=[difference])).splitlines()[2:]
     assert lines[2].startswith("  candidate  string ") and "Z" in lines[2] and len(lines[2]) < 200
 
 
@@ -78,3 +80,19 @@ def test_markdown_fits_a_comment_and_says_what_it_left_out(diverged):
     text = FORMS["markdown"](diverged)
     assert 50_000 < len(text.encode()) <= 65_536
     assert "more differences" in text and text.count("```") % 2 == 0
+
+
+def test_the_index_of_a_long_report_is_short_and_has_every_kind():
+    changes = ["status", "removed", "changed", "added"] * 125
+    many = [Difference(f"$.a{n}", change, "", "", 2, n, [1], [f"GET /{n % 99}"]) for n, change in enumerate(changes, 1)]
+    many[-1].harm = "addition"
+    index = reports.text(Result("diverged", "c", differences=many)).split("\n\n")[0].splitlines()
+    assert index[0] == "Found: 499 breaking changes, 1 addition"
+    assert len(index) < 35 and index[-2:] == ["Additions:", "  GET /5  $.a500 (500)"]
+
+
+def test_shares_add_up_to_a_hundred():
+    draw = random.Random(1)
+    for _ in range(200):
+        said = wording.worth(Strictness(*(draw.randrange(2, 30) for _ in range(6))))
+        assert sum(map(int, re.findall(r"(\d+)%", said))) == 100

@@ -8,25 +8,29 @@ from samewire.capture import Reader, replacing
 from samewire.capture.outputs import prepare_derived
 from samewire.events import End
 from samewire.judge.offline import diff
+from samewire.judge.verdict.additions import allow_additions
 from samewire.judge.verdict.study import Study
 from samewire.model.errors import Unverified
-from samewire.model.phrases import plural, shortened, visible
+from samewire.model.phrases import plural, shortened, some, visible
 from samewire.noise import evidence_after
 from samewire.rules import Rule, load_rules
 from samewire.rules.verbs import ABOUT_THE_LINE, INTENDED_CHANGES
 
 
-def promote(capture: Path, trace: Path, rule_files: Sequence[Path], out: Path) -> str:
+def promote(capture: Path, trace: Path, rule_files: Sequence[Path], out: Path, *, with_additions: bool = False) -> str:
     """Writes the trace as a capture, and returns what to tell the user."""
     if any(out.resolve() == file.resolve() for file in rule_files):
         raise Unverified(f"{out}: the new capture would replace a rule file")
     prepare_derived(out, [capture, trace])
     rules, study = load_rules(rule_files), Study()
     result = diff(capture, trace, rules, allow_best_effort=True, study=study)
+    if with_additions:
+        allow_additions(result)
     _refuse_unless_whole(trace, study)
     with replacing(out) as temporary:
         write_from_trace(capture, trace, temporary, evidence_after(study, study.plan.evidence))
     lines = [f"Wrote {out}: {plural(len(result.steps), 'step')}, as the candidate answered them."]
+    lines += [f"It now has {each.place}, in {some(each.labels)}." for each in result.differences]
     if spent := [_spent_line(rule) for rule in rules.all if not rule.shipped and _spent_verbs(rule)]:
         lines += ["It no longer needs:", *spent]
     lines += [f"warning: {warning}" for warning in result.warnings]
@@ -39,7 +43,9 @@ def _refuse_unless_whole(trace: Path, study: Study) -> None:
     if study.stale:
         raise Unverified(f"{trace}: these rules would have sent another request; replay again")
     if result.verdict != "verified":
-        why = plural(len(result.differences), "difference") if result.differences else "it has gaps"
+        why = plural(len(result.failing()), "difference") if result.failing() else "it has gaps"
+        if {each.harm for each in result.failing()} == {"addition"}:
+            why += ", and --allow-additions lets additions pass"
         verdict = f"{trace} is {result.verdict} against {result.capture}: {result.reason or why}"
         raise Unverified(f"only a verified trace can be promoted; {verdict}")
     unsent = {event.exchange for event in Reader(trace) if isinstance(event, End) and event.unsent}

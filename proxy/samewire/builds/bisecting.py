@@ -46,9 +46,9 @@ def bisect(
 
 def _wanted(result: Result, step: int) -> list[Symptom]:
     """Returns the symptoms to look for. One run of a commit says nothing of those that show only sometimes."""
-    found = [each for each in result.differences if not step or step in (*each.steps, *each.blocked)]
+    found = [each for each in result.failing() if not step or step in (*each.steps, *each.blocked)]
     if not found:
-        steps = sorted({number for each in result.differences for number in each.steps})
+        steps = sorted({number for each in result.failing() for number in each.steps})
         raise Unverified(f"--bad does not differ from --good at step {step}, but only at {ranges(steps)}")
     steady = [symptom for each in found if not each.is_intermittent for symptom in result.symptoms_of(each)]
     if not steady:
@@ -126,4 +126,5 @@ class _Search:
         inferred = {use.source for use in self._bad.rules if use.shipped}
         result.rules = [use._replace(shipped=use.source in inferred) for use in result.rules]
         result.trace, result.rule_files, result.old_runs = self._bad.trace, self._bad.rule_files, self._bad.old_runs
+        result.temporary = self._bad.temporary
         self.result = result

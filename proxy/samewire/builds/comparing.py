@@ -18,6 +18,7 @@ from samewire.builds.saving import check_outputs, save_rules
 from samewire.events import UNREACHED
 from samewire.judge.offline import diff
 from samewire.judge.verdict import old_runs
+from samewire.judge.verdict.additions import allow_additions
 from samewire.model.errors import Unverified
 from samewire.model.phrases import plural, some
 from samewire.model.results import Difference, Result
@@ -40,7 +41,7 @@ def compare(capture: Path, old: Sequence[Build], new: Build, runner: Runner, set
     """Judges the new build against the old.
 
     The result names the baseline as its capture, and the inferred rules among its rule files. Those that were not to be
-    saved stay in a temporary folder if there is a difference to look into, or a trace that needs them.
+    saved stay in a temporary folder if there is a difference to look into, or a trace or a page that needs them.
     """
     if settings.probe and not all(build.restarts for build in (*old, new)):
         raise Unverified(
@@ -94,7 +95,7 @@ class _Experiment:
         the data, which could hide a difference. So the first must pass too.
         """
         whole = runner.without_until()
-        unsaved = replace(settings, probe=False, until=0, trace=None, save_capture=None, save_rules=None)
+        unsaved = replace(settings, probe=False, until=0, trace=None, html=None, save_capture=None, save_rules=None)
         plain = self.run(whole, unsaved)
         if plain.verdict == "unverified":
             return _saved(plain, settings) if plain.differences else plain
@@ -104,7 +105,7 @@ class _Experiment:
             if plain.differences:
                 cleanup.callback(shutil.rmtree, Path(plain.trace).parent)
             probed = self.run(runner, settings, lambda folder: ProbedSide(whole, folder, recorded, self._old[0]))
-            if plain.differences and not (probed.differences or settings.until):
+            if plain.failing() and not (probed.failing() or settings.until):
                 cleanup.pop_all()
                 plain.warnings.append("the probes showed no difference, so this is the report without them")
                 return _saved(plain, settings)
@@ -166,9 +167,10 @@ class _Judgement:
                 _hint_at_chance(result)
             _add_noise(result, self._standard, files.noise)
             result.warnings += self._cache.warnings
-            if result.differences or settings.trace:
+            if result.differences or settings.trace or settings.html:
                 result.rule_files = [str(path) for path in rule_files]
                 if any(path.is_relative_to(kept) for path in files):
+                    result.temporary = str(kept)
                     cleanup.pop_all()
             else:
                 result.capture, result.trace = str(capture), ""
@@ -195,6 +197,8 @@ class _Judgement:
             self._save(files)
             save_as_trace_of(self._runner.load(files.baseline).digest, Path(run.trace), files.trace)
             result = diff(files.baseline, files.trace, rules, allow_best_effort=True)
+            if self._settings.allow_additions:
+                allow_additions(result)
             result.warnings = list(dict.fromkeys(result.warnings + run.warnings))
         confirmation.add_to(result)
         return result

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from samewire.builds.trees import Tree, Trees
+from samewire.judge.verdict.additions import allow_additions
 from samewire.judge.verdict.study import Study
 from samewire.model.errors import NotStarted, Unverified
 from samewire.model.results import Result, Step
@@ -133,7 +134,7 @@ class Runner:
                 settings, launch = build.tree.how_to_run(settings)
             if progress:
                 progress(0, replay.plan.steps)
-            return replay.run(
+            result = replay.run(
                 settings,
                 rules,
                 start=build.start,
@@ -149,6 +150,9 @@ class Runner:
             if isinstance(error, NotStarted) and build.commit and settings.start and not settings.setup:
                 message += "\nA build from git has only the committed files; --setup can install the rest."
             raise type(error)(message) from None
+        if settings.allow_additions and not study:  # what the old build's runs show does not depend on that flag
+            allow_additions(result)
+        return result
 
     def _set_up(self, replay: Replay, tree: Tree, name: str) -> None:
         if tree.is_set_up:

@@ -172,7 +172,10 @@ class _Shrinker:
         save_with_evidence(baseline, evidence, judged)
         rules = self._draft.rules(self._lines)
         self._runs += 1
-        self._runner.run(self._runner.load(judged), self._new, rules, self._folder / "new.trace.jsonl", study)
+        result = self._runner.run(self._runner.load(judged), self._new, rules, self._folder / "new.trace.jsonl", study)
+        result.allows_additions = self._runner.settings.allow_additions
+        allowed = {(each.place, each.change) for each in result.differences}
+        allowed -= {(each.place, each.change) for each in result.failing()}
         mismatches = (each.mismatch for each in study.observations if each.step == step)
         return frozenset(
             (
@@ -180,6 +183,7 @@ class _Shrinker:
                 literal(each.new) if each.change == "status" else each.change,
             )
             for each in mismatches
+            if not (each.place and (selector_for(each.place), each.change) in allowed)
         )
 
     def _keep(self, steps: list[int], baseline: Path, evidence: Evidence) -> None:

@@ -28,7 +28,7 @@ _rules_flag = click.option(
 )
 
 # `shrink` has the flags of `compare`, but for those about a verdict and its files.
-_OF_A_VERDICT = {setting.name for setting in declared(DiffSettings)} - {"rules", "allow_best_effort"}
+_OF_A_VERDICT = {setting.name for setting in declared(DiffSettings)} - {"rules", "allow_best_effort", "allow_additions"}
 _NOT_FOR_SHRINK = (*_OF_A_VERDICT, "trace", "until", "min_reproduced", "save_capture", "confirm", "cache")
 
 
@@ -242,11 +242,12 @@ def accept(capture: Path, trace: Path, choices: tuple[str, ...], rules: tuple[Pa
 @click.argument("trace", type=_FILE)
 @_rules_flag
 @_out_flag("The new baseline.")
-def promote(capture: Path, trace: Path, rules: tuple[Path, ...], out: Path) -> None:
+@click.option("--allow-additions", is_flag=True, help="Take new keys and headers into the baseline too.")
+def promote(capture: Path, trace: Path, rules: tuple[Path, ...], out: Path, allow_additions: bool) -> None:
     """Make a verified trace the next baseline."""
     from samewire import advice
 
-    say(advice.promote(capture, trace, list(rules), out))
+    say(advice.promote(capture, trace, list(rules), out, with_additions=allow_additions))
 
 
 @samewire.command()

@@ -184,11 +184,12 @@ class Strictness(NamedTuple):
     guessed: int = 0  # see `Guess`
     loosened: int = 0  # a rule would have forgiven other values there
     uncompared: int = 0  # its step was not sent, or got no answer
+    accepted: int = 0  # it changed, just as a rule such as `becomes` allows
     estimated: bool = False  # some answers were not counted, but taken to be like others of their endpoint
 
     @property
     def total(self) -> int:
-        return self.strict + self.explained + self.guessed + self.loosened + self.uncompared
+        return self.strict + self.explained + self.guessed + self.loosened + self.uncompared + self.accepted
 
 
 class Coverage(NamedTuple):
@@ -269,6 +270,8 @@ class Result:
     reason: str = ""  # why the verdict is what it is, where the differences do not say
     target: str = ""
     trace: str = ""
+    temporary: str = ""  # the folder that holds the trace, baseline and inferred rules for which the user named no file
+    kept: str = ""  # the folder beside a report to which they were moved
     rule_files: list[str] = field(default_factory=list)
     rerun: list[str] = field(default_factory=list)  # the command that repeats this replay, as words
     steps: list[Step] = field(default_factory=list)
@@ -292,12 +295,16 @@ class Result:
     symptoms: list[Symptom] = field(default_factory=list)  # only against a baseline
     commits: tuple[str, str] = ("", "")  # of the old and the new build, if they came from git
     seconds: dict[str, float] = field(default_factory=dict)  # where the time went, if samewire ran the builds
+    has_gaps: bool = False  # whether the capture has
     allows_additions: bool = False  # then they are among the differences, but fail no step
     report: str = ""
 
     def counts(self) -> dict[Outcome, int]:
         found = Counter(step.outcome for step in self.steps)
         return {outcome: found[outcome] for outcome in OUTCOMES}
+
+    def failing(self) -> list[Difference]:
+        return [each for each in self.differences if each.harm == "breaking" or not self.allows_additions]
 
     def differences_by_step(self) -> defaultdict[int, list[Difference]]:
         """Returns, by a step's number, the differences that it shows and those that blocked it."""

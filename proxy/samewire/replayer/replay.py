@@ -1,6 +1,7 @@
 """The way into the replayer: what all runs of a capture share, and what is opened and closed round each run."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
@@ -104,8 +105,8 @@ class Replay:
                 is_ours = bool(start or settings.start)
                 result = loop.run(run.replay(trace, study, at, progress, is_ours=is_ours, must_survive=must_survive))
             self.stopwatch.lap("stopping")
-            if settings.trace or result.differences:
-                result.trace = str(trace)
+            if settings.trace or result.differences or settings.html:  # a page shows the candidate's answers
+                result.trace, result.temporary = str(trace), "" if settings.trace else str(trace.parent)
                 cleanup.pop_all()
         return result
 
@@ -289,7 +290,6 @@ def _own_name(origin: str, settings: ReplaySettings) -> str:
 
 
 def _temporary_trace(cleanup: ExitStack) -> Path:
-    descriptor, name = tempfile.mkstemp(prefix="samewire-", suffix=".trace.jsonl")
-    os.close(descriptor)
-    cleanup.callback(os.unlink, name)
-    return Path(name)
+    folder = tempfile.mkdtemp(prefix="samewire-")
+    cleanup.callback(shutil.rmtree, folder)
+    return Path(folder, "trace.jsonl")

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from samewire.model.results import Difference, EndpointPart, OldRuns, Result, Step, ValuePair, Writes
+from samewire.reports import commands, overview
 from samewire.reports.sections import probe_counts, timing_caveats
 
 
@@ -21,7 +22,9 @@ def render(result: Result) -> str:
         "total": len(result.steps),
         **{str(outcome): count for outcome, count in result.counts().items()},
         "steps": [_step(step) for step in result.steps],
-        "differences": [_difference(difference) for difference in result.differences],
+        "differences": [_difference(result, difference) for difference in result.differences],
+        "allows_additions": result.allows_additions,
+        "statuses": overview.statuses(result),
         "values": {"total": result.strictness.total, **result.strictness._asdict()},
         "explained": result.explained,
         "rules": [rule._asdict() for rule in result.rules],
@@ -70,6 +73,8 @@ def _step(step: Step) -> dict[str, Any]:
         "probe": step.probe,
         "outcome": step.outcome,
         "line": step.line,
+        "recorded_status": step.recorded_status or None,
+        "live_status": step.live_status or None,
         "recorded_seconds": _rounded(step.recorded_seconds),
         "live_seconds": _rounded(step.live_seconds),
         "recorded_statements": step.recorded_statements,
@@ -77,15 +82,14 @@ def _step(step: Step) -> dict[str, Any]:
     }
 
 
-def _difference(difference: Difference) -> dict[str, Any]:
-    pairs, parts = [_with_remedy(pair) for pair in difference.pairs], [_with_remedy(part) for part in difference.parts]
+def _difference(result: Result, difference: Difference) -> dict[str, Any]:
+    def fields(found: Difference | ValuePair | EndpointPart) -> dict[str, Any]:
+        own = {name: value for name, value in vars(found).items() if name != "lone_items"}
+        return {**own, "remedy": [line._asdict() for line in found.remedy], "rerun": commands.rerun(result, found)}
+
+    within = {"pairs": list(map(fields, difference.pairs)), "parts": list(map(fields, difference.parts))}
     runs = {"shown": difference.shown and difference.shown._asdict(), "intermittent": difference.is_intermittent}
-    return {"number": difference.number, **_with_remedy(difference), "pairs": pairs, "parts": parts, **runs}
-
-
-def _with_remedy(found: Difference | ValuePair | EndpointPart) -> dict[str, Any]:
-    fields = {name: value for name, value in vars(found).items() if name != "lone_items"}
-    return {**fields, "remedy": [line._asdict() for line in found.remedy]}
+    return {"number": difference.number, "kind": difference.kind, **fields(difference), **within, **runs}
 
 
 def _rounded(seconds: float | None) -> float | None:

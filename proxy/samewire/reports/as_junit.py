@@ -1,4 +1,4 @@
-"""JUnit XML: a test case for each step. Whenever the exit code is not 0, some case is red."""
+"""JUnit XML: a case for each step, in the order of the index. Whenever the exit code is not 0, some case is red."""
 
 from datetime import UTC, datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -15,14 +15,15 @@ def render(result: Result) -> str:
     suite = _child(root, "testsuite", name=f"samewire {result.capture}")
     if result.replayed_at:
         suite.set("timestamp", f"{datetime.fromtimestamp(result.replayed_at, UTC):%Y-%m-%dT%H:%M:%S}")
-    texts = {each.number: "\n".join(map(visible, terminal.describe(result, each))) for each in result.differences}
-    for step, found in wording.listed_steps(result):
+    texts = {each.number: terminal.joined([terminal.describe(result, each)]) for each in result.differences}
+    last = len(result.differences) + 1
+    for step, found in sorted(wording.listed_steps(result), key=lambda case: case[1][0].number if case[1] else last):
         _add_case(suite, result, step, found, texts)
     if _needs_a_case_for_the_verdict(result):
         case = _child(suite, "testcase", classname=result.capture, name="verdict", time="0.000")
         _child(case, "error", type=result.verdict, message=wording.verdict(result))
-    blocks = [[f"Verdict: {wording.verdict(result)}", *terminal.facts(result)], *terminal.findings(result)]
-    _child(suite, "system-out").text = "\n\n".join("\n".join(map(visible, block)) for block in blocks)
+    facts = [f"Verdict: {wording.verdict(result)}", *terminal.facts(result)]
+    _child(suite, "system-out").text = terminal.joined([terminal.index(result), facts, *terminal.findings(result)])
     _add_totals(root, suite, result)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
@@ -33,13 +34,15 @@ def _add_case(suite: Element, result: Result, step: Step, found: list[Difference
     name = f"step {step.number}: {step.label}" if step.number else step.label
     name = f"{name}, {step.probe}" if step.probe else name
     case = _child(suite, "testcase", classname=result.capture, name=name, time=f"{step.live_seconds or 0:.3f}")
+    text = "\n\n".join(texts[difference.number] for difference in found[:_PER_STEP])
     if step.outcome in wording.FAILED:
         message = some([_headline(difference, step) for difference in found]) or step.outcome
         tag = "failure" if step.outcome == "divergent" else "error"
-        failure = _child(case, tag, type=step.outcome, message=message)
-        failure.text = "\n\n".join(texts[difference.number] for difference in found[:_PER_STEP])
+        _child(case, tag, type=step.outcome, message=message).text = text
     elif step.outcome != "identical":
         _child(case, "skipped")
+    elif found:  # additions that are allowed
+        _child(case, "system-out").text = text
 
 
 def _headline(difference: Difference, step: Step) -> str:

@@ -6,17 +6,22 @@ Recorded text stands only in code spans and fenced blocks. There it is no markup
 import re
 
 from samewire.model.phrases import plural, visible
-from samewire.model.results import Difference, Result
-from samewire.reports import terminal, wording
+from samewire.model.results import EXIT_CODES, Difference, Result
+from samewire.reports import overview, terminal, wording
+from samewire.reports.sections import Section
 
 LIMIT = 65_536  # GitHub's, in characters; counting bytes errs on the safe side
 _LINE = 1_000
 _SECTION = 3_000
+_INDEX = 12_000
 
 
 def render(result: Result) -> str:
     head = _head(result)
     tail = [_fenced(_first_lines(block, _SECTION)) for block in terminal.findings(result)]
+    statuses = [(label, overview.counted(counts)) for label, counts in overview.statuses(result).items()]
+    if statuses and not EXIT_CODES[result.verdict]:
+        head.append(_fenced(_first_lines(terminal.table(Section("Statuses", (), statuses)), _SECTION)))
     spent = len("\n\n".join(head + tail).encode()) + 200  # and the line that says what was left out
     body: list[str] = []
     for difference in result.differences:
@@ -35,6 +40,7 @@ def _head(result: Result) -> list[str]:
     about = [_code(text) for text in (result.capture, result.reason) if text]
     blocks = [
         f"## samewire: {result.verdict}" + (f", {wording.cut_short(result)}" if result.until else ""),
+        _fenced(_first_lines(terminal.index(result), _INDEX)) if result.differences else "",
         " ".join([*about, wording.dates(result)]).strip(),
         "\n".join(f"| {' | '.join(map(str, row))} |" for row in (names, ["--:"] * len(names), counts)),
         wording.reproduction(result),

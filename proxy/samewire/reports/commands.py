@@ -3,13 +3,13 @@
 import shlex
 from pathlib import PurePath
 
-from samewire.model.results import Difference, Result, ValuePair
+from samewire.model.results import Difference, EndpointPart, Result, ValuePair
 
 # Intended changes last for one release, so they never go into the files that hold the permanent rules.
 ACCEPTED = "accepted.yaml"
 
 
-def rerun(result: Result, found: Difference | ValuePair) -> str:
+def rerun(result: Result, found: Difference | ValuePair | EndpointPart) -> str:
     """Returns the replay that stops at the first step which shows a difference or a pair, or at its stream's end."""
     if not result.rerun or not found.steps:
         return ""
@@ -44,6 +44,14 @@ def learn(result: Result) -> str:
 def inspect(file: str) -> str:
     """Returns the command that shows one step of a file, without the step's number at its end."""
     return shlex.join(["samewire", "inspect", _argument(file), "--step"])
+
+
+def where_to_run(result: Result) -> str:
+    """Says what the commands need on another machine, if they name files that were kept beside the report."""
+    if not result.kept:
+        return ""
+    name = PurePath(result.kept).name
+    return f"run them in the folder where samewire ran. From a CI artifact, first copy its {name} to {result.kept}"
 
 
 def _files(result: Result) -> list[str]:

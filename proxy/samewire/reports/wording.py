@@ -114,7 +114,8 @@ def _pair_line(difference: Difference, pair: ValuePair) -> str:
     spare = max(_PAIR_WIDTH - min(len(pair.recorded), len(pair.candidate)), 0)  # what a short value leaves to the other
     old, new = excerpts(pair.recorded, pair.candidate, _PAIR_WIDTH + spare)
     where = subject(pair.labels) if len(difference.labels) > 1 else ""
-    parts = [pair.id, f"{times(pair):>9}", f"{old} -> {new}", pair.note, where]
+    first = f"first at step {pair.steps[0]}" if pair.steps[:1] > difference.steps[:1] else ""
+    parts = [pair.id, f"{times(pair):>9}", f"{old} -> {new}", pair.note, where, first]
     return "  ".join(part for part in parts if part)
 
 
@@ -125,7 +126,9 @@ def unlisted(difference: Difference) -> str:
 def notes(result: Result, difference: Difference) -> list[Row]:
     """Returns what else there is to say about a difference."""
     blocked, has_cause = difference.blocked, difference.error or difference.is_grave
+    is_more = difference.change == "added" and difference.kind == "Other changes"
     rows = [
+        ("harm", "breaking: no mere new field or header" if result.allows_additions and is_more else ""),
         ("probe", difference.probe),
         ("error", difference.error if len(difference.pairs) < 2 else ""),
         ("values", difference.pairs[0].note if len(difference.pairs) == 1 and not has_cause else ""),
@@ -243,21 +246,26 @@ def worth(strictness: Strictness) -> str:
     total = strictness.total
     if not total:
         return ""
-    others = {
+    counts = {
+        "": strictness.strict,
         "ids and times that were explained": strictness.explained,
         "guessed": strictness.guessed,
+        "accepted changes": strictness.accepted,
         "loosened by rules": strictness.loosened,
         "not compared": strictness.uncompared,
     }
-    rest = ", ".join(f"{_percent(count, total)} {what}" for what, count in others.items() if count)
+    shares = {what: 100 * count // total for what, count in counts.items()}
+    for what in sorted(counts, key=lambda what: -(100 * counts[what] % total))[: 100 - sum(shares.values())]:
+        shares[what] += 1  # the largest remainders round up, so that the shares make 100
+    percents = {what: _percent(shares[what], count, total) for what, count in counts.items()}
+    rest = ", ".join(f"{percents[what]} {what}" for what, count in counts.items() if what and count)
     about = "about " if strictness.estimated else ""
-    text = f"{_percent(strictness.strict, total)} of {about}{plural(total, 'recorded value')} had to be equal"
+    text = f"{percents['']} of {about}{plural(total, 'recorded value')} had to be equal"
     return f"{text} ({rest})" if rest else text
 
 
-def _percent(count: int, total: int) -> str:
-    """Rounds a share, but never to all or nothing."""
-    percent = round(100 * count / total)
-    if percent == 0 and count:
+def _percent(share: int, count: int, total: int) -> str:
+    """Writes a rounded share, but never as all or nothing."""
+    if share == 0 and count:
         return "under 1%"
-    return "over 99%" if percent == 100 and count < total else f"{percent}%"
+    return "over 99%" if share == 100 and count < total else f"{share}%"

@@ -14,6 +14,7 @@ from samewire.capture import Reader
 from samewire.capture.outputs import TRACE, prepare_output, same_file
 from samewire.config.reading import ConfigFile, S
 from samewire.judge import Terms, offline
+from samewire.judge.verdict.additions import allow_additions
 from samewire.model.errors import Unverified
 from samewire.model.results import EXIT_CODES, Result, Step
 from samewire.replayer.processes import Launch
@@ -114,6 +115,8 @@ def run(settings: DiffSettings, judge: Callable[[Path, Rules], Result]) -> Resul
             )
         descriptions = {str(settings.openapi): read_operations(settings.openapi)} if settings.openapi else {}
         result = judge(settings.capture, load_rules(settings.rules))
+        if settings.allow_additions:
+            allow_additions(result)
         _add_dates(result, settings.capture)
         result.coverage = coverage(result, descriptions)
         result.rule_files = result.rule_files or [str(path) for path in settings.rules]

@@ -14,6 +14,7 @@ from samewire.capture.outputs import NOTHING, OTHER, content_of, same_file
 from samewire.exits import Interrupted
 from samewire.model.errors import Unverified
 from samewire.model.results import Result
+from samewire.runs.kept_files import keep_beside
 from samewire.settings import REPORTS, DiffSettings
 
 
@@ -37,6 +38,7 @@ class ReportFiles:
 
         If one cannot be written, as on a full disk, the result becomes `unverified` but keeps its differences.
         """
+        self._keep_files(result)
         result.report = reports.text(result)
         try:
             for form, path in self._paths.items():
@@ -45,6 +47,16 @@ class ReportFiles:
             result.verdict, result.reason = "unverified", f"{error} (the verdict would be {result.verdict})"
             result.report = reports.text(result)
             self.abandon(Unverified(result.reason))
+
+    def _keep_files(self, result: Result) -> None:
+        """Keeps what the commands need beside the page, or else beside the first report that is a file of its own."""
+        paths = [self._paths[form] for form in sorted(self._paths, key=lambda form: form != "html")]
+        own = [path for path in paths if path.is_file() and not path.is_symlink() and not _is_the_job_summary(path)]
+        try:
+            if own:
+                keep_beside(own[0], result, [*self._protected, Path(result.trace)])
+        except OSError as error:
+            result.warnings.append(f"the files that the commands name are not kept beside the report: {error}")
 
     def abandon(self, error: BaseException) -> None:
         """Writes `unverified`, with the error as its reason, to each file that will take it."""
@@ -64,13 +76,17 @@ class ReportFiles:
             if not text and path.is_fifo():  # it holds nothing stale, and its reader would take a close for the end
                 return
             path.parent.mkdir(parents=True, exist_ok=True)
-            if same_file(path, Path(os.environ.get("GITHUB_STEP_SUMMARY", ""))):
+            if _is_the_job_summary(path):
                 with path.open("a", encoding="utf-8", errors="backslashreplace") as summary:
                     summary.write(f"\n{text}" if text else "")
             else:
                 _write_all_or_nothing(path, text)
         except OSError as error:
             raise Unverified(f"{path}: cannot write the report: {error.strerror}") from None
+
+
+def _is_the_job_summary(path: Path) -> bool:
+    return same_file(path, Path(os.environ.get("GITHUB_STEP_SUMMARY", "")))
 
 
 def _write_all_or_nothing(path: Path, text: str) -> None:

@@ -65,6 +65,7 @@ def command_of_trace(settings: DiffSettings, terms: Terms) -> list[str]:
         capture=settings.capture,
         rules=settings.rules,
         allow_best_effort=settings.allow_best_effort,
+        allow_additions=settings.allow_additions,
         target=terms.target,
         pace=terms.pace,
         dependency=tuple(Dependency(each.hostname or "", each.port or 80, url) for url, each in listeners.items()),

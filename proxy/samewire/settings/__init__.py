@@ -57,6 +57,7 @@ class DiffSettings(Settings):
     capture: Path | None = setting(None, "FILE", Path, "The capture to replay.", variable="SAMEWIRE_CAPTURE")
     rules: tuple[Path, ...] = setting((), "FILE", Path, "Rules, after the default ones.", variable="SAMEWIRE_RULES")
     allow_best_effort: bool = switch("Accept a capture that has gaps.")
+    allow_additions: bool = switch("Let new keys and headers in answers pass. They are still listed.")
     fail_on_unused_rules: bool = switch("Exit 2 if one of your rules forgave nothing.")
     fail_on_slowdown: float = setting(0.0, "FACTOR", parsers.factor, "Exit 1 if an endpoint became this much slower.")
     fail_on_queries: float = setting(

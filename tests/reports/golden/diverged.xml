@@ -1,7 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <testsuites tests="7" failures="2" errors="2" time="0.084">
   <testsuite name="samewire capture.jsonl" timestamp="2027-01-16T09:00:00" tests="7" failures="2" errors="2" time="0.084" skipped="1">
-    <testcase classname="capture.jsonl" name="step 1: POST /login" time="0.003" />
     <testcase classname="capture.jsonl" name="step 2: GET /orders/{id}" time="0.006">
       <failure type="divergent" message="$.total, $.items[*].currency">1. DIFFERENT  GET /orders/{id}  $.total  step 2 (capture.jsonl:4)
   recorded   number 19.99
@@ -13,13 +12,12 @@
   recorded   nothing
   candidate  string "EUR"
   pairs      dfghjk.bbbb     1 step  nothing -&gt; string "EUR"  GET /orders/{id}
-             dfghjk.cccc     1 step  nothing -&gt; null  tool search
+             dfghjk.cccc     1 step  nothing -&gt; null  tool search  first at step 4
   items      tea, cup
   also in    tool search
   rerun      samewire replay capture.jsonl --start './serve --port 8000' --until 2
   accept     samewire accept capture.jsonl trace.jsonl dfghjk --rules 'my rules.yaml' --out accepted.yaml</failure>
     </testcase>
-    <testcase classname="capture.jsonl" name="step 3: GET /orders/{id}" time="0.009" />
     <testcase classname="capture.jsonl" name="step 4: tool search" time="0.012">
       <failure type="divergent" message="$.note, $.items[*].currency, http status">2. DIFFERENT  tool search  $.note  step 4 (capture.jsonl:8)
   recorded   string ... The order is on its way. It arrives on Monday. Thank you. Thank you. Thank you. Thank you. Thank you. Thank you. Thank you. Thank you. Thank you. Thank you. Th...
@@ -30,7 +28,7 @@
   recorded   nothing
   candidate  string "EUR"
   pairs      dfghjk.bbbb     1 step  nothing -&gt; string "EUR"  GET /orders/{id}
-             dfghjk.cccc     1 step  nothing -&gt; null  tool search
+             dfghjk.cccc     1 step  nothing -&gt; null  tool search  first at step 4
   items      tea, cup
   also in    tool search
   rerun      samewire replay capture.jsonl --start './serve --port 8000' --until 2
@@ -59,10 +57,22 @@
   hint       a pause of 3 s before step 5 was dropped; --pace keeps it
   rerun      samewire replay capture.jsonl --start './serve --port 8000' --until 5</error>
     </testcase>
+    <testcase classname="capture.jsonl" name="step 1: POST /login" time="0.003" />
+    <testcase classname="capture.jsonl" name="step 3: GET /orders/{id}" time="0.009" />
     <testcase classname="capture.jsonl" name="step 7: POST /shutdown" time="0.021">
       <skipped />
     </testcase>
-    <system-out>Verdict: diverged, only up to step 6 of 7 (--until)
+    <system-out>Found: 5 breaking changes
+Refusals, errors and statuses:
+  POST /orders  ERRORED (4)
+  tool search   http status (5)
+Lost or retyped values:
+  GET /orders/{id}  $.total (1)
+Other changes:
+  tool search       $.note (2), $.items[*].currency (3)
+  GET /orders/{id}  $.items[*].currency (3)
+
+Verdict: diverged, only up to step 6 of 7 (--until)
 Checked: 88% of 1,000 recorded values had to be equal (6% ids and times that were explained, under 1% guessed, 4% loosened by rules, 2% not compared)
 Date: replayed 2027-01-16 09:00 UTC, recorded 2027-01-15 08:00 UTC
 Trace: trace.jsonl

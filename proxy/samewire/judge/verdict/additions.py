@@ -10,6 +10,7 @@ from samewire.judge.comparison import Mismatch
 from samewire.judge.verdict.causes import Answer
 from samewire.model.lazy import regex
 from samewire.model.places import words_of
+from samewire.model.results import Result
 from samewire.model.tags import tags_in
 
 _FIELD_NAME = regex(r"[@$#_]*+[^\W\d](?:[^\W\d]|[.:-])*+\d{0,3}(?:[^\W\d]|[.:-])*+")  # no id, date, address or path
@@ -20,8 +21,23 @@ _DIRECTS_THE_CLIENT = regex(
     r"location|redirect|refresh|retry-after|cookie|authenticate|clear-site-data|cache-control|expires|grpc-status"
     r"|^content-|^access-control-|^cross-origin-|frame-options"
 )
-_AS_A_STRANGER = regex("no credentials|another user|left out: without (?:the )?(?:cookie|header)")  # kinds of probe
+_AS_A_STRANGER = regex("no credentials|another user|left out: without the (?:cookie|header)")  # kinds of probe
 _NEIGHBOURS = 20  # how many keys of an object are enough to tell what it is
+
+
+def allow_additions(result: Result) -> None:
+    """Lets the steps pass that show nothing but additions. Those stay among the differences, but are no symptoms."""
+    result.allows_additions = True
+    for number, found in result.differences_by_step().items():
+        if result.steps[number - 1].outcome == "divergent" and all(each.harm == "addition" for each in found):
+            result.steps[number - 1].outcome = "identical"
+    added = [(each, step) for each in result.differences if each.change == "added" for step in each.steps]
+    allowed = {(step, each.place) for each, step in added if each.harm == "addition"}
+    allowed -= {(step, each.place) for each, step in added if each.harm == "breaking"}
+    result.symptoms = [one for one in result.symptoms if one.change != "added" or (one.step, one.place) not in allowed]
+    has_failed = result.failing() or any(step.outcome not in ("identical", "skipped") for step in result.steps)
+    if result.verdict == "diverged" and not has_failed:
+        result.verdict, result.missing = "best-effort" if result.has_gaps else "verified", []
 
 
 def is_addition(answer: Answer, mismatch: Mismatch) -> bool:
@@ -30,7 +46,7 @@ def is_addition(answer: Answer, mismatch: Mismatch) -> bool:
         return False
     name = str(mismatch.place[-1])
     text = literal({name: mismatch.new})
-    if tags_in(text) or _ALARM.search(text):
+    if tags_in(text) or _ALARM.search(text) or (mismatch.rule and mismatch.rule.is_users_exact):
         return False
     is_stranger = bool(_AS_A_STRANGER.match(f"{operation.step.probe_kind}: {operation.step.probe}"))
     if mismatch.place[0] == "header":

@@ -150,7 +150,7 @@ class Ledger:
         verdict, reason = self._verdict(capture, gaps, missing)
         result = Result(verdict, capture, reason, target=terms.target, steps=self.steps, overlapped=plan.overlapped)
         result.differences, result.missing = self.findings.differences(rules, self.steps), missing
-        result.symptoms = self._symptoms.found
+        result.symptoms, result.has_gaps = self._symptoms.found, bool(gaps)
         result.explained, result.guesses = self.forgiven.reasons, self.forgiven.guesses()
         result.rules = self.forgiven.rule_uses(rules)
         result.strictness = self.values.strictness(self.steps)

@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from samewire.bodies.values import Tree
+from samewire.bodies.values import ABSENT, Tree
 from samewire.events import End, Event
 from samewire.judge.explanation import Explanation, Reason
 from samewire.judge.operation import Operation
@@ -54,7 +54,8 @@ class ValueCounts:
     """Counts each step's recorded values: all of them, and those that were loosened, explained or guessed."""
 
     def __init__(self, steps: int) -> None:
-        self._total, self._loosened, self._explained, self._guessed = ([0] * (steps + 1) for _ in range(4))
+        self._total = [0] * (steps + 1)
+        self._kinds = {kind: [0] * (steps + 1) for kind in ("loosened", "accepted", "guessed", "explained")}
         self._endpoints: dict[tuple[str, Scope, str], _Endpoint] = {}
         self._estimated = False
 
@@ -63,7 +64,7 @@ class ValueCounts:
         count = self._count(operation, event)
         scale = len(event.body) / count.length if count.length else 1
         self._total[operation.step.number] += count.head + round(count.body * scale)
-        self._loosened[operation.step.number] += count.loosened_head + round(count.loosened_body * scale)
+        self._kinds["loosened"][operation.step.number] += count.loosened_head + round(count.loosened_body * scale)
 
     def _count(self, operation: Operation, event: Event) -> _Count:
         """Counts an event's values. Once its endpoint has shown many, it mostly returns the latest count instead."""
@@ -82,27 +83,28 @@ class ValueCounts:
         return count
 
     def add_explained(self, operation: Operation, explanations: list[Explanation]) -> None:
-        """Counts the values that differed in one comparison, and that samewire explained by itself."""
+        """Counts the values that differed in one comparison, and that samewire explained or a rule accepted."""
         if operation.request.sender == "daemon":
             return  # a call is no answer
         guessed: dict[Place, bool] = {}
         for each in explanations:
             if isinstance(each.reason, Reason) and each.place:
                 guessed[each.place] = each.guess or guessed.get(each.place, False)
+            elif isinstance(each.reason, Rule) and _accepts_a_value(each.reason):
+                self._kinds["accepted"][operation.step.number] += _size(each.old)
         for place, is_a_guess in guessed.items():
             if not _loosens(operation.scope.at(place)):
-                (self._guessed if is_a_guess else self._explained)[operation.step.number] += 1
+                self._kinds["guessed" if is_a_guess else "explained"][operation.step.number] += 1
 
     def strictness(self, steps: list[Step]) -> Strictness:
         """Adds up the steps. Where an estimate leaves too few values for all that was counted, none is strict."""
         totals: Counter[str] = Counter()
-        kinds = {"loosened": self._loosened, "guessed": self._guessed, "explained": self._explained}
         for step in steps:
             rest = self._total[step.number]
             if step.outcome not in ("identical", "divergent"):
                 totals["uncompared"] += rest
                 continue
-            for kind, counts in kinds.items():
+            for kind, counts in self._kinds.items():
                 taken = min(counts[step.number], rest)
                 totals[kind] += taken
                 rest -= taken
@@ -178,6 +180,17 @@ def _lines_in(text: str) -> int:
 
 def _loosens(rule: Rule | None) -> bool:
     return rule is not None and any(verb.name in LOOSENING for verb in rule.verbs)
+
+
+def _accepts_a_value(rule: Rule) -> bool:
+    """In a new order, each value still has to be equal."""
+    return any(verb.name in ("removed", "becomes", "now a") for verb in rule.verbs) and not _loosens(rule)
+
+
+def _size(value: Tree) -> int:
+    if isinstance(value, dict | list):
+        return sum(map(_size, value.values() if isinstance(value, dict) else value)) or 1
+    return int(value is not ABSENT)
 
 
 def _forgives_anything(rule: Rule, value: Tree) -> bool:

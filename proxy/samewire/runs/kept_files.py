@@ -1,0 +1,50 @@
+"""Moves the files that a report's commands name from their temporary place to a folder beside that report.
+
+So a CI artifact that holds the reports holds those files too. Only a folder that samewire made is ever written to.
+"""
+
+import os
+import shutil
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+from samewire.model.results import Result
+
+_MARK = "# samewire replaces the baseline, the noise and the trace in this folder at each run.\n*\n"
+_NAMES = ("baseline.jsonl", "noise.yaml", "trace.jsonl")
+
+
+def keep_beside(report: Path, result: Result, protected: Sequence[Path]) -> None:
+    """`protected` are the files that the user has named. A folder that holds one is left as it is."""
+    names = (f"{report}.files{'' if number == 1 else number}" for number in count(1))
+    folder = next(Path(name) for name in names if _is_free(Path(name), protected))
+    for name in _NAMES:  # they belong to an earlier report
+        (folder / name).unlink(missing_ok=True)
+    if not result.temporary:
+        return
+    folder.mkdir(exist_ok=True)
+    (folder / ".gitignore").write_text(_MARK)
+    files = zip((result.capture, *(result.rule_files[-1:] or [""]), result.trace), _NAMES, strict=True)
+    moves = {file: str(folder / name) for file, name in files if Path(file).is_relative_to(result.temporary)}
+    for file, kept in moves.items():
+        shutil.copyfile(file, kept)
+    shutil.rmtree(result.temporary)
+    _rename(result, moves)
+    result.kept = str(folder)
+
+
+def _is_free(folder: Path, protected: Sequence[Path]) -> bool:
+    mark = folder / ".gitignore"
+    is_ours = mark.is_file() and mark.read_bytes() == _MARK.encode()
+    replaced = {os.path.realpath(folder / name) for name in _NAMES}
+    return (is_ours or not os.path.lexists(folder)) and replaced.isdisjoint(map(os.path.realpath, protected))
+
+
+def _rename(result: Result, moves: dict[str, str]) -> None:
+    result.capture, result.trace = (moves.get(name, name) for name in (result.capture, result.trace))
+    result.rule_files = [moves.get(name, name) for name in result.rule_files]
+    for old, new in moves.items():
+        result.rules = [use._replace(source=use.source.replace(old, new)) for use in result.rules]
+        for difference in result.differences:
+            difference.rule = difference.rule.replace(old, new)
