@@ -68,7 +68,9 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       run: |
         reports=samewire-reports # a relative name, so that the report's commands work in any clone
-        mkdir -p "$reports" && rm -f "$reports/report.md" "$reports/report.html"
+        mkdir -p "$reports"
+        rm -f "$reports/report.md" "$reports/report.html"
+        echo "*" > "$reports/.gitignore"
         echo "reports=$PWD/$reports" >> "$GITHUB_OUTPUT"
         exec "$RUNNER_TEMP/samewire/bin/samewire" compare --cache "$RUNNER_TEMP/samewire-cache" \
           --markdown "$reports/report.md" --html "$reports/report.html"

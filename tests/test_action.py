@@ -185,6 +185,9 @@ def test_each_push_gets_its_verdict_in_the_exit_code_the_summary_the_artifact_an
         summary, (comment,) = (recorded.folder / "summary.md").read_text(), comments.all
         assert summary.startswith(f"## samewire: {verdict}") and comment["body"].endswith(summary)
         assert verdict in (Path(used["actions/upload-artifact"]["path"]) / "report.html").read_text().lower()
+        if verdict == "diverged":
+            assert "samewire accept samewire-reports/report.html.files/baseline.jsonl" in summary
+            assert (Path(used["actions/upload-artifact"]["path"]) / "report.html.files/baseline.jsonl").is_file()
         assert list(Path(used["actions/cache/save"]["path"]).iterdir())
         assert repository.base in used["actions/cache/restore"]["restore-keys"]
         assert repository.builds() == (set() if verdict == "unverified" else {"old", "new"})
