@@ -1,13 +1,16 @@
 """Going through the differences of a real replay on its page: the index, the ticks, the search and the keys."""
 
+import contextlib
 import json
+import re
 import subprocess
+from functools import partial
 
 import pytest
 
 import samewire
+from samewire.builds import old_side
 from samewire.capture import Header, Writer
-from samewire.model.results import OldRuns
 from samewire.vault import Vault
 from support import Server, answer
 from support.paper import REDACTION, ask, say
@@ -26,13 +29,18 @@ STEPS = [  # the request, the recorded answer, and the candidate's
 PLACES = ["http status", "$.tax", "$.state", "$.size", "$.z", "$.eta"]
 
 
+def record(path, steps):
+    vault = Vault(REDACTION, {})
+    with Writer(path, Header(REDACTION.lines)) as writer:
+        for number, events in enumerate(steps, 1):
+            for event in events:
+                writer.write(vault.redact(event.replace(exchange=number, time=1_700_000_000 + number / 100)))
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder, vault = tmp_path_factory.mktemp("replayed"), Vault(REDACTION, {})
-    with Writer(folder / CAPTURE, Header(REDACTION.lines)) as writer:
-        for number, (request, old, _) in enumerate(STEPS, 1):
-            for event in (request, say(old)):
-                writer.write(vault.redact(event.replace(exchange=number, time=1_700_000_000 + number / 100)))
+    folder = tmp_path_factory.mktemp("replayed")
+    record(folder / CAPTURE, [(request, say(old)) for request, old, _ in STEPS])
     with Server(*[new if isinstance(new, bytes) else answer(new) for _, _, new in STEPS]) as server:
         samewire.replay(folder / CAPTURE, server.url, trace=folder / "t.jsonl", strict=False)
     return folder
@@ -195,9 +203,54 @@ def test_a_pair_has_a_rerun_command_of_its_own(page):
     assert [command.split()[-2:] for command in commands] == [["--until", "1"], ["--until", "2"]]
 
 
-def test_a_compare_without_a_trace_does_not_show_the_answers_of_the_recording(show, judge):
-    result = judge()
-    result.trace, result.old_runs, result.differences = "", OldRuns(3, 100, {}, {}, ()), []
-    page = show(result)
-    page.click("#step-5 a")
-    assert "were not kept" in page.inner_text("tr.opened") and "needle" not in page.content()
+@pytest.fixture
+def compare(tmp_path, monkeypatch):
+    """Compares two builds that each give one answer, from a recording in which staging gave another."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(old_side, "CLOCK_TICK", 0)
+
+    def compare(old, new, status=200, **flags):
+        @contextlib.contextmanager
+        def build(body):
+            with Server(answer(body, status, {"Content-Type": "application/json"})) as server:
+                yield server.url
+
+        record(tmp_path / "staging.jsonl", [(ask("GET /a"), say({"from": "staging's data", "n": 0}, status))])
+        builds = [partial(build, {"from": "a build"} | body) for body in (old, new)]
+        return samewire.compare("staging.jsonl", *builds, confirm=0, strict=False, **flags)
+
+    return compare
+
+
+def test_a_green_compare_never_shows_the_answers_of_the_recording(show, compare):
+    page = show(compare({"n": 1}, {"n": 1}))
+    page.click("#step-1 a")
+    assert "were not kept" in page.inner_text("tr.opened") and "staging's data" not in page.content()
+    page = show(compare({"n": 1}, {"n": 1}, trace="t.jsonl"))
+    page.click("#step-1 a")
+    assert page.inner_text("tr.opened").count("a build") == 2 and "staging's data" not in page.content()
+
+
+@pytest.mark.parametrize(("status", "warnings"), [(200, 0), (401, 1)])
+def test_a_green_page_opens_with_the_statuses_and_lists_allowed_additions(show, compare, status, warnings):
+    more = {"tax": 1} if status == 200 else {}
+    page = show(compare({"n": 1}, {"n": 1} | more, status, allow_additions=True, min_reproduced=0))
+    first = page.locator("main > *").first
+    assert first.locator("td").all_text_contents() == ["GET /a", f"{status} (1)"]
+    assert (page.inner_text("h1 span"), first.locator(".warning").count()) == ("verified", warnings)
+    assert page.locator(".kind", has_text="allowed").locator("li code").all_text_contents() == ["$.tax"] * len(more)
+
+
+def test_the_command_of_a_moved_report_runs_in_another_folder(context, compare, tmp_path):
+    compare({"n": 1}, {"n": 2}, html="ci job/report.html")
+    artifact = (tmp_path / "ci job").rename(tmp_path / "Ada's $& 100% $(artifact)")
+    (checkout := tmp_path / "checkout").mkdir()
+    with contextlib.closing(context.new_page()) as page:
+        page.goto((artifact / "report.html").as_uri())
+        page.get_by_label("Tick all shown: every difference").check()
+        command = page.text_content("#bar pre")
+        assert command == page.text_content("article .command pre") and "was moved" in page.inner_text("#kept")
+    judging = re.sub(r"accept (.*) [b-z]{6} (--rules .*) --out .*", r"diff \1 \2", command)
+    lines = (judging, command, f"{judging} --rules accepted.yaml")
+    assert [shell(line, checkout).returncode for line in lines] == [1, 0, 0]

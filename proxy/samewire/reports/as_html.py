@@ -7,7 +7,9 @@ drawn when they are wanted, so their number hardly matters.
 import base64
 import hashlib
 import json
+import os
 import re
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,7 @@ from samewire.reports.page import columns, exchanges
 from samewire.rules import editor
 
 _PAGE = Path(__file__).with_name("page")
-_SCRIPTS = ("elements.js", "exchange.js", "tables.js", "ticks.js", "keys.js", "report.js")
+_SCRIPTS = ("elements.js", "moved.js", "exchange.js", "tables.js", "ticks.js", "keys.js", "report.js")
 _WORD = re.compile(r"\w+|.", re.DOTALL)
 _SHORTEST_EQUAL_RUN = 4  # characters
 _LONGEST_RULE = 20_000  # characters
@@ -40,6 +42,7 @@ def render(result: Result) -> str:
     positions = {label: position for position, label in enumerate(labels)}
     shown = exchanges.exchanges(result)
     many_pairs = sum(len(each.pairs) for each in result.differences) > _MAX_PAIRS
+    by_label = overview.statuses(result)
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_visible
     )
@@ -50,6 +53,8 @@ def render(result: Result) -> str:
         commands=commands,
         overview=overview,
         pairs_at=lambda found, label: [pair for pair in found.pairs if label in pair.labels],
+        by_label=by_label,
+        unsuccessful={label for label, counts in by_label.items() if not any(map(overview.is_success, counts))},
         why_not=_why_not,
         tables=sections.sections(result),
         marked=marked,
@@ -98,11 +103,14 @@ def _data(result: Result, positions: dict[str, int], shown: dict[int, exchanges.
         if exchanges.has_answers(result)
         else {}
     )
+    named = [result.capture, result.trace, *result.rule_files] if result.kept else []
+    kept = [file for file in named if os.path.dirname(file) == result.kept]
     return {
         "steps": steps,
         "exchanges": shown,
         "inspect": [(side, phrases.visible(commands.inspect(file))) for side, file in sides.items() if file],
         "accept": [phrases.visible(half) for half in commands.accept(result, "\0").split("'\0'")],  # round the ids
+        "kept": {shlex.quote(file): os.path.abspath(file) for file in kept},
         "longestLine": columns.MAX_LINE,
     }
 
