@@ -19,3 +19,9 @@ def test_a_fixed_text_is_found_where_a_regular_expression_finds_it(length):
         expected = [match.start() for match in re.finditer(re.escape(literal), text)]
         assert starts_of(text, literal) == expected, literal
         assert holds(text, literal) == bool(expected), literal
+
+
+def test_long_texts_of_one_length_are_told_apart():
+    filler = "é" * LONG
+    texts = [f"{filler}token", f"{filler}taken", f"token{filler}"] * 2
+    assert [starts_of(text, "token") for text in texts] == [[LONG], [], [0]] * 2

@@ -15,6 +15,7 @@ from typing import BinaryIO
 from samewire.capture import lines
 from samewire.capture.lines import EventLine
 from samewire.events import Event, Redacted, Request
+from samewire.model.literals import CacheKey
 
 LARGE_BODY = 16 << 10  # characters
 CACHED = 32 << 20  # characters of repeated bodies that a reader keeps at hand
@@ -40,7 +41,7 @@ class EventEncoder:
     def _with_body_once(self, event: Redacted) -> EventLine:
         if len(event.body) < LARGE_BODY:
             return EventLine(event)
-        digest = _digest_of(event.body)
+        digest = _digest_of(CacheKey(event.body))
         if earlier := self._ids.get(digest):
             return EventLine(event, same_body=earlier)
         self._last_id += 1
@@ -59,8 +60,8 @@ class EventEncoder:
 
 
 @lru_cache(maxsize=4)  # comparing a body with one of the last few is much faster than digesting it
-def _digest_of(body: str) -> bytes:
-    return hashlib.sha256(body.encode("utf-8", "surrogatepass")).digest()
+def _digest_of(body: CacheKey) -> bytes:
+    return hashlib.sha256(body.text.encode("utf-8", "surrogatepass")).digest()
 
 
 class BodyFinder:

@@ -16,6 +16,7 @@ from samewire.computed import digests
 from samewire.events import Event, Headers, Request
 from samewire.events.framing import DIGEST_ALGORITHMS, DIGEST_HEADERS, wire_body
 from samewire.model.lazy import regex
+from samewire.model.literals import holds
 from samewire.model.text import to_bytes, to_text
 
 # Signs a chunk, or the trailers. Each signature depends on the one before, so it must be called in order.
@@ -83,7 +84,7 @@ def checked(event: Event, recorded: Event | None) -> Event:
 
 def with_integrity_checked(answer: Event, target: str, promised: dict[str, str]) -> Event:
     """Adds a header to a file that a browser would refuse for its `integrity`. `promised` collects those, by link."""
-    may_promise = "script" not in answer.header("content-type") and "integrity" in answer.body
+    may_promise = "script" not in answer.header("content-type") and holds(answer.body, "integrity")
     for found in _WITH_INTEGRITY.findall(answer.body) if may_promise else ():
         link, integrity = (html.unescape(each).replace("\\/", "/") for each in found)
         promised[f"/{link}"] = integrity

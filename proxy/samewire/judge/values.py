@@ -10,6 +10,7 @@ from typing import NamedTuple
 from samewire.events import Event
 from samewire.model import tags
 from samewire.model.lazy import regex
+from samewire.model.literals import CacheKey
 from samewire.model.places import words_of
 from samewire.model.shapes import ID_PATTERN, ULID_PATTERN
 from samewire.model.times import is_time_name
@@ -34,11 +35,12 @@ def binding_key(token: str) -> str:
 
 def ids_and_tags_in(event: Event) -> frozenset[str]:
     """Returns the `binding_key` of each UUID, ULID and tag in an event."""
-    return _ids_and_tags(event.head_text()) | _ids_and_tags(event.body)
+    return _ids_and_tags(CacheKey(event.head_text())) | _ids_and_tags(CacheKey(event.body))
 
 
 @lru_cache(maxsize=4)  # an answer is searched when the capture shows it, and again when it is compared
-def _ids_and_tags(text: str) -> frozenset[str]:
+def _ids_and_tags(key: CacheKey) -> frozenset[str]:
+    text = key.text
     # Each of these patterns begins with a literal, which makes it many times as fast as `ID_OR_TAG`.
     found = [text[rest.start() - 8 : rest.end()].lower() for rest in _UUID_FROM_FIRST_DASH.finditer(text)]
     found += [tag.id for tag in tags.tags_in(text)]

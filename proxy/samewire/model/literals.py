@@ -1,10 +1,30 @@
 """Finds a fixed text in a body. Every body is searched for a dozen, and Python's own search is slow on a long one."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick
 
 LONG = 8 << 10  # characters, from which the library takes a fifth of Python's time
+
+
+class CacheKey(NamedTuple):
+    """A long text as the key of a cache with few entries. Comparing it with those is much quicker than hashing it."""
+
+    text: str
+
+    def __hash__(self) -> int:
+        return len(self.text)
+
+
+def as_ascii(text: str) -> bytes:
+    """Returns one byte for each character, so that positions stay the same. What is not ASCII becomes `?`."""
+    return text.encode("ascii", "replace") if len(text) < LONG else _long_as_ascii(CacheKey(text))
+
+
+@lru_cache(maxsize=2)  # one body is searched many times in a row
+def _long_as_ascii(key: CacheKey) -> bytes:
+    return key.text.encode("ascii", "replace")
 
 
 def holds(text: str, literal: str) -> bool:
@@ -14,8 +34,7 @@ def holds(text: str, literal: str) -> bool:
 def starts_of(text: str, literal: str) -> list[int]:
     """Returns where each occurrence begins. Like `str.count`, it takes none that overlaps the one before."""
     if len(text) >= LONG and literal.isascii() and "?" not in literal:
-        data = text.encode("ascii", "replace")  # any other character becomes one `?`, so positions stay the same
-        return [start for _, start, _ in _searcher(literal).find_matches_as_indexes(data)]
+        return [start for _, start, _ in _searcher(literal).find_matches_as_indexes(as_ascii(text))]
     starts, start = [], text.find(literal)
     while start >= 0:
         starts.append(start)

@@ -5,6 +5,7 @@ import re
 from functools import lru_cache
 
 from samewire.model.lazy import regex
+from samewire.model.literals import as_ascii
 from samewire.model.shapes import ID, is_opaque, is_plain_words, reads_like_words
 from samewire.model.text import to_text
 
@@ -89,7 +90,7 @@ def runs_in(text: str, shortest: int = SHORTEST_RUN) -> list[Span]:
 
     Every body is searched for them, and this is ten times as fast as a regular expression.
     """
-    outline = text.encode("ascii", "replace").translate(_RUN_OUTLINE) + b" "
+    outline = as_ascii(text).translate(_RUN_OUTLINE) + b" "
     wanted = b"x" * shortest
     spans = []
     start = outline.find(wanted)

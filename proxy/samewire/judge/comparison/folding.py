@@ -134,6 +134,7 @@ def _is_well_nested(block: str) -> bool:
     return not opened
 
 
+@lru_cache(maxsize=16)
 def _empty_block(name: str, block: str, number: int) -> str:
     """Writes the marker for an element, such as `<table folded=3></table>`.
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from samewire.bodies import jsons
 from samewire.events import Event
 from samewire.model.lazy import regex
+from samewire.model.literals import CacheKey, as_ascii
 from samewire.rules.redaction import HIDING, Redaction, Ruling
 from samewire.vault.find import formats, prose, typed
 from samewire.vault.find.formats import SecretSpan, any_pattern
@@ -55,11 +56,12 @@ def is_asset(event: Event) -> bool:
 
 def search(text: str, redaction: Redaction) -> Searched:
     """A browser gets the same few files again and again, so the answer is kept."""
-    return (_search_small if len(text) < LARGE else _search_large)(text, redaction)
+    return (_search_small if len(text) < LARGE else _search_large)(CacheKey(text), redaction)
 
 
-def _search(text: str, redaction: Redaction) -> Searched:
-    data, runs = text.encode("ascii", "replace"), runs_in(text)
+def _search(key: CacheKey, redaction: Redaction) -> Searched:
+    text = key.text
+    data, runs = as_ascii(text), runs_in(text)
     secrets = _secrets_in(text, redaction)
     encoded = [found.span() for found in any_pattern((_WITH_ESCAPES,)).finditer(data)]
     decoded = [text[start:end] for start, end in encoded]
@@ -78,7 +80,7 @@ _search_small, _search_large = lru_cache(maxsize=128)(_search), lru_cache(maxsiz
 
 
 def _secrets_in(text: str, redaction: Redaction) -> list[SecretSpan]:
-    data = text.encode("ascii", "replace")
+    data = as_ascii(text)
     return [*_formatted(text, data), *in_code(text, redaction), *_in_links(text, data, redaction)]
 
 
@@ -119,17 +121,19 @@ def _in_links(text: str, data: bytes, redaction: Redaction) -> Iterator[SecretSp
 
 def in_code(text: str, redaction: Redaction) -> Iterator[SecretSpan]:
     """Yields the quoted texts that a program gives a secret name, if they are no words and no path."""
-    for hint in any_pattern((_QUOTED_WORD, _COLLECTION)).finditer(text.encode("ascii", "replace")):
+    for hint in any_pattern((_QUOTED_WORD, _COLLECTION)).finditer(as_ascii(text)):
         start, end = hint.span()
         if text[end - 1] in "{[":
             name = _name_before(text, end - 1)
             if name and redaction.ruling(("body",), name) is Ruling.SECRET:
                 yield from (SecretSpan(*each) for each in prose.below(text, end - 1, name))
-        elif name := _name_before(text, start + 1):
-            value = text[start + 1 : end].lstrip()
-            start, value = end - len(value.lstrip("\\")) + 1, value.strip("\\\"'`")
-            if _fits(value, redaction.ruling(("body",), name)):
-                yield SecretSpan((start, start + len(value)), name)
+            continue
+        quoted = text[start + 1 : end].lstrip()
+        first, value = end - len(quoted.lstrip("\\")) + 1, quoted.strip("\\\"'`")
+        if is_like_a_password(value) or is_random(value):  # most are words, and looking up a name takes far longer
+            name = _name_before(text, start + 1)
+            if name and _fits(value, redaction.ruling(("body",), name)):
+                yield SecretSpan((first, first + len(value)), name)
 
 
 def _name_before(text: str, end: int) -> str:

@@ -70,7 +70,7 @@ class RecordedTags:
                 continue
             text = "\0" + text
             counts = Counter(text[max(start - _CONTEXT, 0) : start] for start in starts_of(text, OPENING))
-            contexts |= {context for context, count in counts.most_common(64) if text.count(context) == count}
+            contexts |= {each for each, count in counts.most_common(64) if len(starts_of(text, each)) == count}
         return contexts
 
     def has_one_for(self, live: Field, span: Span) -> bool:

@@ -12,6 +12,7 @@ from samewire.bodies.layers import Field
 from samewire.bodies.values import FieldSpan
 from samewire.events.texts import CONTENT
 from samewire.model.lazy import regex
+from samewire.model.literals import holds
 from samewire.model.places import Place
 from samewire.rules import Redaction
 from samewire.rules.redaction import Ruling
@@ -130,9 +131,8 @@ class Screen:
 
     def _needs_whole_places(self, field: Field) -> bool:
         """A rule with a path may name an element of a page, and an excerpt does not know the elements round it."""
-        return field.value.lstrip()[:1] == "<" and any(
-            f"<{key}" in field.value for key in self._memory.redaction.path_keys
-        )
+        keys = self._memory.redaction.path_keys
+        return field.value.lstrip()[:1] == "<" and any(holds(field.value, f"<{key}") for key in keys)
 
     def open_for_known_secrets(self) -> bool:
         """Looks for known secrets in what was left closed. Returns whether there is one, which is opened next time."""

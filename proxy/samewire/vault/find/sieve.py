@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from samewire.model import tags
+from samewire.model.literals import as_ascii
 from samewire.model.places import Place, name_of
 from samewire.rules import Redaction
 from samewire.vault import cards, looks
@@ -82,7 +83,7 @@ class Sieve:
 
     def spots(self, text: str) -> Iterator[Span]:
         """Yields where the raw text has a secret name or the start of a format."""
-        for found in formats.any_pattern(self._patterns).finditer(text.encode("ascii", "replace")):
+        for found in formats.any_pattern(self._patterns).finditer(as_ascii(text)):
             yield found.span()
 
     def mentions_a_name(self, text: str) -> bool:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from ahocorasick_rs import BytesAhoCorasick
 
 from samewire.model.lazy import regex
+from samewire.model.literals import as_ascii
 from samewire.model.shapes import ID, UUID, is_plain_words, reads_like_words
 from samewire.vault.looks import Span, runs_in
 
@@ -88,7 +89,7 @@ class _Automata:
 
     def positions(self, text: str) -> list[int]:
         found = []
-        data = _bytes_of(text)
+        data = as_ascii(text)
         for level, grams in enumerate(self._grams):
             if grams:
                 if level not in self._built:
