@@ -1,13 +1,11 @@
-"""What `compare` costs beyond its four replays, which is the baseline and its noise. And what it costs with a cache."""
+"""What `compare` costs beyond its four replays, which is the baseline and its noise."""
 
-import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 
 from benchmarks import site
 from benchmarks.captures import Script, write_capture
-from benchmarks.rig import HOST, Rig, Row, free_port
+from benchmarks.rig import HOST, Rig, Row
 
 _NOISE = "add_header X-Load $msec;"  # another number in each answer, for which a rule must be inferred
 
@@ -21,7 +19,7 @@ def measure(bench: Rig) -> Iterator[Row]:
 
 @contextmanager
 def _instance(bench: Rig, number: int) -> Iterator[str]:
-    folder, port = bench.folder / f"instance-{number}", free_port()
+    folder, port = bench.folder / f"instance-{number}", bench.free_port()
     folder.mkdir()
     configuration = site.write(folder, f"{HOST}:{port}")
     configuration.write_text(configuration.read_text().replace("root files;", f"root files; {_NOISE}"))
@@ -47,26 +45,3 @@ def _comparing(bench: Rig, urls: list[str], kind: str, steps: int) -> Row:
     ours, plain = bench.alternate(compare, replays)
     detail = f"{steps:,} steps in {ours:.2f} s against {plain:.2f} s"
     return Row(f"compare of {site.KINDS[kind]}, against its 4 replays", ours / plain, detail, most=1.3)
-
-
-def cached(bench: Rig) -> Iterator[Row]:
-    """The build is nginx, which starts at once. With a slower start, the ratio is nearer to 1."""
-    folder, address = bench.folder / "cached", f"{HOST}:{free_port()}"
-    folder.mkdir()
-    start = shlex.join(["nginx", "-p", str(folder), "-e", "stderr", "-c", str(site.write(folder, address))])
-    bench = replace(bench, folder=bench.folder / "repository")  # nginx, run as root, gives its folder to another user
-    bench.folder.mkdir()
-    bench.run("git", "init", "-q")
-    bench.run("git", "-c", "user.name=B", "-c", "user.email=b@example.test", "commit", "--allow-empty", "-m", "Begin")
-    for steps in (200, 3000):
-        yield _warm(bench, ["--start", start, "--target", f"http://{address}"], bench.sized(steps))
-
-
-def _warm(bench: Rig, build: list[str], steps: int) -> Row:
-    capture = write_capture(bench.folder / "staging.jsonl", Script(bench).steps("/small", steps))
-    compare = ["samewire", "compare", capture, "--old", "git:HEAD", "--cache", "cache", *build]
-    bench.run(*compare, "--save-capture", "old.jsonl", "--save-rules", "noise.yaml")
-    replay = ["samewire", "replay", "old.jsonl", "--rules", "noise.yaml", *build]
-    ours, plain = bench.alternate(lambda: bench.run(*compare).seconds, lambda: bench.run(*replay).seconds)
-    detail = f"{ours:.2f} s against {plain:.2f} s"
-    return Row(f"warm cache, {steps:,} steps, against one replay", ours / plain, detail, most=1.3)

@@ -1,4 +1,4 @@
-"""Captures and flow files of any length, made from one real answer of nginx.
+"""Captures, flow files and GoReplay files of any length, made from one real answer of nginx.
 
 Recording 100,000 steps would take longer than all the measures together. These pass through the same vault and writer,
 and each is checked by being replayed.
@@ -32,6 +32,7 @@ Exchange = tuple[Event, Event]
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}[+-][\d:]{5}")
 _TOKEN = re.compile(r"Tk[0-9a-f]{14}Zq\w{20}")
 _AGO = 3600  # seconds
+MONKEYS = "\n🐵🙈🙉\n"  # what ends a message in a file of GoReplay
 
 
 class Script:
@@ -95,4 +96,17 @@ def write_flows(path: Path, exchanges: Iterable[Exchange]) -> Path:
             flow.request = http.Request.make("GET", request.origin + request.target, b"", dict(request.headers))
             flow.response = http.Response.make(200, response.body, dict(response.headers))
             io.FlowWriter(file).add(flow)
+    return path
+
+
+def write_gor(path: Path, exchanges: Iterable[Exchange], *, with_answers: bool) -> Path:
+    """Without answers, all requests have the same time, since GoReplay would keep the pauses between them."""
+    began = time.time_ns()
+    with path.open("wb") as file:
+        for number, (request, response) in enumerate(exchanges):
+            messages = [(1, f"{request.method} {request.target} HTTP/1.1", request), (2, "HTTP/1.1 200 OK", response)]
+            for kind, line, event in messages[: 1 + with_answers]:
+                head = "".join(f"{name}: {value}\r\n" for name, value in event.headers)
+                label = f"{kind} {number:024x} {began + with_answers * 1000 * (2 * number + kind)} 0"
+                file.write(f"{label}\n{line}\r\n{head}\r\n{event.body}{MONKEYS}".encode())
     return path

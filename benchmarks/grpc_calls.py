@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
-from benchmarks.rig import HOST, Rig, Row, free_port
+from benchmarks.rig import HOST, Rig, Row
 from benchmarks.site import BEARER
 from samewire.capture import Reader
 
@@ -53,10 +53,10 @@ def _call_time(port: int, calls: int) -> float:
 
 
 def grpc_calls(bench: Rig) -> Iterator[Row]:
-    calls, upstream = bench.sized(500), free_port()
+    calls, upstream = bench.sized(500), bench.free_port()
 
     def recorded() -> float:
-        port, capture = free_port(), bench.folder / "grpc.jsonl"
+        port, capture = bench.free_port(), bench.folder / "grpc.jsonl"
         capture.unlink(missing_ok=True)
         flags = ["--upstream", f"http://{HOST}:{upstream}", "--listen", f"{HOST}:{port}", "--capture", capture]
         with bench.serving(port, "samewire", "record", *flags):

@@ -4,10 +4,11 @@ import asyncio
 import json
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.captures import Exchange, Script, write_capture
-from benchmarks.rig import HOST, Rig, Row, free_port
+from benchmarks.rig import HOST, Rig, Row
 from benchmarks.site import item
 
 _LATENCY = 0.02  # seconds
@@ -15,11 +16,10 @@ _BODY = json.dumps({"items": [item(number) for number in range(8)]})
 
 
 def jobs(bench: Rig) -> Iterator[Row]:
-    steps, port = bench.sized(1000), free_port()
-    capture = write_capture(bench.folder / "jobs.jsonl", _mostly_reads(bench, steps))
-    replay = ("samewire", "replay", capture, "--target", f"http://{HOST}:{port}", "--trace", "jobs.trace")
-    root = Path(__file__).parents[1]
-    with bench.serving(port, "env", f"PYTHONPATH={root}:{root / 'proxy'}", sys.executable, "-m", __name__, port):
+    steps = bench.sized(1000)
+    capture = write_capture(bench.folder / "jobs.jsonl", mostly_reads(bench, steps))
+    with slow_service(bench) as url:
+        replay = ("samewire", "replay", capture, "--target", url, "--trace", "jobs.trace")
         serial, together = bench.alternate(
             lambda: bench.run(*replay).seconds, lambda: bench.run(*replay, "--jobs", 16).seconds, rounds=1
         )
@@ -27,7 +27,14 @@ def jobs(bench: Rig) -> Iterator[Row]:
     yield Row("--jobs 16 at 20 ms and 90% reads, against serial", serial / together, detail, least=4)
 
 
-def _mostly_reads(bench: Rig, steps: int) -> Iterator[Exchange]:
+@contextmanager
+def slow_service(bench: Rig) -> Iterator[str]:
+    root, port = Path(__file__).parents[1], bench.free_port()
+    with bench.serving(port, "env", f"PYTHONPATH={root}:{root / 'proxy'}", sys.executable, "-m", __name__, port):
+        yield f"http://{HOST}:{port}"
+
+
+def mostly_reads(bench: Rig, steps: int) -> Iterator[Exchange]:
     """Every tenth step is a write, so at most nine reads are neighbours, and the best ratio is five."""
     script = Script(bench)
     for number in range(steps):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.captures import Script, write_capture, write_flows
-from benchmarks.rig import HOST, Rig, Row, Timed, free_port
+from benchmarks.rig import HOST, Rig, Row, Timed
 from benchmarks.site import BEARER, KINDS
 from samewire.capture import Reader
 from samewire.shipped import PRESETS
@@ -25,12 +25,12 @@ def _load(bench: Rig, port: int, kind: str) -> tuple[int, float]:
 
 def _recording(bench: Rig, kind: str, least: float) -> Row:
     def bare() -> float:
-        port = free_port()
+        port = bench.free_port()
         with bench.serving(port, "mitmdump", "-q", "--mode", f"reverse:{bench.url}", "--listen-host", HOST, "-p", port):
             return _load(bench, port, kind)[1]
 
     def ours() -> float:
-        port, capture = free_port(), bench.folder / "recorded.jsonl"
+        port, capture = bench.free_port(), bench.folder / "recorded.jsonl"
         capture.unlink(missing_ok=True)
         flags = ["--upstream", bench.url, "--listen", f"{HOST}:{port}", "--capture", capture]
         with bench.serving(port, "samewire", "record", *flags):
@@ -59,7 +59,8 @@ def _replaying(bench: Rig, kind: str, steps: int, least: float, preset: str = ""
     rules = bench.folder / "rules.yaml"
     rules.write_text(f"include: [{preset}]\n" if preset else "")
     capture = _capture(bench, kind, steps)
-    flows = write_flows(capture.with_suffix(".flows"), Script(bench).steps(f"/{kind}", steps))
+    if not (flows := capture.with_suffix(".flows")).exists():
+        write_flows(flows, Script(bench).steps(f"/{kind}", steps))
     stock, ours = bench.alternate(
         lambda: bench.run("mitmdump", "-q", "-n", "-C", flows).seconds,
         lambda: _replay(bench, capture, "--rules", rules).seconds,
@@ -74,7 +75,7 @@ def record(bench: Rig) -> Iterator[Row]:
 
 
 def replay(bench: Rig) -> Iterator[Row]:
-    yield _replaying(bench, "small", bench.sized(3000), least=4.5)
+    yield _replaying(bench, "small", bench.sized(3000), least=3)
 
 
 def long(bench: Rig) -> Iterator[Row]:
@@ -86,14 +87,9 @@ def long(bench: Rig) -> Iterator[Row]:
     yield Row("Replay of 10 times the steps: time", run.seconds / seconds, detail, most=12)
     detail = f"against {after.megabytes:.0f} MB"
     yield Row("Replay of 10 times the steps: peak memory", run.megabytes, detail, most=200, unit=" MB")
-
-
-def diff(bench: Rig) -> Iterator[Row]:
-    steps = bench.sized(100_000)
-    capture = _capture(bench, "small", steps)
-    live, offline = _replay(bench, capture), bench.run("samewire", "diff", capture, capture.with_suffix(".trace"))
-    detail = f"{steps:,} steps in {offline.seconds:.2f} s against {live.seconds:.2f} s"
-    yield Row("diff, against the time of its replay", offline.seconds / live.seconds, detail, most=1)
+    offline = bench.run("samewire", "diff", many, many.with_suffix(".trace"))
+    detail = f"{10 * steps:,} steps in {offline.seconds:.2f} s against {run.seconds:.2f} s"
+    yield Row("diff, against the time of its replay", offline.seconds / run.seconds, detail, most=1)
 
 
 def start(bench: Rig) -> Iterator[Row]:

@@ -1,6 +1,6 @@
 """What measures share: a folder, nginx on loopback, timed processes, and the row that each figure becomes.
 
-A figure counts only if its run did the work: an unexpected exit code ends the benchmark.
+A figure counts only if its run did the work: an unexpected exit code fails its measure.
 """
 
 import math
@@ -13,13 +13,14 @@ import sysconfig
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from benchmarks import site
+from samewire.replayer.ports import free_port
 
 HOST = "127.0.0.1"
 _PATH = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"], "/usr/sbin"])
@@ -53,6 +54,13 @@ class Row(NamedTuple):
         )
 
 
+class Skipped(NamedTuple):
+    """Stands for figures that this machine cannot give."""
+
+    title: str
+    reason: str
+
+
 class Timed(NamedTuple):
     seconds: float
     cpu: float  # seconds
@@ -66,6 +74,7 @@ class Rig:
     port: int  # of nginx
     scale: float
     rounds: int
+    claims: ExitStack  # of ports, until the benchmark ends
 
     @property
     def url(self) -> str:
@@ -77,13 +86,16 @@ class Rig:
         kept = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
         return kept | {"HOME": str(self.folder), "PATH": _PATH}
 
+    def free_port(self) -> int:
+        return self.claims.enter_context(free_port())
+
     def sized(self, size: int) -> int:
         return max(1, round(size * self.scale))
 
-    def run(self, *words: object) -> Timed:
+    def run(self, *words: object, exits: int = 0) -> Timed:
         command = [sys.executable, "-Sc", _TIMER, *map(str, words)]
         done = subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True, text=True)
-        if done.returncode:
+        if done.returncode != exits:
             sys.exit(f"{' '.join(command[3:])} exited {done.returncode}:\n{done.stdout[:3000]}{done.stderr[-3000:]}")
         output, _, figures = done.stdout.rstrip().rpartition("\n")
         seconds, cpu, megabytes = map(float, figures.split())
@@ -111,11 +123,6 @@ class Rig:
         return [median(figures) for figures in zip(*turns, strict=True)]
 
 
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as server:
-        return int(server.getsockname()[1])
-
-
 def _listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((HOST, port)) == 0
@@ -125,11 +132,11 @@ def _listening(port: int) -> bool:
 def rig(scale: float, rounds: int, keep: bool) -> Iterator[Rig]:
     if missing := [name for name in ("nginx", "wrk") if not shutil.which(name, path=_PATH)]:
         sys.exit(f"The benchmark needs {' and '.join(missing)}: apt-get install nginx-light wrk, or brew install both")
-    bench = Rig(Path(tempfile.mkdtemp(prefix="samewire-bench-")), free_port(), scale, rounds)
-    try:
-        configuration = site.write(bench.folder, f"{HOST}:{bench.port}")
-        with bench.serving(bench.port, "nginx", "-p", bench.folder, "-e", "stderr", "-c", configuration):
-            yield bench
-    finally:
+    folder = Path(tempfile.mkdtemp(prefix="samewire-bench-"))
+    with ExitStack() as stack:
         if not keep:
-            shutil.rmtree(bench.folder)
+            stack.callback(shutil.rmtree, folder)
+        bench = Rig(folder, stack.enter_context(free_port()), scale, rounds, stack)
+        configuration = site.write(folder, f"{HOST}:{bench.port}")
+        with bench.serving(bench.port, "nginx", "-p", folder, "-e", "stderr", "-c", configuration):
+            yield bench

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.captures import Script, write_capture
-from benchmarks.rig import Rig, Row
+from benchmarks.rig import Rig, Row, Skipped
 from samewire.capture import Reader
 from samewire.events.rows import counts
 from samewire.state import opened
@@ -61,10 +61,9 @@ def _sqlite(bench: Rig, rows: int) -> Iterator[_Database]:
 
 @contextmanager
 def _postgres(rows: int) -> Iterator[_Database]:
-    sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-    from support.postgres import MISSING, postgres_server, programs, run_sql
+    from support.postgres import postgres_server, programs, run_sql
 
-    with postgres_server(programs() or sys.exit(MISSING)) as server, server.database() as url:
+    with postgres_server(programs()) as server, server.database() as url:
 
         @contextmanager
         def clone(strategy: str) -> Iterator[str]:
@@ -150,6 +149,15 @@ def _measure(bench: Rig, name: str, kind: _Kind) -> Iterator[Row]:
         yield Row(f"{name}: memory at {10 * rows:,} rows", run.megabytes, detail, most=200, unit=" MB")
 
 
-def measure(bench: Rig) -> Iterator[Row]:
+def sqlite(bench: Rig) -> Iterator[Row]:
     yield from _measure(bench, "SQLite", partial(_sqlite, bench))
-    yield from _measure(bench, "PostgreSQL", _postgres)
+
+
+def postgres(bench: Rig) -> Iterator[Row | Skipped]:
+    sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+    from support.postgres import MISSING, programs
+
+    if programs():
+        yield from _measure(bench, "PostgreSQL", _postgres)
+    else:
+        yield Skipped("--state on PostgreSQL", MISSING)
