@@ -75,14 +75,11 @@ class Event(msgspec.Struct, frozen=True, dict=True):
 
     def text(self) -> str:
         """Joins everything in the event that can hold a value, for a quick search."""
-        return "\n".join([*self._head_values(), self.body])
+        return f"{self.head_text()}\n{self.body}"
 
     def head_text(self) -> str:
         """Joins the target, headers and trailers. Unlike `text`, it does not copy a large body."""
-        return "\n".join(self._head_values())
-
-    def _head_values(self) -> list[str]:
-        return [value for _, value in self.headers + self.trailers]
+        return "\n".join([value for _, value in self.headers + self.trailers])
 
     def replace(self, **changes: Any) -> Self:
         """Returns a copy with other values in some fields. An unchanged body is not parsed again."""
@@ -126,8 +123,8 @@ class Request(Event, frozen=True):
     def query(self) -> str:
         return self.target.partition("?")[2]
 
-    def _head_values(self) -> list[str]:
-        return [self.target, *super()._head_values()]
+    def head_text(self) -> str:
+        return "\n".join([self.target, *[value for _, value in self.headers + self.trailers]])
 
 
 class Response(Event, frozen=True):

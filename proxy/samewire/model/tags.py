@@ -101,7 +101,14 @@ def _rough_shape(tag: Tag) -> str:
 @lru_cache(maxsize=4096)
 def parse_tag(text: str) -> Tag:
     """Reads a text that `TAG` has matched."""
-    _, name, shape, *notes = text[1:-1].split(":")
+    _, tag_id, description = text[1:-1].split(":", 2)
+    return Tag(tag_id, *_described(description)[1:])
+
+
+@lru_cache(maxsize=1024)  # secrets of one kind differ only in their ids
+def _described(description: str) -> Tag:
+    """Reads the shape and the notes of a tag, such as `long:alnum_20`."""
+    shape, *notes = description.split(":")
     piece, alphabet, length = None, "", 0
     prefix, repeats = "", None
     encodings = []
@@ -116,7 +123,7 @@ def parse_tag(text: str) -> Tag:
             alphabet, length = found[1], int(found[2])
         elif note != "opaque":
             encodings.append(note)
-    return Tag(name, shape, "opaque" in notes, piece, tuple(encodings), alphabet, length, prefix, repeats)
+    return Tag("", shape, "opaque" in notes, piece, tuple(encodings), alphabet, length, prefix, repeats)
 
 
 def is_keyed(tag_id: str) -> bool:

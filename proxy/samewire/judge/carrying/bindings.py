@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
+import msgspec
+
 from samewire.judge.carrying.clock import ClockOffset
 from samewire.judge.explanation import Explanation
 from samewire.judge.values import longest_run
@@ -39,36 +41,33 @@ def without_kind(key: str) -> str:
     return key.rpartition(_AFTER_KIND)[2]
 
 
-class Table(Generic[K, V]):
+class Table(msgspec.Struct, Generic[K, V], eq=False):
     """A dictionary on top of another. It reads through to its base, and writes only to itself."""
 
-    __slots__ = ("_base", "own")
-
-    def __init__(self, base: "Table[K, V] | None") -> None:
-        self._base = base
-        self.own: dict[K, V] = {}
+    base: "Table[K, V] | None" = None
+    own: dict[K, V] = {}
 
     def get(self, key: K) -> V | None:
         if key in self.own:
             return self.own[key]
-        return None if self._base is None else self._base.get(key)
+        return None if self.base is None else self.base.get(key)
 
     def __contains__(self, key: K) -> bool:
-        return key in self.own or (self._base is not None and key in self._base)
+        return key in self.own or (self.base is not None and key in self.base)
 
     def __setitem__(self, key: K, value: V) -> None:
         self.own[key] = value
 
     def __bool__(self) -> bool:
-        return bool(self.own) or bool(self._base)
+        return bool(self.own) or bool(self.base)
 
 
 class _Tables:
     """Tables that belong together. A subclass declares them as annotations, and each lies on top of its base's."""
 
     def __init__(self, base: Self | None) -> None:
-        for name in type(self).__annotations__:
-            setattr(self, name, Table(getattr(base, name, None)))
+        below = vars(base) if base else dict.fromkeys(type(self).__annotations__)
+        self.__dict__ = {name: Table(table) for name, table in below.items()}
 
 
 class IdBindings(_Tables):
