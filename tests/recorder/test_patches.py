@@ -89,6 +89,9 @@ ORIGINALS = {
     "connections:forget_connect_error": {
         "proxy.server:ConnectionHandler.open_connection": {"11.0": "5e0b3cba", "12.3": "5e0b3cba"},
     },
+    "master:apply": {
+        "http:MessageData": {"11.0": "bad2ea9a", "12.3": "bad2ea9a"},
+    },
     "master:FixedAddons": {
         "addonmanager:AddonManager.trigger_event": {"11.0": "b763c59b", "12.3": "93487251"},
         "addonmanager:AddonManager.invoke_addon": {"11.0": "13180532", "12.3": "13180532"},

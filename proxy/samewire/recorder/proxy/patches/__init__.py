@@ -4,7 +4,7 @@
 that it has seen.
 """
 
-from samewire.recorder.proxy.patches import connections, http1, http2
+from samewire.recorder.proxy.patches import connections, http1, http2, master
 from samewire.recorder.proxy.patches.connections import client_left, forget_connect_error, was_sent
 from samewire.recorder.proxy.patches.http1 import clients_host
 from samewire.recorder.proxy.patches.http2 import HTTP2_IS_SAFE, Http2Hooks, was_unseen
@@ -29,3 +29,4 @@ def apply() -> None:
     connections.apply()
     http1.apply()
     http2.apply()
+    master.apply()

@@ -1,4 +1,4 @@
-"""How mitmproxy calls its addons, and what it logs."""
+"""How mitmproxy calls its addons, what it checks, and what it logs."""
 
 import asyncio
 import inspect
@@ -11,6 +11,7 @@ from typing import Any
 from mitmproxy import exceptions
 from mitmproxy.addonmanager import AddonManager, safecall, traverse
 from mitmproxy.hooks import Hook
+from mitmproxy.http import MessageData
 from mitmproxy.master import Master
 
 from samewire.logs import Logger
@@ -19,6 +20,11 @@ from samewire.logs import Logger
 _OWN_WORDS = re.compile(r"(?:Certificate verify failed: [\w ,-]*|(?<=[a-z]{2})'(?=s )|HTTP/|[\w .,-]){0,200}")
 _PERIOD = 60.0  # seconds in which a warning is not repeated
 _MAX_WARNINGS = 20  # in one period
+
+
+def apply() -> None:
+    """Spares each message the check of its fields' types, which mitmproxy itself leaves out under `python -O`."""
+    MessageData.__post_init__ = lambda _: None  # type: ignore[method-assign]
 
 
 class FixedAddons(AddonManager):
