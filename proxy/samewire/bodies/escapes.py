@@ -13,6 +13,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
+from json.encoder import encode_basestring, encode_basestring_ascii
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
@@ -46,7 +47,7 @@ _CODECS = {
 
 
 def _json(text: str, *, ascii_only: bool = False) -> str:
-    return json.dumps(text, ensure_ascii=ascii_only)[1:-1]
+    return (encode_basestring_ascii if ascii_only else encode_basestring)(text)[1:-1]
 
 
 def _json_as_dotnet(text: str) -> str:

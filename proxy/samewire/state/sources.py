@@ -8,7 +8,6 @@ from pathlib import Path
 from samewire.model.errors import Unverified
 from samewire.state.interface import Source
 from samewire.state.sqlite.addresses import parsed
-from samewire.state.sqlite.store import file_source
 
 
 @contextmanager
@@ -40,5 +39,7 @@ def _source(address: str) -> AbstractContextManager[Source]:
             raise Unverified("PostgreSQL needs psycopg: install samewire with its extra, samewire[postgres]") from None
         return postgres_source(address)
     if file := parsed(address, Path.cwd()):
+        from samewire.state.sqlite.store import file_source  # only `--state` pays for importing sqlite3
+
         return file_source(file)
     raise Unverified("it is no PostgreSQL URL, SQLite file or folder")

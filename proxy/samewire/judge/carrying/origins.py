@@ -45,7 +45,7 @@ class Origins:
 
     def live(self, text: str) -> str:
         """Returns the text with the live address in place of the recorded one."""
-        if any(host in text for host in self._hosts):
+        if any(map(text.__contains__, self._hosts)):
             return self._pattern.sub(lambda found: self._spellings[found[0]], text)
         return text
 

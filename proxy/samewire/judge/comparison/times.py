@@ -54,7 +54,8 @@ def are_same(here: Position, old: str, new: str) -> bool:
     if not pairs or pairs[0][0].seconds in here.bindings.times.chosen:
         return False
     now, live, seconds = offset.now, offset.now + offset.most, [each.seconds for each in pairs[0]]
-    is_rounded = any(now % span > SLACK and seconds == [now - now % span, live - live % span] for span in _SPANS)
+    spans = _SPANS if seconds[0] % _SPANS[0] == 0 else ()  # each span is a multiple of the first
+    is_rounded = any(now % span > SLACK and seconds == [now - now % span, live - live % span] for span in spans)
     is_remote = not is_rounded and _is_remote(here, pairs[0][0])
     if is_remote and here.context.target.evidence.holds_time(here.context.operation.step.id, old):
         return False

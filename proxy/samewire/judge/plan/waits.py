@@ -7,6 +7,7 @@ value. Numbers, ids and times are no words, so a counter is no wait.
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 
 from samewire.bodies.values import Tree
 from samewire.events import Event, Request, Response
@@ -56,13 +57,21 @@ class _Run:
     """A series of equal reads, which may turn out to be the polls of a wait."""
 
     def __init__(self, request: Request, answer: Response) -> None:
-        self.session = {tag.id for tag in tags_in(request.head_text())}
-        self.id = next((each for each in reversed(runs_in(request.path)) if not each.isalpha()), "")  # 7 in /jobs/7/log
+        self._request = request
         self.answer, self.wait = answer, Wait(answer, answer)
         self.steps: list[int] = []  # those that are not yet known to be polls
         self.earlier: set[str] = set()  # the facts of the answers before the latest
         self.repeats = False  # two answers in a row had the same words
         self.disturbed = False  # another session has written since the latest answer
+
+    @cached_property
+    def session(self) -> set[str]:
+        return {tag.id for tag in tags_in(self._request.head_text())}
+
+    @cached_property
+    def id(self) -> str:
+        """The last id in the path, such as 7 in `/jobs/7/log`."""
+        return next((each for each in reversed(runs_in(self._request.path)) if not each.isalpha()), "")
 
     def facts_that_end_it(self, answer: Response) -> set[str]:
         """Takes the next answer. Returns the facts with which it ends a wait, or none if it ends none."""
@@ -149,7 +158,12 @@ def _reads_alike(old: Response, new: Response) -> bool:
         return False
     if old.body == new.body:
         return True
-    return _WORD.findall(old.body) == _WORD.findall(new.body) and not _STAGE_AS_A_NUMBER.search(new.body)
+    return _words_in(old.body) == _words_in(new.body) and not _STAGE_AS_A_NUMBER.search(new.body)
+
+
+@lru_cache(maxsize=_MAX_RUNS)  # an answer is compared with the one before it, and then with the next
+def _words_in(body: str) -> str:
+    return " ".join(_WORD.findall(body))
 
 
 def _is_bare_place(fact: str) -> bool:
@@ -188,9 +202,14 @@ def _facts_at(place: Place, value: Tree, answer: Response) -> Iterator[str]:
         yield from (f"{ID_OR_TAG.sub('', selector_for(place))} {word}" for word in ["", *words])
 
 
+@lru_cache(maxsize=256)
+def _is_new_each_time(header: str) -> bool:
+    return bool(_NEW_EACH_TIME.search(header))
+
+
 def _key_of(request: Request) -> Hashable:
     """Returns what equal reads share. Of `Authorization` only the first secret counts, since a signature may follow."""
-    headers = tuple(pair for pair in request.headers if not _NEW_EACH_TIME.search(pair[0]))
+    headers = tuple(pair for pair in request.headers if not _is_new_each_time(pair[0]))
     body = str([message | {"id": None} for message in messages_in(request)] or request.body)
     user = request.header("authorization").partition(">")[0]
     return request.method, _CACHE_BUSTER.sub("", request.target), request.connection, headers, user, body

@@ -5,20 +5,20 @@ the candidate's `zq1_Hx6T...`, the two would differ. So the capture decides, and
 `tag.placement` is the other half: it hides what the capture hides.
 """
 
-from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from samewire.bodies.layers import Field
 from samewire.events import Event, Request
 from samewire.events.texts import Splice, root, roots, spliced
-from samewire.model.literals import holds, starts_of
+from samewire.model.literals import CacheKey, holds, starts_of
 from samewire.model.places import Place, general
 from samewire.model.tags import OPENING, TAG, parse_tag
 from samewire.vault.find.hits import Hit
 from samewire.vault.looks import Span
 
 _CONTEXT = 8  # characters before a value, by which its place is known without decoding
+_MOST_CONTEXTS = 64
 _OPAQUE_VALUE = "Vq3Zr8Lm1XcB7nKt5WdJ9yHs"
 
 
@@ -53,6 +53,18 @@ def without_opaque_tags(recorded: Event) -> Event:
     return spliced(recorded, opaque)
 
 
+@lru_cache(maxsize=4)  # a recorded text is asked about before the live one is redacted, and again after that
+def contexts_of_tags(recorded: CacheKey) -> list[tuple[str, int, int]]:
+    """Returns the commonest texts before a tag. With each comes how often a tag follows it, and how often none does."""
+    text = "\0" + recorded.text  # so that there is some text before every tag
+    tags: dict[str, int] = {}
+    for start in starts_of(text, OPENING):
+        context = text[max(start - _CONTEXT, 0) : start]
+        tags[context] = tags.get(context, 0) + 1
+    commonest = sorted(tags, key=tags.__getitem__, reverse=True)[:_MOST_CONTEXTS]
+    return [(context, tags[context], len(starts_of(text, context)) - tags[context]) for context in commonest]
+
+
 class RecordedTags:
     """Tells from the raw text alone that a recorded event has a tag where the live one has a value."""
 
@@ -66,11 +78,8 @@ class RecordedTags:
         recorded = self._recorded
         target = recorded.target if isinstance(recorded, Request) else ""
         for text in (target, recorded.body, *(value for _, value in recorded.headers)):
-            if not holds(text, OPENING):
-                continue
-            text = "\0" + text
-            counts = Counter(text[max(start - _CONTEXT, 0) : start] for start in starts_of(text, OPENING))
-            contexts |= {each for each, count in counts.most_common(64) if len(starts_of(text, each)) == count}
+            if holds(text, OPENING):
+                contexts.update(each for each, _, untagged in contexts_of_tags(CacheKey(text)) if not untagged)
         return contexts
 
     def has_one_for(self, live: Field, span: Span) -> bool:

@@ -4,7 +4,7 @@ The recorder may have learned only later that the value was secret, as when a UU
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -13,12 +13,13 @@ from samewire.events import Event, Request
 from samewire.events.texts import CONTENT, TARGET, roots
 from samewire.model.alphabets import SYMBOLS, WORDS
 from samewire.model.lazy import regex
-from samewire.model.literals import holds, starts_of
+from samewire.model.literals import CacheKey, holds, starts_of
 from samewire.model.places import Place, general
 from samewire.model.shapes import shape_of
 from samewire.model.tags import MARK, OPENING, TAG, Tag, parse_tag
 from samewire.vault.find.findings import Findings
 from samewire.vault.find.hits import FoundBy, Hit
+from samewire.vault.find.readable import contexts_of_tags
 from samewire.vault.looks import Span, opaque_spans
 from samewire.vault.store.secrets import Store, Strength
 
@@ -47,14 +48,13 @@ def slots_that_lack_tags(live: Event, recorded: Event) -> set[int]:
 def _lacks_tags(live: str, recorded: str) -> bool:
     if live == recorded or not holds(recorded, OPENING):
         return False
-    live, recorded = "\0" + live, "\0" + recorded  # so that there is some text before every tag
-    contexts = Counter(recorded[max(start - 8, 0) : start] for start in starts_of(recorded, OPENING))
+    live, contexts = "\0" + live, contexts_of_tags(CacheKey(recorded))
     if len(contexts) > _MOST_TAGS:
         return True
-    for context, recorded_tags in contexts.items():
+    for context, recorded_tags, recorded_plain in contexts:
         live_tags = len(starts_of(live, context + OPENING))
         live_plain = len(starts_of(live, context)) - live_tags
-        if live_tags < recorded_tags or (live_plain and live_plain > recorded.count(context) - recorded_tags):
+        if live_tags < recorded_tags or (live_plain and live_plain > recorded_plain):
             return True
     return False
 
