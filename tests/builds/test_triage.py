@@ -10,7 +10,9 @@ import pytest
 
 import samewire
 from samewire.advice import promote
+from samewire.builds import Goal, Runner, builds_of, shrink
 from samewire.cli.commands import samewire as command
+from samewire.settings import ReplaySettings
 from support.paper import ask
 
 OLD, MORE, LESS = {"id": 1, "total": 5}, {"id": 1, "total": 5, "tax": 1}, {"id": 1, "tax": 1}
@@ -112,3 +114,19 @@ def test_a_pass_says_which_statuses_it_saw(project, status):
     assert json.loads(Path("r.json").read_text())["statuses"] == {"GET /a": {str(status): 2}}
     assert f"GET /a  {status} (2)" in Path("r.md").read_text()
     assert (f"Statuses: {status} (2)" in result.report) == (status == 401)
+
+
+def test_shrink_looks_for_no_addition_that_is_allowed(project):
+    def shrunk(new):
+        old, (new,) = builds_of([project.starter(lambda _: [OLD])], "old"), builds_of([project.starter(new)], "new")
+        runner = Runner(ReplaySettings(allow_additions=True), {})
+        return shrink(project.capture, Goal(1, Path("small.jsonl"), 5), old, new, runner, lambda _: None)
+
+    assert "in $.total." in shrunk(lambda _: [LESS])
+    with pytest.raises(samewire.Unverified, match="does not differ"):
+        shrunk(lambda _: [MORE])
+
+
+def test_the_file_of_settings_can_allow_additions(project):
+    Path("samewire.yaml").write_text("allow-additions: true\n")
+    assert project.replay(project.capture, lambda _: [MORE], config="samewire.yaml").verdict == "verified"

@@ -19,7 +19,7 @@ def test_the_demo_verifies_one_build_and_catches_the_regressions_of_the_other(pr
     assert ran.code == 0, ran.output
     assert re.findall(r"(?m)^Verdict: (\w+)", ran.stdout) == ["diverged", "verified"]
     places = re.findall(r"(?m)^[0-9]+\. DIFFERENT  .*?  (.*?)  ", ran.stdout)
-    assert places == ["$.total", "$.cents", "table stock.units", "$.warehouse_id"]
+    assert places == ["$.total", "table stock.units", "$.cents", "$.warehouse_id"]
     assert len(ran.output.splitlines()) <= 30
     shown = re.search(r"From the demo's report:\s+```\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     steady = [line.partition("  step ")[0] for line in shown.splitlines()]

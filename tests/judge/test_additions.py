@@ -3,7 +3,7 @@
 import pytest
 
 from samewire.reports.overview import index
-from support.paper import ask, play, say
+from support.paper import ask, compared, play, say
 
 ORDER = {"id": 1, "state": "open"}
 ANN = {"name": "Ann", "age": 31}
@@ -21,6 +21,7 @@ def harms(old, new):
         (ORDER, ORDER | {"sha256": None}),
         (ORDER, ORDER | {"tags": ["new"]}),
         (ORDER, ORDER | {"errors": []}),
+        (ORDER, ORDER | {"stackable": True}),
         ({"total": 5}, {"total": 5, "tax": 1}),
         ({"orders": [ORDER]}, {"orders": [ORDER | {"note": ""}]}),
         ({"data": ORDER}, {"data": ORDER, "meta": {"page": 1}}),
@@ -43,6 +44,8 @@ def test_a_new_key_or_header_is_an_addition(old, new):
         (say("<html><script src=a></script></html>"), say("<html><script src=a integrity=b></script></html>")),
         ({"users": {"17": ANN}}, {"users": {"17": ANN, "18": ANN}}),
         ({"team": {"ann": ANN}}, {"team": {"ann": ANN, "bob": ANN}}),
+        ({"team": {"ann": ANN, "cy": None}}, {"team": {"ann": ANN, "cy": None, "bob": ANN}}),
+        ({"ann": [ORDER]}, {"ann": [ORDER], "bob": [ORDER]}),
         ({"scores": {"ann": 1}}, {"scores": {"ann": 1, "bob": 2}}),
         ({"stock": {"sku-1": 1}}, {"stock": {"sku-1": 1, "sku-22": 2}}),
         ({"team": {}}, {"team": {"bob": 1}}),
@@ -67,6 +70,11 @@ def test_a_key_that_holds_a_secret_in_one_answer_is_breaking():
     for order in (users, users[::-1]):
         [found] = play(*[(ask("GET /a"), ANN, user) for user in order]).result.differences
         assert found.harm == "breaking"
+
+
+def test_nothing_is_an_addition_under_the_rule_exact():
+    [found] = compared({"a": ORDER}, {"a": ORDER | {"tax": 1}}, "$.a: exact").result.differences
+    assert found.harm == "breaking"
 
 
 def test_the_index_has_the_gravest_first_and_additions_last_by_endpoint():

@@ -107,6 +107,8 @@ class _Experiment:
             probed = self.run(runner, settings, lambda folder: ProbedSide(whole, folder, recorded, self._old[0]))
             if plain.failing() and not (probed.failing() or settings.until):
                 cleanup.pop_all()
+                if probed.temporary:
+                    shutil.rmtree(probed.temporary)
                 plain.warnings.append("the probes showed no difference, so this is the report without them")
                 return _saved(plain, settings)
         seen = {each.id for each in plain.differences}

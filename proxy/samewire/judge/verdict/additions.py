@@ -16,7 +16,9 @@ from samewire.model.tags import tags_in
 _FIELD_NAME = regex(r"[@$#_]*+[^\W\d](?:[^\W\d]|[.:-])*+\d{0,3}(?:[^\W\d]|[.:-])*+")  # no id, date, address or path
 _COLLECTION = regex(r".*[^su]s|(?:.*_)?by_.*")  # such as `scores` or `by_user`
 _DIGITS = regex(r"\d+")
-_ALARM = regex(r'(?i)(?:error|exception|traceback|stack|integrity)[\w-]{0,40}": ?+(?!null|false|0\b|""|\[\]|\{\})')
+_ALARM = regex(
+    r'(?i)(?:error|exception|traceback|stack_?trace|stack\b|integrity)[\w-]{0,40}": ?+(?!null|false|0\b|""|\[\]|\{\})'
+)
 _DIRECTS_THE_CLIENT = regex(
     r"location|redirect|refresh|retry-after|cookie|authenticate|clear-site-data|cache-control|expires|grpc-status"
     r"|^content-|^access-control-|^cross-origin-|frame-options"
@@ -61,11 +63,16 @@ def _is_a_field(name: str, mismatch: Mismatch) -> bool:
         return False
     if _DIGITS.sub("0", name) in {_DIGITS.sub("0", key) for key in others}:
         return False
-    if any(type(value) is not type(mismatch.new) for value in others.values()):
+    values = [value for value in others.values() if value is not None]
+    if any(type(value) is not type(mismatch.new) for value in values):
         return True
     is_collection = _COLLECTION.fullmatch(words_of(str(mismatch.place[-2])))
-    return not is_collection and not any(_share_most_keys(mismatch.new, value) for value in others.values())
+    return not is_collection and not any(_share_most_keys(mismatch.new, value) for value in values)
 
 
 def _share_most_keys(one: Tree, other: Tree) -> bool:
-    return isinstance(one, dict) and 2 * len(one.keys() & other.keys()) > min(len(one), len(other))
+    if isinstance(one, list) and isinstance(other, list) and one and other:
+        one, other = one[0], other[0]
+    if not isinstance(one, dict) or not isinstance(other, dict):
+        return False
+    return 2 * len(one.keys() & other.keys()) > min(len(one), len(other))
