@@ -1,3 +1,7 @@
+import random
+import time
+from datetime import UTC, datetime
+
 import pytest
 
 import samewire
@@ -24,12 +28,12 @@ def test_just_the_chosen_differences_go_and_another_change_there_still_fails(rel
     assert {each.place for each in again.differences} == {"$.state", "$.tags[*]"}
 
 
-def test_a_new_line_keeps_the_verbs_of_the_rule_that_it_hides(release):
+def test_an_accepted_change_hides_no_rule(release):
     release.record(("GET /a", {"v": [{"n": 1}, {"n": 1}]}))
     own = release.write("own.yaml", "everywhere:\n  n: any number\n")
     said = accepted(release, release.replay({"v": [{"n": 2}, {"n": None}]}, rules=[own]), None, [own])
     assert "now verified" in said
-    assert release.written() == ["GET /a:", "$.v[*].n: [becomes null from 1 (item 1), as before]"]
+    assert release.written() == ["accepted GET /a:", "$.v[*].n: becomes null from any number (item 1)"]
 
 
 def test_a_change_in_many_endpoints_is_accepted_under_a_heading_that_hides_it_too(release):
@@ -119,11 +123,17 @@ def test_an_accepted_error_does_not_forgive_its_effects_in_another_step(release)
     assert "now verified" in accept(release.capture, release.traces[0], [loss.id], [], release.out)
 
 
-def test_a_pair_of_a_difference_with_too_many_to_list_can_be_accepted(release):
-    [found] = states(release, *[("a", f"b{n}") for n in range(203)]).differences
-    with pytest.raises(Unverified, match="too many different values"):
-        accept(release.capture, release.traces[0], [found.id], [], release.out)
-    assert "Accepted 1 pair" in accept(release.capture, release.traces[0], [found.pairs[0].id], [], release.out)
+def test_many_values_are_accepted_on_one_line_and_any_other_value_is_reported_alone(release):
+    def prices(step, wrong=None):
+        return [{"sku": f"s{n}", "price": 0 if n == wrong else 7 * n + step} for n in range(210)]
+
+    release.record(("GET /a", prices(1)), ("GET /a", prices(1)))
+    [found] = release.replay(prices(2), prices(1)).differences
+    assert found.unlisted and "now verified" in accept(release.capture, release.traces[0], [found.id], [], release.out)
+    assert len(release.written()) == 2 and "where number 1 became number 2" in release.out.read_text()
+    [left] = release.replay(prices(2, wrong=205), prices(1), rules=[release.out]).differences
+    assert [pair.candidate for pair in left.pairs] == ["number 0"]
+    assert [each.steps for each in release.replay(prices(2), prices(2), rules=[release.out]).differences] == [[2]]
 
 
 def test_an_accepted_value_inside_an_exact_one_stays_exact(release):
@@ -155,6 +165,10 @@ PAGE = "<html><ul><li>{}</li></ul><hr><ul><li>{}</li></ul></html>"
         ("<r><a/><b/><c/></r>", "<r><c/><a/><b/></r>", "<r><c/><b/><a/></r>"),
         ("a\nx\nb\nx\nc", "a\nb\nx\nc", "a\nb\nc"),
         (PAGE.format("on", "on"), PAGE.format("off", "on"), PAGE.format("off", "off")),
+        ({A: USER, "root": USER}, {A: ADMIN, "root": USER}, {A: USER, "root": ADMIN}),
+        ({}, {"currency": "EUR"}, {"currency": None}),
+        ({"text": "a"}, {"text": "and " * 999 + "on"}, {"text": "and " * 999 + "off"}),
+        ({}, (409, {"error": "it is locked"}), (409, {"error": "no database"})),
     ],
 )
 def test_a_like_change_beside_the_accepted_one_is_not_forgiven(release, old, new, wider):
@@ -173,7 +187,7 @@ def test_one_lost_item_stays_accepted_when_the_ids_are_new_in_every_run(release)
 def test_a_change_in_one_step_is_not_forgiven_in_another_and_holds_in_a_slice(release):
     release.record(("GET /orders/1", {}), ("GET /orders/2", {}))
     accepted(release, release.replay({}, (404, {})), None)
-    assert release.written() == ["GET /orders/{id}:", "http status: becomes 404 from 200 (step 2)"]
+    assert release.written() == ["accepted GET /orders/{id}:", "http status: becomes 404 from 200 (step 2)"]
     assert release.replay((404, {}), rules=[release.out]).verdict == "diverged"
     for step, verdict in ((1, "diverged"), (2, "verified")):
         Slicer(release.capture).write([step], part := release.folder / "part.jsonl")
@@ -222,3 +236,121 @@ def test_a_capture_that_is_made_from_another_replaces_its_like_but_no_recording(
     with pytest.raises(Unverified, match="holds a recorded capture"):
         write(other)
     assert other.read_text() == release.capture.read_text()
+
+
+@pytest.mark.parametrize(
+    ("rule", "old", "new", "again", "wrong"),
+    [
+        ("any number", 12, "13", "12", ""),
+        ("any number", 12, "13.5 ms", "7 ms", "7 s"),
+        ("within 5", 12, "13", "15", "99"),
+        ("any string", "12", 13, 140, None),
+        ("carry", 83920183, "ord_8f3k2x9q", "ord_Zk29dm41", "undefined"),
+    ],
+)
+def test_a_noisy_value_of_another_type_stays_accepted_while_it_keeps_its_sort(release, rule, old, new, again, wrong):
+    release.record(("POST /a", {"n": old}))
+    own = release.write("own.yaml", f"everywhere:\n  n: {rule}\n")
+    accepted(release, release.replay({"n": new}, rules=[own]), None, [own])
+    verdicts = [release.replay({"n": each}, rules=[own, release.out]).verdict for each in (again, wrong)]
+    assert verdicts == ["verified", "diverged"]
+
+
+def test_an_id_of_another_type_is_carried_once_that_is_accepted(release):
+    release.record(("POST /orders", {"id": 83920183}), ("GET /orders/83920183", {}), ("GET /last", {"id": 83920183}))
+    own = release.write("own.yaml", "POST /orders:\n  id: carry\n")
+    first = release.replay({"id": "55102977"}, {"id": 55102977}, rules=[own])
+    assert "replay again" in accept(release.capture, release.traces[0], [first.differences[0].id], [own], release.out)
+    for last, verdict in ((61200483, "verified"), (61200484, "diverged")):
+        assert release.replay({"id": "61200483"}, {}, {"id": last}, rules=[own, release.out]).verdict == verdict
+        assert release.sent[1] == "/orders/61200483"
+
+
+def test_a_time_that_became_another_stays_accepted_while_it_keeps_its_distance(release):
+    def expires(now, hours):
+        return {"expires": datetime.fromtimestamp(now + 3600 * hours, UTC).isoformat()}
+
+    release.record(("POST /login", expires(1_700_000_000.5, 1)))
+    accepted(release, release.replay(expires(time.time(), 2)), None)
+    verdicts = [release.replay(expires(time.time(), hours), rules=[release.out]).verdict for hours in (2, 3)]
+    assert verdicts == ["verified", "diverged"]
+
+
+def test_a_reference_that_became_another_id_stays_accepted_in_just_that_step(release):
+    release.record(("POST /a", {"id": A}), ("GET /b", {"ref": A}), ("GET /b", {"ref": A}))
+    accepted(release, release.replay({"id": B}, {"ref": C}, {"ref": B}), None)
+    fresh, other = B[:-1] + "e", C[:-1] + "f"
+    for last, verdict in ((fresh, "verified"), (other, "diverged")):
+        assert release.replay({"id": fresh}, {"ref": other}, {"ref": last}, rules=[release.out]).verdict == verdict
+
+
+def test_an_accepted_addition_to_a_page_stays_accepted_beside_another_difference(release):
+    page = "<html><p>a</p>{}<p>b</p><h1>{}</h1></html>"
+    release.record(("GET /a", page.format("", "x")))
+    accepted(release, release.replay(page.format("<p>new</p>", "x")), None)
+    [left] = release.replay(page.format("<p>new</p>", "y"), rules=[release.out]).differences
+    assert left.candidate == 'string "y"'
+
+
+def test_the_rules_that_accept_wrote_in_earlier_releases_still_forgive_and_take_more(release):
+    release.record(("GET /a", OLD))
+    release.write("out.yaml", "GET /a:\n  $.state: [becomes active from open (step 1), as before]\n  $.x: added\n")
+    assert "now verified" in accepted(release, release.replay(NEW, rules=[release.out]), None, [release.out])
+
+
+KEYS = ["a", "b", "it's: #1", "*", "", " x ", "é" * 1100, A, B]
+LEAVES = [1, 2, "1", "x", "y", None, True, "{id}", "a (once)", "a\nx\nx\nb", "a\nb", '{"a": 1}', "\u202e", "z" * 900]
+
+
+def drawn(rng, depth):
+    if not depth or rng.random() < 0.2:
+        return rng.choice(LEAVES)
+    if rng.random() < 0.5:
+        return [drawn(rng, depth - 1) for _ in range(rng.randrange(5))]
+    return {key: drawn(rng, depth - 1) for key in rng.sample(KEYS, 3)}
+
+
+def changed(rng, value):
+    if rng.random() < 0.12:
+        return drawn(rng, 1)
+    if isinstance(value, list):
+        items = [changed(rng, item) for item in value for _ in range(rng.choice([0, 1, 1, 1, 1, 2]))]
+        return items[::-1] if rng.random() < 0.2 else items
+    if isinstance(value, dict):
+        return {key if rng.random() < 0.85 else rng.choice(KEYS): changed(rng, each) for key, each in value.items()}
+    return value
+
+
+def as_page(value):
+    items = value if isinstance(value, list) else [value]
+    return "<html>" + "".join(f"<p class={len(str(each)) % 3}>{str(each)[:2]}</p>" for each in items) + "</html>"
+
+
+def occurrences(result):
+    """Each is the id of a difference, of one of its pairs and of one of its parts, and a step that shows them."""
+    return {
+        (whole.id, pair.id, part.id, step)
+        for whole in result.differences
+        for pair in whole.pairs
+        for part in whole.parts
+        for step in set(pair.steps) & set(part.steps)
+    }
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_whatever_is_offered_is_accepted_in_any_combination_and_nothing_else_is(release, seed):
+    rng = random.Random(seed)
+    template, form = [drawn(rng, 2) for _ in range(4)], as_page if seed % 3 == 0 else lambda value: value
+    lines = ["GET /users/1", "GET /users/2", "GET /users/me", "GET /a*", "POST /b", "GET /c"]
+    release.record(*((line, form(template)) for line in lines))
+    versions = [form(changed(rng, template)) for _ in range(2)]
+    first = release.replay(*((rng.choice([200, 200, 200, 404]), rng.choice(versions)) for _ in lines))
+    offered = [each for whole in first.differences for each in (whole, *whole.pairs, *whole.parts)]
+    assert all(each.remedy for each in offered)
+    left = occurrences(first)
+    for _ in range(3):
+        ids = {each.id for each in rng.sample(offered, min(len(offered), rng.randint(1, 5)))}
+        in_force = [release.out] if release.out.exists() and rng.random() < 0.5 else []
+        accept(release.capture, release.traces[0], sorted(ids), in_force, release.out)
+        left = {each for each in left if ids.isdisjoint(each)}
+        assert occurrences(samewire.diff(release.capture, release.traces[0], release.out, strict=False)) == left

@@ -95,10 +95,10 @@ def test_no_pair_of_values_hides_another_in_any_report(form):
     assert all(word in text for word in ("active", "cancelled", "banned", *(p.id for p in result.differences[0].pairs)))
 
 
-def test_values_beyond_the_most_pairs_are_counted_and_no_rule_accepts_them_unseen():
+def test_values_beyond_the_most_pairs_are_counted_and_accepted_too():
     result = play(*changes(*[("a", f"b{n}") for n in range(210)])).result
     [found] = result.differences
-    assert (len(found.pairs), found.unlisted, found.remedy) == (200, 10, [])
+    assert (len(found.pairs), found.unlisted, len(found.remedy)) == (200, 10, 1)
     assert "188 more pairs" in reports.text(result) and "10 occurrences" in reports.text(result)
 
 

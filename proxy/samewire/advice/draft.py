@@ -22,6 +22,9 @@ class Draft:
         draft = RuleFile(self.out, add_rules(self.out, lines))
         return rules_of([*map(RuleFile, self._files), draft], unsaved=draft)
 
+    def is_changed_by(self, lines: Sequence[RuleLine]) -> bool:
+        return add_rules(self.out, lines) != add_rules(self.out, [])
+
     def save(self, lines: Sequence[RuleLine], opening: str) -> None:
         """Writes the file with these lines added. A new one begins with `opening`, as a comment."""
         text = add_rules(self.out, lines)

@@ -31,7 +31,8 @@ def promote(capture: Path, trace: Path, rule_files: Sequence[Path], out: Path, *
         write_from_trace(capture, trace, temporary, evidence_after(study, study.plan.evidence))
     lines = [f"Wrote {out}: {plural(len(result.steps), 'step')}, as the candidate answered them."]
     lines += [f"It now has {each.place}, in {some(each.labels)}." for each in result.differences]
-    if spent := [_spent_line(rule) for rule in rules.all if not rule.shipped and _spent_verbs(rule)]:
+    own = [rule for rule in (*rules.all, *rules.accepted) if not rule.shipped]
+    if spent := [_spent_line(rule) for rule in own if _spent_verbs(rule)]:
         lines += ["It no longer needs:", *spent]
     lines += [f"warning: {warning}" for warning in result.warnings]
     return "\n".join(map(visible, lines))
@@ -57,7 +58,7 @@ def _refuse_unless_whole(trace: Path, study: Study) -> None:
 def _spent_verbs(rule: Rule) -> list[str]:
     """Returns the verbs that name a change from the old capture. `[added, removed]` is a key that comes and goes."""
     comes_and_goes = {"added", "removed"} <= {verb.name for verb in rule.verbs if not verb.argument and not verb.limits}
-    changes = [verb for verb in rule.verbs if verb.name in INTENDED_CHANGES]
+    changes = [verb for verb in rule.verbs if verb.name in INTENDED_CHANGES or rule.covers.accepted]
     return [verb.text for verb in changes if verb.argument or verb.limits or not comes_and_goes]
 
 

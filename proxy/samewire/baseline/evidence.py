@@ -119,7 +119,7 @@ class Evidence(msgspec.Struct, frozen=True, omit_defaults=True):
         by_place: dict[tuple[str, str], list[InferredRule]] = {}
         for inferred in self.limits:
             by_place.setdefault((inferred.heading, inferred.selector), []).append(inferred)
-        return Rules([_limited(rule, by_place) for rule in rules.all])
+        return Rules([_limited(rule, by_place) for rule in rules.all] + rules.accepted)
 
 
 def _limited(rule: Rule, by_place: Mapping[tuple[str, str], list[InferredRule]]) -> Rule:

@@ -23,6 +23,7 @@ from samewire.judge.plan import Plan
 from samewire.judge.terms import Terms
 from samewire.judge.verdict.hints import Hints
 from samewire.judge.verdict.ledger import Ledger
+from samewire.judge.verdict.remedies import Acceptance
 from samewire.judge.verdict.study import Study
 from samewire.model.results import Result
 from samewire.protocols import (
@@ -48,7 +49,7 @@ class Judge:
         self._authority = urlsplit(terms.target).netloc
         folders = dict.fromkeys(evidence.checkouts if terms.folder else (), terms.folder)
         self._target = TargetState(plan, rules, self._origins | terms.listeners | folders, evidence)
-        self._ledger = Ledger(plan, terms, study)
+        self._ledger = Ledger(plan, terms, study, Acceptance(rules, self._target, terms))
         self._hints, self._tally = Hints(plan, terms), self._ledger.tally
         if study:
             study.plan, study.rules, study.bindings = plan, rules, self._target.bindings
@@ -130,7 +131,7 @@ class Judge:
         step.wait = self.plan.waits.get(self.begun)
         if self.plan.rows:
             self.rows.scopes[request.exchange] = operation.scope
-        self._ledger.findings.verbs.note_request(request.time)
+        self._ledger.acceptance.verbs.note_request(request.time)
         self._hints.note_pause(pause - self.plan.wait_before(request), self.begun)
         asks = asks_in(request)
         if asks or request.method == "GET":

@@ -87,7 +87,7 @@ def _splices(file: RuleFile, lines: Sequence[RuleLine]) -> Iterator[_Edit]:
     for heading_text, section in _by_heading(lines).items():
         heading = parse_heading(heading_text)
         for line in section:
-            entry = present.get((heading, selector_of(line.selector or WHOLE_CALL)))
+            entry = present.get((heading, selector_of(line.selector or WHOLE_CALL, heading)))
             if entry and entry.value in file.shared:
                 at_end.append(line._replace(verbs=(*_verbs_of(file, entry), *line.verbs)))
             elif entry:
@@ -100,7 +100,8 @@ def _splices(file: RuleFile, lines: Sequence[RuleLine]) -> Iterator[_Edit]:
 
 
 def _place_of(entry: Entry) -> tuple[Heading, Selector | None]:
-    return parse_heading(entry.heading.value), selector_of(entry.selector.value.strip()) if entry.selector else None
+    heading = parse_heading(entry.heading.value)
+    return heading, selector_of(entry.selector.value.strip(), heading) if entry.selector else None
 
 
 def _verbs_of(file: RuleFile, entry: Entry) -> list[str]:

@@ -1,5 +1,6 @@
 """Headings, which say which steps and calls a rule is for."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -11,6 +12,7 @@ from samewire.protocols.base import UNNAMED
 from samewire.rules.patterns import glob
 
 EVERYWHERE = "everywhere"
+ACCEPTED = "accepted"  # before a label as reports write it, or before `everywhere`
 START_UP = "start-up"  # for the rows that a build writes before its first step
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
 _LABEL_FORMS = [form for plugin in PLUGINS for form in plugin.headings]
@@ -44,6 +46,7 @@ class Heading:
     segments: tuple[str, ...] = ()  # of the path, each a glob
     status: int = 0
     call: bool = False
+    accepted: str = ""  # what follows that word. Its rules are in no scope: they are looked up after the comparison
 
     @property
     def everywhere(self) -> bool:
@@ -84,6 +87,8 @@ def parse_heading(text: str) -> Heading:
     """Reads one heading. Raises ValueError, in words for the file's author."""
     if text.strip().lower() == START_UP:
         return Heading(label=START_UP)
+    if accepted := re.fullmatch(rf"(?is){ACCEPTED} +([^/*].*)", text.strip()):
+        return Heading(accepted=accepted[1])
     found = _HEADING.fullmatch(" ".join(text.split()))
     if not found:
         raise ValueError(f"unknown heading '{text}'{_suggestion(text)}")

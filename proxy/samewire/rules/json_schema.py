@@ -8,7 +8,7 @@ from typing import Any
 
 from samewire.model.places import WHOLE
 from samewire.rules.files import DEFINITION, MERGE_KEY
-from samewire.rules.headings import EVERYWHERE, FORMS, LABEL_KINDS, START_UP
+from samewire.rules.headings import ACCEPTED, EVERYWHERE, FORMS, LABEL_KINDS, START_UP
 from samewire.rules.selectors import WHOLE_CALL
 from samewire.rules.verbs import GRAMMAR, ON_HEADINGS, descriptions
 
@@ -16,7 +16,7 @@ from samewire.rules.verbs import GRAMMAR, ON_HEADINGS, descriptions
 def schema() -> dict[str, Any]:
     verb, on_heading, rule, section = ({"$ref": f"#/definitions/{name}"} for name in ("verb", "own", "rule", "section"))
     label, endpoint = rf"(?:{'|'.join(LABEL_KINDS)}) +\S+", r"(?:call +)?[\w-]+ +[/*]\S*"
-    heading = _any_case(rf"^(?:{EVERYWHERE}|{START_UP}|{label}|{endpoint})(?: *-> *\d{{3}})?$")
+    heading = _any_case(rf"^(?:{EVERYWHERE}|{START_UP}|{ACCEPTED} .+|{label}|{endpoint})(?: *-> *\d{{3}})?$")
     selectors = {**dict.fromkeys(WHOLE.values(), rule), WHOLE_CALL: on_heading, "status": False, "body": False}
     lines = {"type": ["object", "null"], "properties": {**selectors, MERGE_KEY: True}, "additionalProperties": rule}
     names = {"type": ["string", "array"], "items": {"type": "string"}}

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from samewire.model.places import TABLE
 from samewire.rules.files import Entry, RuleFile, refuse_mistakes, with_includes
-from samewire.rules.headings import Heading, parse_heading
+from samewire.rules.headings import ACCEPTED, Heading, parse_heading
 from samewire.rules.redaction import VERBS as REDACTION_VERBS
 from samewire.rules.scopes import Rule, Rules
 from samewire.rules.selectors import WHOLE_CALL, Selector, parse_selector
-from samewire.rules.verbs import AS_BEFORE, ON_HEADINGS, Verb, parse_verb
+from samewire.rules.verbs import AS_BEFORE, AS_SHOWN, ON_HEADINGS, Verb, parse_accepted, parse_verb
 from samewire.shipped import PRESETS
 
 
@@ -28,8 +28,10 @@ def rules_of(given: Sequence[RuleFile], unsaved: RuleFile | None = None) -> Rule
     return Rules(rules)
 
 
-def selector_of(text: str) -> Selector | None:
+def selector_of(text: str, heading: Heading | None) -> Selector | None:
     """Parses a selector, or returns None for `whole call`, which stands for the heading itself."""
+    if heading and heading.accepted:
+        return Selector(ACCEPTED, (text,))  # it is looked up as it is written
     return None if text.lower() == WHOLE_CALL else parse_selector(text)
 
 
@@ -61,7 +63,7 @@ def _rule(file: RuleFile, entry: Entry, position: int) -> Rule | None:
     heading = file.parse(entry.heading, parse_heading)
     if not heading and not entry.selector:
         return None  # most likely a rule that lost its indentation: one mistake, not two
-    where = file.parse(entry.selector, selector_of) if entry.selector else None
+    where = file.parse(entry.selector, lambda text: selector_of(text, heading)) if entry.selector else None
     place_is_known = len(file.mistakes) == mistakes_before
     verbs = _verbs(file, entry, heading if place_is_known else None, where)
     if not (heading and place_is_known and verbs):
@@ -89,7 +91,7 @@ def _verbs(file: RuleFile, entry: Entry, heading: Heading | None, where: Selecto
             file.note(node, f"'{node.value}' belongs in a redaction file, which `record --redact` takes")
         elif " " in node.value and file.is_cut(node):
             file.note(node, "YAML ends the rule at ' #'; put it in 'single quotes', or start a comment with '# '")
-        elif verb := file.parse(node, parse_verb):
+        elif verb := file.parse(node, parse_accepted if heading and heading.accepted else parse_verb):
             verbs.append(verb)
             objection = _objection(verb, heading, where) if heading else ""
             if objection:
@@ -106,6 +108,8 @@ def _objection(verb: Verb, heading: Heading, where: Selector | None) -> str:
             return "'skip' is for steps, and 'any count' for a heading 'call METHOD /path'"
     elif verb.name in ON_HEADINGS:
         return f"'{verb.name}' stands right after a heading; to forgive one place, write 'ignore'"
+    elif verb.name == AS_SHOWN and not heading.accepted:
+        return f"'{AS_SHOWN}' stands only under a heading that `accept` wrote"
     elif verb.name == "ignore messages" and where.part != "stream":
         return "'ignore messages' is a rule for 'whole stream'"
     elif verb.name == "ignore rows" and (not where.segments or where.segments[0].key != TABLE[1]):

@@ -201,7 +201,8 @@ class Rules:
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.all: list[Rule] = []
-        self.extend(rules)
+        self.accepted = [rule for rule in rules if rule.covers.accepted]  # these are not among `all`
+        self.extend([rule for rule in rules if not rule.covers.accepted])
 
     def extend(self, rules: Sequence[Rule]) -> None:
         """Adds rules. A scope that was made before does not have them."""

@@ -25,6 +25,7 @@ Test = Callable[[Tree, Tree], bool]  # says whether the change from the recorded
 AS_BEFORE = "as before"  # `Scope` applies it, by joining the rule to the one that it hides
 WHERE_IT_VARIED = "where it varied"  # the evidence of a baseline applies it
 REORDERED = "reordered"
+AS_SHOWN = "as shown"  # only under an `accepted` heading
 
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -185,6 +186,7 @@ GRAMMAR = (
     Form("becomes", " +(.+)", _becomes),
     Form("now a", " +(string|number|boolean)", _now_a),
     Form(REORDERED, f" +({RUNS})"),
+    Form(AS_SHOWN, " +(.+)"),
     Form(AS_BEFORE),
     Form(WHERE_IT_VARIED),
     Form("skip"),
@@ -228,6 +230,15 @@ def parse_verb(text: str) -> Verb:
             mask = Pattern(argument) if form.name == "mask" else None
             return Verb(form.name, argument, text, test, mask, limits if takes_limits else None)
     raise ValueError(f"unknown rule '{text}'{_suggestion(text)}")
+
+
+def parse_accepted(text: str) -> Verb:
+    """Reads a verb under an `accepted` heading. Its argument is all its words, which are only ever looked up."""
+    bare, limits = split_limits(text)
+    for name in (*INTENDED_CHANGES, AS_SHOWN):
+        if f"{bare} ".startswith(f"{name} "):
+            return Verb(name, bare, text, limits=limits)
+    raise ValueError(f"'{text}' is no change that `accept` writes; put it under a heading without 'accepted'")
 
 
 def _suggestion(text: str) -> str:

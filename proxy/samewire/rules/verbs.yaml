@@ -83,10 +83,15 @@ reordered:
   examples: [reordered 2 0 1]
   meaning: A list or a stream has its recorded items, counted from 0, in just this order. Write `0-5` for those in a row.
 
+as shown:
+  written: [as shown DIGEST...]
+  examples: [as shown 3fa9c1d2e07b]
+  meaning: Under an `accepted` heading, each digest stands for one change, in one step and item.
+
 as before:
   written: [as before]
   examples: [as before]
-  meaning: The rule that would win here without this line still holds. `accept` writes it beside its own verbs.
+  meaning: The rule that would win here without this line still holds.
 
 where it varied:
   written: [where it varied]

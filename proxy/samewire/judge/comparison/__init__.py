@@ -5,8 +5,8 @@ bindings and never changes them: it returns the mismatches, and a proposal of th
 adopts the proposal or drops it.
 """
 
-from samewire.judge.comparison.context import Context, Mismatch
+from samewire.judge.comparison.context import Context, Mismatch, Sighting
 from samewire.judge.comparison.events import Comparison, compare_events
 from samewire.judge.comparison.trees import Comparer
 
-__all__ = ["Comparer", "Comparison", "Context", "Mismatch", "compare_events"]
+__all__ = ["Comparer", "Comparison", "Context", "Mismatch", "Sighting", "compare_events"]

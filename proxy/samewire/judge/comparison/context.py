@@ -28,6 +28,18 @@ LOCATION: Place = ("header", "location")
 _UP_TO_A_VALUE = regex(rf"[^A-Za-z]{{1,12}}(?:CDATA\[)?(?:{OPENING})?\Z")  # from the end of its name
 
 
+class Sighting(NamedTuple):
+    """A mismatch in the words of a rule that accepts it."""
+
+    label: str
+    selector: str
+    verb: str
+    step: int  # 0 if it may come at any step
+    item: tuple[int, ...]
+    nth: int  # it is the first, the second and so on with this verb in its step and item
+    may_repeat: bool  # its step and item do not single it out, as for a message or a line of text
+
+
 class Mismatch(NamedTuple):
     """One point at which the candidate differs."""
 
@@ -43,6 +55,8 @@ class Mismatch(NamedTuple):
     lone: bool = False  # it is a write to a row that only one side made at this step
     parts: tuple["Mismatch", ...] = ()  # of a changed asset: what differs within it
     note: str = ""  # a few words in place of the text of an asset, which has changed or is gone
+    # The ledger adds these. The first accepts just these two values, and the second a key with any value.
+    sightings: tuple[Sighting, ...] = ()
     within: dict[str, Tree] | None = None  # of a new key: the candidate's object that has it
 
 

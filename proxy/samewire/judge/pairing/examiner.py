@@ -3,7 +3,7 @@
 from samewire.events import Event
 from samewire.judge.carrying.clock import ClockOffset
 from samewire.judge.carrying.target import TargetState
-from samewire.judge.comparison import Comparer, Comparison, Context, compare_events
+from samewire.judge.comparison import Comparer, Comparison, Context, Mismatch, compare_events
 from samewire.judge.operation import Operation
 from samewire.judge.verdict.ledger import Ledger
 from samewire.judge.verdict.study import observations_of
@@ -28,11 +28,10 @@ class Examiner:
         context = Context(operation, self.target, old, new, self.target.clock.offset(old, new))
         return Comparer(context, self.target.bindings.propose())
 
-    def settle(self, operation: Operation, comparison: Comparison, line: int) -> None:
-        """Adopts what a comparison proposes, even if it found mismatches, and enters both in the ledger."""
+    def settle(self, operation: Operation, comparison: Comparison, line: int) -> list[Mismatch]:
+        """Adopts what a comparison proposes, and enters it in the ledger. Returns the mismatches not accepted."""
         if operation.is_borrowed and comparison.events:
-            self.ledger.report(operation, comparison.mismatches, line, comparison.events)
-            return
+            return self.ledger.report(operation, comparison.mismatches, line, comparison.events)
         if self.ledger.study and comparison.events:
             self.ledger.study.note_answers(operation, *comparison.events)
             comparison = self._under_added_rules(operation, comparison, *comparison.events)
@@ -42,7 +41,7 @@ class Examiner:
             self.target.states.note(*comparison.events)
         self.ledger.explain(operation, comparison.proposal.explanations)
         self.ledger.note_new_ids(operation, comparison.proposal.new_ids)
-        self.ledger.report(operation, comparison.mismatches, line, comparison.events)
+        return self.ledger.report(operation, comparison.mismatches, line, comparison.events)
 
     def _under_added_rules(self, operation: Operation, comparison: Comparison, old: Event, new: Event) -> Comparison:
         """Lets a study add `carry` rules for what differs, and compares again under those."""

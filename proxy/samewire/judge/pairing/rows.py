@@ -88,8 +88,8 @@ class Rows:
             else:
                 comparison = self._comparer.lone(operation, known, columns, recorded=old is not None)
             comparison = self._with_key(known.row, comparison)
-            self._examiner.settle(operation, comparison, known.row.line if old else operation.step.line)
-            self._show(known, old, new, comparison)
+            left = self._examiner.settle(operation, comparison, known.row.line if old else operation.step.line)
+            self._show(known, old, new, comparison._replace(mismatches=left))
             if known.row.change == "inserted" and not (ours.versions and theirs.versions):
                 return  # what became of a row that only one side has is no news
 

@@ -96,11 +96,11 @@ class StepPairing:
             comparison = self._as_poll(self.wait, comparison, old, new)
         elif self.wait and not new.stream and self.wait.goes_on_after(new):
             operation.hints.append("the client waited here, and its answer never came; this is the candidate's last")
-        examiner.settle(operation, comparison, self.request.line)
+        left = examiner.settle(operation, comparison, self.request.line)
         self.compared = True
         if operation.stand_ins:
             operation.recorded_refusal, operation.live_refusal = is_refusal(old), is_refusal(new)
-        if any(map(_may_lose_an_id, comparison.mismatches)) or (comparison.mismatches and examiner.target.kinds):
+        if any(map(_may_lose_an_id, left)) or (left and examiner.target.kinds):
             examiner.target.await_named_ids(old, operation)
         if old.stream and not new.stream:
             self._add_body_as_messages(new, old.stream, recorded=False)
@@ -117,6 +117,7 @@ class StepPairing:
             found = self._examiner.compare(self.operation, wait.answer, new, offset).mismatches
             changed = {each.place[:2] for each in comparison.mismatches}  # so not what echoes this poll's own request
             found = [each for each in found if each.rule is None and {each.place[:2], BODY} & changed]
+            found = [each for each in found if not self._examiner.ledger.acceptance.has_line_for(self.operation, each)]
         elif new.status == old.status and not wait.is_over(old):
             found = [each for each in comparison.mismatches if each.change != "added" and each.new is not None]
             for answer in (wait.first, wait.answer):

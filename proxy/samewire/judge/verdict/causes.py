@@ -10,7 +10,7 @@ from samewire.events import Event, Message, Response
 from samewire.judge.comparison import Mismatch
 from samewire.judge.operation import Operation
 from samewire.model.phrases import shortened
-from samewire.model.places import BODY
+from samewire.model.places import BODY, name_of
 from samewire.protocols import is_refusal
 
 _QUOTED = 300  # characters of an error
@@ -84,6 +84,13 @@ def is_error(answer: Event) -> bool:
 
 def _names_an_error(mismatch: Mismatch) -> bool:
     return any("error" in str(key).lower() or "status" in str(key).lower() for key in mismatch.place)
+
+
+def is_new_error_text(mismatch: Mismatch) -> bool:
+    """Says that a new key of an answer may say what its error is."""
+    return (
+        mismatch.change == "added" and mismatch.place[:1] == BODY and bool(_ERROR_KEY.search(name_of(mismatch.place)))
+    )
 
 
 def quote(error: Event) -> str:

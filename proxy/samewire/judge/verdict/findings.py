@@ -5,25 +5,25 @@ the same when other differences come or go, and in the next replay.
 """
 
 import hashlib
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from samewire.bodies.values import ABSENT, item_key, literal, type_of
 from samewire.events.rows import Row, Table
-from samewire.judge.comparison import Mismatch
+from samewire.judge.comparison import Mismatch, Sighting
 from samewire.judge.operation import Operation
 from samewire.judge.values import ID_OR_TAG, binding_key, ids_and_tags_in
 from samewire.judge.verdict.additions import is_addition
-from samewire.judge.verdict.causes import Answer
+from samewire.judge.verdict.causes import Answer, is_new_error_text
+from samewire.judge.verdict.changes import VerbWriter
 from samewire.judge.verdict.hints import hints_for
-from samewire.judge.verdict.remedies import MAX_VERBS, RuleDraft, StepsUnder, VerbWriter, for_any_value, own_rule
+from samewire.judge.verdict.remedies import MAX_SIGHTINGS, remedy, steps_by_label
 from samewire.model.phrases import cut_alike, shortened, some
 from samewire.model.places import ASSET, STATUS, STREAM, selector_for
 from samewire.model.results import CHANGES, KINDS, Difference, EndpointPart, Step, ValuePair
-from samewire.rules import Rules
+from samewire.rules.headings import EVERYWHERE
 
 _MAX_ITEMS = 100  # names of list items, for one difference
+_MAX_PAIRS = 200  # that are listed for one difference
 _SHOWN = 4000  # characters of a value
 _LETTERS = "bcdfghjkmnpqrstvwxz"  # without vowels, an id spells no word; without digits, it is no number
 
@@ -35,11 +35,15 @@ class _Occurrences:
     steps: set[int] = field(default_factory=set)
     labels: dict[str, None] = field(default_factory=dict)  # an ordered set
     probes: dict[str, None] = field(default_factory=dict)  # the same; a recorded step is an empty text
-    draft: RuleDraft = field(default_factory=RuleDraft)
+    sightings: list[Sighting] = field(default_factory=list)
 
     def add(self, operation: Operation) -> None:
         self.steps.add(operation.step.number)
         self.labels[operation.label] = self.probes[operation.step.probe] = None
+
+    def note(self, sightings: list[Sighting]) -> None:
+        if len(self.sightings) <= MAX_SIGHTINGS:
+            self.sightings += sightings
 
 
 @dataclass
@@ -61,8 +65,8 @@ class _Group(_Occurrences):
 class Findings:
     """Collects the mismatches of a whole replay."""
 
-    def __init__(self) -> None:
-        self.verbs = VerbWriter()
+    def __init__(self, verbs: VerbWriter) -> None:
+        self._verbs = verbs
         self._groups: dict[tuple[str, ...], _Group] = {}
         self._losses: dict[tuple[int, str], _Group] = {}  # by step, and an id or secret in the recorded value
         self._blocked: list[tuple[Operation, Mismatch, int]] = []
@@ -83,7 +87,8 @@ class Findings:
         if not mismatch.place:
             self._enter(("", mismatch.change, f"{mismatch.old} {mismatch.new}"), operation, mismatch, line)
             return
-        selector, verb = selector_for(mismatch.place), self.verbs.exact(mismatch)
+        exact, for_any_value, *_ = mismatch.sightings
+        selector, verb = selector_for(mismatch.place), exact.verb
         key = (selector, mismatch.change, verb if _is_known_by_its_values(mismatch) else _title(operation, mismatch))
         is_all_additions = key not in self._groups or self._groups[key].difference.harm == "addition"
         group = self._enter(key, operation, mismatch, line)
@@ -95,9 +100,9 @@ class Findings:
             for token in ID_OR_TAG.finditer(literal(mismatch.old)):
                 self._losses.setdefault((operation.step.number, binding_key(token[0])), group)
         for whole in (group, group.parts[operation.label]):
-            whole.draft.add(answer, mismatch, for_any_value(mismatch, verb))
+            whole.note([for_any_value])
         if seen := _enter_pair(group, verb, operation, mismatch):
-            seen.draft.add(answer, mismatch, verb)
+            seen.note([exact])
             seen.pair.note = mismatch.note
             if verb.startswith("now a "):
                 seen.pair.note = f"each is the same as before, but {verb}"
@@ -105,7 +110,7 @@ class Findings:
     def _add_cause(self, answer: Answer, cause: Mismatch, line: int) -> None:
         """Enters an answer as one difference, whose pairs are the distinct errors."""
         operation, selector = answer.operation, selector_for(cause.place)
-        status_verb = self.verbs.exact(cause) if cause.change == "status" else ""
+        status_verb = cause.sightings[0].verb if cause.change == "status" else ""
         key, probe = (selector, cause.change, status_verb or "error"), operation.step.probe
         group = self._enter((*key, operation.label) if probe else key, operation, cause, line)
         said = answer.what_the_error_says() or cause.note
@@ -113,14 +118,12 @@ class Findings:
             group.difference.title, group.difference.is_grave = title, True
         group.difference.error = group.difference.error or said
         group.difference.refused = bool(answer.live_error and not answer.recorded_error)
-        drafts = [group.draft, group.parts[operation.label].draft]
-        if seen := _enter_pair(group, probe or self.verbs.with_placeholders(said), operation, cause):
+        sightings = [each.sightings[0 if is_new_error_text(each) else 1] for each, _ in answer.mismatches if each.place]
+        for whole in (group, group.parts[operation.label]):
+            whole.note(sightings)
+        if seen := _enter_pair(group, probe or self._verbs.with_placeholders(said), operation, cause):
             seen.pair.note = seen.pair.note or probe or said
-            drafts.append(seen.draft)
-        for mismatch in (each for each, _ in answer.mismatches if each.place):
-            verb = for_any_value(mismatch, self.verbs.exact(mismatch))
-            for draft in drafts:
-                draft.add(answer, mismatch, verb, only_here=True)
+            seen.note(sightings)
 
     def _enter(self, key: tuple[str, ...], operation: Operation, mismatch: Mismatch, line: int) -> _Group:
         """Counts a mismatch towards the difference with this key, which begins with its selector."""
@@ -137,15 +140,14 @@ class Findings:
             items.append(mismatch.item)
         return group
 
-    def differences(self, rules: Rules, steps: list[Step]) -> list[Difference]:
-        """Returns the differences in the order of the report."""
+    def differences(self, steps: list[Step], has_verdict: bool) -> list[Difference]:
+        """Returns the differences in the order of the report. Without a verdict, none can be accepted."""
         self._fold_blocked_steps()
-        all_pairs = _pairs_by_selector(self._groups.values())
         ids: set[str] = set()
-        found, under = [], StepsUnder(steps)
+        found, under = [], steps_by_label(steps)
         for key, group in self._groups.items():
             group.difference.id = _new_id("", repr(key), 6, ids)
-            found.append(_finished(group, rules, under, all_pairs))
+            found.append(_finished(group, under, has_verdict))
         found.sort(key=_report_order)
         for number, difference in enumerate(found, 1):
             difference.number = number
@@ -185,7 +187,7 @@ def _blame_order(difference: Difference) -> tuple[bool, int]:
 def _enter_pair(group: _Group, key: str, operation: Operation, mismatch: Mismatch) -> _PairGroup | None:
     """Returns the pair that a mismatch belongs to, or None if the difference has no room for another."""
     if key not in group.pairs:
-        if len(group.pairs) >= MAX_VERBS and mismatch.place != ASSET:
+        if len(group.pairs) >= _MAX_PAIRS and mismatch.place != ASSET:
             group.difference.unlisted += 1
             return None
         group.pairs[key] = _PairGroup(ValuePair("", *_shown(operation, mismatch)))
@@ -193,30 +195,27 @@ def _enter_pair(group: _Group, key: str, operation: Operation, mismatch: Mismatc
     return group.pairs[key]
 
 
-def _pairs_by_selector(groups: Iterable[_Group]) -> Counter[str]:
-    """Counts, for each selector, the pairs of values that need a rule there."""
-    return Counter(selector for group in groups for seen in group.pairs.values() for selector in seen.draft.places)
-
-
-def _finished(group: _Group, rules: Rules, under: StepsUnder, all_pairs: Counter[str]) -> Difference:
-    """Fills in a difference and its pairs. `all_pairs` is `_pairs_by_selector` of the whole result."""
-    difference, own_pairs = group.difference, _pairs_by_selector([group])
+def _finished(group: _Group, under: dict[str, set[int]], has_verdict: bool) -> Difference:
+    """Fills in a difference, its pairs and its parts."""
+    difference = group.difference
     difference.steps, difference.labels = sorted(group.steps), list(group.labels)
     difference.probe = "" if "" in group.probes else some(list(group.probes), limit=3)
     difference.blocked = list(dict.fromkeys(difference.blocked))
-    difference.effects = [selector for selector in group.draft.places if selector != difference.place]
-    difference.remedy = group.draft.lines(rules, under, lambda selector: all_pairs[selector] > own_pairs[selector])
+    difference.effects = list({seen.selector: None for seen in group.sightings if seen.selector != difference.place})
+    difference.remedy = remedy(group.sightings, under) if has_verdict else []
     ids: set[str] = set()
     for key, seen in group.pairs.items():
         pair = seen.pair
         pair.id = _new_id(f"{difference.id}.", key, 4, ids)
         pair.steps, pair.labels = sorted(seen.steps), list(seen.labels)
-        pair.remedy = seen.draft.lines(rules, under, lambda selector: all_pairs[selector] > 1)
+        pair.remedy = remedy(seen.sightings, under) if has_verdict else []
         difference.pairs.append(pair)
     for label, part in group.parts.items():
-        remedy = part.draft.lines(rules, under, lambda selector: all_pairs[selector] > 1 or len(group.parts) > 1)
+        # A row that may land beside any step belongs to no one endpoint.
+        is_its_own = not difference.is_in_rows or all(seen.label != EVERYWHERE for seen in part.sightings)
+        lines = remedy(part.sightings, under) if has_verdict and is_its_own else []
         difference.parts.append(
-            EndpointPart(_new_id(f"{difference.id}-", label, 4, ids), label, sorted(part.steps), remedy)
+            EndpointPart(_new_id(f"{difference.id}-", label, 4, ids), label, sorted(part.steps), lines)
         )
     difference.pairs.sort(key=lambda pair: -len(pair.steps))
     return difference
@@ -234,7 +233,7 @@ def _is_known_by_its_values(mismatch: Mismatch) -> bool:
 def _cited_rule(mismatch: Mismatch) -> str:
     """Names the rule at the mismatch's own place. One on a value round it has no say, unless it is `exact`."""
     rule = mismatch.rule
-    if rule and (not mismatch.place or own_rule(mismatch) or rule.verb("exact")):
+    if rule and (not mismatch.place or (rule.where and rule.where.selects(mismatch.place)) or rule.verb("exact")):
         return "; ".join(f"{part.source}  {part.text}" for part in rule.parts or (rule,))
     return ""
 

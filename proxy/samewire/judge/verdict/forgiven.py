@@ -59,7 +59,7 @@ class Forgiven:
     def rule_uses(self, rules: Rules) -> list[RuleUse]:
         """Returns what each rule did. One that says only `exact` is left out, since it is not there to forgive."""
         found = []
-        for rule in rules.all:
+        for rule in (*rules.all, *rules.accepted):
             if any(verb.name not in ("exact", *ABOUT_THE_LINE) for verb in rule.verbs):
                 uses = self._rules.get(rule, _Uses(""))
                 text, steps = f"{rule.selector or rule.heading}: {rule.text}", tuple(sorted(uses.steps))

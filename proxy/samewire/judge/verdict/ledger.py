@@ -14,6 +14,7 @@ from samewire.judge.verdict.causes import Answer
 from samewire.judge.verdict.findings import Findings
 from samewire.judge.verdict.forgiven import Forgiven
 from samewire.judge.verdict.hints import NewCookies, refused_stand_in, stand_in_may_explain
+from samewire.judge.verdict.remedies import Acceptance
 from samewire.judge.verdict.strictness import ValueCounts
 from samewire.judge.verdict.study import Study
 from samewire.judge.verdict.symptoms import Symptoms
@@ -43,11 +44,11 @@ class Tally:
 
 
 class Ledger:
-    def __init__(self, plan: Plan, terms: Terms, study: Study | None) -> None:
-        self._plan, self._terms, self.study = plan, terms, study
+    def __init__(self, plan: Plan, terms: Terms, study: Study | None, acceptance: Acceptance) -> None:
+        self._plan, self._terms, self.study, self.acceptance = plan, terms, study, acceptance
         self.steps = [Step(number, "", id=step.id) for number, step in enumerate(plan.planned, 1)]
-        self.findings = Findings()
-        self._symptoms = Symptoms(plan.evidence, self.findings.verbs, terms.target)
+        self.findings = Findings(acceptance.verbs)
+        self._symptoms = Symptoms(plan.evidence, acceptance.verbs)
         self.forgiven = Forgiven()
         self.values = ValueCounts(plan.steps)
         self.tally = Tally()
@@ -62,20 +63,25 @@ class Ledger:
 
     def report(
         self, operation: Operation, mismatches: list[Mismatch], line: int, events: tuple[Event, Event] | None = None
-    ) -> None:
-        """Enters mismatches against a step.
+    ) -> list[Mismatch]:
+        """Enters mismatches against a step, and returns those that nobody has accepted.
 
         `line` is where the capture has what they differ from, and `events` are the two that were compared, if any.
         """
+        found = mismatches
         instability = self._plan.evidence.unstable.get(operation.step.id)
         if mismatches and instability and operation.label != START_UP:
             mismatches = old_runs.unexcused(instability, mismatches, events)
         if operation.step.probe:
             mismatches = old_runs.outside_crashes(mismatches, events)
-        if mismatches and self._plan.evidence.runs and not (self.study and self.study.only_observes):
-            mismatches = self._without_rare_noise(operation, mismatches)
+        if mismatches and not (self.study and self.study.only_observes):
+            mismatches, accepted = self.acceptance.sift(operation, mismatches, events)
+            self.explain(operation, accepted)
+            found = mismatches if accepted else found
+            if mismatches and self._plan.evidence.runs:
+                mismatches = self._without_rare_noise(operation, mismatches)
         if not mismatches:
-            return
+            return found
         step = operation.step
         if not (self.study and self.study.only_observes):
             answer = self._answer_to(operation, events)
@@ -94,6 +100,7 @@ class Ledger:
             self.study.note_mismatches(operation, mismatches, events)
         if self.first_to_fail is None or step.number < self.first_to_fail.step.number:
             self.first_to_fail = operation
+        return found
 
     def _without_rare_noise(self, operation: Operation, mismatches: list[Mismatch]) -> list[Mismatch]:
         """Forgives what the old build showed too. Until the end, a step without an answer keeps that outcome."""
@@ -149,7 +156,7 @@ class Ledger:
         missing = [need for need in plan.needs if need in self._missing]
         verdict, reason = self._verdict(capture, gaps, missing)
         result = Result(verdict, capture, reason, target=terms.target, steps=self.steps, overlapped=plan.overlapped)
-        result.differences, result.missing = self.findings.differences(rules, self.steps), missing
+        result.differences, result.missing = self.findings.differences(self.steps, verdict != "unverified"), missing
         result.symptoms, result.has_gaps = self._symptoms.found, bool(gaps)
         result.explained, result.guesses = self.forgiven.reasons, self.forgiven.guesses()
         result.rules = self.forgiven.rule_uses(rules)

@@ -1,210 +1,172 @@
-"""Writes the rules that accept some mismatches, as the reports offer them and `accept` saves them.
+"""Writes the rules that accept some mismatches, and takes out the mismatches that such rules name.
 
-Each verb is limited to the steps and list items in which its change was seen, so that it forgives no other.
+An accepted change has no say in the comparison. It is looked up afterwards, by the words that the report has for it:
+its endpoint, its place and its verb. So accepting one mismatch neither hides nor brings about another.
 """
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 
-from samewire.bodies.values import ABSENT, literal, type_of
-from samewire.judge.comparison import Mismatch
-from samewire.judge.values import ID_OR_TAG
-from samewire.judge.verdict.causes import Answer
-from samewire.model.lazy import regex
-from samewire.model.places import ASSET, PAGE, Place, is_in_table, selector_for
+from samewire.bodies.values import ABSENT, type_of
+from samewire.events import Event, Message
+from samewire.judge.carrying.target import TargetState
+from samewire.judge.comparison import Comparer, Context, Mismatch, Sighting
+from samewire.judge.comparison.scalars import bind_forgiven
+from samewire.judge.explanation import Explanation
+from samewire.judge.operation import Operation
+from samewire.judge.terms import Terms
+from samewire.judge.verdict.changes import VerbWriter, in_recorded_type
+from samewire.model.phrases import shortened
+from samewire.model.places import ASSET, PAGE, is_in_table, selector_for
 from samewire.model.results import RuleLine, Step
-from samewire.model.tags import MARK
-from samewire.model.times import DAY, TIME_PATTERN, parse_epoch, parse_time
 from samewire.rules import Rule, Rules
-from samewire.rules.headings import EVERYWHERE, START_UP
-from samewire.rules.limits import Item, item_at, with_limits
-from samewire.rules.verbs import AS_BEFORE, REORDERED, is_retyped
+from samewire.rules.headings import ACCEPTED, EVERYWHERE, START_UP
+from samewire.rules.limits import Item, Limits, item_at, with_limits
+from samewire.rules.literals import digest_of
+from samewire.rules.verbs import AS_SHOWN
 
-MAX_VERBS = 200  # a place with more different changes than this needs a wider rule than `accept` writes
+MAX_SIGHTINGS = 50_000  # of one difference; with more, a rule file would soon be too large to load
+_MAX_VERBS = 50  # a line with more different changes than this lists their digests instead
 _MANY_LABELS = 3  # a change in every step of more endpoints than this is accepted everywhere
-_TIME = regex(TIME_PATTERN)
-_STRING_OR_NUMBER = regex(r'"(?:[^"\\]|\\.)*+"|[-+.\w]++')  # in JSON
+_LONGEST = 300  # characters of a heading, a selector or a verb
 
 
-class VerbWriter:
-    """Writes verbs that will still hold in the next replay, whose ids, secrets and times are new."""
+class Acceptance:
+    """Names the mismatches of one run, and knows which of them have been accepted."""
 
-    def __init__(self) -> None:
-        self._began = 0.0
+    def __init__(self, rules: Rules, target: TargetState, terms: Terms) -> None:
+        self.verbs, self._target = VerbWriter(target, terms), target
+        self._counts: Counter[tuple[int, str, str, Item, str]] = Counter()
+        # By label and selector, and then by a verb without its limits, or by a digest.
+        self._lines: dict[tuple[str, str], dict[str, list[tuple[Rule, Limits]]]] = {}
+        for rule in rules.accepted:
+            line = self._lines.setdefault((rule.covers.accepted, rule.selector), {})
+            for verb in rule.verbs:
+                for name in verb.argument.split()[2:] if verb.name == AS_SHOWN else [verb.argument]:
+                    line.setdefault(name, []).append((rule, verb.limits or Limits()))
 
-    def note_request(self, time: float) -> None:
-        """The first request shows when the recording began. A time from before that is data, and stays as it is."""
-        self._began = self._began or time
+    def has_line_for(self, operation: Operation, mismatch: Mismatch) -> bool:
+        selector = _cut(selector_for(mismatch.place))
+        return any((label, selector) in self._lines for label in (_cut(operation.label), EVERYWHERE))
 
-    def exact(self, mismatch: Mismatch) -> str:
-        """Returns the verb that accepts just this change, such as `becomes 20 from 19`."""
-        if mismatch.change == "order":
-            return f"{REORDERED} {mismatch.order}"
-        if mismatch.change in ("added", "removed"):
-            value = mismatch.new if mismatch.change == "added" else mismatch.old
-            return f"{mismatch.change} {self.with_placeholders(literal(value))}"
-        if is_retyped(mismatch.old, mismatch.new):
-            return f"now a {type_of(mismatch.new)}"
-        old, new = literal(mismatch.old), literal(mismatch.new)
-        general_old, general_new = self.with_placeholders(old), self.with_placeholders(new)
-        if general_old != general_new or f"{MARK}k" in new:  # a keyed id never comes again
-            return f"becomes {general_new} from {general_old}"
-        return f"becomes {new} from {old}"
+    def sift(
+        self, operation: Operation, mismatches: list[Mismatch], events: tuple[Event, Event] | None
+    ) -> tuple[list[Mismatch], list[Explanation]]:
+        """Returns the mismatches that are left, each with its sightings, and what was accepted."""
+        old, new = events or (operation.request, operation.request)
+        context = Context(operation, self._target, old, new, self._target.clock.offset(old, new))
+        comparer = Comparer(context, self._target.bindings.propose())
+        left, accepted = [], []
+        for each in mismatches:
+            sightings = tuple(self._sightings(each, comparer)) if each.place else ()
+            if rule := next((rule for seen in sightings for rule in self._rules_for(operation, seen)), None):
+                accepted.append(Explanation(rule, each.place, each.old, each.new))
+                bind_forgiven(comparer.bindings, each.old, each.new)  # later requests must name the candidate's id
+                if (cast := in_recorded_type(each.old, each.new)) is not None:
+                    comparer.values(each.place, each.old, cast)
+            else:
+                left.append(each._replace(sightings=sightings))
+        if accepted and not operation.is_borrowed:
+            self._target.adopt(comparer.bindings)
+        return left, accepted
 
-    def with_placeholders(self, text: str) -> str:
-        """Writes `{id}`, `{secret}` or `{time}` for each value that will be new again in the next replay."""
+    def _sightings(self, mismatch: Mismatch, comparer: Comparer) -> Iterator[Sighting]:
+        """Yields a sighting for each verb that accepts a mismatch: see `Mismatch.sightings`."""
+        context, place = comparer.context, mismatch.place
+        operation, selector = context.operation, _cut(selector_for(place))
+        is_anywhere = operation.is_late or place == ASSET  # the verb for an asset names it
+        label = EVERYWHERE if is_anywhere else _cut(operation.label)
+        step = 0 if is_anywhere or operation.scope.any_count else operation.step.first_number
+        item, may_repeat = item_at(place, is_added=mismatch.old is ABSENT), _may_repeat(mismatch, context.old)
+        if item and self._target.evidence.runs:  # the next baseline may have a shuffled list in another order
+            lists = (context.rule_at(place[:index]) for index, key in enumerate(place) if isinstance(key, int))
+            if any(rule and rule.verb("any order") for rule in lists):
+                item, may_repeat = (), True
+        exact, *others = self.verbs.verbs(mismatch, comparer)
+        verbs = [_cut(verb) for verb in (exact, _for_any_value(mismatch) or exact, *others)]
+        where = operation.step.number, label, selector, item
+        self._counts.update({(*where, verb) for verb in verbs})
+        for verb in verbs:
+            yield Sighting(label, selector, verb, step, item, self._counts[*where, verb] if step else 1, may_repeat)
 
-        def if_recent(found: re.Match[str]) -> str:
-            moment = parse_time(found[0])
-            if moment and (moment.seconds > self._began - DAY or moment.format == "time of day"):
-                return "{time}"
-            return found[0]
-
-        def if_epoch(found: re.Match[str]) -> str:
-            moment = parse_epoch(found[0])
-            return '"{time}"' if moment and -DAY < moment.seconds - self._began < 366 * DAY else found[0]
-
-        text = _STRING_OR_NUMBER.sub(if_epoch, text)
-        return _TIME.sub(if_recent, ID_OR_TAG.sub(lambda found: "{secret}" if found[0][0] == "<" else "{id}", text))
-
-
-def for_any_value(mismatch: Mismatch, exact_verb: str) -> str:
-    """Returns the verb that accepts a whole difference: a key that came or went may have any value."""
-    is_a_key = mismatch.change in ("added", "removed") and not mismatch.part
-    return mismatch.change if is_a_key else exact_verb
-
-
-class StepsUnder(dict[str, set[int]]):
-    """The numbers of the steps that each heading covers, found when they are first asked for."""
-
-    def __init__(self, steps: list[Step]) -> None:
-        self._by_label: defaultdict[str, set[int]] = defaultdict(set)
-        self[START_UP] = {step.first_number for step in steps[:1]}
-        for step in steps:
-            self._by_label[step.label].add(step.first_number)
-
-    def __missing__(self, heading: str) -> set[int]:
-        self[heading] = {step for label, steps in self._by_label.items() if _covers(heading, label) for step in steps}
-        return self[heading]
-
-
-@dataclass
-class _Sightings:
-    """Where one change was seen, which is how far its verb may reach."""
-
-    counts: Counter[tuple[int, Item]] = field(default_factory=Counter)  # by step and list item
-    may_repeat: bool = False  # its step and item do not single it out, as for a message or a line of text
-
-    @property
-    def steps(self) -> set[int]:
-        return {step for step, _ in self.counts}
-
-    def limited(self, verb: str, under_heading: set[int]) -> str:
-        """Returns the verb with its limits. One that was seen in every step under its heading names none of them."""
-        items = {item for _, item in self.counts}
-        steps = () if self.steps == under_heading else self.steps
-        times = max(self.counts.values(), default=0) if self.may_repeat else 0
-        return with_limits(verb, steps, () if () in items else items, times)
+    def _rules_for(self, operation: Operation, seen: Sighting) -> Iterator[Rule]:
+        # `everywhere` is written for what every step shows, which says nothing of the calls within them.
+        for label in (seen.label, EVERYWHERE) if operation.label == operation.step.label else (seen.label,):
+            if line := self._lines.get((label, seen.selector)):
+                for rule, limits in (*line.get(seen.verb, ()), *line.get(_digest(seen), ())):
+                    if limits.cover(seen.step, seen.item) and (limits.times is None or seen.nth <= limits.times):
+                        yield rule
 
 
-Verbs = dict[str, _Sightings]
+def _cut(text: str) -> str:
+    """Shortens a long text. The digest at its end still tells it from all others."""
+    return text.strip() if len(text) <= _LONGEST else f"{shortened(text, _LONGEST)} revision {digest_of(text)}"
 
 
-class RuleDraft:
-    """Collects the verbs that some mismatches need, by their place and their endpoint."""
-
-    def __init__(self) -> None:
-        self._verbs: dict[str, dict[str, Verbs]] = {}  # by selector and label
-        self._headed: set[str] = set()  # the selectors that must not move under `everywhere`
-        self.places: dict[str, Place] = {}  # one place for each selector
-
-    def add(self, answer: Answer, mismatch: Mismatch, verb: str, *, only_here: bool = False) -> None:
-        """Notes the verb that a mismatch needs. With `only_here`, it is never moved under `everywhere`."""
-        operation, selector, rule = answer.operation, selector_for(mismatch.place), own_rule(mismatch)
-        self.places.setdefault(selector, mismatch.place)
-        is_anywhere = operation.is_late or mismatch.place == ASSET  # the verb for an asset names it
-        verbs = self._verbs.setdefault(selector, {}).setdefault(EVERYWHERE if is_anywhere else operation.label, {})
-        if len(verbs) <= MAX_VERBS or mismatch.place == ASSET:
-            seen = verbs.setdefault(verb, _Sightings())
-            if not (operation.scope.any_count or is_anywhere):  # such a call or row may come at any step
-                seen.counts[operation.step.first_number, item_at(mismatch.place, is_added=mismatch.old is ABSENT)] += 1
-                seen.may_repeat |= answer.is_streamed or _may_repeat(mismatch)
-        if not rule and mismatch.rule and mismatch.rule.verb("exact"):
-            verbs["exact"] = _Sightings()  # any rule here would end the `exact` of the value round it
-        # A line under `everywhere` would lose to a rule that has a heading.
-        would_lose = rule and not all(part.covers.everywhere for part in rule.parts or (rule,))
-        if only_here or would_lose or mismatch.change == "status":
-            self._headed.add(selector)
-
-    def lines(self, rules: Rules, under: StepsUnder, others_need: Callable[[str], bool]) -> list[RuleLine]:
-        """Returns the lines of a rule file, or none if a place needs too many verbs.
-
-        Only one rule wins at a place. So a line also says `as before` where one of `rules` may stand already, or where
-        `others_need` says of its selector that other differences need a rule there too.
-        """
-        lines = []
-        for selector, place in self.places.items():
-            by_heading = self._by_heading(selector, under[EVERYWHERE])
-            is_shared = others_need(selector) or _may_have_a_rule(rules, place) or _overlap(list(by_heading))
-            kept = (AS_BEFORE,) if is_shared else ()
-            for heading, verbs in by_heading.items():
-                if len(verbs) > MAX_VERBS and place != ASSET:
-                    return []
-                limited = [seen.limited(verb, under[heading]) for verb, seen in verbs.items()]
-                lines.append(RuleLine(heading, selector, (*limited, *kept)))
-        return lines
-
-    def _by_heading(self, selector: str, all_steps: set[int]) -> dict[str, Verbs]:
-        """Puts the verbs under their endpoints, or under `everywhere` if those are many and every step needs them."""
-        by_label = self._verbs[selector]
-        if selector in self._headed or len(by_label) <= _MANY_LABELS:
-            return by_label
-        joined: Verbs = defaultdict(_Sightings)
-        for verbs in by_label.values():
-            for verb, seen in verbs.items():
-                joined[verb].counts.update(seen.counts)
-                joined[verb].may_repeat |= seen.may_repeat
-        return {EVERYWHERE: joined} if all(seen.steps == all_steps for seen in joined.values()) else by_label
+def _digest(seen: Sighting) -> str:
+    return digest_of(f"{seen.verb} {seen.step} {seen.item} {seen.nth}")
 
 
-def _may_repeat(mismatch: Mismatch) -> bool:
+def _for_any_value(mismatch: Mismatch) -> str:
+    """Returns the verb for a key that came or went. No run of the old build can tell whether a new key is noisy."""
+    if mismatch.part or mismatch.change not in ("added", "removed"):
+        return ""
+    if mismatch.change == "removed":
+        return "removed"
+    return "added null" if mismatch.new is None else f"added any {type_of(mismatch.new)}"
+
+
+def _may_repeat(mismatch: Mismatch, recorded: Event) -> bool:
     """Says whether a like change could come again in one item of one answer. A lost item has an index of its own."""
-    if is_in_table(mismatch.place):
+    if is_in_table(mismatch.place) or isinstance(recorded, Message):
         return True
     if mismatch.part:
         return mismatch.old is ABSENT or not isinstance(mismatch.place[-1], int)
     return PAGE in mismatch.place or "*" in mismatch.place
 
 
-def _covers(heading: str, label: str) -> bool:
-    """Says that a heading covers the steps with a label, as `GET /users/{id}` does those of `GET /users/me`."""
-    if "{id}" not in heading:
-        return heading in (label, EVERYWHERE)
-    return bool(re.fullmatch(re.escape(heading).replace(re.escape("{id}"), "[^/]+"), label))
+def steps_by_label(steps: list[Step]) -> dict[str, set[int]]:
+    """Returns the numbers of the steps that each heading covers."""
+    found = defaultdict(set, {START_UP: {step.first_number for step in steps[:1]}})
+    for step in steps:
+        found[step.label].add(step.first_number)
+        found[EVERYWHERE].add(step.first_number)
+    return found
 
 
-def _overlap(headings: list[str]) -> bool:
-    """Says that one heading also covers the steps of another."""
-    return any(wide != other and _covers(wide, other) for wide in headings if "{id}" in wide for other in headings)
+def remedy(sightings: Sequence[Sighting], under: dict[str, set[int]]) -> list[RuleLine]:
+    """Returns the lines that accept just these sightings. `under` is `steps_by_label`."""
+    by_selector: defaultdict[str, defaultdict[str, list[Sighting]]] = defaultdict(lambda: defaultdict(list))
+    for seen in sightings if len(sightings) <= MAX_SIGHTINGS else ():
+        by_selector[seen.selector][seen.label].append(seen)
+    lines = []
+    for selector, by_label in by_selector.items():
+        verbs = {label: _verbs(seen, under.get(label, set())) for label, seen in by_label.items()}
+        is_in_every_step = all({seen.step for seen in by_label[label]} == under.get(label) for label in by_label)
+        covered = {step for label in by_label for step in under.get(label, ())}
+        if len(verbs) > _MANY_LABELS and is_in_every_step and covered == under[EVERYWHERE]:
+            verbs = {EVERYWHERE: next(iter(verbs.values()))} if len(set(verbs.values())) == 1 else verbs
+        lines += [RuleLine(f"{ACCEPTED} {label}", selector, each) for label, each in verbs.items()]
+    return lines
 
 
-def own_rule(mismatch: Mismatch) -> Rule | None:
-    """Returns the rule that wins at a mismatch's very place, and not at a value round it."""
-    rule = mismatch.rule
-    return rule if rule and rule.where and rule.where.selects(mismatch.place) else None
-
-
-def _may_have_a_rule(rules: Rules, place: Place) -> bool:
-    """Says that some rule may select this place, or the same key in another item of its list. It errs towards yes."""
-    names = [key.lower().removeprefix("@") for key in place if isinstance(key, str)]
-    for rule in rules.all:
-        where = rule.where
-        if not where or where.request:
-            continue
-        ends_in_an_index = bool(where.segments) and isinstance(where.segments[-1].key, int)
-        ends_alike = where.last_key == names[-1] or (ends_in_an_index and isinstance(place[-1], int))
-        if where.selects(place) or (place[0] == where.part == "body" and ends_alike):
-            return True
-    return False
+def _verbs(sightings: list[Sighting], all_steps: set[int]) -> tuple[str, ...]:
+    """Writes the verbs of one line. What is too much to read, or what no limit can single out, goes by its digest."""
+    is_many = len({seen.verb for seen in sightings}) > _MAX_VERBS and sightings[0].selector != selector_for(ASSET)
+    in_steps: defaultdict[tuple[str, int], list[Sighting]] = defaultdict(list)
+    for seen in sightings:
+        in_steps[seen.verb, seen.step].append(seen)
+    steps: defaultdict[tuple[str, frozenset[Item], int], list[int]] = defaultdict(list)  # by verb, items and times
+    digests: dict[str, None] = {}
+    for (verb, step), found in in_steps.items():
+        items, times = frozenset(seen.item for seen in found), max(seen.nth for seen in found)
+        fills_its_limits = len({(seen.item, seen.nth) for seen in found}) == len(items) * times
+        if is_many or not fills_its_limits or (() in items and len(items) > 1):
+            digests |= dict.fromkeys(map(_digest, found))
+        else:
+            steps[verb, items - {()}, times if step and (times > 1 or found[0].may_repeat) else 0].append(step)
+    verbs = [
+        with_limits(verb, () if set(numbers) in ({0}, all_steps) else numbers, items, times)
+        for (verb, items, times), numbers in steps.items()
+    ]
+    return (*verbs, f"{AS_SHOWN} {' '.join(digests)}") if digests else tuple(verbs)

@@ -5,14 +5,13 @@
 
 import hashlib
 from collections import Counter
-from urllib.parse import urlsplit
 
 from samewire.baseline import Evidence
 from samewire.bodies.values import ABSENT, literal, type_of
 from samewire.judge.comparison import Mismatch
 from samewire.judge.operation import Operation
+from samewire.judge.verdict.changes import VerbWriter
 from samewire.judge.verdict.old_runs import changed_ending
-from samewire.judge.verdict.remedies import VerbWriter
 from samewire.model.phrases import shortened, visible
 from samewire.model.places import selector_for
 from samewire.model.results import Symptom
@@ -23,8 +22,8 @@ _SHOWN = 120  # characters of a change
 class Symptoms:
     """Collects the symptoms of one run."""
 
-    def __init__(self, evidence: Evidence, verbs: VerbWriter, target: str) -> None:
-        self._rare, self._verbs, self._address = evidence.rare, verbs, urlsplit(target).netloc
+    def __init__(self, evidence: Evidence, verbs: VerbWriter) -> None:
+        self._rare, self._verbs = evidence.rare, verbs
         self._counts: Counter[str] = Counter()
         self.found: list[Symptom] = []
 
@@ -46,13 +45,11 @@ class Symptoms:
     def _symptom(self, operation: Operation, mismatch: Mismatch) -> Symptom:
         place, change, step = mismatch.place, mismatch.change, operation.step
         if place:
-            verb = self._verbs.exact(mismatch)
+            verb = mismatch.sightings[0].verb
         elif change in ("errored", "blocked"):
             verb = change
         else:
             verb = self._verbs.with_placeholders(f"{mismatch.old} -> {mismatch.new}")
-        if self._address:  # each run may have another port
-            verb = verb.replace(self._address, "{address}")
         may_be_late = operation.request.sender == "daemon"  # a call, or a row
         is_extra = may_be_late and change == "added" and (mismatch.part or not place)
         is_extra |= mismatch.lone and not mismatch.part  # an update
