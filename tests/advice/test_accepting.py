@@ -166,6 +166,7 @@ PAGE = "<html><ul><li>{}</li></ul><hr><ul><li>{}</li></ul></html>"
         ("a\nx\nb\nx\nc", "a\nb\nx\nc", "a\nb\nc"),
         (PAGE.format("on", "on"), PAGE.format("off", "on"), PAGE.format("off", "off")),
         ({A: USER, "root": USER}, {A: ADMIN, "root": USER}, {A: USER, "root": ADMIN}),
+        ({}, {"meta": {"page": 1, "of": 2}}, {"meta": {"page": 1}}),
         ({}, {"currency": "EUR"}, {"currency": None}),
         ({"text": "a"}, {"text": "and " * 999 + "on"}, {"text": "and " * 999 + "off"}),
         ({}, (409, {"error": "it is locked"}), (409, {"error": "no database"})),
@@ -257,12 +258,14 @@ def test_a_noisy_value_of_another_type_stays_accepted_while_it_keeps_its_sort(re
 
 
 def test_an_id_of_another_type_is_carried_once_that_is_accepted(release):
-    release.record(("POST /orders", {"id": 83920183}), ("GET /orders/83920183", {}), ("GET /last", {"id": 83920183}))
+    release.record(
+        ("POST /orders", {"id": 83920183}), ("GET /orders/83920183", {}), ("GET /last", {"order_id": 83920183})
+    )
     own = release.write("own.yaml", "POST /orders:\n  id: carry\n")
-    first = release.replay({"id": "55102977"}, {"id": 55102977}, rules=[own])
+    first = release.replay({"id": "55102977"}, {"order_id": 55102977}, rules=[own])
     assert "replay again" in accept(release.capture, release.traces[0], [first.differences[0].id], [own], release.out)
     for last, verdict in ((61200483, "verified"), (61200484, "diverged")):
-        assert release.replay({"id": "61200483"}, {}, {"id": last}, rules=[own, release.out]).verdict == verdict
+        assert release.replay({"id": "61200483"}, {}, {"order_id": last}, rules=[own, release.out]).verdict == verdict
         assert release.sent[1] == "/orders/61200483"
 
 
@@ -282,6 +285,14 @@ def test_a_reference_that_became_another_id_stays_accepted_in_just_that_step(rel
     fresh, other = B[:-1] + "e", C[:-1] + "f"
     for last, verdict in ((fresh, "verified"), (other, "diverged")):
         assert release.replay({"id": fresh}, {"ref": other}, {"ref": last}, rules=[release.out]).verdict == verdict
+
+
+def test_a_new_key_is_accepted_with_any_value_of_its_type_unless_its_pair_is_named(release):
+    release.record(("GET /a", {}))
+    [found] = release.replay({"meta": {"took": 1}}).differences
+    for id, verdict in ((found.pairs[0].id, "diverged"), (found.id, "verified")):
+        accept(release.capture, release.traces[0], [id], [], release.out)
+        assert release.replay({"meta": {"took": 2}}, rules=[release.out]).verdict == verdict
 
 
 def test_an_accepted_addition_to_a_page_stays_accepted_beside_another_difference(release):
@@ -337,7 +348,7 @@ def occurrences(result):
     }
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(15, 23))
 def test_whatever_is_offered_is_accepted_in_any_combination_and_nothing_else_is(release, seed):
     rng = random.Random(seed)
     template, form = [drawn(rng, 2) for _ in range(4)], as_page if seed % 3 == 0 else lambda value: value

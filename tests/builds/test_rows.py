@@ -15,6 +15,7 @@ from samewire.advice.matching import check_against
 from samewire.advice.promoting import promote
 from samewire.importers.importing import import_files
 from samewire.model.errors import Unverified
+from samewire.rules.editor import render
 from samewire.slicing.slicer import Slicer
 from samewire.state import looks
 from support.postgres import run_sql
@@ -288,7 +289,7 @@ def test_an_accepted_row_may_hold_another_key_and_time_in_the_next_run(experimen
 
     seat = "insert into seats values ('1B', '{}', strftime('%s') + {}, 0)"
     lines = [each.remedy[0] for each in experiment.compare(["", ""], build(3, "cy", 0)).differences]
-    (rules := experiment.folder / "mine.yaml").write_text(json.dumps({"POST /a": {e.selector: e.verbs for e in lines}}))
+    (rules := experiment.folder / "mine.yaml").write_text(render(lines))
     assert places(experiment.replay(experiment.baseline, build(4, "cy", 9), rules=rules)) == []
     other = experiment.replay(experiment.baseline, build(4, "di", 9), rules=rules)
     assert places(other) == ["table seats", "table users"]

@@ -169,3 +169,9 @@ def test_the_rule_for_a_pair_or_a_difference_removes_just_that_from_under_any_ot
 def test_pace_is_suggested_only_where_a_pause_could_be_the_cause(first, live, is_hinted):
     result = play((ask(first), {}, {}), (ask("GET /job"), {"state": "done"}, live), gap=3).result
     assert any("--pace" in hint for hint in result.differences[0].hints) == is_hinted
+
+
+@pytest.mark.parametrize(("value", "places"), [(1, ["header content-type"]), (2, ["$.r.n", "header content-type"])])
+def test_xml_that_was_sent_as_html_is_compared_value_by_value_once_its_media_type_is_right(value, places):
+    old, new = say("<r><n>1</n></r>", Content_Type="text/html"), say(f"<r><n>{value}</n></r>", Content_Type="text/xml")
+    assert sorted(place for place, _ in play((ask("GET /a"), old, new)).places) == places

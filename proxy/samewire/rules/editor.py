@@ -86,8 +86,9 @@ def _splices(file: RuleFile, lines: Sequence[RuleLine]) -> Iterator[_Edit]:
     at_end = []
     for heading_text, section in _by_heading(lines).items():
         heading = parse_heading(heading_text)
-        for line in section:
-            entry = present.get((heading, selector_of(line.selector or WHOLE_CALL, heading)))
+        entries = {line: present.get((heading, selector_of(line.selector or WHOLE_CALL, heading))) for line in section}
+        # More verbs for the last line of a section go in at the same point as a new line, and must come before it.
+        for line, entry in sorted(entries.items(), key=lambda pair: pair[1] is None):
             if entry and entry.value in file.shared:
                 at_end.append(line._replace(verbs=(*_verbs_of(file, entry), *line.verbs)))
             elif entry:

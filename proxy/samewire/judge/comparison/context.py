@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from samewire.bodies.document import Document
+from samewire.bodies.document import PLAIN_TEXT, Document
 from samewire.bodies.frames import FRAMED_JSON
 from samewire.bodies.values import Tree
 from samewire.events import Event
@@ -77,10 +77,12 @@ class Context:
 
     @cached_property
     def documents(self) -> tuple[Document, Document]:
-        """The two bodies. A recorded one without a media type is read by that of the live one."""
+        """The two bodies. The recorded one is read by the live media type if its own is missing, or hid its format."""
         old, new = self.old.document, self.new.document
         if new.media_type and not old.media_type:
             old = Document(old.text, new.media_type)
+        elif new.media_type != old.media_type and new.format not in (old.format, PLAIN_TEXT):  # as for XML sent as HTML
+            old = again if (again := Document(old.text, new.media_type)).format == new.format else old
         return old, new
 
     @cached_property

@@ -22,6 +22,7 @@ from samewire.rules.patterns import MASKED
 from samewire.rules.verbs import REORDERED, is_retyped
 
 _TIME = regex(f"{TIME_PATTERN}|{EPOCH_PATTERN}")
+_WHOLE_IDS = ('"{id}"', '"{secret}"')
 _WORD = regex(r"[A-Za-z0-9]{6,}")
 _DRAWN = regex(r"(?<![\w.-])(?![\d.]+[a-z]{0,3}\b)(?=[\w-]*\d|[\w-]+[A-Z])[\w-]{8,}")  # but not `1234567ms`
 _NUMBER = regex(r"\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
@@ -53,12 +54,28 @@ class VerbWriter:
         cast = in_recorded_type(old, new)
         if is_retyped(old, new) or (cast is not None and comparer.fits(place, old, cast)):
             return [f"now a {type_of(new)}", *verbs]
-        if self._is_noisy(comparer, place, old, may_be_drawn=_shape(was) != _shape(now)):
+        is_another_sort_of_id = was != now and was in _WHOLE_IDS and _shape(now) in _WHOLE_IDS
+        if is_another_sort_of_id or self._is_noisy(comparer, place, old, may_be_drawn=_shape(was) != _shape(now)):
             return verbs[::-1]
         is_pinned = mismatch.rule and mismatch.rule.verb("exact")
         if was == now and (is_pinned or not moved) and f"{MARK}k" not in literally:  # a keyed id never comes again
             return [literally, *verbs]
         return verbs
+
+    def for_any_value(self, mismatch: Mismatch) -> str:
+        """Returns the verb for a key that came or went. No run of the old build can tell whether a new key is noisy."""
+        if mismatch.part or mismatch.change not in ("added", "removed"):
+            return ""
+        return "removed" if mismatch.change == "removed" else f"added {self._types(mismatch.new, 0)}"
+
+    def _types(self, value: Tree, depth: int) -> str:
+        """Writes the keys and types of a value, as in `{"tags": [any string]}`."""
+        if isinstance(value, dict) and depth < MAX_DEPTH:
+            keys = {key: self.with_placeholders(literal(key)) for key in value if key != ORDER}
+            return "{" + ", ".join(sorted({f"{keys[key]}: {self._types(value[key], depth + 1)}" for key in keys})) + "}"
+        if isinstance(value, list) and depth < MAX_DEPTH:
+            return "[" + ", ".join(sorted({self._types(item, depth + 1) for item in value})) + "]"
+        return "null" if value is None else f"any {type_of(value)}"
 
     def _written(self, comparer: Comparer, place: Place, value: Tree, *, is_inner: bool = False) -> str:
         """Writes a value as JSON, with placeholders."""

@@ -7,7 +7,7 @@ its endpoint, its place and its verb. So accepting one mismatch neither hides no
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from samewire.bodies.values import ABSENT, type_of
+from samewire.bodies.values import ABSENT
 from samewire.events import Event, Message
 from samewire.judge.carrying.target import TargetState
 from samewire.judge.comparison import Comparer, Context, Mismatch, Sighting
@@ -68,7 +68,7 @@ class Acceptance:
                 left.append(each._replace(sightings=sightings))
         if accepted and not operation.is_borrowed:
             self._target.adopt(comparer.bindings)
-        return left, accepted
+        return left, accepted + comparer.bindings.explanations
 
     def _sightings(self, mismatch: Mismatch, comparer: Comparer) -> Iterator[Sighting]:
         """Yields a sighting for each verb that accepts a mismatch: see `Mismatch.sightings`."""
@@ -83,7 +83,7 @@ class Acceptance:
             if any(rule and rule.verb("any order") for rule in lists):
                 item, may_repeat = (), True
         exact, *others = self.verbs.verbs(mismatch, comparer)
-        verbs = [_cut(verb) for verb in (exact, _for_any_value(mismatch) or exact, *others)]
+        verbs = [_cut(verb) for verb in (exact, self.verbs.for_any_value(mismatch) or exact, *others)]
         where = operation.step.number, label, selector, item
         self._counts.update({(*where, verb) for verb in verbs})
         for verb in verbs:
@@ -105,15 +105,6 @@ def _cut(text: str) -> str:
 
 def _digest(seen: Sighting) -> str:
     return digest_of(f"{seen.verb} {seen.step} {seen.item} {seen.nth}")
-
-
-def _for_any_value(mismatch: Mismatch) -> str:
-    """Returns the verb for a key that came or went. No run of the old build can tell whether a new key is noisy."""
-    if mismatch.part or mismatch.change not in ("added", "removed"):
-        return ""
-    if mismatch.change == "removed":
-        return "removed"
-    return "added null" if mismatch.new is None else f"added any {type_of(mismatch.new)}"
 
 
 def _may_repeat(mismatch: Mismatch, recorded: Event) -> bool:
