@@ -28,6 +28,14 @@ def inferred(result):
     return [line.removesuffix(", where it varied") for line in lines]
 
 
+def test_a_rule_that_keeps_heartbeats_out_of_the_baseline_is_not_called_unused(builds):
+    builds.record(("GET /a", {}))
+    rules = builds.folder / "rules.yaml"
+    rules.write_text("everywhere:\n  whole stream: ignore messages with hb\n  took_ms: any number\n")
+    result = builds.compare(lambda _: [{}], rules=[rules])
+    assert [rule.text for rule in result.unused_rules()] == ["took_ms: any number"]
+
+
 def test_the_recorded_answers_are_no_standard(builds):
     builds.record(("GET /stats", {"tickets": 900}))
     result = builds.compare(lambda _: [{"tickets": 1}])

@@ -321,6 +321,8 @@ class Result:
     def unused_rules(self) -> list[RuleUse]:
         """Returns the user's rules that forgave nothing. A line that an alias repeats needs to be used only once."""
         used = {(rule.source, rule.text) for rule in self.rules if rule.uses}
+        if self.old_runs:  # ignored messages are not waited for, so such a rule may have kept them out of the baseline
+            used |= {(rule.source, rule.text) for rule in self.rules if "ignore messages" in rule.text}
         return [rule for rule in self.rules if not rule.shipped and (rule.source, rule.text) not in used]
 
     def __str__(self) -> str:
