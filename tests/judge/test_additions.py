@@ -72,6 +72,11 @@ def test_a_key_that_holds_a_secret_in_one_answer_is_breaking():
         assert found.harm == "breaking"
 
 
+def test_new_keys_are_held_against_the_old_ones_and_not_against_each_other():
+    assert harms({"stock": {}}, {"stock": {"tea": 1, "rope": 2}}) == ["breaking"] * 2
+    assert harms(ORDER, ORDER | {"line1": "a", "line2": "b"}) == ["addition"] * 2
+
+
 def test_nothing_is_an_addition_under_the_rule_exact():
     [found] = compared({"a": ORDER}, {"a": ORDER | {"tax": 1}}, "$.a: exact").result.differences
     assert found.harm == "breaking"

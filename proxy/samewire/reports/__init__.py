@@ -10,9 +10,9 @@ That module, and so its libraries, are imported only when the form is asked for.
 
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 
 from samewire.model.results import Result
+from samewire.reports.inspection import inspect
 from samewire.reports.latency import slowdowns
 from samewire.reports.terminal import text
 from samewire.settings import REPORTS
@@ -25,10 +25,3 @@ def _render(form: str, result: Result) -> str:
 
 
 FORMATS = {form: partial(_render, form) for form in REPORTS}
-
-
-def inspect(path: Path, step: int | None = None) -> str:
-    """Says what is in a capture and what replay will need, or shows one step in full."""
-    from samewire.reports import inspection
-
-    return inspection.render(path, step)

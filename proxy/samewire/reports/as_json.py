@@ -4,13 +4,13 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from samewire.model.results import Difference, EndpointPart, OldRuns, Result, Step, ValuePair, Writes
+from samewire.model.results import Difference, EndpointPart, Result, Step, ValuePair, Writes
 from samewire.reports import commands, overview
 from samewire.reports.sections import probe_counts, timing_caveats
 
 
 def render(result: Result) -> str:
-    document = {
+    document: dict[str, Any] = {
         "verdict": result.verdict,
         "reason": result.reason,
         "until": result.until or None,
@@ -38,22 +38,14 @@ def render(result: Result) -> str:
     }
     if result.seconds:
         document["seconds"] = {what: round(seconds, 3) for what, seconds in result.seconds.items()}
-    if result.old_runs:
+    if old := result.old_runs:
         document["old_commit"], document["new_commit"] = (commit or None for commit in result.commits)
-        document |= _old_runs(result.old_runs)
-        document["probes"] = {"endpoints": probe_counts(result), "notes": result.old_runs.probe_notes}
+        document |= {"reproduced": old.reproduced, "old_runs": old.runs, "cached": old.is_cached}
+        for name, steps in {"lost": old.lost, "unstable": old.unstable}.items():
+            document[name] = [{"step": step, "why": why} for step, why in steps.items()]
+        document["noise"] = [line._asdict() for line in old.noise]
+        document["probes"] = {"endpoints": probe_counts(result), "notes": old.probe_notes}
     return json.dumps(document) + "\n"
-
-
-def _old_runs(old: OldRuns) -> dict[str, Any]:
-    return {
-        "reproduced": old.reproduced,
-        "old_runs": old.runs,
-        "cached": old.is_cached,
-        "lost": [{"step": step, "why": why} for step, why in old.lost.items()],
-        "unstable": [{"step": step, "why": why} for step, why in old.unstable.items()],
-        "noise": [line._asdict() for line in old.noise],
-    }
 
 
 def _rows(writes: Writes) -> dict[str, Any]:
@@ -75,8 +67,8 @@ def _step(step: Step) -> dict[str, Any]:
         "line": step.line,
         "recorded_status": step.recorded_status or None,
         "live_status": step.live_status or None,
-        "recorded_seconds": _rounded(step.recorded_seconds),
-        "live_seconds": _rounded(step.live_seconds),
+        "recorded_seconds": step.recorded_seconds and round(step.recorded_seconds, 6),
+        "live_seconds": step.live_seconds and round(step.live_seconds, 6),
         "recorded_statements": step.recorded_statements,
         "live_statements": step.live_statements,
     }
@@ -90,10 +82,6 @@ def _difference(result: Result, difference: Difference) -> dict[str, Any]:
     within = {"pairs": list(map(fields, difference.pairs)), "parts": list(map(fields, difference.parts))}
     runs = {"shown": difference.shown and difference.shown._asdict(), "intermittent": difference.is_intermittent}
     return {"number": difference.number, "kind": difference.kind, **fields(difference), **within, **runs}
-
-
-def _rounded(seconds: float | None) -> float | None:
-    return None if seconds is None else round(seconds, 6)
 
 
 def _date(seconds: float) -> str | None:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from samewire.model.phrases import some, visible
-from samewire.model.results import EXIT_CODES, Difference, Result, Step
+from samewire.model.results import Difference, Result, Step
 from samewire.reports import terminal, wording
 
 _PER_STEP = 10  # differences that a case describes in full
@@ -19,12 +19,17 @@ def render(result: Result) -> str:
     last = len(result.differences) + 1
     for step, found in sorted(wording.listed_steps(result), key=lambda case: case[1][0].number if case[1] else last):
         _add_case(suite, result, step, found, texts)
-    if _needs_a_case_for_the_verdict(result):
+    steps_show_why = not result.reason and any(step.outcome in wording.FAILED for step in result.steps)
+    if result.verdict == "unverified" or (result.verdict == "diverged" and not steps_show_why):
         case = _child(suite, "testcase", classname=result.capture, name="verdict", time="0.000")
         _child(case, "error", type=result.verdict, message=wording.verdict(result))
     facts = [f"Verdict: {wording.verdict(result)}", *terminal.facts(result)]
     _child(suite, "system-out").text = terminal.joined([terminal.index(result), facts, *terminal.findings(result)])
-    _add_totals(root, suite, result)
+    paths = {"tests": "testcase", "failures": "*/failure", "errors": "*/error"}
+    totals = {name: str(len(suite.findall(path))) for name, path in paths.items()}
+    totals["time"] = f"{sum(step.live_seconds or 0 for step in result.steps):.3f}"
+    root.attrib.update(totals)
+    suite.attrib.update(totals, skipped=str(len(suite.findall("*/skipped"))))
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
@@ -51,22 +56,6 @@ def _headline(difference: Difference, step: Step) -> str:
     if difference.title:
         return f"{difference.place}: {difference.title}"
     return difference.place or difference.candidate[:200]
-
-
-def _needs_a_case_for_the_verdict(result: Result) -> bool:
-    """Says whether the run failed in a way that no step shows. CI would take a file with no red case for a pass."""
-    if not EXIT_CODES[result.verdict]:
-        return False
-    some_step_is_red = any(step.outcome in wording.FAILED for step in result.steps)
-    return result.verdict == "unverified" or bool(result.reason) or not some_step_is_red
-
-
-def _add_totals(root: Element, suite: Element, result: Result) -> None:
-    paths = {"tests": "testcase", "failures": "*/failure", "errors": "*/error"}
-    totals = {name: str(len(suite.findall(path))) for name, path in paths.items()}
-    totals["time"] = f"{sum(step.live_seconds or 0 for step in result.steps):.3f}"
-    root.attrib.update(totals)
-    suite.attrib.update(totals, skipped=str(len(suite.findall("*/skipped"))))
 
 
 def _child(parent: Element, tag: str, **attributes: str) -> Element:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from samewire.capture import Reader
-from samewire.events import Event, Message, Request
+from samewire.events import Message, Request
 from samewire.model.results import Coverage, Result
 from samewire.protocols import PLUGINS, labels_of, message_labels
 from samewire.reports.openapi import ApiOperation
@@ -16,46 +16,34 @@ def coverage(result: Result, descriptions: Mapping[str, Sequence[ApiOperation]])
     """Lists the untried operations of each OpenAPI file in `descriptions`, and of each catalogue in the capture."""
     if not descriptions and not _may_hold_a_catalogue(result):
         return []
-    traffic = _Reached({step.number for step in result.steps if step.outcome in ("skipped", "blocked")})
+    unsent = {step.number for step in result.steps if step.outcome in ("skipped", "blocked")}
+    steps: dict[int, int] = {}  # the number of each exchange that is a step
+    requests: set[Subject] = set()
+    tried: set[str] = set()
+    catalogues: defaultdict[str, set[str]] = defaultdict(set)
     for event in Reader(Path(result.capture)):
-        traffic.add(event)
-    found = [_of_operations(source, operations, traffic.requests) for source, operations in descriptions.items()]
-    for source, labels in traffic.catalogues.items():
-        found.append(Coverage(source, len(labels), tuple(sorted(labels - traffic.labels))))
-    return found
+        if isinstance(event, Request) and event.sender == "peer":
+            steps[event.exchange] = len(steps) + 1
+        if event.exchange not in steps:
+            continue  # a call: what a dependency offers is not the service's
+        for plugin in PLUGINS:
+            if offered := plugin.catalogue(event):
+                catalogues[plugin.catalogue_name].update(offered)
+        if event.sender != "peer" or steps[event.exchange] in unsent:
+            continue
+        if isinstance(event, Request):
+            requests.add(Subject(event.method, event.path))
+            tried.update(labels_of(event))
+        elif isinstance(event, Message):
+            tried.update(message_labels(event))
+    found = [_of_operations(source, operations, requests) for source, operations in descriptions.items()]
+    return found + [Coverage(name, len(labels), tuple(sorted(labels - tried))) for name, labels in catalogues.items()]
 
 
 def _may_hold_a_catalogue(result: Result) -> bool:
     """Says whether some step speaks a protocol in which a service can list what it offers."""
     kinds = {form.split()[0] for plugin in PLUGINS if plugin.catalogue_name for form in plugin.headings}
     return any(label.partition(" ")[0] in kinds for label in {step.label for step in result.steps})
-
-
-class _Reached:
-    """Collects what the steps that were sent asked for, and what the service said that it offers."""
-
-    def __init__(self, unsent: set[int]) -> None:
-        self.requests: set[Subject] = set()
-        self.labels: set[str] = set()
-        self.catalogues: defaultdict[str, set[str]] = defaultdict(set)
-        self._unsent = unsent
-        self._steps: dict[int, int] = {}  # the number of each exchange that is a step
-
-    def add(self, event: Event) -> None:
-        if isinstance(event, Request) and event.sender == "peer":
-            self._steps[event.exchange] = len(self._steps) + 1
-        if event.exchange not in self._steps:
-            return  # a call: what a dependency offers is not the service's
-        for plugin in PLUGINS:
-            if offered := plugin.catalogue(event):
-                self.catalogues[plugin.catalogue_name].update(offered)
-        if event.sender != "peer" or self._steps[event.exchange] in self._unsent:
-            return
-        if isinstance(event, Request):
-            self.requests.add(Subject(event.method, event.path))
-            self.labels.update(labels_of(event))
-        elif isinstance(event, Message):
-            self.labels.update(message_labels(event))
 
 
 def _of_operations(source: str, operations: Sequence[ApiOperation], requests: set[Subject]) -> Coverage:

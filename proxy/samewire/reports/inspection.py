@@ -14,7 +14,7 @@ from samewire.model.errors import Unverified
 from samewire.model.phrases import plural, ranges, some, visible
 
 
-def render(path: Path, step: int | None) -> str:
+def inspect(path: Path, step: int | None = None) -> str:
     lines = _overview(Reader(path, as_capture=True)) if step is None else _step(Reader(path), step)
     return "\n".join(map(visible, lines))
 
@@ -47,12 +47,8 @@ def _overview(reader: Reader) -> Iterator[str]:
     for title, rows in sections.items():
         if rows:
             yield from ("", f"{title}:", *rows)
-    assurances = []
-    if not reader.gaps:
-        assurances.append("No gaps.")
-    if not needs:
-        assurances.append("Replay needs no secret.")
-    if assurances:
+    lacking = {"No gaps.": reader.gaps, "Replay needs no secret.": needs}
+    if assurances := [sentence for sentence, found in lacking.items() if not found]:
         yield from ("", " ".join(assurances))
 
 

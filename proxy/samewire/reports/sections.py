@@ -26,15 +26,12 @@ def sections(result: Result) -> list[Section]:
         _drifted(result),
         *_of_old_runs(result),
         _probes(result),
-        _explained(result),
-        _rules_used(result),
-        _rules_unused(result),
+        *_forgiven(result),
         _guesses(result),
         *[_untried(coverage) for coverage in result.coverage],
         *_of_rows(result),
-        _busier(result),
-        _slower(result),
-        _missing(result),
+        *_of_speed(result),
+        *([_missing(result)] if result.missing else []),
     ]
     return [section for section in found if section.rows or section.notes]
 
@@ -50,9 +47,7 @@ def _drifted(result: Result) -> Section:
 
 def _missing(result: Result) -> Section:
     rows = [(need.variables, need.whose()) for need in result.missing]
-    notes = (
-        ("Fill in the values that the build accepts, and run again:", export_line(result.missing[:20])) if rows else ()
-    )
+    notes = ("Fill in the values that the build accepts, and run again:", export_line(result.missing[:20]))
     return Section("Secrets that were not set, in steps that failed", ("Variable", "Secret"), rows, notes)
 
 
@@ -90,25 +85,20 @@ def probe_counts(result: Result) -> dict[str, Counter[str]]:
 def _probes(result: Result) -> Section:
     counts = probe_counts(result).items()
     rows = [(label, ", ".join(f"{kind} {count}" for kind, count in sorted(kinds.items()))) for label, kinds in counts]
-    return Section(
-        "Probes", ("Endpoint or tool", "Kinds"), rows, result.old_runs.probe_notes if result.old_runs else ()
-    )
+    notes = result.old_runs.probe_notes if result.old_runs else ()
+    return Section("Probes", ("Endpoint or tool", "Kinds"), rows, notes)
 
 
-def _explained(result: Result) -> Section:
-    rows = [(what, f"{count:,}") for what, count in result.explained.most_common() if count]
-    return Section("Explained without a rule", ("What differed", "How often"), rows)
-
-
-def _rules_used(result: Result) -> Section:
-    used = sorted((rule for rule in result.rules if rule.uses), key=lambda rule: rule.shipped)
-    rows = [(rule.source, rule.heading, rule.text, wording.steps(rule.steps), rule.example) for rule in used]
-    return Section("Forgiven by rules", ("Line", "Heading", "Rule", "Steps", "For example"), rows)
-
-
-def _rules_unused(result: Result) -> Section:
-    rows = [(rule.source, rule.heading, rule.text) for rule in result.unused_rules()]
-    return Section("Rules that forgave nothing", ("Line", "Heading", "Rule"), rows)
+def _forgiven(result: Result) -> list[Section]:
+    explained = [(what, f"{count:,}") for what, count in result.explained.most_common() if count]
+    rules = sorted((rule for rule in result.rules if rule.uses), key=lambda rule: rule.shipped)
+    used = [(rule.source, rule.heading, rule.text, wording.steps(rule.steps), rule.example) for rule in rules]
+    unused = [(rule.source, rule.heading, rule.text) for rule in result.unused_rules()]
+    return [
+        Section("Explained without a rule", ("What differed", "How often"), explained),
+        Section("Forgiven by rules", ("Line", "Heading", "Rule", "Steps", "For example"), used),
+        Section("Rules that forgave nothing", ("Line", "Heading", "Rule"), unused),
+    ]
 
 
 def _guesses(result: Result) -> Section:
@@ -130,9 +120,8 @@ def _guesses(result: Result) -> Section:
 
 def _untried(coverage: Coverage) -> Section:
     tried = f"The replay tried {coverage.total - len(coverage.untried):,} of {coverage.total:,}."
-    return Section(
-        f"Never tried, of {coverage.source}", ("Operation",), [(name,) for name in coverage.untried], (tried,)
-    )
+    rows = [(name,) for name in coverage.untried]
+    return Section(f"Never tried, of {coverage.source}", ("Operation",), rows, (tried,))
 
 
 def _of_rows(result: Result) -> list[Section]:
@@ -158,20 +147,17 @@ def _of_rows(result: Result) -> list[Section]:
     ]
 
 
-def _busier(result: Result) -> Section:
-    rows = [
-        (each.label, f"{each.recorded:,} -> {each.live:,} over {plural(each.steps, 'step')}")
-        for each in result.query_growth
-    ]
-    return Section("More statements", ("Endpoint or tool", "Statements"), rows)
-
-
-def _slower(result: Result) -> Section:
-    rows = []
+def _of_speed(result: Result) -> list[Section]:
+    busier, slower = [], []
+    for growth in result.query_growth:
+        busier.append((growth.label, f"{growth.recorded:,} -> {growth.live:,} over {plural(growth.steps, 'step')}"))
     for each in result.slowdowns:
         medians = f"median {each.recorded_seconds * 1000:,.1f} ms -> {each.live_seconds * 1000:,.1f} ms"
-        rows.append((each.label, f"{medians} over {plural(each.samples, 'step')}"))
-    return Section("Slower", ("Endpoint or tool", "Time"), rows, timing_caveats(result) if rows else ())
+        slower.append((each.label, f"{medians} over {plural(each.samples, 'step')}"))
+    return [
+        Section("More statements", ("Endpoint or tool", "Statements"), busier),
+        Section("Slower", ("Endpoint or tool", "Time"), slower, timing_caveats(result) if slower else ()),
+    ]
 
 
 def timing_caveats(result: Result) -> tuple[str, ...]:

@@ -39,10 +39,8 @@ def index(result: Result) -> list[str]:
     for kind, by_label in overview.index(result).items() if len(result.differences) > _FEW else ():
         labels: dict[tuple[str, ...], list[str]] = {}
         for label, found in by_label.items():
-            places = (
-                f"{shortened(each.place or wording.title(each), _WIDEST_PADDED)} ({each.number})" for each in found
-            )
-            labels.setdefault(tuple(places), []).append(label)
+            places = tuple(f"{shortened(each.place or each.change, _WIDEST_PADDED)} ({each.number})" for each in found)
+            labels.setdefault(places, []).append(label)
         rows = [(wording.subject(names), some(places, limit=4)) for places, names in labels.items()]
         lines += table(Section(kind, (), rows), _INDEX_ROWS)
     return lines

@@ -30,8 +30,12 @@ def keep_beside(report: Path, result: Result, protected: Sequence[Path]) -> None
     for file, kept in moves.items():
         shutil.copyfile(file, kept)
     shutil.rmtree(result.temporary)
-    _rename(result, moves)
-    result.kept = str(folder)
+    result.capture, result.trace = (moves.get(name, name) for name in (result.capture, result.trace))
+    result.rule_files, result.kept = [moves.get(name, name) for name in result.rule_files], str(folder)
+    for file, kept in moves.items():
+        result.rules = [use._replace(source=use.source.replace(file, kept)) for use in result.rules]
+        for difference in result.differences:
+            difference.rule = difference.rule.replace(file, kept)
 
 
 def _is_free(folder: Path, protected: Sequence[Path]) -> bool:
@@ -39,12 +43,3 @@ def _is_free(folder: Path, protected: Sequence[Path]) -> bool:
     is_ours = mark.is_file() and mark.read_bytes() == _MARK.encode()
     replaced = {os.path.realpath(folder / name) for name in _NAMES}
     return (is_ours or not os.path.lexists(folder)) and replaced.isdisjoint(map(os.path.realpath, protected))
-
-
-def _rename(result: Result, moves: dict[str, str]) -> None:
-    result.capture, result.trace = (moves.get(name, name) for name in (result.capture, result.trace))
-    result.rule_files = [moves.get(name, name) for name in result.rule_files]
-    for old, new in moves.items():
-        result.rules = [use._replace(source=use.source.replace(old, new)) for use in result.rules]
-        for difference in result.differences:
-            difference.rule = difference.rule.replace(old, new)

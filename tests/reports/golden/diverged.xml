@@ -64,7 +64,7 @@
     </testcase>
     <system-out>Found: 5 breaking changes
 Refusals, errors and statuses:
-  POST /orders  ERRORED (4)
+  POST /orders  errored (4)
   tool search   http status (5)
 Lost or retyped values:
   GET /orders/{id}  $.total (1)

@@ -57,7 +57,7 @@ class Mismatch(NamedTuple):
     note: str = ""  # a few words in place of the text of an asset, which has changed or is gone
     # The ledger adds these. The first accepts just these two values, and the second a key with any value.
     sightings: tuple[Sighting, ...] = ()
-    within: dict[str, Tree] | None = None  # of a new key: the candidate's object that has it
+    within: dict[str, Tree] | None = None  # of a new key: the members of its object that are not new
 
 
 @dataclass

@@ -268,8 +268,9 @@ def _compare_objects(comparer: Comparer, place: Place, old: Object, new: Object)
             return found
     if renamed or old.keys() != new.keys():
         taken = {renamed.get(key, key) for key in old} | {ORDER}
+        kept = {key: value for key, value in new.items() if key in taken and key != ORDER}
         for key in [key for key in new if key not in taken]:
-            found += [each._replace(within=new) for each in comparer.values(_place_of(place, key), ABSENT, new[key])]
+            found += [each._replace(within=kept) for each in comparer.values(_place_of(place, key), ABSENT, new[key])]
     return found + _compare_order(comparer, place, old.get(ORDER, ABSENT), new.get(ORDER, ABSENT))
 
 

@@ -58,7 +58,7 @@ def is_addition(answer: Answer, mismatch: Mismatch) -> bool:
 
 def _is_a_field(name: str, mismatch: Mismatch) -> bool:
     """Says that a new key names a field. In `{"users": {"ann": ..., "bob": ...}}` it names one more item."""
-    others = dict(islice((each for each in (mismatch.within or {}).items() if each[0] != name), _NEIGHBOURS))
+    others = dict(islice((mismatch.within or {}).items(), _NEIGHBOURS))
     if not others or not _FIELD_NAME.fullmatch(name):
         return False
     if _DIGITS.sub("0", name) in {_DIGITS.sub("0", key) for key in others}:
