@@ -5,16 +5,18 @@ keeps its place, so the comparison finds the same in the short texts as it would
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
-from itertools import groupby
+from functools import cache, lru_cache
+from itertools import groupby, product
 from operator import eq
 
 import msgspec
+from ahocorasick_rs import BytesAhoCorasick
 
 from samewire.bodies import jsons, pages
 from samewire.bodies.document import Document
 from samewire.bodies.formats import formats_for
 from samewire.model.lazy import regex
+from samewire.model.literals import as_ascii
 from samewire.model.tags import MARK
 
 LARGE = 4000  # characters; a smaller body is parsed quickly enough
@@ -24,10 +26,14 @@ _NEAR = 4000  # characters, by which fresh values may have moved a part of a pag
 _ONE_LEVEL = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw])
 _COMMA = regex(r"\s*,\s*")
 # Whatever these elements hold, a browser goes on in the same way after them.
-_BLOCKS = "article|aside|div|dl|footer|header|main|nav|ol|section|table|ul"
+_BLOCKS = ("article", "aside", "div", "dl", "footer", "header", "main", "nav", "ol", "section", "table", "ul")
 # A comment or a script is matched whole, so that nothing in it is taken for a tag.
 _NO_MARKUP = r"!--.*?(?:-->|\Z)|(?=[sStT][cCtTeE])(?i:(?P<raw>script|style|textarea)\b.*?(?:</(?P=raw)|\Z))"
-_BLOCK_TAG = regex(rf"(?s)<(?:(?P<name>{_BLOCKS})[\s>]|/(?P<closed>{_BLOCKS})>|{_NO_MARKUP})")
+_TEXT = regex(rf"(?s)<(?:{_NO_MARKUP})")
+# The tags of the blocks, with their names. Without a name: how a match of `_TEXT` can begin.
+_MARKS = [(f"<{name}{after}", name) for name in _BLOCKS for after in "> \t\r\n\f"]
+_MARKS += [(f"</{name}>", name) for name in _BLOCKS]
+_MARKS += [(f"<{''.join(letters)}", "") for letters in ("!--", *product("sStT", "cCtTeE", "rRyYxX"))]
 _ANY_TAG = regex(rf"(?s)<(?:{_NO_MARKUP}|(?!{MARK})(/?)([A-Za-z][^\s/>]*+))")
 
 Fold = tuple[str, str]  # a text that both bodies hold, and its marker
@@ -108,14 +114,24 @@ def _shared_blocks(old: str, new: str) -> Iterator[tuple[str, str]]:
 
 
 def _blocks(page: str) -> list[tuple[int, int, str]]:
-    """Returns the start, the end and the name of each element that `_BLOCK_TAG` knows, the outer ones first."""
-    blocks, opened = [], []
-    for tag in _BLOCK_TAG.finditer(page):
-        if tag["name"]:
-            opened.append(tag)
-        elif opened and tag["closed"] == opened[-1]["name"]:
-            blocks.append((opened.pop().start(), tag.end(), tag["closed"]))
+    """Returns the start, the end and the name of each element among `_BLOCKS`, the outer ones first."""
+    blocks, opened, reached = [], [], 0
+    for number, start, end in _mark_finder().find_matches_as_indexes(as_ascii(page)):
+        mark, name = _MARKS[number]
+        if start < reached:
+            continue
+        if not name:
+            reached = text.end() if (text := _TEXT.match(page, start)) else reached
+        elif mark[1] != "/":
+            opened.append((start, name))
+        elif opened and name == opened[-1][1]:
+            blocks.append((opened.pop()[0], end, name))
     return sorted(blocks)
+
+
+@cache
+def _mark_finder() -> BytesAhoCorasick:
+    return BytesAhoCorasick([mark.encode() for mark, _ in _MARKS])
 
 
 @lru_cache(maxsize=16)  # many pages share a menu or a footer
