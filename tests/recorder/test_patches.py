@@ -83,6 +83,10 @@ ORIGINALS = {
         "proxy.layers.tls:TLSLayer.receive_data": {"11.0": "b85a8a4f", "12.3": "85c0e6b6"},
         "proxy.layers.tls:TLSLayer.receive_close": {"11.0": "244aa237", "12.3": "244aa237"},
     },
+    "connections:_finish_and_free_flow": {
+        "proxy.layers.http:HttpStream.flow_done": {"11.0": "ad996974", "12.3": "ad996974"},
+        "proxy.layers.http:HttpLayer.event_to_child": {"11.0": "1095f6e1", "12.3": "1095f6e1"},
+    },
     "connections:client_left": {
         "proxy.layers.http._http2:Http2Connection.handle_h2_event": {"11.0": "98fae548", "12.3": "f6b6a52b"},
     },

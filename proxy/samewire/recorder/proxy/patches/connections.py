@@ -8,6 +8,7 @@ from mitmproxy import connection, http
 from mitmproxy.proxy.context import Context
 from mitmproxy.proxy.events import ConnectionClosed
 from mitmproxy.proxy.layer import CommandGenerator
+from mitmproxy.proxy.layers.http import HttpStream
 from mitmproxy.proxy.layers.http._events import HttpEvent, RequestHeaders
 from mitmproxy.proxy.layers.tls import TLSLayer
 from mitmproxy.proxy.server import ConnectionHandler, TimeoutWatchdog
@@ -16,12 +17,13 @@ from OpenSSL import SSL
 MAX_CONNECTIONS = 256  # to one server, for one connection of a client
 _SENT = "samewire_sent"
 
-_init_handler, _receive_tls = ConnectionHandler.__init__, TLSLayer.receive_data
+_init_handler, _receive_tls, _finish_flow = ConnectionHandler.__init__, TLSLayer.receive_data, HttpStream.flow_done
 
 
 def apply() -> None:
     ConnectionHandler.__init__ = _init_with_more_connections  # type: ignore[method-assign]
     TLSLayer.receive_data = _receive_until_alert  # type: ignore[method-assign]
+    HttpStream.flow_done = _finish_and_free_flow  # type: ignore[method-assign]
 
 
 def _init_with_more_connections(self: ConnectionHandler, context: Context) -> None:
@@ -54,6 +56,14 @@ def _receive_until_alert(self: TLSLayer, data: bytes) -> CommandGenerator[None]:
     if self.tls.get_shutdown() & SSL.RECEIVED_SHUTDOWN and self.conn.state & connection.ConnectionState.CAN_READ:
         self.conn.state &= ~connection.ConnectionState.CAN_READ
         yield from self.event_to_child(ConnectionClosed(self.conn))
+
+
+def _finish_and_free_flow(self: HttpStream) -> CommandGenerator[None]:
+    """Frees a finished flow. Its stream refers to itself, and would keep the bodies until a garbage collection."""
+    yield from _finish_flow(self)
+    is_upgraded = self.flow.response and self.flow.response.status_code == 101
+    if not is_upgraded and not self._paused_event_queue:  # so no further event can reach the stream
+        del self.flow
 
 
 def note_sent(event: HttpEvent) -> None:
