@@ -198,6 +198,16 @@ def test_a_large_answer_shows_its_change_and_the_commands_for_the_rest(page):
     assert json.dumps(STEPS[3][1]) in shell(recorded).stdout and live == "samewire inspect t.jsonl --step 4"
 
 
+def test_each_lost_item_is_outlined_under_its_own_pair(show, compare):
+    items = [{"kind": "tool", "name": name, "unit": "kg"} for name in ("anvil", "bolt", "clamp", "drill")]
+    page = show(compare({"items": items}, {"items": items[::3]}))
+    for name in ("bolt", "clamp"):
+        pair = page.locator(".pair", has=page.locator(".values", has_text=name))
+        pair.locator(".link").click()
+        assert pair.locator(".sought + .reported + .reported").text_content().strip() == f'"name": "{name}"'
+    assert page.locator(".reported .candidate").count() == 0
+
+
 def test_a_pair_has_a_rerun_command_of_its_own(page):
     commands = article(page, "$.state").locator(".pair .rerun").all_text_contents()
     assert [command.split()[-2:] for command in commands] == [["--until", "1"], ["--until", "2"]]
