@@ -18,7 +18,7 @@ from markupsafe import Markup
 from rapidfuzz.distance import Indel
 
 from samewire.model import phrases
-from samewire.model.results import Difference, Result, RuleLine
+from samewire.model.results import Result, RuleLine
 from samewire.reports import commands, overview, sections, wording
 from samewire.reports.page import columns, exchanges
 from samewire.rules import editor
@@ -53,9 +53,8 @@ def render(result: Result) -> str:
         commands=commands,
         overview=overview,
         pairs_at=lambda found, label: [pair for pair in found.pairs if label in pair.labels],
-        by_label=by_label,
-        unsuccessful={label for label, counts in by_label.items() if not any(map(overview.is_success, counts))},
-        why_not=_why_not,
+        status_rows=[(label, overview.counted(counts)) for label, counts in by_label.items()],
+        unsuccessful=sum(not any(map(overview.is_success, counts)) for counts in by_label.values()),
         tables=sections.sections(result),
         marked=marked,
         rule_lines=_rule_lines,
@@ -79,12 +78,6 @@ def _rule_lines(remedy: list[RuleLine]) -> list[str]:
     if sum(len(verb) for line in remedy for verb in line.verbs) > _LONGEST_RULE:
         return []
     return editor.render(remedy).splitlines()
-
-
-def _why_not(found: object) -> str:
-    if isinstance(found, Difference) and not found.place:
-        return "It cannot be accepted: no rule forgives a failure, or something that never came."
-    return "It cannot be accepted: it has too many changed values. Write a wider rule for it."
 
 
 def _visible(value: object) -> object:

@@ -46,27 +46,16 @@ function seek(box, exchange) {
   const texts = [...box.querySelectorAll(":scope > .values pre")].map((value) => value.textContent.replace(/^\w+ ?"?|"$/g, ""));
   const key = box.closest("article").querySelector("h3 code")?.textContent.match(/[\p{L}\p{N}_-]+/gu)?.at(-1);
   const clues = [key, ...texts.map((text) => text.slice(0, 80))].filter(Boolean);
-  const wholes = texts.map(bare);
-  const scores = rows.map((row) => clues.filter((clue) => row.textContent.includes(clue)).length + linesOfValue(row, wholes));
+  const bare = (text) => text.replace(/[\s,]/g, "");
+  const wholes = texts.filter((text) => /^[{[]./.test(text)).map((text) => bare(text.slice(0, 200))); // a lost or added object spans lines
+  const lines = rows.map((row) => bare(row.textContent));
+  const beginsWhole = (index) => wholes.some((whole) => lines.slice(index, index + 100).join("").startsWith(whole));
+  const scores = rows.map((row, index) => (beginsWhole(index) ? Infinity : clues.filter((clue) => row.textContent.includes(clue)).length));
   const best = Math.max(...scores);
   if (!best) return;
   const row = rows[scores.indexOf(best)];
   row.classList.add("sought");
   row.parentElement.scrollTop = row.offsetTop - row.parentElement.clientHeight / 3;
-}
-
-const bare = (text) => text.replace(/[\s,]/g, "");
-
-// A lost or added object spans lines. This counts the lines from one row on that spell the beginning of such a value.
-function linesOfValue(first, values) {
-  let count = 0;
-  let spelled = "";
-  for (let row = first; row?.querySelector(".absent"); row = row.nextElementSibling) {
-    spelled += bare(row.textContent);
-    if (!spelled || !values.some((value) => value.startsWith(spelled))) break;
-    count += 1;
-  }
-  return count > 1 ? count : 0;
 }
 
 function rowsInSight(rows) {
