@@ -107,3 +107,9 @@ def test_the_end_of_random_base64_is_no_name_of_a_secret():
     assert stored("hBsoezoDC+VMA3C5qtBq5pmg9Pw=").endswith('", realm="depot"')
     assert "Tulip" not in vault().redact(say('set TheDatabaseMasterUserPassword="Tulip-41"')).body
     assert "Tulip" not in vault().redact(say("hBsoezoDC+VMA3C5qtBq5pmg/pw=Tulip-41")).body
+
+
+def test_a_script_that_was_searched_under_other_rules_is_searched_again():
+    script = say(f'config.voucher = "{WEAK}";', Content_Type="text/javascript")
+    assert WEAK in vault().redact(script).body
+    assert WEAK not in Vault(Redaction.from_lines([*REDACTION.lines, "voucher: secret"]), {}).redact(script).body

@@ -5,17 +5,15 @@ digest: the body may later prove to hold a secret, and a digest would let a gues
 schema is stored once in the same way.
 """
 
-import hashlib
 import os
 import tempfile
 from collections import OrderedDict
-from functools import lru_cache
 from typing import BinaryIO
 
 from samewire.capture import lines
 from samewire.capture.lines import EventLine
 from samewire.events import Event, Redacted, Request
-from samewire.model.literals import CacheKey
+from samewire.model.literals import sha256_of
 
 LARGE_BODY = 16 << 10  # characters
 CACHED = 32 << 20  # characters of repeated bodies that a reader keeps at hand
@@ -41,7 +39,7 @@ class EventEncoder:
     def _with_body_once(self, event: Redacted) -> EventLine:
         if len(event.body) < LARGE_BODY:
             return EventLine(event)
-        digest = _digest_of(CacheKey(event.body))
+        digest = sha256_of(event.body)
         if earlier := self._ids.get(digest):
             return EventLine(event, same_body=earlier)
         self._last_id += 1
@@ -57,11 +55,6 @@ class EventEncoder:
         self._last_id += 1
         self._schema_ids[event.schema] = self._last_id
         return line._replace(schema_id=self._last_id)
-
-
-@lru_cache(maxsize=4)  # comparing a body with one of the last few is much faster than digesting it
-def _digest_of(body: CacheKey) -> bytes:
-    return hashlib.sha256(body.text.encode("utf-8", "surrogatepass")).digest()
 
 
 class BodyFinder:

@@ -1,5 +1,6 @@
-"""Finds a fixed text in a body. Every body is searched for a dozen, and Python's own search is slow on a long one."""
+"""Quick ways with a long body: to find a fixed text in it, and to know it again. Python's own are slow on one."""
 
+import hashlib
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -25,6 +26,15 @@ def as_ascii(text: str) -> bytes:
 @lru_cache(maxsize=2)  # one body is searched many times in a row
 def _long_as_ascii(key: CacheKey) -> bytes:
     return key.text.encode("ascii", "replace")
+
+
+def sha256_of(text: str) -> bytes:
+    return _sha256_of(CacheKey(text))
+
+
+@lru_cache(maxsize=4)
+def _sha256_of(key: CacheKey) -> bytes:
+    return hashlib.sha256(key.text.encode("utf-8", "surrogatepass")).digest()
 
 
 def holds(text: str, literal: str) -> bool:

@@ -4,19 +4,19 @@ A program is full of words such as `token:` that name no value, so a name counts
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from samewire.bodies import jsons
 from samewire.events import Event
 from samewire.model.lazy import regex
-from samewire.model.literals import CacheKey, as_ascii
+from samewire.model.literals import as_ascii, sha256_of
 from samewire.rules.redaction import HIDING, Redaction, Ruling
 from samewire.vault.find import formats, prose, typed
 from samewire.vault.find.formats import SecretSpan, any_pattern
 from samewire.vault.looks import SHORTEST_RUN, Span, is_like_a_password, is_random, runs_in
 from samewire.vault.store import wrapped
 from samewire.vault.store.index import SHORTEST_PIECE
+from samewire.vault.store.latest import Latest
 from samewire.vault.store.spellings import unescaped
 
 _BINARY = regex(r"(?:image|font|audio|video)/|application/(?:wasm|(?:x-)?font-|vnd\.ms-fontobject)")
@@ -33,6 +33,7 @@ _NAME_BEFORE = regex(r"""([\w-]++)(?:\\?["'`]\]?)? *+(?:[:=]=*+|\|\||\?\?)\Z|\(\
 _FARTHEST_NAME = 60
 _WITH_ESCAPES = r"""[^\s"'`]*(?:%[0-9A-Fa-f]{2}|\\[/u]|&#?\w{2,6};)[^\s"'`]*"""  # for RE2
 
+_MOST_KEPT, _MOST_DECODED = 128, 32 << 20  # of the answers that `search` keeps: files, and characters in all
 LARGE = 100_000  # characters; of a larger asset, only the parts with escapes or base64 are decoded
 
 
@@ -42,6 +43,9 @@ class Searched(NamedTuple):
     runs: list[Span]  # in which a known token may stand
     encoded: list[Span]  # the words with escapes, and the base64 of texts
     decoded: str  # all of those
+
+
+_searched = Latest[tuple[bytes | str, ...], Searched]()  # by the digest of the asset, and the rules
 
 
 def is_asset(event: Event) -> bool:
@@ -56,11 +60,15 @@ def is_asset(event: Event) -> bool:
 
 def search(text: str, redaction: Redaction) -> Searched:
     """A browser gets the same few files again and again, so the answer is kept."""
-    return (_search_small if len(text) < LARGE else _search_large)(CacheKey(text), redaction)
+    key = sha256_of(text), *redaction.lines
+    found = _searched.get(key) or _search(text, redaction)
+    _searched.put(key, found, _MOST_KEPT)
+    while sum(len(each.decoded) for each in list(_searched.values())) > _MOST_DECODED:
+        _searched.popitem(last=False)
+    return found
 
 
-def _search(key: CacheKey, redaction: Redaction) -> Searched:
-    text = key.text
+def _search(text: str, redaction: Redaction) -> Searched:
     data, runs = as_ascii(text), runs_in(text)
     secrets = _secrets_in(text, redaction)
     encoded = [found.span() for found in any_pattern((_WITH_ESCAPES,)).finditer(data)]
@@ -74,9 +82,6 @@ def _search(key: CacheKey, redaction: Redaction) -> Searched:
     fields = [found.start() for found in any_pattern((typed.HINT,)).finditer(data)]
     long_runs = [(start, end) for start, end in runs if end - start >= SHORTEST_PIECE]
     return Searched(secrets, fields, long_runs, encoded, unescaped("\n".join(decoded)))
-
-
-_search_small, _search_large = lru_cache(maxsize=128)(_search), lru_cache(maxsize=8)(_search)
 
 
 def _secrets_in(text: str, redaction: Redaction) -> list[SecretSpan]:
