@@ -28,6 +28,7 @@ def harms(old, new):
         ({"address": {"city": "Rome"}}, {"address": {"city": "Rome", "zip": "1"}}),
         (say("<a><b>1</b></a>"), say("<a><b>1</b><c>2</c></a>")),
         (ORDER, say(ORDER, **{"X-Version": "2"})),
+        (ORDER, say(ORDER, **{"Cache-Control": "no-store"})),
     ],
 )
 def test_a_new_key_or_header_is_an_addition(old, new):

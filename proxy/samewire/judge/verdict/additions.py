@@ -20,8 +20,8 @@ _ALARM = regex(
     r'(?i)(?:error|exception|traceback|stack_?trace|stack\b|integrity)[\w-]{0,40}": ?+(?!null|false|0\b|""|\[\]|\{\})'
 )
 _DIRECTS_THE_CLIENT = regex(
-    r"location|redirect|refresh|retry-after|cookie|authenticate|clear-site-data|cache-control|expires|grpc-status"
-    r"|^content-|^access-control-|^cross-origin-|frame-options"
+    r"location|redirect|refresh|cookie|authenticate|clear-site-data|grpc-status"
+    r"|^content-(?:type|encoding|range|disposition)|^access-control-allow-"
 )
 _AS_A_STRANGER = regex("no credentials|another user|left out: without the (?:cookie|header)")  # kinds of probe
 _NEIGHBOURS = 20  # how many keys of an object are enough to tell what it is
