@@ -45,7 +45,7 @@ class Searched(NamedTuple):
     decoded: str  # all of those
 
 
-_searched = Latest[tuple[bytes | str, ...], Searched]()  # by the digest of the asset, and the rules
+_searched = Latest[tuple[bytes, tuple[str, ...]], Searched]()  # by the digest of the asset, and the rules
 
 
 def is_asset(event: Event) -> bool:
@@ -60,7 +60,7 @@ def is_asset(event: Event) -> bool:
 
 def search(text: str, redaction: Redaction) -> Searched:
     """A browser gets the same few files again and again, so the answer is kept."""
-    key = sha256_of(text), *redaction.lines
+    key = sha256_of(text), tuple(redaction.lines)
     found = _searched.get(key) or _search(text, redaction)
     _searched.put(key, found, _MOST_KEPT)
     while sum(len(each.decoded) for each in list(_searched.values())) > _MOST_DECODED:
