@@ -167,6 +167,8 @@ PAGE = "<html><ul><li>{}</li></ul><hr><ul><li>{}</li></ul></html>"
         (PAGE.format("on", "on"), PAGE.format("off", "on"), PAGE.format("off", "off")),
         ({A: USER, "root": USER}, {A: ADMIN, "root": USER}, {A: USER, "root": ADMIN}),
         ({}, {"meta": {"page": 1, "of": 2}}, {"meta": {"page": 1}}),
+        ({"plan_id": "basic"}, {"plan_id": "premium_v2"}, {"plan_id": "premium_v3"}),
+        ([], [{"id": "sku12345"}], [{"id": "sku12346"}]),
         ({}, {"currency": "EUR"}, {"currency": None}),
         ({"text": "a"}, {"text": "and " * 999 + "on"}, {"text": "and " * 999 + "off"}),
         ({}, (409, {"error": "it is locked"}), (409, {"error": "no database"})),
@@ -285,6 +287,13 @@ def test_a_reference_that_became_another_id_stays_accepted_in_just_that_step(rel
     fresh, other = B[:-1] + "e", C[:-1] + "f"
     for last, verdict in ((fresh, "verified"), (other, "diverged")):
         assert release.replay({"id": fresh}, {"ref": other}, {"ref": last}, rules=[release.out]).verdict == verdict
+
+
+def test_a_constant_that_became_a_drawn_id_stays_accepted(release):
+    release.record(("GET /a", {"RequestId": "none"}))
+    accepted(release, release.replay({"RequestId": "pjCHugUr74nWhQSs70Ul"}), None)
+    for id, verdict in (("mRDDmewFp9BCs2bkYxk5", "verified"), ("", "diverged")):
+        assert release.replay({"RequestId": id}, rules=[release.out]).verdict == verdict
 
 
 def test_a_new_key_is_accepted_with_any_value_of_its_type_unless_its_pair_is_named(release):

@@ -230,7 +230,7 @@ def learn(capture: Path, traces: tuple[Path, ...], rules: tuple[Path, ...], out:
 def accept(capture: Path, trace: Path, choices: tuple[str, ...], rules: tuple[Path, ...], out: Path) -> None:
     """Write rules for intended differences.
 
-    An ID is the id of a difference or of one of its pairs, a number in the report, or a range such as 2-5.
+    An ID is the id of a difference, of a pair or of an endpoint's part, a number in the report, or a range such as 2-5.
     """
     from samewire import advice
 

@@ -11,9 +11,9 @@ from samewire.bodies.values import ABSENT, MAX_DEPTH, ORDER, Tree, literal, type
 from samewire.judge.carrying.target import TargetState
 from samewire.judge.comparison import Comparer, Mismatch
 from samewire.judge.terms import Terms
-from samewire.judge.values import ID_OR_TAG, binding_key, read_name
+from samewire.judge.values import ID_OR_TAG, binding_key
 from samewire.model.lazy import regex
-from samewire.model.places import Place, name_of
+from samewire.model.places import Place, name_of, words_of
 from samewire.model.shapes import looks_random
 from samewire.model.tags import MARK
 from samewire.model.times import DAY, EPOCH_PATTERN, TIME_PATTERN, Moment, parse_epoch, parse_time
@@ -22,7 +22,7 @@ from samewire.rules.patterns import MASKED
 from samewire.rules.verbs import REORDERED, is_retyped
 
 _TIME = regex(f"{TIME_PATTERN}|{EPOCH_PATTERN}")
-_WHOLE_IDS = ('"{id}"', '"{secret}"')
+_LONG_WORD = regex(r"[A-Za-z0-9]{16}")
 _WORD = regex(r"[A-Za-z0-9]{6,}")
 _DRAWN = regex(r"(?<![\w.-])(?![\d.]+[a-z]{0,3}\b)(?=[\w-]*\d|[\w-]+[A-Z])[\w-]{8,}")  # but not `1234567ms`
 _NUMBER = regex(r"\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
@@ -54,8 +54,9 @@ class VerbWriter:
         cast = in_recorded_type(old, new)
         if is_retyped(old, new) or (cast is not None and comparer.fits(place, old, cast)):
             return [f"now a {type_of(new)}", *verbs]
-        is_another_sort_of_id = was != now and was in _WHOLE_IDS and _shape(now) in _WHOLE_IDS
-        if is_another_sort_of_id or self._is_noisy(comparer, place, old, may_be_drawn=_shape(was) != _shape(now)):
+        is_retyped_id = type(old) is not type(new) and _is_an_id(place) and looks_random(text_of(old) or "")
+        is_now_drawn = _is_drawn(place, new) and not _is_drawn(place, old)
+        if is_retyped_id or is_now_drawn or self._is_noisy(comparer, place, old):
             return verbs[::-1]
         is_pinned = mismatch.rule and mismatch.rule.verb("exact")
         if was == now and (is_pinned or not moved) and f"{MARK}k" not in literally:  # a keyed id never comes again
@@ -88,19 +89,18 @@ class VerbWriter:
             return "[" + ", ".join(inner((*place, index), item) for index, item in enumerate(value)) + "]"
         rule = comparer.context.rule_at(place)
         text = self.with_placeholders(literal(rule.masked(value) if rule and isinstance(value, str) else value))
-        is_noisy = is_inner and self._is_noisy(comparer, place, value, may_be_drawn=True)
+        is_noisy = is_inner and (_is_drawn(place, value) or self._is_noisy(comparer, place, value))
         return (_shape(text) if is_noisy else text).replace(MASKED, "{masked}")
 
-    def _is_noisy(self, comparer: Comparer, place: Place, value: Tree, *, may_be_drawn: bool) -> bool:
-        """Says that a rule or a binding shows a value to be new in each run. With `may_be_drawn`, its looks suffice."""
+    def _is_noisy(self, comparer: Comparer, place: Place, value: Tree) -> bool:
+        """Says that a rule or a binding shows a value to be new in each run."""
         text, rule = text_of(value), comparer.context.rule_at(place)
         if not text or (rule and rule.verb("exact")):
             return False
         if rule and any(map(rule.verb, ("ignore", "any", "matches", "carry"))):
             return True
         key = binding_key(text) if ID_OR_TAG.fullmatch(text) else text
-        is_bound = self._target.bindings.ids.live.get(key) not in (None, key)
-        return is_bound or (may_be_drawn and bool(read_name(name_of(place)).id) and looks_random(text))
+        return self._target.bindings.ids.live.get(key) not in (None, key)
 
     def with_placeholders(self, text: str) -> str:
         """Writes `{id}`, `{secret}`, `{time}` or `{address}` for each value that will be new again in the next run."""
@@ -141,6 +141,15 @@ class VerbWriter:
             if minutes and not (is_all and is_fixed) and was.format != "time of day":
                 notes.add(f", moved by {minutes:+} min")
         return "".join(sorted(notes))
+
+
+def _is_an_id(place: Place) -> bool:
+    return words_of(name_of(place)).rpartition("_")[2] == "id"
+
+
+def _is_drawn(place: Place, value: Tree) -> bool:
+    """Says that an id is too long and too random to be a name, as `premium_v2` is."""
+    return isinstance(value, str) and _is_an_id(place) and bool(_LONG_WORD.search(value)) and looks_random(value)
 
 
 def _shape(text: str) -> str:
