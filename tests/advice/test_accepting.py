@@ -1,3 +1,4 @@
+import json
 import random
 import time
 from datetime import UTC, datetime
@@ -289,6 +290,16 @@ def test_a_reference_that_became_another_id_stays_accepted_in_just_that_step(rel
         assert release.replay({"id": fresh}, {"ref": other}, {"ref": last}, rules=[release.out]).verdict == verdict
 
 
+def test_a_secret_of_another_length_stays_accepted_at_just_that_length(release):
+    def token(seed, length):
+        return {"token": "".join(random.Random(seed).choices("abcdefghkmnpqrstuvwxyzABCDEFGH23456789", k=length))}
+
+    release.record(("POST /login", token(1, 21)))
+    accepted(release, release.replay(token(2, 43)), None)
+    verdicts = [release.replay(token(3, length), rules=[release.out]).verdict for length in (43, 12)]
+    assert verdicts == ["verified", "diverged"]
+
+
 def test_a_constant_that_became_a_drawn_id_stays_accepted(release):
     release.record(("GET /a", {"RequestId": "none"}))
     accepted(release, release.replay({"RequestId": "pjCHugUr74nWhQSs70Ul"}), None)
@@ -316,6 +327,40 @@ def test_the_rules_that_accept_wrote_in_earlier_releases_still_forgive_and_take_
     release.record(("GET /a", OLD))
     release.write("out.yaml", "GET /a:\n  $.state: [becomes active from open (step 1), as before]\n  $.x: added\n")
     assert "now verified" in accepted(release, release.replay(NEW, rules=[release.out]), None, [release.out])
+
+
+@pytest.mark.parametrize(
+    ("rule", "old", "new", "wider"),
+    [
+        ("""$[*]: removed "{id}" (step 1; item 2)""", [A, B, C], [A, B], [A, C]),
+        ("""$[*]: added "{id}" (once)""", [A], [A, B], [A, B, C]),
+        ("whole body: reordered 2 0-1", ["a", "b", "c"], ["c", "a", "b"], ["c", "b", "a"]),
+        ("whole body: removed x (once)", "a\nx\nb\nx\nc", "a\nb\nx\nc", "a\nb\nc"),
+    ],
+)
+def test_limits_hold_under_an_ordinary_heading_too(release, rule, old, new, wider):
+    release.record(("GET /a", old))
+    own = release.write("own.yaml", f"GET /a:\n  {rule}\n")
+    assert [release.replay(each, rules=[own]).verdict for each in (new, wider)] == ["verified", "diverged"]
+
+
+def test_a_change_in_a_shuffled_list_of_a_baseline_is_accepted_by_the_name_of_its_item(release):
+    def users(names, admin=""):
+        return {"users": [{"name": name, "admin": name == admin} for name in names]}
+
+    own = release.write("own.yaml", "everywhere:\n  users: any order by name\n")
+
+    def judged(names, admin, rules):
+        release.record(("GET /a", users(names)))
+        with Server(answer(json.dumps(users(names)), 200, {"Content-Type": "text/plain"})) as old:
+            body = answer(json.dumps(users("abc", admin)), 200, {"Content-Type": "text/plain"})
+            with Server(body) as new:
+                files = {"save_capture": release.folder / "base.jsonl", "trace": release.folder / "new.trace"}
+                return samewire.compare(release.capture, old=[old.url], new=new.url, rules=rules, strict=False, **files)
+
+    assert judged("abc", "b", [own]).verdict == "diverged"
+    accept(release.folder / "base.jsonl", release.folder / "new.trace", [1], [own], release.out)
+    assert [judged("bca", admin, [own, release.out]).verdict for admin in "bc"] == ["verified", "diverged"]
 
 
 KEYS = ["a", "b", "it's: #1", "*", "", " x ", "é" * 1100, A, B]

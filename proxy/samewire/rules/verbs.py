@@ -236,7 +236,7 @@ def parse_accepted(text: str) -> Verb:
     """Reads a verb under an `accepted` heading. Its argument is all its words, which are only ever looked up."""
     bare, limits = split_limits(text)
     for name in (*INTENDED_CHANGES, AS_SHOWN):
-        if f"{bare} ".startswith(f"{name} "):
+        if re.match(rf"{name}\b", bare):
             return Verb(name, bare, text, limits=limits)
     raise ValueError(f"'{text}' is no change that `accept` writes; put it under a heading without 'accepted'")
 

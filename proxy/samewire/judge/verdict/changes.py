@@ -15,7 +15,7 @@ from samewire.judge.values import ID_OR_TAG, binding_key
 from samewire.model.lazy import regex
 from samewire.model.places import Place, name_of, words_of
 from samewire.model.shapes import looks_random
-from samewire.model.tags import MARK
+from samewire.model.tags import MARK, TAG, parse_tag
 from samewire.model.times import DAY, EPOCH_PATTERN, TIME_PATTERN, Moment, parse_epoch, parse_time
 from samewire.rules.literals import number_of, text_of
 from samewire.rules.patterns import MASKED
@@ -50,6 +50,7 @@ class VerbWriter:
         was, now = write(old), write(new)
         literally = f"becomes {literal(new)} from {literal(old)}"
         moved = self._how_times_moved(literal(old), literal(new), comparer, is_all=was == now)
+        moved += _how_secrets_changed(literal(old), literal(new))
         verbs = [f"becomes {now} from {was}{moved}", f"becomes {_shape(now)} from any {type_of(old)}{moved}"]
         cast = in_recorded_type(old, new)
         if is_retyped(old, new) or (cast is not None and comparer.fits(place, old, cast)):
@@ -141,6 +142,15 @@ class VerbWriter:
             if minutes and not (is_all and is_fixed) and was.format != "time of day":
                 notes.add(f", moved by {minutes:+} min")
         return "".join(sorted(notes))
+
+
+def _how_secrets_changed(old: str, new: str) -> str:
+    """Says what `{secret}` hides, if a secret is of another sort. The length of a long one may vary."""
+    pairs = zip(map(parse_tag, TAG.findall(old)), map(parse_tag, TAG.findall(new)), strict=False)
+    sorts = {
+        (now.length if now.length <= 100 else "over 100", now.prefix) for was, now in pairs if not was.resembles(now)
+    }
+    return "".join(sorted(f", now {length} characters {prefix}".rstrip() for length, prefix in sorts))
 
 
 def _is_an_id(place: Place) -> bool:

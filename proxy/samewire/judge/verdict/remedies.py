@@ -7,7 +7,7 @@ its endpoint, its place and its verb. So accepting one mismatch neither hides no
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from samewire.bodies.values import ABSENT
+from samewire.bodies.values import ABSENT, literal
 from samewire.events import Event, Message
 from samewire.judge.carrying.target import TargetState
 from samewire.judge.comparison import Comparer, Context, Mismatch, Sighting
@@ -78,12 +78,15 @@ class Acceptance:
         label = EVERYWHERE if is_anywhere else _cut(operation.label)
         step = 0 if is_anywhere or operation.scope.any_count else operation.step.first_number
         item, may_repeat = item_at(place, is_added=mismatch.old is ABSENT), _may_repeat(mismatch, context.old)
+        name = ""
         if item and self._target.evidence.runs:  # the next baseline may have a shuffled list in another order
             lists = (context.rule_at(place[:index]) for index, key in enumerate(place) if isinstance(key, int))
             if any(rule and rule.verb("any order") for rule in lists):
                 item, may_repeat = (), True
+                name = f", in {literal(mismatch.item)}" if mismatch.item and mismatch.change != "added" else ""
+                name = self.verbs.with_placeholders(name)
         exact, *others = self.verbs.verbs(mismatch, comparer)
-        verbs = [_cut(verb) for verb in (exact, self.verbs.for_any_value(mismatch) or exact, *others)]
+        verbs = [_cut(verb + name) for verb in (exact, self.verbs.for_any_value(mismatch) or exact, *others)]
         where = operation.step.number, label, selector, item
         self._counts.update({(*where, verb) for verb in verbs})
         for verb in verbs:

@@ -18,7 +18,7 @@ from samewire.model.phrases import some
 from samewire.model.places import BODY, STREAM, Place
 from samewire.model.results import Step, Strictness
 from samewire.rules import Rule, Scope
-from samewire.rules.verbs import LOOSENING
+from samewire.rules.verbs import AS_SHOWN, LOOSENING
 
 _COUNTED_IN_FULL = 2_000  # values of one endpoint
 _SAMPLE_GROWTH = 8  # after that, an answer is walked whenever the endpoint has had this many times as many
@@ -184,7 +184,7 @@ def _loosens(rule: Rule | None) -> bool:
 
 def _accepts_a_value(rule: Rule) -> bool:
     """In a new order, each value still has to be equal."""
-    return any(verb.name in ("removed", "becomes", "now a") for verb in rule.verbs) and not _loosens(rule)
+    return any(verb.name in ("removed", "becomes", "now a", AS_SHOWN) for verb in rule.verbs) and not _loosens(rule)
 
 
 def _size(value: Tree) -> int:
