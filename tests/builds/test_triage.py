@@ -130,3 +130,19 @@ def test_shrink_looks_for_no_addition_that_is_allowed(project):
 def test_the_file_of_settings_can_allow_additions(project):
     Path("samewire.yaml").write_text("allow-additions: true\n")
     assert project.replay(project.capture, lambda _: [MORE], config="samewire.yaml").verdict == "verified"
+
+
+def test_only_their_owner_can_read_the_kept_baseline_and_trace(project):
+    result = project.compare(lambda _: [OLD], lambda _: [MORE], json="r.json")
+    assert [Path(file).stat().st_mode & 0o777 for file in (result.capture, result.trace)] == [0o600, 0o600]
+
+
+def test_a_rerun_replaces_no_file_that_the_other_commands_of_its_report_need(project):
+    Path("samewire.yaml").write_text("json: r.json\ntrace: t.jsonl\n")
+    project.record(("GET /a", OLD), ("GET /b", OLD))
+    project.replay(project.capture, lambda _: [LESS, LESS], config="samewire.yaml")
+    before = [Path(file).read_text() for file in ("r.json", "t.jsonl")]
+    assert project.replay(project.capture, lambda _: [LESS], config="samewire.yaml", until=1).verdict == "diverged"
+    assert [Path(file).read_text() for file in ("r.json", "t.jsonl")] == before
+    project.replay(project.capture, lambda _: [LESS], config="samewire.yaml", until=1, json="r.json")
+    assert json.loads(Path("r.json").read_text())["until"] == 1

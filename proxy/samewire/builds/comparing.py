@@ -133,7 +133,7 @@ def _saved(plain: Result, settings: CompareSettings) -> Result:
     saved = (settings.save_capture, settings.save_rules, settings.trace)
     for file, out in zip((plain.capture, plain.rule_files[-1], plain.trace), saved, strict=True):
         if out:
-            shutil.copyfile(file, out)
+            shutil.copy(file, out)
     return plain
 
 

@@ -15,7 +15,7 @@ from yaml import MappingNode, Node, ScalarNode
 
 from samewire.model.errors import did_you_mean
 from samewire.rules.files import RuleFile, is_blank
-from samewire.settings import CompareSettings, ReplaySettings
+from samewire.settings import REPORTS, CompareSettings, ReplaySettings
 from samewire.settings.declaring import Setting, declared
 from samewire.state.sources import anchored
 
@@ -59,7 +59,7 @@ class ConfigFile(RuleFile):
             seen.add(name)
         wanted = {each.name for each in declared(type(settings))} - {*without} - (given.keys() - _PAIRS.keys())
         if "until" in given:  # a run that is cut short must not replace them
-            wanted -= {"save_capture", "save_rules"}
+            wanted -= {"save_capture", "save_rules", "trace", *REPORTS}
         # A flag replaces only the entry of its own name.
         replaced = tuple(entry + between for name, between in _PAIRS.items() for entry, _ in given.get(name, ()))
         values = self.values(wanted, replaced)

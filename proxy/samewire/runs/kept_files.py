@@ -28,7 +28,7 @@ def keep_beside(report: Path, result: Result, protected: Sequence[Path]) -> None
     files = zip((result.capture, *(result.rule_files[-1:] or [""]), result.trace), _NAMES, strict=True)
     moves = {file: str(folder / name) for file, name in files if Path(file).is_relative_to(result.temporary)}
     for file, kept in moves.items():
-        shutil.copyfile(file, kept)
+        shutil.copy(file, kept)  # with its mode: only its owner may read a trace
     shutil.rmtree(result.temporary)
     result.capture, result.trace = (moves.get(name, name) for name in (result.capture, result.trace))
     result.rule_files, result.kept = [moves.get(name, name) for name in result.rule_files], str(folder)
