@@ -172,6 +172,21 @@ PAGE = "<html><ul><li>{}</li></ul><hr><ul><li>{}</li></ul></html>"
         ([], [{"id": "sku12345"}], [{"id": "sku12346"}]),
         ({}, {"currency": "EUR"}, {"currency": None}),
         ({"text": "a"}, {"text": "and " * 999 + "on"}, {"text": "and " * 999 + "off"}),
+        (PAGE.format("on", "on"), PAGE.format("off", "on"), PAGE.format("on", "off")),
+        (PAGE.format("a", "b"), PAGE.format("a<br>", "b"), PAGE.format("a", "b<br>")),
+        ("<html><a></a><a></a>", "<html><a hidden></a><a></a>", "<html><a></a><a hidden></a>"),
+        ("<html><form></form>", "<html><form action=/a></form>", "<html><form action=/b></form>"),
+        ("a\nx\nb\nx\nc", "a\nb\nx\nc", "a\nx\nb\nc"),
+        ({A: USER, B: USER}, {A: ADMIN, B: USER}, {A: USER, B: ADMIN}),
+        ({A: USER, B: ADMIN}, {A: USER}, {B: ADMIN}),
+        ({"ann": USER}, {"ann": USER, "bob": USER}, {"ann": USER, "bob": ADMIN}),
+        ({"all": [A, B], "owner": None}, {"all": [A, B], "owner": A}, {"all": [A, B], "owner": B}),
+        ({}, {"note": ["hi"]}, {"note": ["postgres://ann:hunter2secret@db/shop"]}),
+        ({}, {"note": "hi"}, {"note": "undefined"}),
+        ({}, {"note": "hi"}, {"note": "Traceback (most recent call last):"}),
+        ({}, {"meta": {"error": ""}}, {"meta": {"error": "no database"}}),
+        ({"name": "ann"}, {"full_name": "ann"}, {"full_name": "bob"}),
+        ({"total": 5, "tags": [1, 2]}, {"data": {"total": 5, "tags": [1, 2]}}, {"data": {"total": 5, "tags": [1]}}),
         ({}, (409, {"error": "it is locked"}), (409, {"error": "no database"})),
     ],
 )
@@ -290,10 +305,50 @@ def test_a_reference_that_became_another_id_stays_accepted_in_just_that_step(rel
         assert release.replay({"id": fresh}, {"ref": other}, {"ref": last}, rules=[release.out]).verdict == verdict
 
 
-def test_a_secret_of_another_length_stays_accepted_at_just_that_length(release):
-    def token(seed, length):
-        return {"token": "".join(random.Random(seed).choices("abcdefghkmnpqrstuvwxyzABCDEFGH23456789", k=length))}
+def token(seed, length):
+    return {"token": "".join(random.Random(seed).choices("abcdefghkmnpqrstuvwxyzABCDEFGH23456789", k=length))}
 
+
+def test_a_longer_secret_is_reported_once_and_replay_goes_on_with_it(release):
+    old, new, other = token(1, 21), token(2, 43), token(3, 43)
+    release.record(("POST /login", old), (f"GET /me?token={old['token']}", old))
+    [found] = (first := release.replay(new, new)).differences
+    assert (found.steps, release.sent[1]) == ([1], f"/me?token={new['token']}")
+    assert "now verified" in accepted(release, first, None)
+    assert [release.replay(other, each, rules=[release.out]).verdict for each in (other, new)] == [
+        "verified",
+        "diverged",
+    ]
+
+
+def test_a_renamed_key_keeps_the_noise_of_the_old_one(release):
+    release.record(("GET /a", {"took": 1}))
+    own = release.write("own.yaml", "everywhere:\n  took: within 5\n")
+    accepted(release, release.replay({"took_ms": 2}, rules=[own]), None, [own])
+    verdicts = [release.replay({"took_ms": each}, rules=[own, release.out]).verdict for each in (3, 99)]
+    assert verdicts == ["verified", "diverged"]
+
+
+@pytest.mark.parametrize(
+    ("name", "new", "other", "verdict"),
+    [
+        ("X-Runtime", "0.1", "0.2", "verified"),
+        ("Access-Control-Allow-Origin", "https://shop.example", "*", "diverged"),
+        ("Cache-Control", "no-store", "public", "diverged"),
+        ("Set-Cookie", "sid=" + token(1, 32)["token"], "sid=", "diverged"),
+    ],
+)
+def test_a_new_header_that_directs_the_client_is_accepted_with_just_its_value(project, name, new, other, verdict):
+    project.record({"GET /a": answer("ok")})
+    with Server(answer("ok", headers={name: new})) as server:
+        samewire.replay(project.capture, server.url, trace=project.folder / "new.trace", strict=False)
+    accept(project.capture, project.folder / "new.trace", [1], [], out := project.folder / "accepted.yaml")
+    for value, expected in ((new, "verified"), (other, verdict)):
+        with Server(answer("ok", headers={name: value})) as server:
+            assert samewire.replay(project.capture, server.url, [out], strict=False).verdict == expected
+
+
+def test_a_secret_of_another_length_stays_accepted_at_just_that_length(release):
     release.record(("POST /login", token(1, 21)))
     accepted(release, release.replay(token(2, 43)), None)
     verdicts = [release.replay(token(3, length), rules=[release.out]).verdict for length in (43, 12)]

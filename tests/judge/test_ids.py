@@ -129,6 +129,14 @@ def test_a_cookie_is_carried_beside_an_added_one_of_its_name_or_with_another_pat
         assert (played.places, played.sent[2].header("cookie")) == ([place], f"sid={LIVE_TOKENS[0]}")
 
 
+@pytest.mark.parametrize("path", ["/", "/app"])
+def test_a_cookie_that_is_now_deleted_and_set_in_one_answer_is_carried(path):
+    old, later = cookies(f"sid={TOKENS[0]}; Path=/"), (ask("GET /me", Cookie=f"sid={TOKENS[0]}"), {}, {})
+    new = cookies(f"sid=; Path={path}; Max-Age=0", f"sid={LIVE_TOKENS[0]}; Path={path}")
+    played = play((ask("POST /login"), old, new), later)
+    assert ("cookie sid", "added") in played.places and played.sent[2].header("cookie") == f"sid={LIVE_TOKENS[0]}"
+
+
 @pytest.mark.parametrize("use", [ask(f"DELETE /hooks/{A}"), ask("GET /me", Cookie=f"sid={TOKENS[0]}")])
 def test_a_step_is_skipped_too_if_we_skipped_what_gave_its_value(use):
     made = say({"id": A}, Set_Cookie=f"sid={TOKENS[0]}")

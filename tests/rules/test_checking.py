@@ -35,5 +35,7 @@ def test_the_schema_takes_what_the_parser_takes_and_underlines_slips():
     ]
     assert valid({"include": ["mcp"], "POST /a/{id} -> 500": {"x": verbs, "y": "Within 3 s"}, "tool x": "skip"})
     assert valid(yaml.safe_load((PRESETS / "default.yaml").read_text()))
+    assert valid({"accepted GET /a": {"$.a": ['removed, in "x" (once)', "as shown 42"], "$.b": "added any string"}})
+    assert not valid({"accepted GET /a": {"$.a": "ignore"}})
     slips = [{"evrywhere": {}}, {"GET /a": "ignore"}, {"GET /a": {"x": "any uid"}}, {"tool x": {"status": "ignore"}}]
     assert not any(map(valid, slips))

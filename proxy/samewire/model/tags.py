@@ -77,6 +77,11 @@ class Tag(NamedTuple):
             return True  # hex digits can be all decimal by chance
         return class_of(self.alphabet) == class_of(other.alphabet) and longer <= 1.5 * shorter + 1
 
+    def has_grown_into(self, live: "Tag") -> bool:
+        """Says that a secret is of the same sort as this one, but much longer."""
+        is_alike = not self.signature and self.resembles(live._replace(length=self.length))
+        return live.length > self.length and is_alike and not self.resembles(live)
+
     def has_other_prefix(self, live: "Tag") -> bool:
         """Says that a prefix has changed, as from `sk_live_` to `sk_test_`."""
         return has_other_prefix(self.prefix, self.length, live.prefix, live.length)

@@ -10,15 +10,18 @@ from samewire.model.places import WHOLE
 from samewire.rules.files import DEFINITION, MERGE_KEY
 from samewire.rules.headings import ACCEPTED, EVERYWHERE, FORMS, LABEL_KINDS, START_UP
 from samewire.rules.selectors import WHOLE_CALL
-from samewire.rules.verbs import GRAMMAR, ON_HEADINGS, descriptions
+from samewire.rules.verbs import ACCEPTED_VERBS, GRAMMAR, ON_HEADINGS, descriptions
 
 
 def schema() -> dict[str, Any]:
     verb, on_heading, rule, section = ({"$ref": f"#/definitions/{name}"} for name in ("verb", "own", "rule", "section"))
     label, endpoint = rf"(?:{'|'.join(LABEL_KINDS)}) +\S+", r"(?:call +)?[\w-]+ +[/*]\S*"
-    heading = _any_case(rf"^(?:{EVERYWHERE}|{START_UP}|{ACCEPTED} .+|{label}|{endpoint})(?: *-> *\d{{3}})?$")
+    heading = _any_case(rf"^(?:{EVERYWHERE}|{START_UP}|{label}|{endpoint})(?: *-> *\d{{3}})?$")
     selectors = {**dict.fromkeys(WHOLE.values(), rule), WHOLE_CALL: on_heading, "status": False, "body": False}
     lines = {"type": ["object", "null"], "properties": {**selectors, MERGE_KEY: True}, "additionalProperties": rule}
+    change = {"type": "string", "pattern": rf"^(?:{'|'.join(ACCEPTED_VERBS)})\b"}
+    one_or_more = {"anyOf": [change, {"type": "array", "items": change}]}
+    changes = {"type": ["object", "null"], "additionalProperties": one_or_more}
     names = {"type": ["string", "array"], "items": {"type": "string"}}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -26,7 +29,7 @@ def schema() -> dict[str, Any]:
         "description": f"Anything not listed must be equal. A heading is {FORMS}.",
         "type": ["object", "null"],
         "properties": {"include": {"description": "Presets or paths, loaded first.", **names}, EVERYWHERE: section},
-        "patternProperties": {heading: section, f"^{DEFINITION}$": True},
+        "patternProperties": {heading: section, _any_case(f"^{ACCEPTED} +[^/*]"): changes, f"^{DEFINITION}$": True},
         "additionalProperties": False,
         "definitions": {
             "verb": _verbs(on_headings=False),

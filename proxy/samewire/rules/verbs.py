@@ -199,6 +199,7 @@ ASKS_FOR_A_FIT = ("any", "matches", "mask", "within")  # forgive only if the rec
 LOOSENING = ("ignore", *ASKS_FOR_A_FIT)  # a value under one of these does not count as checked
 FOR_ONE_VALUE = ("added", "removed", "becomes")  # on an item of a list, these say nothing of the other items
 INTENDED_CHANGES = (*FOR_ONE_VALUE, "now a", REORDERED)  # are no longer needed once the change is in the baseline
+ACCEPTED_VERBS = (*INTENDED_CHANGES, AS_SHOWN)  # may stand under an `accepted` heading
 # Under these, the value still helps to pair items.
 KEEPING_THE_VALUE = ("exact", "any order", REORDERED, "mask", "carry", WHERE_IT_VARIED)
 
@@ -235,7 +236,7 @@ def parse_verb(text: str) -> Verb:
 def parse_accepted(text: str) -> Verb:
     """Reads a verb under an `accepted` heading. Its argument is all its words, which are only ever looked up."""
     bare, limits = split_limits(text)
-    for name in (*INTENDED_CHANGES, AS_SHOWN):
+    for name in ACCEPTED_VERBS:
         if re.match(rf"{name}\b", bare):
             return Verb(name, bare, text, limits=limits)
     raise ValueError(f"'{text}' is no change that `accept` writes; put it under a heading without 'accepted'")

@@ -37,7 +37,7 @@ class Sighting(NamedTuple):
     step: int  # 0 if it may come at any step
     item: tuple[int, ...]
     nth: int  # it is the first, the second and so on with this verb in its step and item
-    may_repeat: bool  # its step and item do not single it out, as for a message or a line of text
+    may_repeat: bool  # its step and item do not single it out, as for a message or an added item
 
 
 class Mismatch(NamedTuple):
@@ -50,6 +50,7 @@ class Mismatch(NamedTuple):
     part: bool = False  # old and new are one part of what is at the place: a list item, a message, a passage of text
     rule: Rule | None = None  # the rule that was consulted
     item: str = ""  # the name of the list item that it is in
+    position: tuple[int, ...] = ()  # in a page or a text: which of the recorded pieces or lines it is at
     order: str = ""  # of a new order: the recorded items as they now stand, such as `2 0-1`
     cause: int = 0  # of a blocked step: the step at which the candidate did not give what it needs
     lone: bool = False  # it is a write to a row that only one side made at this step

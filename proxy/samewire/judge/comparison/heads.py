@@ -144,6 +144,9 @@ def _paired_cookies(
             named = [live for live in unpaired if origins.cookie_name(live.name) == origins.cookie_name(recorded.name)]
             fitting = [live for live in named if not same_scope or live.scope() == recorded.scope()]
             if fitting and not partners[index]:
+                if sum(each.name == recorded.name for each in old) < len(named):  # as when one is deleted and one set
+                    place = ("cookie", recorded.name)
+                    fitting.sort(key=lambda live: len(_compare_attributes(comparer.attempt(), place, recorded, live)))
                 partners[index] = fitting[0]
                 unpaired.remove(fitting[0])
     for index, recorded in enumerate(old):

@@ -1,14 +1,14 @@
 """Compares two tags. A secret that the daemon issues is new in each run, so it binds to the one in the same place."""
 
 from samewire.bodies.values import Tree
-from samewire.judge.carrying.bindings import Issue
+from samewire.judge.carrying.bindings import Issue, Proposal
 from samewire.judge.carrying.clock import SLACK
 from samewire.judge.comparison.context import Position
 from samewire.judge.explanation import Reason
 from samewire.model.alphabets import BASE64, GROUPS
 from samewire.model.lazy import regex
 from samewire.model.places import PAGE, name_of
-from samewire.model.tags import TAG, Tag, is_keyed, parse_tag
+from samewire.model.tags import TAG, Tag, is_keyed, parse_tag, tags_in
 
 _NAME_OF_A_DRAWN_SECRET = regex(r"(?i)refresh|key|secret|passw|code")
 _ROTATION = regex(r"(?i)rotat|regenerat|reissue")
@@ -19,7 +19,7 @@ _LONGEST_SESSION_ID = 64
 def are_same(here: Position, recorded: str, live: str) -> bool:
     """Says whether two tags stand for the same secret, or for two that are bound. They become so if both are new."""
     old, new, bindings = parse_tag(recorded), parse_tag(live), here.bindings
-    if not old.resembles(new):
+    if not old.resembles(new) and not (bindings.ids.live.get(old.id) == new.id and old.has_grown_into(new)):
         return False
     if old.signature:
         return old.id == new.id
@@ -35,6 +35,14 @@ def are_same(here: Position, recorded: str, live: str) -> bool:
         return False
     has_claims = old.id in here.context.old.claims  # which are compared, so it is no guess
     return here.explain(Reason.SECRET, recorded, live, guess=is_new and not is_keyed(old.id) and not has_claims)
+
+
+def bind_grown(bindings: Proposal, old: Tree, new: Tree) -> None:
+    """Binds each secret that was just reported as longer, so that replay goes on with it, and reports it only once."""
+    ours, theirs = (tags_in(each) if isinstance(each, str) else [] for each in (old, new))
+    for was, now in zip(ours, theirs, strict=True) if len(ours) == len(theirs) else ():
+        if was.has_grown_into(now):
+            bindings.ids.pair(was.id, now.id)
 
 
 def _may_be_fresh(here: Position, opaque: Tag) -> bool:

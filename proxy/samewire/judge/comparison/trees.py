@@ -5,7 +5,7 @@ for what nothing else explains.
 """
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from functools import cache
@@ -263,7 +263,9 @@ def _compare_objects(comparer: Comparer, place: Place, old: Object, new: Object)
         if key == ORDER or (value == other and (not comparer.visits_equal or key in only_pairing)):
             continue
         if comparer.exact or not releases.has_digest_of_renamed(key, old, new):
-            found += comparer.values(_place_of(place, key), value, other)
+            inner = _place_of(place, key)
+            if in_member := comparer.values(inner, value, other):
+                found += in_member if inner[-1] == key else [each._replace(item=key) for each in in_member]
         if found and comparer.probing:
             return found
     if renamed or old.keys() != new.keys():
@@ -407,15 +409,33 @@ class _Lists:
 def _compare_lines(comparer: Comparer, place: Place, old: str, new: str) -> list[Mismatch]:
     """Compares two texts line by line, so that an inserted line is one mismatch."""
     ours, theirs = old.split("\n"), new.split("\n")
-    found = []
+    found, positions = [], _Positions(ours)
     for _, left, right in comparer.fingerprints.blocks_of_texts(ours, theirs):
         if len(left) != len(right):
-            found += comparer.part(place, _joined(ours, left), _joined(theirs, right))
+            found += positions.mark(left, comparer.part(place, _joined(ours, left), _joined(theirs, right)))
             continue
         for a, b in zip(left, right, strict=True):
             if (comparer.visits_equal or ours[a] != theirs[b]) and not comparer.scalar(place, ours[a], theirs[b]):
-                found += comparer.part(place, ours[a], theirs[b])
+                found += positions.mark(range(a, a + 1), comparer.part(place, ours[a], theirs[b]))
     return found
+
+
+class _Positions:
+    """Tells like changes apart: in `on`, `x`, `on`, a change of the last line is at 1, as it is the second `on`.
+
+    So a changed footer has one position in pages of any length. An insertion goes by the count of all before it.
+    """
+
+    def __init__(self, recorded: Iterable[str]) -> None:
+        self._unread, self._counts, self._ranks = iter(recorded), Counter[str](), list[int]()
+
+    def mark(self, span: range, found: list[Mismatch]) -> list[Mismatch]:
+        for text in self._unread if found else ():
+            self._ranks.append(self._counts[text])
+            self._counts[text] += 1
+        return [
+            each._replace(position=(self._ranks[span.start] if span else span.start, *each.position)) for each in found
+        ]
 
 
 def _joined(lines: list[str], span: range) -> Tree:
@@ -424,14 +444,14 @@ def _joined(lines: list[str], span: range) -> Tree:
 
 def _compare_pages(comparer: Comparer, place: Place, old: Page, new: Page) -> list[Mismatch]:
     """Compares HTML tag by tag, so that a change to a shared template reads the same in every page that shows it."""
-    found = []
+    found, positions = [], _Positions(piece.tag or piece.text for piece in old)
     for paired, left, right in comparer.fingerprints.blocks_of_pages(old, new):
         if not paired:
-            found += comparer.part(place, _source(old, left), _source(new, right))
+            found += positions.mark(left, comparer.part(place, _source(old, left), _source(new, right)))
             continue
         for a, b in zip(left, right, strict=True):
             if comparer.visits_equal or old[a] != new[b]:
-                found += _compare_pieces(comparer, place, old[a], new[b])
+                found += positions.mark(range(a, a + 1), _compare_pieces(comparer, place, old[a], new[b]))
     return found
 
 

@@ -9,7 +9,7 @@ from samewire.bodies.values import Tree, literal
 from samewire.judge.comparison import Mismatch
 from samewire.judge.verdict.causes import Answer
 from samewire.model.lazy import regex
-from samewire.model.places import words_of
+from samewire.model.places import PAGE, words_of
 from samewire.model.results import Result
 from samewire.model.tags import tags_in
 
@@ -18,6 +18,7 @@ _COLLECTION = regex(r".*[^su]s|(?:.*_)?by_.*")  # such as `scores` or `by_user`
 _DIGITS = regex(r"\d+")
 _ALARM = regex(
     r'(?i)(?:error|exception|traceback|stack_?trace|stack\b|integrity)[\w-]{0,40}": ?+(?!null|false|0\b|""|\[\]|\{\})'
+    r'|: "(?:undefined|NaN)"|\[object Object\]|Traceback \(most recent|\\n(?:\\t| {4})at \w'
 )
 _DIRECTS_THE_CLIENT = regex(
     r"location|redirect|refresh|cookie|authenticate|clear-site-data|grpc-status"
@@ -47,13 +48,28 @@ def is_addition(answer: Answer, mismatch: Mismatch) -> bool:
     if mismatch.change != "added" or mismatch.part or not mismatch.place or operation.request.sender == "daemon":
         return False
     name = str(mismatch.place[-1])
-    text = literal({name: mismatch.new})
-    if tags_in(text) or _ALARM.search(text) or (mismatch.rule and mismatch.rule.is_users_exact):
+    is_pinned = mismatch.rule and mismatch.rule.is_users_exact
+    if is_pinned or tags_in(literal({name: mismatch.new})) or shows_an_error(name, mismatch.new):
         return False
     is_stranger = bool(_AS_A_STRANGER.match(f"{operation.step.probe_kind}: {operation.step.probe}"))
     if mismatch.place[0] == "header":
         return not _DIRECTS_THE_CLIENT.search(name) and (bool(answer.live_error) or not is_stranger)
     return mismatch.place[0] == "body" and not is_stranger and _is_a_field(name, mismatch)
+
+
+def shows_an_error(name: str, value: Tree) -> bool:
+    """Says that a key reports an error, by its name or by a value such as `undefined` or a stack trace."""
+    return bool(_ALARM.search(literal({name: value})))
+
+
+def is_known_by_its_value(mismatch: Mismatch) -> bool:
+    """Says that a new key is one more item of a collection, or tells a client what to do, as a cookie does."""
+    place = mismatch.place
+    if place[0] == "header":
+        return place[1] == "cache-control" or bool(_DIRECTS_THE_CLIENT.search(str(place[1])))
+    neighbours = islice((mismatch.within or {}).values(), _NEIGHBOURS)
+    is_an_item = any(_share_most_keys(mismatch.new, each) for each in neighbours)
+    return is_an_item or place[0] in ("cookie", "claim") or PAGE in place
 
 
 def _is_a_field(name: str, mismatch: Mismatch) -> bool:

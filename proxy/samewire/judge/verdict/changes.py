@@ -12,10 +12,11 @@ from samewire.judge.carrying.target import TargetState
 from samewire.judge.comparison import Comparer, Mismatch
 from samewire.judge.terms import Terms
 from samewire.judge.values import ID_OR_TAG, binding_key
+from samewire.judge.verdict.additions import is_known_by_its_value, shows_an_error
 from samewire.model.lazy import regex
-from samewire.model.places import Place, name_of, words_of
-from samewire.model.shapes import looks_random
-from samewire.model.tags import MARK, TAG, parse_tag
+from samewire.model.places import Place, name_of, selector_for, words_of
+from samewire.model.shapes import ID, looks_random
+from samewire.model.tags import MARK, TAG, parse_tag, tags_in
 from samewire.model.times import DAY, EPOCH_PATTERN, TIME_PATTERN, Moment, parse_epoch, parse_time
 from samewire.rules.literals import number_of, text_of
 from samewire.rules.patterns import MASKED
@@ -45,9 +46,12 @@ class VerbWriter:
         if mismatch.change == "order":
             return [f"{REORDERED} {mismatch.order}"]
         write = partial(self._written, comparer, place)
-        if old is ABSENT or new is ABSENT:
-            return [f"added {write(new)}" if old is ABSENT else f"removed {write(old, is_inner=True)}"]
-        was, now = write(old), write(new)
+        if new is ABSENT:
+            return [f"removed {write(old, is_inner=True)}"]
+        now = literal(new) if self.is_stored(new) else write(new)
+        if old is ABSENT:
+            return [f"added {now}"]
+        was = write(old)
         literally = f"becomes {literal(new)} from {literal(old)}"
         moved = self._how_times_moved(literal(old), literal(new), comparer, is_all=was == now)
         moved += _how_secrets_changed(literal(old), literal(new))
@@ -64,20 +68,33 @@ class VerbWriter:
             return [literally, *verbs]
         return verbs
 
-    def for_any_value(self, mismatch: Mismatch) -> str:
-        """Returns the verb for a key that came or went. No run of the old build can tell whether a new key is noisy."""
-        if mismatch.part or mismatch.change not in ("added", "removed"):
-            return ""
-        return "removed" if mismatch.change == "removed" else f"added {self._types(mismatch.new, 0)}"
+    def for_any_value(self, mismatch: Mismatch, comparer: Comparer, lost: list[Mismatch]) -> list[str]:
+        """Returns the verbs for a key that came or went, since the old build cannot tell whether a new key is noisy.
 
-    def _types(self, value: Tree, depth: int) -> str:
-        """Writes the keys and types of a value, as in `{"tags": [any string]}`."""
-        if isinstance(value, dict) and depth < MAX_DEPTH:
-            keys = {key: self.with_placeholders(literal(key)) for key in value if key != ORDER}
-            return "{" + ", ".join(sorted({f"{keys[key]}: {self._types(value[key], depth + 1)}" for key in keys})) + "}"
-        if isinstance(value, list) and depth < MAX_DEPTH:
-            return "[" + ", ".join(sorted({self._types(item, depth + 1) for item in value})) + "]"
-        return "null" if value is None else f"any {type_of(value)}"
+        The first says where the new key holds the value of a `lost` one, as after a renaming. The second does not.
+        """
+        if mismatch.part or mismatch.change not in ("added", "removed"):
+            return []
+        if mismatch.change == "removed":
+            return [] if mismatch.place[-1] == "*" else ["removed"]
+        if is_known_by_its_value(mismatch):
+            return []
+        return [f"added {self._types(comparer, each, mismatch.place, mismatch.new)}" for each in (lost, [])]
+
+    def _types(self, comparer: Comparer, lost: list[Mismatch], place: Place, value: Tree) -> str:
+        """Writes the keys and types of a value, as in `{"tags": [any string]}`. Secrets and errors keep their words."""
+        if source := next((each for each in lost if comparer.fits(each.place, each.old, value)), None):
+            return f"as {selector_for(source.place)} was"
+        if isinstance(value, dict) and len(place) <= MAX_DEPTH:
+            types = {key: self._types(comparer, lost, (*place, key), value[key]) for key in value if key != ORDER}
+            return "{" + ", ".join(sorted({f"{self.with_placeholders(literal(k))}: {types[k]}" for k in types})) + "}"
+        if isinstance(value, list) and len(place) <= MAX_DEPTH:
+            return "[" + ", ".join(sorted({self._types(comparer, [], (*place, 0), item) for item in value})) + "]"
+        if not all(tag.opaque for tag in tags_in(literal(value))):
+            return "any secret"
+        if value is None or shows_an_error(name_of(place), value):
+            return _shape(self.with_placeholders(literal(value)))
+        return f"any {type_of(value)}"
 
     def _written(self, comparer: Comparer, place: Place, value: Tree, *, is_inner: bool = False) -> str:
         """Writes a value as JSON, with placeholders."""
@@ -92,6 +109,11 @@ class VerbWriter:
         text = self.with_placeholders(literal(rule.masked(value) if rule and isinstance(value, str) else value))
         is_noisy = is_inner and (_is_drawn(place, value) or self._is_noisy(comparer, place, value))
         return (_shape(text) if is_noisy else text).replace(MASKED, "{masked}")
+
+    def is_stored(self, value: Tree) -> bool:
+        """Says that a value is a UUID which both builds have shown, so that it will be the same in the next run."""
+        key = binding_key(value) if isinstance(value, str) and ID.fullmatch(value) else ""
+        return self._target.bindings.ids.live.get(key) == key
 
     def _is_noisy(self, comparer: Comparer, place: Place, value: Tree) -> bool:
         """Says that a rule or a binding shows a value to be new in each run."""
@@ -148,7 +170,9 @@ def _how_secrets_changed(old: str, new: str) -> str:
     """Says what `{secret}` hides, if a secret is of another sort. The length of a long one may vary."""
     pairs = zip(map(parse_tag, TAG.findall(old)), map(parse_tag, TAG.findall(new)), strict=False)
     sorts = {
-        (now.length if now.length <= 100 else "over 100", now.prefix) for was, now in pairs if not was.resembles(now)
+        (now.length if now.length <= 100 else "over 100", now.prefix if was.has_other_prefix(now) else "")
+        for was, now in pairs
+        if not was.resembles(now)
     }
     return "".join(sorted(f", now {length} characters {prefix}".rstrip() for length, prefix in sorts))
 

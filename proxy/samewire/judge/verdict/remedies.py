@@ -12,12 +12,13 @@ from samewire.events import Event, Message
 from samewire.judge.carrying.target import TargetState
 from samewire.judge.comparison import Comparer, Context, Mismatch, Sighting
 from samewire.judge.comparison.scalars import bind_forgiven
+from samewire.judge.comparison.secrets import bind_grown
 from samewire.judge.explanation import Explanation
 from samewire.judge.operation import Operation
 from samewire.judge.terms import Terms
 from samewire.judge.verdict.changes import VerbWriter, in_recorded_type
 from samewire.model.phrases import shortened
-from samewire.model.places import ASSET, PAGE, is_in_table, selector_for
+from samewire.model.places import ASSET, is_in_table, selector_for
 from samewire.model.results import RuleLine, Step
 from samewire.rules import Rule, Rules
 from samewire.rules.headings import ACCEPTED, EVERYWHERE, START_UP
@@ -28,6 +29,7 @@ from samewire.rules.verbs import AS_SHOWN
 MAX_SIGHTINGS = 50_000  # of one difference; with more, a rule file would soon be too large to load
 _MAX_VERBS = 50  # a line with more different changes than this lists their digests instead
 _MANY_LABELS = 3  # a change in every step of more endpoints than this is accepted everywhere
+_MAX_LOST = 30  # keys that are gone from an item, among which the value of a new key is looked for
 _LONGEST = 300  # characters of a heading, a selector or a verb
 
 
@@ -56,9 +58,14 @@ class Acceptance:
         old, new = events or (operation.request, operation.request)
         context = Context(operation, self._target, old, new, self._target.clock.offset(old, new))
         comparer = Comparer(context, self._target.bindings.propose())
+        lost: defaultdict[Item, list[Mismatch]] = defaultdict(list)
+        for each in mismatches:
+            if each.change == "removed" and each.place and not each.part:
+                lost[item_at(each.place, is_added=False)].append(each)
         left, accepted = [], []
         for each in mismatches:
-            sightings = tuple(self._sightings(each, comparer)) if each.place else ()
+            beside = lost[item_at(each.place, is_added=False)][:_MAX_LOST]
+            sightings = tuple(self._sightings(each, comparer, beside)) if each.place else ()
             if rule := next((rule for seen in sightings for rule in self._rules_for(operation, seen)), None):
                 accepted.append(Explanation(rule, each.place, each.old, each.new))
                 bind_forgiven(comparer.bindings, each.old, each.new)  # later requests must name the candidate's id
@@ -66,19 +73,22 @@ class Acceptance:
                     comparer.values(each.place, each.old, cast)
             else:
                 left.append(each._replace(sightings=sightings))
-        if accepted and not operation.is_borrowed:
+        for each in mismatches:
+            bind_grown(comparer.bindings, each.old, each.new)
+        if not operation.is_borrowed:
             self._target.adopt(comparer.bindings)
         return left, accepted + comparer.bindings.explanations
 
-    def _sightings(self, mismatch: Mismatch, comparer: Comparer) -> Iterator[Sighting]:
+    def _sightings(self, mismatch: Mismatch, comparer: Comparer, lost: list[Mismatch]) -> Iterator[Sighting]:
         """Yields a sighting for each verb that accepts a mismatch: see `Mismatch.sightings`."""
         context, place = comparer.context, mismatch.place
         operation, selector = context.operation, _cut(selector_for(place))
         is_anywhere = operation.is_late or place == ASSET  # the verb for an asset names it
         label = EVERYWHERE if is_anywhere else _cut(operation.label)
         step = 0 if is_anywhere or operation.scope.any_count else operation.step.first_number
-        item, may_repeat = item_at(place, is_added=mismatch.old is ABSENT), _may_repeat(mismatch, context.old)
-        name = ""
+        item = item_at(place, is_added=mismatch.old is ABSENT) + mismatch.position
+        may_repeat = _may_repeat(mismatch, context.old)
+        name = f", in {literal(mismatch.item)}" if "*" in place and self.verbs.is_stored(mismatch.item) else ""
         if item and self._target.evidence.runs:  # the next baseline may have a shuffled list in another order
             lists = (context.rule_at(place[:index]) for index, key in enumerate(place) if isinstance(key, int))
             if any(rule and rule.verb("any order") for rule in lists):
@@ -86,7 +96,8 @@ class Acceptance:
                 name = f", in {literal(mismatch.item)}" if mismatch.item and mismatch.change != "added" else ""
                 name = self.verbs.with_placeholders(name)
         exact, *others = self.verbs.verbs(mismatch, comparer)
-        verbs = [_cut(verb + name) for verb in (exact, self.verbs.for_any_value(mismatch) or exact, *others)]
+        wider = self.verbs.for_any_value(mismatch, comparer, lost) or [exact]
+        verbs = [_cut(verb + name) for verb in (exact, *wider, *others)]
         where = operation.step.number, label, selector, item
         self._counts.update({(*where, verb) for verb in verbs})
         for verb in verbs:
@@ -114,9 +125,9 @@ def _may_repeat(mismatch: Mismatch, recorded: Event) -> bool:
     """Says whether a like change could come again in one item of one answer. A lost item has an index of its own."""
     if is_in_table(mismatch.place) or isinstance(recorded, Message):
         return True
-    if mismatch.part:
+    if mismatch.part and not mismatch.position:
         return mismatch.old is ABSENT or not isinstance(mismatch.place[-1], int)
-    return PAGE in mismatch.place or "*" in mismatch.place
+    return "*" in mismatch.place
 
 
 def steps_by_label(steps: list[Step]) -> dict[str, set[int]]:
