@@ -61,3 +61,10 @@ def test_a_failure_or_a_signal_during_import_exits_2(project, source):
 def test_options_can_be_listed_without_a_replay(project):
     ran = project.run(*MITMDUMP, "--options")
     assert (ran.code, ran.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(("body", "code"), [({"n": 1, "tax": 2}, 0), ({"n": 2, "tax": 2}, 1)])
+def test_the_option_lets_an_addition_pass_and_no_other_change(recorded, body, code):
+    with Server(SAME, answer(body)) as server:
+        ran = recorded.run(*command(server, "replay_allow_additions=true"))
+    assert ran.code == code and "1 addition (allowed)" in ran.stdout

@@ -229,3 +229,13 @@ def test_bisect_blames_a_merge_that_lost_a_change_and_not_the_branch_that_never_
     shop.commit(other="1")
     git(shop.root, "merge -s ours main -m Merge")
     assert shop.bisect(good).reason.endswith(" Merge")
+
+
+def test_bisect_passes_over_a_commit_that_only_adds_if_additions_are_allowed(shop):
+    adding = shop.commit(**{"serve.py": SERVICE.replace('"day": %s', '"day": %s, "tax": 1')})
+    shop.settings = replace(shop.settings, allow_additions=True)
+    assert shop.bisect().verdict == "verified"
+    breaking = shop.commit(B="5")
+    shop.commit(note="later")
+    result = shop.bisect()
+    assert result.verdict == "diverged" and breaking in result.reason and adding not in result.reason

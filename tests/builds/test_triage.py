@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 import samewire
-from samewire.advice import promote
+from samewire.advice import accept, promote
 from samewire.builds import Goal, Runner, builds_of, shrink
 from samewire.cli.commands import samewire as command
 from samewire.settings import ReplaySettings
@@ -84,8 +84,8 @@ def test_the_commands_of_a_report_work_where_its_folder_was_copied_to(project, m
     Path("clone").mkdir()
     shutil.move("out", "clone")
     monkeypatch.chdir("clone")
-    [accept] = [line for line in report.splitlines() if line.startswith("  accept ")]
-    command.main(shlex.split(accept)[2:], standalone_mode=False)
+    [offered] = [line for line in report.splitlines() if line.startswith("  accept ")]
+    command.main(shlex.split(offered)[2:], standalone_mode=False)
     assert "the trace is now verified" in capsys.readouterr().out
 
 
@@ -146,3 +146,17 @@ def test_a_rerun_replaces_no_file_that_the_other_commands_of_its_report_need(pro
     assert [Path(file).read_text() for file in ("r.json", "t.jsonl")] == before
     project.replay(project.capture, lambda _: [LESS], config="samewire.yaml", until=1, json="r.json")
     assert json.loads(Path("r.json").read_text())["until"] == 1
+
+
+def test_a_green_compare_points_into_no_file_that_it_has_removed(project):
+    result = project.compare(lambda run: [OLD | {"total": run * 7 % 5}], json="r.json")
+    written = json.loads(Path("r.json").read_text())
+    assert (written["verdict"], written["capture"], written["steps"][0]["line"]) == ("verified", "capture.jsonl", 0)
+    assert "  inferred  GET /a" in result.report and "noise.yaml" not in result.report + str(written)
+
+
+def test_accept_says_that_its_file_goes_after_the_others(project):
+    result = project.compare(lambda _: [OLD], lambda _: [LESS], json="r.json")
+    files, out = (Path(result.capture), Path(result.trace)), Path("accepted.yaml")
+    assert "If samewire.yaml lists those, add it" in accept(*files, [1], [Path(result.rule_files[0])], out)
+    assert "samewire.yaml" not in accept(*files, [1], [Path(result.rule_files[0]), out], out)

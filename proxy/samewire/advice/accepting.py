@@ -17,6 +17,7 @@ from samewire.rules.verbs import AS_SHOWN
 _NUMBERS = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 _OPENING = "Intended changes, from `samewire accept`. They can go after `samewire promote`."
 _NOUNS = {Difference: "difference", ValuePair: "pair", EndpointPart: "part"}
+_WHERE_TO_NAME_IT = "\nName it after your other rule files. If samewire.yaml lists those, add it to that list."
 
 Choice = Difference | ValuePair | EndpointPart
 
@@ -50,7 +51,8 @@ def accept(capture: Path, trace: Path, choices: Sequence[int | str], rule_files:
     draft.save(lines, _OPENING)
     kinds = [_NOUNS[type(found)] for found in chosen]
     counted = " and ".join(plural(kinds.count(noun), noun) for noun in dict.fromkeys(kinds))
-    return f"{render(lines)}\nAccepted {counted} in {out}. With `--rules {out}`, {remains}."
+    where = _WHERE_TO_NAME_IT if rule_files and out not in rule_files else ""
+    return f"{render(lines)}\nAccepted {counted} in {out}. With `--rules {out}`, {remains}.{where}"
 
 
 def _by_id(result: Result) -> dict[str, Choice]:

@@ -174,8 +174,12 @@ class _Judgement:
                 if any(path.is_relative_to(kept) for path in files):
                     result.temporary = str(kept)
                     cleanup.pop_all()
-            else:
+            else:  # the temporary files go, so the result must not point into them
                 result.capture, result.trace = str(capture), ""
+                result.steps = [replace(step, line=0) for step in result.steps]
+                result.rules = [
+                    use._replace(source="inferred") if str(kept) in use.source else use for use in result.rules
+                ]
         return result
 
     def _save(self, files: _Files) -> None:
