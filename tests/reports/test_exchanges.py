@@ -5,11 +5,13 @@ import json
 
 import pytest
 
+import samewire
 from samewire.capture import Header, Writer
 from samewire.events import End, Message
 from samewire.model.results import Difference, Result, Step, ValuePair
 from samewire.reports.page import exchanges
 from samewire.vault import Vault
+from support import Server, answer
 from support.paper import REDACTION, ask, compared, say
 
 
@@ -136,3 +138,23 @@ def test_the_item_that_the_judge_found_is_marked_and_no_other(shown, lost, side)
     assert json.loads("{" + ",".join(row[side] for row in marked[1:-1]) + "}") == item | {"load": side + 1}
     assert {row[1 - side] for row in marked} == {None}
     assert rows(answer, "explained") == [('"load": 1', '"load": 2')] * 2
+
+
+@pytest.mark.parametrize("lost", range(3))
+def test_the_message_that_the_judge_missed_is_marked_whole_and_no_other(tmp_path, lost):
+    def bodies(load):
+        return [json.dumps({"load": load, "name": name}) for name in ("ann", "bob", "cyd")]
+
+    (tmp_path / "rules.yaml").write_text("everywhere:\n  load: any number\n")
+    head = say("", Content_Type="text/event-stream").replace(stream="events")
+    messages, vault = [Message(0, 0, "daemon", body=body) for body in bodies(1)], Vault(REDACTION, {})
+    with Writer(tmp_path / "capture", Header(REDACTION.lines)) as writer:
+        for event in (ask("GET /a"), head, *messages, End(0, 0, "daemon")):
+            writer.write(vault.redact(event.replace(exchange=1, time=1_700_000_000)))
+    stream = "".join(f"data: {body}\n\n" for n, body in enumerate(bodies(2)) if n != lost)
+    with Server(answer(stream, headers={"Content-Type": "text/event-stream"})) as server:
+        files = {"rules": [tmp_path / "rules.yaml"], "trace": tmp_path / "trace"}
+        result = samewire.replay(tmp_path / "capture", server.url, strict=False, **files)
+    alone = [left for left, right in rows(exchanges.exchanges(result)[1].parts[-1], "reported") if right is None]
+    name = f'"name": "{("ann", "bob", "cyd")[lost]}"'
+    assert alone == ["--- a message from the service", "{", '"load": 1', name, "}"]

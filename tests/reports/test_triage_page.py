@@ -264,3 +264,31 @@ def test_the_command_of_a_moved_report_runs_in_another_folder(context, compare, 
     judging = re.sub(r"accept (.*) [b-z]{6} (--rules .*) --out .*", r"diff \1 \2", command)
     lines = (judging, command, f"{judging} --rules accepted.yaml")
     assert [shell(line, checkout).returncode for line in lines] == [1, 0, 0]
+
+
+def test_a_moved_report_follows_a_named_trace_in_its_folder_and_no_file_of_the_project(context, compare, tmp_path):
+    names = {"html": "out/r.html", "trace": "out/t", "save_rules": "out/t.yaml", "save_capture": "old.jsonl"}
+    compare({"n": 1}, {"n": 2}, **names)
+    artifact = (tmp_path / "out").rename(tmp_path / "artifact")
+    with contextlib.closing(context.new_page()) as page:
+        page.goto((artifact / "r.html").as_uri())
+        command = page.text_content("article .command pre")
+        assert command.startswith(f"samewire accept old.jsonl '{artifact}/t' ")
+        assert "the trace is now verified" in shell(command).stdout
+        compare({"n": 1}, {"n": 2}, **names | {"html": "r.html"})
+        page.goto((tmp_path / "r.html").rename(artifact / "alone.html").as_uri())
+        assert page.text_content("article .command pre").startswith("samewire accept old.jsonl out/t ")
+
+
+def test_after_a_link_to_a_pair_the_key_ticks_only_that_pair(page):
+    article(page, "$.state").locator(".pair .link").last.click()
+    press(page, "x")
+    assert page.inner_text("#ticked").startswith("Ticked: 1 pair")
+    press(page, "j")
+    assert focused(page) == ["$.size"]
+
+
+def test_a_pair_has_its_rerun_command_in_the_terminal_and_in_markdown(judge, tmp_path):
+    report = judge(markdown=tmp_path / "r.md").report
+    for text in (report, (tmp_path / "r.md").read_text()):
+        assert re.search(r'"void" .*\n +rerun  samewire replay .* --until 2\n', text)

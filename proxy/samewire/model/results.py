@@ -272,6 +272,7 @@ class Result:
     trace: str = ""
     temporary: str = ""  # the folder that holds the trace, baseline and inferred rules for which the user named no file
     kept: str = ""  # the folder beside a report to which they were moved
+    page: str = ""  # the file of the HTML report
     rule_files: list[str] = field(default_factory=list)
     rerun: list[str] = field(default_factory=list)  # the command that repeats this replay, as words
     steps: list[Step] = field(default_factory=list)

@@ -96,16 +96,29 @@ def _data(result: Result, positions: dict[str, int], shown: dict[int, exchanges.
         if exchanges.has_answers(result)
         else {}
     )
-    named = [result.capture, result.trace, *result.rule_files] if result.kept else []
-    kept = [file for file in named if os.path.dirname(file) == result.kept]
     return {
         "steps": steps,
         "exchanges": shown,
         "inspect": [(side, phrases.visible(commands.inspect(file))) for side, file in sides.items() if file],
         "accept": [phrases.visible(half) for half in commands.accept(result, "\0").split("'\0'")],  # round the ids
-        "kept": {shlex.quote(file): os.path.abspath(file) for file in kept},
+        "beside": _files_beside(result),
         "longestLine": columns.MAX_LINE,
     }
+
+
+def _files_beside(result: Result) -> list[tuple[str, str, str]]:
+    """Returns the files that move with the page: each as commands name it, its full path, and its path from the page.
+
+    Those are the kept ones, and all in the page's folder unless that is the project itself.
+    """
+    folder = Path(os.path.abspath(result.page)).parent
+    is_for_reports = not Path.cwd().is_relative_to(folder)
+    found = []
+    for file in (result.capture, result.trace, *result.rule_files) if result.page else ():
+        path = Path(os.path.abspath(file))
+        if folder in path.parents and (is_for_reports or str(Path(file).parent) == result.kept):
+            found.append((shlex.quote(file), str(path), str(path.relative_to(folder))))
+    return found
 
 
 def _as_script_data(data: object) -> Markup:

@@ -88,7 +88,7 @@ def steps(numbers: list[int] | tuple[int, ...]) -> str:
     return f"step {numbers[0]}" if len(numbers) == 1 else f"steps {some(numbers, limit=3)}"
 
 
-def _pair_rows(difference: Difference) -> list[Row]:
+def _pair_rows(result: Result, difference: Difference) -> list[Row]:
     """Lists the distinct pairs of values, if there are several.
 
     Where they are too many, the commonest and the rarest stay, since a regression can hide among either.
@@ -96,7 +96,11 @@ def _pair_rows(difference: Difference) -> list[Row]:
     pairs = difference.pairs
     if len(pairs) < 2:
         return []
-    lines = [_pair_line(difference, pair) for pair in pairs]
+    lines = []
+    for pair in pairs:
+        lines.append(_pair_line(difference, pair))
+        if len(pairs) <= _PAIRS // 2 and (rerun := commands.rerun(result, pair)) != commands.rerun(result, difference):
+            lines.append(f"  rerun  {rerun}")
     if len(lines) > _PAIRS:
         left_out = f"... {plural(len(lines) - _PAIRS, 'more pair')}; --html and --json list them"
         lines = [*lines[: _PAIRS // 2], left_out, *lines[-_PAIRS // 2 :]]
@@ -178,7 +182,7 @@ def _described(tag: Tag) -> str:
 
 def rows(result: Result, difference: Difference) -> list[Row]:
     """Returns all that a report in text says under the two values of a difference."""
-    found = [*_pair_rows(difference), *notes(result, difference)]
+    found = [*_pair_rows(result, difference), *notes(result, difference)]
     if difference.remedy and difference.id:
         command = commands.accept(result, difference.id)
         found.append(("accept", command) if command else ("id", difference.id))

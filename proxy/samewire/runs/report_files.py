@@ -39,6 +39,7 @@ class ReportFiles:
         If one cannot be written, as on a full disk, the result becomes `unverified` but keeps its differences.
         """
         self._keep_files(result)
+        result.page = str(self._paths.get("html", ""))
         result.report = reports.text(result)
         try:
             for form, path in self._paths.items():

@@ -13,6 +13,7 @@
   candidate  string "EUR"
   pairs      dfghjk.bbbb     1 step  nothing -&gt; string "EUR"  GET /orders/{id}
              dfghjk.cccc     1 step  nothing -&gt; null  tool search  first at step 4
+               rerun  samewire replay capture.jsonl --start './serve --port 8000' --until 4
   items      tea, cup
   also in    tool search
   rerun      samewire replay capture.jsonl --start './serve --port 8000' --until 2
@@ -29,6 +30,7 @@
   candidate  string "EUR"
   pairs      dfghjk.bbbb     1 step  nothing -&gt; string "EUR"  GET /orders/{id}
              dfghjk.cccc     1 step  nothing -&gt; null  tool search  first at step 4
+               rerun  samewire replay capture.jsonl --start './serve --port 8000' --until 4
   items      tea, cup
   also in    tool search
   rerun      samewire replay capture.jsonl --start './serve --port 8000' --until 2

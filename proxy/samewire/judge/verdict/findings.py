@@ -96,6 +96,9 @@ class Findings:
         if mismatch.part and isinstance(mismatch.place[-1], int):
             item = item_key(mismatch.place, mismatch.new if mismatch.old is ABSENT else mismatch.old)
             group.difference.lone_items.setdefault(operation.step.number, set()).add(item)
+        elif mismatch.place == STREAM and mismatch.new is ABSENT:  # a message has no index, but a line in the capture
+            item = item_key((*STREAM, line), mismatch.old)
+            group.difference.lone_items.setdefault(operation.step.number, set()).add(item)
         if mismatch.old is not ABSENT:
             for token in ID_OR_TAG.finditer(literal(mismatch.old)):
                 self._losses.setdefault((operation.step.number, binding_key(token[0])), group)

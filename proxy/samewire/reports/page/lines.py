@@ -11,7 +11,7 @@ from samewire.bodies.values import MAX_DEPTH, ORDER, Tree, item_key, literal
 from samewire.events import End, Event, Message, Request, Response
 from samewire.events.contents import digest_of
 from samewire.judge.places import claims_in
-from samewire.model.places import BODY, STATUS, Place, selector_for
+from samewire.model.places import BODY, STATUS, STREAM, Place, selector_for
 from samewire.vault.find.assets import is_asset
 
 MAX_LINES = 20_000  # of one side
@@ -26,7 +26,7 @@ _SENDERS = {"peer": "the client", "daemon": "the service"}
 class Line(NamedTuple):
     text: str
     place: str = ""  # as a report prints it
-    is_lone: bool = False  # it is in an item of a list that the judge found on this side only
+    is_lone: bool = False  # it is in an item of a list, or a message, that the judge found on this side only
 
 
 CUT = Line("the rest is not on this page")
@@ -34,10 +34,17 @@ CUT = Line("the rest is not on this page")
 
 def lines_of(events: Iterable[Event], lone: Collection[int] = (), limit: int = MAX_LINES) -> list[Line]:
     """Writes a request, or an answer with the messages and the end of its stream. `lone` holds keys of items."""
-    lines = list(islice((line for event in events for line in _event(event, lone)), limit + 1))
+    lines = list(islice(_events(events, lone), limit + 1))
     if len(lines) > limit:
         lines[-1] = CUT
     return lines
+
+
+def _events(events: Iterable[Event], lone: Collection[int]) -> Iterator[Line]:
+    for event in events:
+        is_lost = lone and isinstance(event, Message) and item_key((*STREAM, event.line), event.document.tree) in lone
+        for line in _event(event, lone):
+            yield line._replace(is_lone=True) if is_lost else line
 
 
 def _event(event: Event, lone: Collection[int]) -> Iterator[Line]:

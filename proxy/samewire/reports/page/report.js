@@ -185,8 +185,8 @@ function showTarget() {
   const box = element.closest(".pair, article") ?? element;
   const exchange = box.matches(".pair, article") && box.querySelector(":scope > .exchange");
   if (exchange) exchange.open = true;
-  if (box.matches("section")) box.tabIndex = -1;
-  (box.closest("article") ?? box).focus({ preventScroll: true });
+  box.tabIndex = -1;
+  box.focus({ preventScroll: true }); // after a link to a pair, `x` ticks only that pair
   box.scrollIntoView();
 }
 
