@@ -67,6 +67,12 @@ def shown(result):
     return [(each.steps, *each.shown) for each in result.differences]
 
 
+@pytest.mark.parametrize(("runs", "is_noise"), [({}, False), ({7: "north", 8: "south"}, True)])
+def test_a_value_that_only_the_new_build_draws_anew_fails_with_a_hint_at_a_rule(compare, runs, is_noise):
+    [found] = compare(odd({}), odd(runs, "west")).differences
+    assert any("write a rule" in hint for hint in found.hints) == is_noise
+
+
 def test_a_pass_costs_nothing_more_and_a_steady_regression_two_short_runs_of_each_build(builds, compare):
     assert compare(odd({}), odd({})).verdict == "verified"
     assert len(builds.sent) == 4

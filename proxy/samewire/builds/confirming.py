@@ -12,6 +12,7 @@ from samewire.replayer import Replay
 from samewire.rules import Rules
 
 _LEFT_BEHIND = "the old build differs here ever since the new one first ran: did that leave data which is not reset?"
+_NEW_NOISE = "the new build gave other values here when it ran again; if that is meant, write a rule such as `any uuid`"
 
 
 class Confirmation:
@@ -93,6 +94,9 @@ class Confirmation:
                 difference.shown = Shown(in_new, len(new), in_old, doubts.old_runs)
             if any(doubts.has_moved(each) and each.key in old[-1] and not each.is_pinned for each in own):
                 difference.hints.append(_LEFT_BEHIND)
+            spots = {each.spot for each in own if each.change == "changed"}
+            if {each.key for run in doubts.new for each in run if each.spot in spots} - {each.key for each in own}:
+                difference.hints.append(_NEW_NOISE)
         others = dict.fromkeys(
             f"another run of the new build also differed at step {each.step}: {each.place} {each.what}"
             for each in doubts.remaining()
