@@ -64,6 +64,18 @@ def test_what_a_stranger_newly_gets_is_no_addition(project, for_strangers, verdi
     assert (result.verdict, len(result.steps)) == (verdict, 2)
 
 
+def test_what_is_accepted_for_a_user_is_not_accepted_for_a_stranger(project):
+    def build(own, other):
+        return lambda _: lambda request: own if "Bearer" in str(request.headers) else other
+
+    project.record((ask("GET /a", Authorization="Bearer fk_Qm38Zr71LcXe90TbVn42Hs"), OLD))
+    Path("accepted.yaml").write_text("accepted GET /a:\n  $.tax: added any number\n")
+    for other, verdict in ((OLD, "verified"), (MORE, "diverged")):
+        assert (
+            project.compare(build(OLD, OLD), build(MORE, other), rules=["accepted.yaml"], probe=True).verdict == verdict
+        )
+
+
 def test_promote_takes_additions_only_when_told(project):
     project.replay(project.capture, lambda _: [MORE], trace="t.jsonl", allow_additions=True)
     files = project.capture, Path("t.jsonl"), [], Path("next.jsonl")

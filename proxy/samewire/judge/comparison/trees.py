@@ -433,9 +433,8 @@ class _Positions:
         for text in self._unread if found else ():
             self._ranks.append(self._counts[text])
             self._counts[text] += 1
-        return [
-            each._replace(position=(self._ranks[span.start] if span else span.start, *each.position)) for each in found
-        ]
+        position = self._ranks[span.start] if span and found else span.start
+        return [each._replace(position=(position, *each.position)) for each in found]
 
 
 def _joined(lines: list[str], span: range) -> Tree:

@@ -10,13 +10,13 @@ from samewire.judge.comparison import Mismatch
 from samewire.judge.verdict.causes import Answer
 from samewire.model.lazy import regex
 from samewire.model.places import PAGE, words_of
-from samewire.model.results import Result
+from samewire.model.results import Result, Step
 from samewire.model.tags import tags_in
 
 _FIELD_NAME = regex(r"[@$#_]*+[^\W\d](?:[^\W\d]|[.:-])*+\d{0,3}(?:[^\W\d]|[.:-])*+")  # no id, date, address or path
 _COLLECTION = regex(r".*[^su]s|(?:.*_)?by_.*")  # such as `scores` or `by_user`
 _DIGITS = regex(r"\d+")
-_ALARM = regex(
+ALARM = regex(  # a member of an object that reports an error, by its key or by its value
     r'(?i)(?:error|exception|traceback|stack_?trace|stack\b|integrity)[\w-]{0,40}": ?+(?!null|false|0\b|""|\[\]|\{\})'
     r'|: "(?:undefined|NaN)"|\[object Object\]|Traceback \(most recent|\\n(?:\\t| {4})at \w'
 )
@@ -48,18 +48,18 @@ def is_addition(answer: Answer, mismatch: Mismatch) -> bool:
     if mismatch.change != "added" or mismatch.part or not mismatch.place or operation.request.sender == "daemon":
         return False
     name = str(mismatch.place[-1])
-    is_pinned = mismatch.rule and mismatch.rule.is_users_exact
-    if is_pinned or tags_in(literal({name: mismatch.new})) or shows_an_error(name, mismatch.new):
+    text = literal({name: mismatch.new})
+    if tags_in(text) or ALARM.search(text) or (mismatch.rule and mismatch.rule.is_users_exact):
         return False
-    is_stranger = bool(_AS_A_STRANGER.match(f"{operation.step.probe_kind}: {operation.step.probe}"))
+    is_stranger = is_a_strangers(operation.step)
     if mismatch.place[0] == "header":
         return not _DIRECTS_THE_CLIENT.search(name) and (bool(answer.live_error) or not is_stranger)
     return mismatch.place[0] == "body" and not is_stranger and _is_a_field(name, mismatch)
 
 
-def shows_an_error(name: str, value: Tree) -> bool:
-    """Says that a key reports an error, by its name or by a value such as `undefined` or a stack trace."""
-    return bool(_ALARM.search(literal({name: value})))
+def is_a_strangers(step: Step) -> bool:
+    """Says that a step is a probe without the recorded user's credentials."""
+    return bool(step.probe and _AS_A_STRANGER.match(f"{step.probe_kind}: {step.probe}"))
 
 
 def is_known_by_its_value(mismatch: Mismatch) -> bool:

@@ -12,7 +12,7 @@ from samewire.judge.carrying.target import TargetState
 from samewire.judge.comparison import Comparer, Mismatch
 from samewire.judge.terms import Terms
 from samewire.judge.values import ID_OR_TAG, binding_key
-from samewire.judge.verdict.additions import is_known_by_its_value, shows_an_error
+from samewire.judge.verdict.additions import ALARM, is_known_by_its_value
 from samewire.model.lazy import regex
 from samewire.model.places import Place, name_of, selector_for, words_of
 from samewire.model.shapes import ID, looks_random
@@ -92,7 +92,7 @@ class VerbWriter:
             return "[" + ", ".join(sorted({self._types(comparer, [], (*place, 0), item) for item in value})) + "]"
         if not all(tag.opaque for tag in tags_in(literal(value))):
             return "any secret"
-        if value is None or shows_an_error(name_of(place), value):
+        if value is None or ALARM.search(literal({name_of(place): value})):
             return _shape(self.with_placeholders(literal(value)))
         return f"any {type_of(value)}"
 

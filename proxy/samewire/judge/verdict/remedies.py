@@ -16,6 +16,7 @@ from samewire.judge.comparison.secrets import bind_grown
 from samewire.judge.explanation import Explanation
 from samewire.judge.operation import Operation
 from samewire.judge.terms import Terms
+from samewire.judge.verdict.additions import is_a_strangers
 from samewire.judge.verdict.changes import VerbWriter, in_recorded_type
 from samewire.model.phrases import shortened
 from samewire.model.places import ASSET, is_in_table, selector_for
@@ -60,6 +61,7 @@ class Acceptance:
         comparer = Comparer(context, self._target.bindings.propose())
         lost: defaultdict[Item, list[Mismatch]] = defaultdict(list)
         for each in mismatches:
+            bind_grown(comparer.bindings, each.old, each.new)
             if each.change == "removed" and each.place and not each.part:
                 lost[item_at(each.place, is_added=False)].append(each)
         left, accepted = [], []
@@ -73,8 +75,6 @@ class Acceptance:
                     comparer.values(each.place, each.old, cast)
             else:
                 left.append(each._replace(sightings=sightings))
-        for each in mismatches:
-            bind_grown(comparer.bindings, each.old, each.new)
         if not operation.is_borrowed:
             self._target.adopt(comparer.bindings)
         return left, accepted + comparer.bindings.explanations
@@ -95,6 +95,8 @@ class Acceptance:
                 item, may_repeat = (), True
                 name = f", in {literal(mismatch.item)}" if mismatch.item and mismatch.change != "added" else ""
                 name = self.verbs.with_placeholders(name)
+        if place[0] == "body" and mismatch.change == "added" and is_a_strangers(operation.step):
+            name += ", to a stranger"  # what a user may now see says nothing of what anybody may
         exact, *others = self.verbs.verbs(mismatch, comparer)
         wider = self.verbs.for_any_value(mismatch, comparer, lost) or [exact]
         verbs = [_cut(verb + name) for verb in (exact, *wider, *others)]
