@@ -292,3 +292,16 @@ def test_a_pair_has_its_rerun_command_in_the_terminal_and_in_markdown(judge, tmp
     report = judge(markdown=tmp_path / "r.md").report
     for text in (report, (tmp_path / "r.md").read_text()):
         assert re.search(r'"void" .*\n +rerun  samewire replay .* --until 2\n', text)
+
+
+def test_each_change_of_a_page_outlines_its_own_line(show, tmp_path):
+    def html(*lines):
+        return "<html><script>\n" + "\nkeep();\nkeep(1);\n".join(lines) + "\n</script></html>"
+
+    old, new = html('a("text", 1);', 'b("lost here");', "c();"), html('a("text", 2);', 'b("found there");', "c();")
+    record(tmp_path / "c.jsonl", [(ask("GET /a"), say(old, Content_Type="text/html"))])
+    with Server(answer(new, headers={"Content-Type": "text/html"})) as server:
+        page = show(samewire.replay(tmp_path / "c.jsonl", server.url, trace=tmp_path / "t.jsonl", strict=False))
+    box = page.locator(".pair, article", has=page.locator(":scope > .values", has_text="lost here"))
+    box.locator(".link").click()
+    assert "lost here" in box.locator(".sought").text_content()

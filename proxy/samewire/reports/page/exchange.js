@@ -45,12 +45,15 @@ function seek(box, exchange) {
   if (rows.length < 2) return;
   const texts = [...box.querySelectorAll(":scope > .values pre")].map((value) => value.textContent.replace(/^\w+ ?"?|"$/g, ""));
   const key = box.closest("article").querySelector("h3 code")?.textContent.match(/[\p{L}\p{N}_-]+/gu)?.at(-1);
-  const clues = [key, ...texts.map((text) => text.slice(0, 80))].filter(Boolean);
+  const pieces = texts.flatMap((text) => text.split(/\\./)); // what stands between escapes reads the same in any format
+  // The key is a clue where it names a JSON member, or begins the line as a header's name does.
+  const clues = [...new Set([`"${key}":`, `\n${key}:`, ...pieces.map((piece) => piece.trim().slice(0, 80))])];
+  const weigh = (row) => clues.reduce((sum, clue) => sum + (`\n${row.textContent}`.includes(clue) ? clue.length : 0), 0);
   const bare = (text) => text.replace(/[\s,]/g, "");
   const wholes = texts.filter((text) => /^[{[]./.test(text)).map((text) => bare(text.slice(0, 200))); // a lost or added object spans lines
   const lines = rows.map((row) => bare(row.textContent));
   const beginsWhole = (index) => wholes.some((whole) => lines.slice(index, index + 100).join("").startsWith(whole));
-  const scores = rows.map((row, index) => (beginsWhole(index) ? Infinity : clues.filter((clue) => row.textContent.includes(clue)).length));
+  const scores = rows.map((row, index) => (beginsWhole(index) ? Infinity : weigh(row)));
   const best = Math.max(...scores);
   if (!best) return;
   const row = rows[scores.indexOf(best)];
