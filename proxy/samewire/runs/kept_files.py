@@ -25,20 +25,26 @@ def keep_beside(report: Path, result: Result, protected: Sequence[Path]) -> None
         return
     folder.mkdir(exist_ok=True)
     (folder / ".gitignore").write_text(_MARK)
-    files = zip((result.capture, *(result.rule_files[-1:] or [""]), result.trace), _NAMES, strict=True)
-    moves = {file: str(folder / name) for file, name in files if Path(file).is_relative_to(result.temporary)}
-    for file, kept in moves.items():
-        shutil.copy(file, kept)  # with its mode: only its owner may read a trace
+    noise = result.rule_files[-1] if result.rule_files else ""  # `compare` puts the inferred rules last
+    for file, name in zip((result.capture, noise, result.trace), _NAMES, strict=True):
+        if Path(file).is_relative_to(result.temporary):
+            shutil.copy(file, folder / name)  # with its mode: only its owner may read a trace
+            _rename(result, file, str(folder / name))
     shutil.rmtree(result.temporary)
-    result.capture, result.trace = (moves.get(name, name) for name in (result.capture, result.trace))
-    result.rule_files, result.kept = [moves.get(name, name) for name in result.rule_files], str(folder)
-    for file, kept in moves.items():
-        result.rules = [use._replace(source=use.source.replace(file, kept)) for use in result.rules]
-        for difference in result.differences:
-            difference.rule = difference.rule.replace(file, kept)
+    result.kept = str(folder)
+
+
+def _rename(result: Result, old: str, new: str) -> None:
+    """Gives a file its new name wherever the result mentions it."""
+    result.capture, result.trace = (new if name == old else name for name in (result.capture, result.trace))
+    result.rule_files = [new if name == old else name for name in result.rule_files]
+    result.rules = [use._replace(source=use.source.replace(old, new)) for use in result.rules]
+    for difference in result.differences:
+        difference.rule = difference.rule.replace(old, new)
 
 
 def _is_free(folder: Path, protected: Sequence[Path]) -> bool:
+    """Says that a folder is absent or samewire's own, and that writing there would replace no protected file."""
     mark = folder / ".gitignore"
     is_ours = mark.is_file() and mark.read_bytes() == _MARK.encode()
     replaced = {os.path.realpath(folder / name) for name in _NAMES}

@@ -44,6 +44,7 @@ def two_columns(
     """Aligns the two sides, in at most about `budget` characters."""
     old, new = _side(recorded, differences, step, "removed"), _side(live, differences, step, "added")
     pairs = list(_with_lone_items(old, new))
+    # A lost or added item is marked already, so its difference must not mark the other lines at its place.
     lone_at = {line.place for line in (*old, *new) if line.is_lone}
     others = [each for each in differences if step not in each.lone_items or each.place not in lone_at]
     is_reported = _test_for_reported([pair for pair in pairs if _differs(pair)], others)
