@@ -26,9 +26,9 @@ class Notes:
         if request.target == "/changes":
             return self.stream()
         if request.method in self.stamps_on:
+            time.sleep(0.001)  # so no two stamps are equal
             now = datetime.fromtimestamp(time.time() + self.ahead, UTC)
             if now.microsecond < 1000:  # a recorded `.000` says nothing about how far the clock is off
-                time.sleep(0.001)
                 return self(request)
             self.note = {"updated_at": now.isoformat(timespec="milliseconds")}
         if request.method != "GET":

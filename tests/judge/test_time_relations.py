@@ -60,6 +60,18 @@ def test_it_holds_if_only_a_later_read_shows_the_times():
     assert verdict(BUGS["not bumped"], shown_by_writes=False) == "diverged"
 
 
+@pytest.mark.parametrize(("bumps", "expected"), [(True, "verified"), (False, "diverged")])
+def test_a_stamp_that_was_cut_to_just_before_its_write_belongs_to_it(bumps, expected):
+    stamps = []
+
+    def write(request):
+        stamps.append(request.time + 0.005)
+        return {"updated_at": at(stamps[-1 if bumps else 0])}
+
+    made, edited = ({"updated_at": at(RECORDED_AT + seconds)} for seconds in (MADE, 0.1017))
+    assert play((CREATE, made, write), (EDIT, edited, write), gap=0.1016).result.verdict == expected
+
+
 def test_whole_seconds_of_quick_writes_may_fall_together():
     assert verdict(BUGS["not bumped"], precision="seconds") == "verified"
 

@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from samewire.events import Event
-from samewire.model.times import parse_time
+from samewire.model.times import MILLISECOND, parse_time
 
 SLACK = 2.0  # seconds by which a time may be off
 START_UP = 300.0  # a server starts in the five minutes before its traffic
@@ -134,7 +134,10 @@ class ServerClock:
 
     def write_before(self, seconds: float) -> RoundTrip | None:
         """Returns the last round trip that began before a time of the recorded server, if that is a lone write."""
-        index = bisect_right(self._trips, self.by_recorder(seconds), key=_SENT) - 1
+        time = self.by_recorder(seconds)
+        index = bisect_right(self._trips, time, key=_SENT) - 1
+        if index < 0 or time > self._trips[index].answered:  # cut to milliseconds, it may lie just before its write
+            index = bisect_right(self._trips, time + MILLISECOND, key=_SENT) - 1
         if index < 0 or self._stamp_skew is None or not self._trips[index].stamps:
             return None
         return self._trips[index]
