@@ -370,6 +370,21 @@ def test_a_new_key_is_accepted_with_any_value_of_its_type_unless_its_pair_is_nam
         assert release.replay({"meta": {"took": 2}}, rules=[release.out]).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("later", "verdict"),
+    [({"took": 9, "host": "web-7f3a"}, "verified"), ({"admin": True}, "diverged"), ({"currency": "USD"}, "diverged")],
+)
+def test_a_new_key_keeps_its_booleans_and_words(release, later, verdict):
+    shown = {"took": 1, "host": "web-09c1", "admin": False, "currency": "EUR"}
+    release.record(("GET /a", {"n": 1}), ("GET /b", {"n": 1}))
+    accepted(release, release.replay({"n": 1} | shown, {"n": 1, "meta": shown}), None)
+    for answers in (
+        ({"n": 1} | shown | later, {"n": 1, "meta": shown}),
+        ({"n": 1} | shown, {"n": 1, "meta": shown | later}),
+    ):
+        assert release.replay(*answers, rules=[release.out]).verdict == verdict
+
+
 def test_an_accepted_addition_to_a_page_stays_accepted_beside_another_difference(release):
     page = "<html><p>a</p>{}<p>b</p><h1>{}</h1></html>"
     release.record(("GET /a", page.format("", "x")))

@@ -62,6 +62,7 @@ def test_what_a_stranger_newly_gets_is_no_addition(project, for_strangers, verdi
     project.record((ask("GET /a", Authorization="Bearer fk_Qm38Zr71LcXe90TbVn42Hs"), OLD))
     result = project.compare(build(OLD, {}), build(MORE, for_strangers), allow_additions=True, probe=True)
     assert (result.verdict, len(result.steps)) == (verdict, 2)
+    assert ("does not count as an addition" in str(result)) == (verdict == "diverged")
 
 
 def test_what_is_accepted_for_a_user_is_not_accepted_for_a_stranger(project):

@@ -15,7 +15,7 @@ from samewire.judge.values import ID_OR_TAG, binding_key
 from samewire.judge.verdict.additions import ALARM, is_known_by_its_value
 from samewire.model.lazy import regex
 from samewire.model.places import Place, name_of, selector_for, words_of
-from samewire.model.shapes import ID, looks_random
+from samewire.model.shapes import ID, is_plain_words, looks_random
 from samewire.model.tags import MARK, TAG, parse_tag, tags_in
 from samewire.model.times import DAY, EPOCH_PATTERN, TIME_PATTERN, Moment, parse_epoch, parse_time
 from samewire.rules.literals import number_of, text_of
@@ -82,7 +82,10 @@ class VerbWriter:
         return [f"added {self._types(comparer, each, mismatch.place, mismatch.new)}" for each in (lost, [])]
 
     def _types(self, comparer: Comparer, lost: list[Mismatch], place: Place, value: Tree) -> str:
-        """Writes the keys and types of a value, as in `{"tags": [any string]}`. Secrets and errors keep their words."""
+        """Writes the keys and types of a value, as in `{"paid": true, "took": any number}`.
+
+        Errors keep their words. Booleans and single words, such as `EUR`, are seldom noise, and keep their values.
+        """
         if source := next((each for each in lost if comparer.fits(each.place, each.old, value)), None):
             return f"as {selector_for(source.place)} was"
         if isinstance(value, dict) and len(place) <= MAX_DEPTH:
@@ -94,6 +97,8 @@ class VerbWriter:
             return "any secret"
         if value is None or ALARM.search(literal({name_of(place): value})):
             return _shape(self.with_placeholders(literal(value)))
+        if isinstance(value, bool) or (isinstance(value, str) and _is_a_word(value)):
+            return literal(value)
         return f"any {type_of(value)}"
 
     def _written(self, comparer: Comparer, place: Place, value: Tree, *, is_inner: bool = False) -> str:
@@ -175,6 +180,11 @@ def _how_secrets_changed(old: str, new: str) -> str:
         if not was.resembles(now)
     }
     return "".join(sorted(f", now {length} characters {prefix}".rstrip() for length, prefix in sorts))
+
+
+def _is_a_word(text: str) -> bool:
+    """Says yes for `not_found`, and for short codes such as `EUR` or `kg`."""
+    return is_plain_words(text) or (text.isalpha() and len(text) <= 4)
 
 
 def _is_an_id(place: Place) -> bool:

@@ -8,6 +8,7 @@ from samewire.judge.comparison import Mismatch
 from samewire.judge.operation import Operation
 from samewire.judge.plan import Plan, PlannedStep
 from samewire.judge.terms import Terms
+from samewire.judge.verdict.additions import is_a_strangers
 from samewire.model.needs import Need, how_to_supply
 from samewire.model.phrases import shortened, some
 from samewire.model.places import BODY, STATUS, STREAM
@@ -75,6 +76,8 @@ def hints_for(operation: Operation, mismatch: Mismatch) -> list[str]:
         hints.append(f"it carried a stand-in; {how_to_supply(operation.stand_ins)}")
     if operation.request.sender == "daemon" and (advice := _signature_advice(mismatch)):
         hints.append(advice)
+    if mismatch.change == "added" and mismatch.place[:1] == BODY and is_a_strangers(operation.step):
+        hints.append("a probe got this without its owner's credentials, so it does not count as an addition")
     pause, follows_a_write = operation.pause
     # In a pause, a limit is lifted, or what a write began ends or expires. No header, key or order changes by it.
     is_content = mismatch.place[:1] in ((), BODY, STREAM) and (mismatch.part or mismatch.change not in _OF_SHAPE)
