@@ -13,6 +13,7 @@ from samewire.advice import accept, promote
 from samewire.builds import Goal, Runner, builds_of, shrink
 from samewire.cli.commands import samewire as command
 from samewire.settings import ReplaySettings
+from support import Server, answer
 from support.paper import ask
 
 OLD, MORE, LESS = {"id": 1, "total": 5}, {"id": 1, "total": 5, "tax": 1}, {"id": 1, "tax": 1}
@@ -41,6 +42,14 @@ def test_an_addition_hides_no_breaking_change_and_only_that_is_confirmed(project
     result = project.compare(lambda _: [OLD], lambda _: [LESS], allow_additions=True, confirm=9)
     assert (result.verdict, result.steps[0].outcome) == ("diverged", "divergent")
     assert [(each.place, bool(each.shown)) for each in result.differences] == [("$.total", True), ("$.tax", False)]
+
+
+def test_diff_offers_no_rerun_to_a_candidate_that_has_gone(project):
+    result = project.compare(lambda _: [OLD], lambda _: [LESS])
+    assert not samewire.diff(result.capture, result.trace, strict=False).rerun
+    with Server(answer(LESS)) as server:
+        samewire.replay(project.capture, server.url, trace="t.jsonl", strict=False)
+    assert server.url in samewire.diff(project.capture, "t.jsonl", strict=False).rerun
 
 
 def test_an_addition_passes_beside_rare_noise(project):

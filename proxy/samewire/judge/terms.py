@@ -15,3 +15,4 @@ class Terms:
     moved: list[str] = field(default_factory=list)  # where the same daemon was in other runs of the recorder
     folder: str = ""  # where the candidate runs, if the baseline's build ran in a checkout
     same_key: bool = False  # its tags were made with the capture's key, as within one `compare`
+    started: bool = False  # the candidate was started for this run alone, so it is no longer at `target`

@@ -204,7 +204,7 @@ class _Run:
         capture, settings = self._capture, self.settings
         transport = transport_for(settings, self._origins[0], self._codecs, self.launch)
         candidate = Candidate(transport, settings, self.launch, partial(hidden_output, self._vault), must_survive)
-        terms = self._terms(_own_name(transport.origin, settings))
+        terms = replace(self._terms(_own_name(transport.origin, settings)), started=is_ours)
         if not is_ours:
             self._warn_of_writes(terms)
         judge = Judge(capture.plan, self._rules, terms, study)

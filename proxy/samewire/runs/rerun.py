@@ -56,9 +56,10 @@ def _command(name: str, kind: type[ReplaySettings], settings: ReplaySettings, en
 def command_of_trace(settings: DiffSettings, terms: Terms) -> list[str]:
     """Returns the command that repeats the replay of a trace, as far as its header tells.
 
-    A trace holds no command, script or header, because nothing in a file may get a reader to run code.
+    A trace holds no command, script or header, because nothing in a file may get a reader to run code. So there
+    is none for a candidate that samewire started.
     """
-    if not terms.target.startswith(("http://", "https://")):
+    if terms.started or not terms.target.startswith(("http://", "https://")):
         return []
     listeners = {url: urlsplit(listener) for url, listener in terms.listeners.items()}
     replayed = ReplaySettings(
