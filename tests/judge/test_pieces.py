@@ -241,6 +241,13 @@ def test_an_older_capture_that_shows_a_token_in_pieces_leaves_it_readable():
     assert [vault.redact(each, each) for each in events[1:]] == events[1:]
 
 
+def test_an_import_takes_such_a_token_out(project):
+    written(stream(told(TOKEN, chat, Random(1))), project.capture)
+    assert project.samewire("import", project.capture, "--out", "new.jsonl").code == 0
+    pieces = [Piece(each, is_answer=False) for each in list(Reader(project.folder / "new.jsonl"))[2:]]
+    assert "ghp_u" not in "".join(text for each in pieces for text in each.texts.values())
+
+
 def test_a_supplied_password_that_a_client_types_in_pieces_is_sent_as_it_was():
     typed = [message(each).replace(sender="peer", exchange=1) for each in ("Dams", "on-Wharf", "6203!")]
     capture = recorded(typed, {"password": PASSWORD})

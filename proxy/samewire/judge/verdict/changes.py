@@ -1,6 +1,7 @@
 """Writes a mismatch as a verb, such as `becomes 20 from 19`, that reads the same in the next run of the same builds.
 
 Whatever is new in each run gets a placeholder: ids, secrets, times, the candidate's address and known noise.
+Stored rule files hold these words, so they may not change: `tests/frozen/` has a file of them.
 """
 
 import re
