@@ -127,6 +127,15 @@ def test_an_early_call_is_held_until_its_step_is_sent_or_settle_has_passed(slow,
     assert any(isinstance(event, Request) and event.sender == "daemon" for event in replay.played.trace)
 
 
+def test_a_new_key_in_a_call_is_no_addition():
+    old, new = (
+        ask("POST /hook", body).replace(sender="daemon", origin=CALL.origin) for body in ({"a": 1}, {"a": 1, "b": ""})
+    )
+    timeline = [*step(1, 0), (1, 2, old), (1, 2, OK.replace(sender="peer"))]
+    replay = Replay(timeline, [OK, lambda: replay.transport.calls.answer(Call(new))])
+    assert [(each.place, each.harm) for each in replay.run().result.differences] == [("$.b", "breaking")]
+
+
 def test_a_candidate_that_has_stopped_answering_is_given_up_on():
     timeline = [event for number in range(1, 201) for event in step(number, number)]
     replay = Replay(timeline, [OK], [], [], [], [], [OK], []).run()

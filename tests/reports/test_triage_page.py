@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import subprocess
 from functools import partial
@@ -14,6 +15,7 @@ from samewire.capture import Header, Writer
 from samewire.vault import Vault
 from support import Server, answer
 from support.paper import REDACTION, ask, say
+from support.processes import SCRIPTS
 
 CAPTURE = "it's $(a) capture.jsonl"
 MANY = {f"key{n:02}": "a word " * 20 for n in range(50)}
@@ -76,7 +78,8 @@ def press(page, *keys):
 
 
 def shell(command, folder=None):
-    return subprocess.run(command, shell=True, cwd=folder, capture_output=True, text=True, timeout=60)
+    env = os.environ | {"PATH": SCRIPTS + os.pathsep + os.environ["PATH"]}
+    return subprocess.run(command, shell=True, cwd=folder, env=env, capture_output=True, text=True, timeout=60)
 
 
 def accepted(page, judge):
