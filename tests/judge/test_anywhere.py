@@ -254,6 +254,11 @@ def test_two_tokens_that_begin_like_words_by_chance_have_no_other_prefix(old, ne
     assert has_other_prefix(ours, 22, theirs, 22) is is_other
 
 
+@pytest.mark.parametrize(("length", "is_other"), [(27, False), (32, True)])
+def test_a_short_prefix_beside_a_long_one_is_chance_only_at_the_same_length(length, is_other):
+    assert has_other_prefix("eg_", 27, "FONSNVI_", length) is is_other
+
+
 @pytest.mark.parametrize("change", [{}, {"role": "admin"}, {"total": 24}])
 def test_a_document_in_base64_that_is_carried_whole_is_compared_inside(change):
     old = encoded(json.dumps({"nonce": OLD, "role": "reader", "total": 19}))

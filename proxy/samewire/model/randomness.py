@@ -11,7 +11,7 @@ from string import ascii_lowercase
 from samewire.model.lazy import regex
 
 _MOST_READ = 128  # characters of a value
-_BASE64_LENGTHS = (21, 22, 32, 43, 64, 86)  # of the usual numbers of random bytes
+_BASE64_LENGTHS = (21, 22, 27, 32, 43, 64, 86)  # of the usual numbers of random bytes
 _FEWEST_REPEATS = 5  # chance gives so many to fewer than one random value in 100,000
 
 # What a program prints where it has no value. The short ones must stand alone, since `nil` can be drawn by chance.
@@ -66,10 +66,10 @@ def has_other_prefix(old: str, old_length: int, new: str, new_length: int) -> bo
     """Takes the prefixes and whole lengths of two values, and says whether a word was changed, lost or gained.
 
     A random part can itself begin like a word. So a longer prefix counts only if it made the value that much longer.
-    And in what may be plain base64, two short prefixes count only if they are alike, as `sk_` and `pk_` are.
+    And in what may be plain base64, a short prefix counts only beside one like it, as `sk_` is like `pk_`.
     """
     if not old.startswith(new) and not new.startswith(old):
-        may_be_drawn = old_length == new_length in _BASE64_LENGTHS and max(len(old), len(new)) <= 5
+        may_be_drawn = old_length == new_length in _BASE64_LENGTHS and min(len(old), len(new)) <= 5
         return not may_be_drawn or (len(old) == len(new) and sum(map(str.__eq__, old, new)) > 1)
     return old != new and old_length - len(old) == new_length - len(new)
 
