@@ -31,7 +31,8 @@ def stored_events(path):
 @pytest.mark.parametrize("path", sorted(HERE.glob("*/*.jsonl")), ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_every_event_of_a_stored_file_is_read_with_all_its_fields(path):
     stored, reader = list(stored_events(path)), Reader(path)
-    for line, event in zip(stored, reader, strict=True):
+    stored.sort(key=lambda line: line["kind"] in ("table", "row"))  # a reader keeps these apart from the traffic
+    for line, event in zip(stored, [*reader, *reader.rows], strict=True):
         assert bool(line.pop("base64", "")) <= bool(event.body)
         assert json.loads(json.dumps({name: getattr(event, name) for name in line})) == line
     assert stored and not reader.gaps
@@ -53,10 +54,17 @@ def test_every_event_of_a_stored_file_is_read_with_all_its_fields(path):
         ("0.2.0/signed", "", "verified", 0),
         ("0.2.0/stdio", "", "diverged", 1),
         ("0.2.0/stdio", "0.2.0/rules.yaml", "verified", 0),
+        ("0.3.0/shop", "", "diverged", 3),
+        ("0.3.0/rows", "0.3.0/rows.noise.yaml", "diverged", 5),
+        ("0.3.0/rows", "0.3.0/rows.noise.yaml 0.3.0/rows.accepted.yaml", "verified", 0),
+        ("0.3.0/probes", "0.3.0/probes.noise.yaml", "diverged", 3),
+        ("0.3.0/press", "", "diverged", 1),
+        ("0.3.0/changes", "", "diverged", 7),
+        ("0.3.0/changes", "0.3.0/changes.accepted.yaml", "verified", 0),  # an accepted line is found by its wording
     ],
 )
 def test_a_stored_trace_keeps_its_verdict(name, rules, verdict, alarms):
-    files = [HERE / rules] if rules else []
+    files = [HERE / each for each in rules.split()]
     result = samewire.diff(HERE / f"{name}.jsonl", HERE / f"{name}.trace.jsonl", files, strict=False)
     assert (result.verdict, sum(step.outcome != "identical" for step in result.steps)) == (verdict, alarms), str(result)
 

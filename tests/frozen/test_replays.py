@@ -15,21 +15,22 @@ from journeys.test_websockets import Chat
 from samewire.capture.records import VERSION
 from samewire.demo import shop
 from samewire.vault.find import formats
-from support import HOST, Server, answer, depot, free_port, library
+from support import HOST, Server, answer, depot, free_port, library, press
 
 HERE = Path(__file__).parent
-RELEASES = ["0.1.0", "0.2.0"]
+DEPOT_RELEASES = ["0.1.0", "0.2.0"]
 
 
 @pytest.fixture
 def replay(tmp_path):
     """Replays, and checks that `diff` comes to the same judgement from the trace."""
 
-    def replay(capture, target="", rules="", **flags):
+    def replay(capture, target="", rules="", stored_rules=(), **flags):
         trace, rule_file = tmp_path / "trace.jsonl", tmp_path / "rules.yaml"
         rule_file.write_text(rules)
-        live = samewire.replay(capture, target, [rule_file], strict=False, trace=trace, timeout=10, **flags)
-        offline = samewire.diff(capture, trace, [rule_file], strict=False)
+        files = [rule_file, *stored_rules]
+        live = samewire.replay(capture, target, files, strict=False, trace=trace, timeout=10, **flags)
+        offline = samewire.diff(capture, trace, files, strict=False)
         assert [step.outcome for step in offline.steps] == [step.outcome for step in live.steps], f"{live}\n{offline}"
         live.places, live.written = {each.place for each in live.differences}, trace.read_text() + str(live)
         return live
@@ -53,7 +54,7 @@ def running_shop(bank, build):
         server.shutdown()
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0"])
 @pytest.mark.parametrize(("build", "places"), [("old", set()), ("new", {"$.total", "$.cents"})])
 def test_the_shop(replay, release, build, places):
     capture = HERE / release / "shop.jsonl"
@@ -66,6 +67,56 @@ def test_the_shop(replay, release, build, places):
 def test_a_baseline_that_compare_saved(replay, build, places):
     result = replay(HERE / "0.2.0/compared.jsonl", running_shop("", build), (HERE / "0.2.0/noise.yaml").read_text())
     assert (result.verdict, result.places) == ("diverged" if places else "verified", places), str(result)
+
+
+@pytest.fixture
+def replay_with_rows(replay, tmp_path):
+    """Replays a baseline to the shop as a command, which gets a copy of its database."""
+
+    def replay_with_rows(name, rule_files, build="old", code=""):
+        capture, seed = HERE / f"0.3.0/{name}.jsonl", tmp_path / "seed.db"
+        shop.Shop("", "old", str(seed)).database.close()
+        bank, dependency = listener_for(capture)
+        program = tmp_path / "build.py"
+        program.write_text(Path(shop.__file__).read_text().replace("if __name__", f"{code}\nif __name__"))
+        start = shlex.join([sys.executable, "-IS", str(program), "--bank", bank, "--build", build])
+        rules = [HERE / f"0.3.0/{each}" for each in rule_files]
+        return replay(capture, "", "", rules, start=start, state=f"SHOP_DB={seed}", dependency=dependency, settle=0.2)
+
+    return replay_with_rows
+
+
+@pytest.mark.parametrize(
+    ("build", "rule_files", "places"),
+    [
+        ("old", ["rows.noise.yaml"], set()),
+        ("new", ["rows.noise.yaml"], {"$.total", "$.cents", "table stock.units", "$.warehouse_id"}),
+        ("new", ["rows.noise.yaml", "rows.accepted.yaml"], set()),
+    ],
+)
+def test_a_baseline_with_rows(replay_with_rows, build, rule_files, places):
+    result = replay_with_rows("rows", rule_files, build)
+    assert (result.verdict, result.places) == ("diverged" if places else "verified", places), str(result)
+
+
+def test_a_baseline_with_probes(replay_with_rows):
+    assert replay_with_rows("probes", ["probes.noise.yaml"]).verdict == "verified"
+    lets_anyone_in = (
+        "strict = Shop.answer\nShop.answer = lambda *all: strict(*all[:4], next(iter(all[0].sessions), ''))"
+    )
+    result = replay_with_rows("probes", ["probes.noise.yaml"], code=lets_anyone_in)
+    assert any(each.probe and each.is_grave for each in result.differences), str(result)
+
+
+@pytest.mark.parametrize(
+    ("changes", "places"),
+    [({"polls": 0, "piece": 5}, set()), ({"pages": 13}, {"$.pages"}), ({"day": "Sunday"}, {"$.delta"})],
+)
+def test_polling_messagepack_and_a_text_in_pieces(replay, changes, places):
+    with press.Press(**changes).running() as server:
+        result = replay(HERE / "0.3.0/press.jsonl", server.url)
+    assert (result.verdict, result.places) == ("diverged" if places else "verified", places), str(result)
+    assert press.TOKEN[4:9] not in result.written
 
 
 class Echoes(Chat):
@@ -120,7 +171,7 @@ def replay_depot(replay):
     return replay_depot
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", DEPOT_RELEASES)
 @pytest.mark.parametrize("backwards", [False, True])
 def test_values_that_only_a_later_release_hides_are_sent_and_expected_as_recorded(replay_depot, release, backwards):
     rules = "GET /events:\n  whole stream: any order\n" if backwards else ""
@@ -129,7 +180,7 @@ def test_values_that_only_a_later_release_hides_are_sent_and_expected_as_recorde
     assert not any(secret in result.written for secret in (result.build.token, result.build.ticket, depot.MAIL_KEY))
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", DEPOT_RELEASES)
 def test_a_token_format_that_is_added_tomorrow_breaks_no_stored_capture(replay_depot, monkeypatch, release):
     monkeypatch.setattr(formats, "FORMATS", (*formats.FORMATS, formats.token("zq1_")))
     capture, leaked = HERE / release / "depot.jsonl", "zq1_m3Lq8wXk2ZpT7vRb"
@@ -154,7 +205,7 @@ def test_a_changed_value_does_not_pass(replay_depot, release, changes, places):
     assert (result.verdict, result.places) == ("diverged", places), str(result)
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", DEPOT_RELEASES)
 @pytest.mark.parametrize("command", ["promote", "promote its own trace", "slice", "import"])
 def test_what_is_made_of_an_old_capture_has_todays_format_and_replays(project, replay_depot, release, command):
     old, new = HERE / release / "depot.jsonl", project.folder / "new.jsonl"

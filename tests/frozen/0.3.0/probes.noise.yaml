@@ -1,0 +1,1 @@
+# Noise, from `samewire compare`, which writes this file anew each time.
